@@ -1,1 +1,43 @@
-//! Part of halograph.
+//! Graphs, from files on disk to batches of parts with their halo.
+//!
+//! A [`Dataset`] is what the user gave, cleaned. A [`Partition`] cuts it into parts, and a
+//! [`Graph`] is the data set renumbered so that each part is a range of ids. Its [`Batcher`]
+//! joins parts into a [`Batch`]. This crate knows nothing of models or tensors.
+//!
+//! ```
+//! use halograph_graph::{Adjacency, Dataset, Graph, Partition};
+//!
+//! let data = Dataset::open("demo".as_ref(), false)?;
+//! let partition = Partition::new(&data, 8, None)?;
+//! let adjacency = Adjacency { self_loops: true, norm: true };
+//! let graph = Graph::new(data.edges, data.symmetric, data.features, partition, adjacency);
+//! for parts in graph.batches.shuffled(2, 0, 0) {
+//!     let batch = graph.batches.batch(&parts);
+//!     let (own, halo) = batch.nodes.split_at(batch.own);
+//!     assert!(halo.iter().all(|node| !own.contains(node)));
+//! }
+//! # Ok::<(), halograph_graph::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod batch;
+mod clean;
+mod csr;
+mod dataset;
+mod error;
+mod features;
+mod graph;
+mod import;
+mod labels;
+mod partition;
+mod random;
+
+pub use batch::{Batch, Batcher, choose_batches};
+pub use csr::Csr;
+pub use dataset::Dataset;
+pub use error::{Error, Result};
+pub use features::{Features, Normalization};
+pub use graph::{Adjacency, Graph};
+pub use labels::{Labels, Split, UNLABELLED};
+pub use partition::Partition;

@@ -1,0 +1,216 @@
+//! The one sparse format, for edges and for features.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Rows in one parallel task.
+const BAND: usize = 512;
+
+/// A matrix of compressed sparse rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Csr {
+    /// Row `r` has the entries `offsets[r]..offsets[r + 1]`.
+    pub offsets: Vec<u64>,
+    /// Each entry's column, ascending within a row.
+    pub columns: Vec<u32>,
+    /// Each entry's value; `None` where all are 1.
+    pub values: Option<Vec<f32>>,
+    /// The number of columns.
+    pub width: usize,
+}
+
+impl Csr {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The matrix with rows and columns swapped.
+    pub fn transposed(&self) -> Csr {
+        let entries = self
+            .entries()
+            .map(|(row, column, value)| (column, row, value));
+        Csr::from_entries(self.width, self.rows(), self.values.is_some(), entries)
+    }
+
+    /// A matrix with rows of these lengths, for [`Csr::update_rows`] to fill.
+    pub(crate) fn with_lengths(
+        lengths: impl Iterator<Item = usize>,
+        width: usize,
+        valued: bool,
+    ) -> Csr {
+        let mut total = 0;
+        let mut offsets = Vec::with_capacity(lengths.size_hint().0 + 1);
+        offsets.push(0);
+        offsets.extend(lengths.map(|length| {
+            total += length;
+            total as u64
+        }));
+        Csr {
+            offsets,
+            columns: vec![0; total],
+            values: valued.then(|| vec![0.0; total]),
+            width,
+        }
+    }
+
+    /// A counting sort of (row, column, value) by row. Within a row, entries keep their order.
+    pub(crate) fn from_entries(
+        rows: usize,
+        width: usize,
+        valued: bool,
+        entries: impl Iterator<Item = (u32, u32, f32)> + Clone,
+    ) -> Csr {
+        let mut lengths = vec![0; rows];
+        entries
+            .clone()
+            .for_each(|(row, ..)| lengths[row as usize] += 1);
+        let mut matrix = Csr::with_lengths(lengths.into_iter(), width, valued);
+        let mut next = matrix.offsets.clone();
+        entries.for_each(|(row, column, value)| {
+            let at = next[row as usize] as usize;
+            next[row as usize] += 1;
+            matrix.columns[at] = column;
+            if let Some(values) = &mut matrix.values {
+                values[at] = value;
+            }
+        });
+        matrix
+    }
+
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    pub(crate) fn row(&self, row: usize) -> &[u32] {
+        &self.columns[self.span(row)]
+    }
+
+    pub(crate) fn value(&self, at: usize) -> f32 {
+        self.values.as_ref().map_or(1.0, |values| values[at])
+    }
+
+    /// Every (row, column, value), in storage order.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (u32, u32, f32)> + Clone {
+        (0..self.rows()).flat_map(move |row| {
+            self.span(row)
+                .map(move |at| (row as u32, self.columns[at], self.value(at)))
+        })
+    }
+
+    pub(crate) fn has_loop(&self, row: usize) -> bool {
+        self.row(row).binary_search(&(row as u32)).is_ok()
+    }
+
+    pub(crate) fn loops(&self) -> usize {
+        (0..self.rows())
+            .into_par_iter()
+            .filter(|&row| self.has_loop(row))
+            .count()
+    }
+
+    /// Stores the implied values of 1, so that they can change.
+    pub(crate) fn store_values(&mut self) {
+        self.values
+            .get_or_insert_with(|| vec![1.0; self.columns.len()]);
+    }
+
+    /// Calls `update(row, columns, values)` for all rows in parallel. Implied values are empty.
+    pub(crate) fn update_rows(&mut self, update: impl Fn(usize, &mut [u32], &mut [f32]) + Sync) {
+        fn take<'a, T>(rest: &mut &'a mut [T], count: u64) -> &'a mut [T] {
+            rest.split_off_mut(..count as usize).unwrap_or_default()
+        }
+        let (rows, offsets) = (self.rows(), &self.offsets);
+        let mut columns = &mut self.columns[..];
+        let mut values = self.values.as_deref_mut().unwrap_or_default();
+        let bands: Vec<_> = (0..rows)
+            .step_by(BAND)
+            .map(|first| {
+                let band = first..rows.min(first + BAND);
+                let count = offsets[band.end] - offsets[first];
+                (band, take(&mut columns, count), take(&mut values, count))
+            })
+            .collect();
+        bands
+            .into_par_iter()
+            .for_each(|(band, mut columns, mut values)| {
+                for row in band {
+                    let count = offsets[row + 1] - offsets[row];
+                    update(row, take(&mut columns, count), take(&mut values, count));
+                }
+            });
+    }
+
+    /// Sorts each row, and makes one entry of those that share a column, with `merge` of their values.
+    pub(crate) fn coalesce(&mut self, merge: impl Fn(f32, f32) -> f32) {
+        self.update_rows(|_, columns, values| sort_row(columns, values));
+        let (mut start, mut kept) = (0, 0);
+        for offset in &mut self.offsets[1..] {
+            let first = kept;
+            for at in start..*offset as usize {
+                let repeat = kept > first && self.columns[kept - 1] == self.columns[at];
+                kept += usize::from(!repeat);
+                self.columns[kept - 1] = self.columns[at];
+                if let Some(values) = &mut self.values {
+                    values[kept - 1] = if repeat {
+                        merge(values[kept - 1], values[at])
+                    } else {
+                        values[at]
+                    };
+                }
+            }
+            start = std::mem::replace(offset, kept as u64) as usize;
+        }
+        self.columns.truncate(kept);
+        self.columns.shrink_to_fit();
+        if let Some(values) = &mut self.values {
+            values.truncate(kept);
+            values.shrink_to_fit();
+        }
+    }
+
+    /// Whether this square matrix equals its transpose.
+    pub(crate) fn is_symmetric(&self) -> bool {
+        // Walking the rows in order meets the mirror images of each row's entries in order.
+        let mut mirrors: Vec<_> = (0..self.rows()).map(|row| self.span(row)).collect();
+        self.entries().all(|(row, column, value)| {
+            mirrors[column as usize]
+                .next()
+                .is_some_and(|at| self.columns[at] == row && self.value(at) == value)
+        })
+    }
+
+    /// Whether the fields agree with each other and with their documentation.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.offsets.first() == Some(&0)
+            && self.offsets.is_sorted()
+            && self.offsets.last() == Some(&(self.columns.len() as u64))
+            && self
+                .values
+                .as_ref()
+                .is_none_or(|values| values.len() == self.columns.len())
+            && self
+                .columns
+                .iter()
+                .all(|&column| (column as usize) < self.width)
+            && (0..self.rows()).all(|row| self.row(row).is_sorted_by(|a, b| a < b))
+    }
+}
+
+/// Sorts a row by column. `values` is empty or moves along.
+pub(crate) fn sort_row(columns: &mut [u32], values: &mut [f32]) {
+    if values.is_empty() {
+        columns.sort_unstable();
+    } else if !columns.is_sorted() {
+        let mut entries: Vec<_> = columns
+            .iter()
+            .copied()
+            .zip(values.iter().copied())
+            .collect();
+        entries.sort_by_key(|&(column, _)| column);
+        for (at, entry) in entries.into_iter().enumerate() {
+            (columns[at], values[at]) = entry;
+        }
+    }
+}

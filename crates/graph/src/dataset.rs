@@ -1,0 +1,118 @@
+//! A graph as the user gave it: checked and cleaned, in the user's node order.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use crate::clean::{Cleaned, check_weights, clean, node_id};
+use crate::{Csr, Error, Features, Labels, Result, import};
+
+/// Node ids are `u32`.
+pub(crate) const MAX_NODES: usize = u32::MAX as usize;
+
+/// Edges, features and labels, in the user's node order.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// A row is a target, and its columns are the sources. No repeats; given self-loops are kept.
+    pub edges: Csr,
+    /// Whether `edges` equals its transpose.
+    pub symmetric: bool,
+    /// One row for each node.
+    pub features: Features,
+    /// Whether the data had no features, so that they were made from the edges.
+    pub made_features: bool,
+    /// Each node's class, and the splits.
+    pub labels: Labels,
+    /// Each cleaning decision with its count, for printing.
+    pub notes: Vec<String>,
+}
+
+impl Dataset {
+    /// Reads a folder of `.npy` arrays, one `.npz`, a Planetoid folder, or the word `demo`.
+    ///
+    /// Unless `directed`, the reverse of each edge is added.
+    pub fn open(path: &Path, directed: bool) -> Result<Dataset> {
+        import::open(path, directed)
+    }
+
+    /// Checks and cleans a graph in memory. An edge is (source, target).
+    pub fn new(
+        nodes: usize,
+        edges: &[(u32, u32)],
+        weights: Option<&[f32]>,
+        directed: bool,
+        features: Features,
+        labels: Labels,
+    ) -> Result<Dataset> {
+        check_nodes(nodes).map_err(|cause| Error::invalid("the graph", cause))?;
+        for (edge, &(source, target)) in edges.iter().enumerate() {
+            node_id(edge, source.max(target).into(), nodes)
+                .map_err(|cause| Error::invalid("edges", cause))?;
+        }
+        if let Some(weights) = weights {
+            check_weights(weights, edges.len())
+                .map_err(|cause| Error::invalid("weights", cause))?;
+        }
+        features
+            .check(nodes)
+            .map_err(|cause| Error::invalid("features", cause))?;
+        labels.check(nodes)?;
+        let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
+        Ok(Dataset::assemble(cleaned, Some(features), labels))
+    }
+
+    /// The number of nodes.
+    pub fn nodes(&self) -> usize {
+        self.edges.rows()
+    }
+
+    /// The number of directed entries, without self-loops.
+    pub fn edge_count(&self) -> u64 {
+        (self.edges.columns.len() - self.edges.loops()) as u64
+    }
+
+    pub(crate) fn assemble(
+        cleaned: Cleaned,
+        features: Option<Features>,
+        labels: Labels,
+    ) -> Dataset {
+        let Cleaned {
+            edges,
+            symmetric,
+            mut notes,
+        } = cleaned;
+        let made_features = features.is_none();
+        let features = features.unwrap_or_else(|| Features::from_degrees(&edges));
+        if made_features {
+            notes.push(format!(
+                "found no features, so made {} from each node's in-degree",
+                features.width()
+            ));
+        }
+        Dataset {
+            edges,
+            symmetric,
+            features,
+            made_features,
+            labels,
+            notes,
+        }
+    }
+}
+
+pub(crate) fn check_nodes(nodes: usize) -> Result<(), String> {
+    match nodes {
+        0 => Err("has no nodes".into()),
+        1..=MAX_NODES => Ok(()),
+        _ => Err(format!("has {nodes} nodes, and the limit is {MAX_NODES}")),
+    }
+}
+
+/// Checks that an array has one row for each node.
+pub(crate) fn check_rows(rows: usize, nodes: usize) -> Result<(), String> {
+    if rows == nodes {
+        return Ok(());
+    }
+    Err(format!(
+        "has {rows} rows, but there are {nodes} nodes; the lengths must agree"
+    ))
+}

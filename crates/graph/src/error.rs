@@ -1,0 +1,56 @@
+//! What can go wrong. `file` is a path, or the argument's name for data given in memory.
+
+use std::fmt::Display;
+use std::io;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a graph could not be read, split or partitioned.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    #[error("{file}: cannot be read: {cause}")]
+    Unreadable { file: String, cause: io::Error },
+    #[error("{file}: the file is cut short; copy or save it again")]
+    CutShort { file: String },
+    #[error("{file}: {cause}")]
+    Invalid { file: String, cause: String },
+    #[error(
+        "the graph has {count} {what}, but METIS reaches only {}; use num_parts=1",
+        i32::MAX
+    )]
+    TooLarge { what: &'static str, count: usize },
+    #[error("METIS could not partition the graph: {cause}")]
+    Metis { cause: String },
+}
+
+impl Error {
+    /// Whether the fault lies with the user's data or settings.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Metis { .. })
+    }
+
+    pub(crate) fn invalid(file: impl Display, cause: impl Display) -> Self {
+        Self::Invalid {
+            file: file.to_string(),
+            cause: cause.to_string(),
+        }
+    }
+
+    pub(crate) fn cut_short(file: impl Display) -> Self {
+        Self::CutShort {
+            file: file.to_string(),
+        }
+    }
+
+    pub(crate) fn io(file: impl Display, cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Self::cut_short(file),
+            _ => Self::Unreadable {
+                file: file.to_string(),
+                cause,
+            },
+        }
+    }
+}
