@@ -55,7 +55,7 @@ impl Labels {
 
     /// Split number `index`, of labelled nodes only. What the data leaves open is drawn from `seed`.
     ///
-    /// There is always a training node. `val` is empty only where there is just one, and `test`
+    /// There is always a training node. `val` is empty only where none can be spared, and `test`
     /// where the data names none or every class has fewer than three nodes.
     pub fn split(&self, index: usize, seed: u64) -> Result<Split> {
         if self.of_node.iter().all(|&class| class == UNLABELLED) {
@@ -81,16 +81,7 @@ impl Labels {
             return Err(Error::invalid(&self.split_file, cause));
         }
         if split.val.is_empty() {
-            [split.val] = self.hold_out(&mut split.train, &mut random);
-            if split.val.is_empty() && split.train.len() > 1 {
-                split
-                    .val
-                    .push(split.train.remove(random.below(split.train.len())));
-            }
-            split.notes.push(format!(
-                "found no validation nodes, so drew {} from the training nodes",
-                split.val.len()
-            ));
+            self.draw_validation(&mut split, &mut random);
         }
         if split.test.is_empty() {
             split.notes.push("there are no test nodes".into());
@@ -126,7 +117,6 @@ impl Labels {
                 count => notes.push(format!("left out {count} {role} nodes that have no label")),
             }
         }
-        let holds = |nodes: &[u32], node: &u32| nodes.binary_search(node).is_ok();
         // The best epoch is never chosen on test nodes.
         match val.extract_if(.., |node| holds(test, node)).count() {
             0 => {}
@@ -164,6 +154,29 @@ impl Labels {
             test,
             notes,
         }
+    }
+
+    fn draw_validation(&self, split: &mut Split, random: &mut Random) {
+        let Split {
+            train,
+            val,
+            test,
+            notes,
+        } = split;
+        let mut pool: Vec<u32> = train
+            .iter()
+            .copied()
+            .filter(|node| !holds(test, node))
+            .collect();
+        [*val] = self.hold_out(&mut pool, random);
+        if val.is_empty() && pool.len() > 1 {
+            val.push(pool[random.below(pool.len())]);
+        }
+        train.retain(|node| !holds(val, node));
+        notes.push(format!(
+            "found no validation nodes, so drew {} from the training nodes",
+            val.len()
+        ));
     }
 
     /// Moves a fifth of each class, to the nearest node, from `pool` to each of `SETS` new lists.
@@ -216,4 +229,8 @@ impl Labels {
                 ))
             })
     }
+}
+
+fn holds(sorted: &[u32], node: &u32) -> bool {
+    sorted.binary_search(node).is_ok()
 }

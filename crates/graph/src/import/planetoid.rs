@@ -234,11 +234,9 @@ fn read_test_index(path: &Path) -> Result<Vec<u32>> {
 /// A pickled dictionary from each source to the list of its targets.
 fn read_edges(graph: &Pickle, nodes: usize) -> Result<Vec<(u32, u32)>> {
     let unexpected = || graph.unexpected("a dictionary of each node's neighbours");
-    let (pairs, _) = graph
-        .items(graph.root)
-        .filter(|items| !items.is_empty())
-        .ok_or_else(unexpected)?
-        .as_chunks();
+    let Some((pairs @ [_, ..], [])) = graph.items(graph.root).map(<[_]>::as_chunks) else {
+        return Err(unexpected());
+    };
     let mut edges = Vec::new();
     for &[source, targets] in pairs {
         for &target in graph.items(targets).ok_or_else(unexpected)? {
