@@ -26,12 +26,7 @@ pub fn choose_batches(
         (None, None) => (batches * PARTS_IN_BATCH).min(nodes / MIN_PART),
     };
     let parts = parts.min(nodes).max(1);
-    (
-        parts,
-        batch_size
-            .unwrap_or(parts.div_ceil(batches))
-            .clamp(1, parts),
-    )
+    (parts, batch_size.unwrap_or(parts.div_ceil(batches)).clamp(1, parts))
 }
 
 /// The nodes that one step computes, and the others that it reads.
@@ -64,11 +59,7 @@ impl Batcher {
             .unzip();
         let entries = adjacency.columns.len() - adjacency.loops();
         let cut_fraction = cuts.iter().sum::<usize>() as f64 / entries.max(1) as f64;
-        Batcher {
-            bounds,
-            halos,
-            cut_fraction,
-        }
+        Batcher { bounds, halos, cut_fraction }
     }
 
     /// The number of parts.
@@ -95,10 +86,7 @@ impl Batcher {
 
     /// The batch of these parts, which must be ascending.
     pub fn batch(&self, parts: &[u32]) -> Batch {
-        assert!(
-            parts.is_sorted_by(|a, b| a < b),
-            "a batch's parts must be ascending"
-        );
+        assert!(parts.is_sorted_by(|a, b| a < b), "a batch's parts must be ascending");
         let runs: Vec<Range<u32>> = parts
             .chunk_by(|a, b| a + 1 == *b)
             .map(|run| self.bounds[run[0] as usize]..self.bounds[run[run.len() - 1] as usize + 1])
@@ -131,10 +119,7 @@ impl Batcher {
 fn halo_and_cut(adjacency: &Csr, part: Range<u32>, seen: &mut [bool]) -> (Vec<u32>, usize) {
     let [start, end] = [part.start, part.end].map(|row| adjacency.offsets[row as usize] as usize);
     let (mut halo, mut cut) = (Vec::new(), 0);
-    for &node in adjacency.columns[start..end]
-        .iter()
-        .filter(|node| !part.contains(node))
-    {
+    for &node in adjacency.columns[start..end].iter().filter(|node| !part.contains(node)) {
         cut += 1;
         if !std::mem::replace(&mut seen[node as usize], true) {
             halo.push(node);

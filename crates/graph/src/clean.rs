@@ -19,11 +19,7 @@ pub(crate) fn clean(
 ) -> Cleaned {
     let (given, weighted) = (list.len(), weights.is_some());
     let entries = list.iter().enumerate().map(|(at, &(source, target))| {
-        (
-            target,
-            source,
-            weights.as_ref().map_or(1.0, |weights| weights[at]),
-        )
+        (target, source, weights.as_ref().map_or(1.0, |weights| weights[at]))
     });
     let mut edges = Csr::from_entries(nodes, nodes, weighted, entries);
     drop((list, weights));
@@ -32,11 +28,7 @@ pub(crate) fn clean(
     let mut notes = Vec::new();
     let distinct = edges.columns.len();
     if distinct < given {
-        let kept = if weighted {
-            ", keeping the largest weight"
-        } else {
-            ""
-        };
+        let kept = if weighted { ", keeping the largest weight" } else { "" };
         notes.push(format!("merged {} repeated edges{kept}", given - distinct));
     }
     let symmetric = edges.is_symmetric();
@@ -48,15 +40,9 @@ pub(crate) fn clean(
                 "added the reverse of {added} edges; directed=true keeps them one-way"
             ));
         }
-        let raised = if weighted {
-            raised_weights(&edges, &both)
-        } else {
-            0
-        };
+        let raised = if weighted { raised_weights(&edges, &both) } else { 0 };
         if raised > 0 {
-            notes.push(format!(
-                "gave {raised} edges the larger weight of their reverse"
-            ));
+            notes.push(format!("gave {raised} edges the larger weight of their reverse"));
         }
         edges = both;
     }
@@ -64,11 +50,7 @@ pub(crate) fn clean(
         0 => {}
         loops => notes.push(format!("kept {loops} self-loops")),
     }
-    Cleaned {
-        edges,
-        symmetric: symmetric || !directed,
-        notes,
-    }
+    Cleaned { edges, symmetric: symmetric || !directed, notes }
 }
 
 /// The symmetric matrix of these entries and their reverses, each pair with its largest weight.
@@ -77,9 +59,7 @@ pub(crate) fn with_reverses(
     nodes: usize,
     weighted: bool,
 ) -> Csr {
-    let reverses = entries
-        .clone()
-        .map(|(row, column, value)| (column, row, value));
+    let reverses = entries.clone().map(|(row, column, value)| (column, row, value));
     let mut both = Csr::from_entries(nodes, nodes, weighted, entries.chain(reverses));
     both.coalesce(f32::max);
     both
@@ -89,9 +69,7 @@ pub(crate) fn with_reverses(
 fn raised_weights(before: &Csr, after: &Csr) -> usize {
     let mut after = after.entries();
     let raised = |&(row, column, old): &(u32, u32, f32)| {
-        after
-            .find(|entry| (entry.0, entry.1) == (row, column))
-            .is_some_and(|(.., new)| new > old)
+        after.find(|entry| (entry.0, entry.1) == (row, column)).is_some_and(|(.., new)| new > old)
     };
     before.entries().filter(raised).count()
 }
@@ -122,10 +100,7 @@ pub(crate) fn check_weights(weights: &[f32], edges: usize) -> Result<(), String>
             weights.len()
         ));
     }
-    match weights
-        .iter()
-        .position(|weight| !(0.0..f32::INFINITY).contains(weight))
-    {
+    match weights.iter().position(|weight| !(0.0..f32::INFINITY).contains(weight)) {
         Some(edge) => Err(format!(
             "edge {edge} has the weight {}; weights must be finite and not negative",
             weights[edge]

@@ -28,9 +28,7 @@ impl Csr {
 
     /// The matrix with rows and columns swapped.
     pub fn transposed(&self) -> Csr {
-        let entries = self
-            .entries()
-            .map(|(row, column, value)| (column, row, value));
+        let entries = self.entries().map(|(row, column, value)| (column, row, value));
         Csr::from_entries(self.width, self.rows(), self.values.is_some(), entries)
     }
 
@@ -47,12 +45,7 @@ impl Csr {
             total += length;
             total as u64
         }));
-        Csr {
-            offsets,
-            columns: vec![0; total],
-            values: valued.then(|| vec![0.0; total]),
-            width,
-        }
+        Csr { offsets, columns: vec![0; total], values: valued.then(|| vec![0.0; total]), width }
     }
 
     /// A counting sort of (row, column, value) by row. Within a row, entries keep their order.
@@ -63,9 +56,7 @@ impl Csr {
         entries: impl Iterator<Item = (u32, u32, f32)> + Clone,
     ) -> Csr {
         let mut lengths = vec![0; rows];
-        entries
-            .clone()
-            .for_each(|(row, ..)| lengths[row as usize] += 1);
+        entries.clone().for_each(|(row, ..)| lengths[row as usize] += 1);
         let mut matrix = Csr::with_lengths(lengths.into_iter(), width, valued);
         let mut next = matrix.offsets.clone();
         entries.for_each(|(row, column, value)| {
@@ -94,8 +85,7 @@ impl Csr {
     /// Every (row, column, value), in storage order.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (u32, u32, f32)> + Clone {
         (0..self.rows()).flat_map(move |row| {
-            self.span(row)
-                .map(move |at| (row as u32, self.columns[at], self.value(at)))
+            self.span(row).map(move |at| (row as u32, self.columns[at], self.value(at)))
         })
     }
 
@@ -104,16 +94,12 @@ impl Csr {
     }
 
     pub(crate) fn loops(&self) -> usize {
-        (0..self.rows())
-            .into_par_iter()
-            .filter(|&row| self.has_loop(row))
-            .count()
+        (0..self.rows()).into_par_iter().filter(|&row| self.has_loop(row)).count()
     }
 
     /// Stores the implied values of 1, so that they can change.
     pub(crate) fn store_values(&mut self) {
-        self.values
-            .get_or_insert_with(|| vec![1.0; self.columns.len()]);
+        self.values.get_or_insert_with(|| vec![1.0; self.columns.len()]);
     }
 
     /// Calls `update(row, columns, values)` for all rows in parallel. Implied values are empty.
@@ -132,14 +118,12 @@ impl Csr {
                 (band, take(&mut columns, count), take(&mut values, count))
             })
             .collect();
-        bands
-            .into_par_iter()
-            .for_each(|(band, mut columns, mut values)| {
-                for row in band {
-                    let count = offsets[row + 1] - offsets[row];
-                    update(row, take(&mut columns, count), take(&mut values, count));
-                }
-            });
+        bands.into_par_iter().for_each(|(band, mut columns, mut values)| {
+            for row in band {
+                let count = offsets[row + 1] - offsets[row];
+                update(row, take(&mut columns, count), take(&mut values, count));
+            }
+        });
     }
 
     /// Sorts each row, and makes one entry of those that share a column, with `merge` of their values.
@@ -153,11 +137,8 @@ impl Csr {
                 kept += usize::from(!repeat);
                 self.columns[kept - 1] = self.columns[at];
                 if let Some(values) = &mut self.values {
-                    values[kept - 1] = if repeat {
-                        merge(values[kept - 1], values[at])
-                    } else {
-                        values[at]
-                    };
+                    values[kept - 1] =
+                        if repeat { merge(values[kept - 1], values[at]) } else { values[at] };
                 }
             }
             start = std::mem::replace(offset, kept as u64) as usize;
@@ -186,14 +167,8 @@ impl Csr {
         self.offsets.first() == Some(&0)
             && self.offsets.is_sorted()
             && self.offsets.last() == Some(&(self.columns.len() as u64))
-            && self
-                .values
-                .as_ref()
-                .is_none_or(|values| values.len() == self.columns.len())
-            && self
-                .columns
-                .iter()
-                .all(|&column| (column as usize) < self.width)
+            && self.values.as_ref().is_none_or(|values| values.len() == self.columns.len())
+            && self.columns.iter().all(|&column| (column as usize) < self.width)
             && (0..self.rows()).all(|row| self.row(row).is_sorted_by(|a, b| a < b))
     }
 }
@@ -203,11 +178,7 @@ pub(crate) fn sort_row(columns: &mut [u32], values: &mut [f32]) {
     if values.is_empty() {
         columns.sort_unstable();
     } else if !columns.is_sorted() {
-        let mut entries: Vec<_> = columns
-            .iter()
-            .copied()
-            .zip(values.iter().copied())
-            .collect();
+        let mut entries: Vec<_> = columns.iter().copied().zip(values.iter().copied()).collect();
         entries.sort_by_key(|&(column, _)| column);
         for (at, entry) in entries.into_iter().enumerate() {
             (columns[at], values[at]) = entry;

@@ -52,9 +52,7 @@ impl Dataset {
             check_weights(weights, edges.len())
                 .map_err(|cause| Error::invalid("weights", cause))?;
         }
-        features
-            .check(nodes)
-            .map_err(|cause| Error::invalid("features", cause))?;
+        features.check(nodes).map_err(|cause| Error::invalid("features", cause))?;
         labels.check(nodes)?;
         let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
         Ok(Dataset::assemble(cleaned, Some(features), labels))
@@ -75,11 +73,7 @@ impl Dataset {
         features: Option<Features>,
         labels: Labels,
     ) -> Dataset {
-        let Cleaned {
-            edges,
-            symmetric,
-            mut notes,
-        } = cleaned;
+        let Cleaned { edges, symmetric, mut notes } = cleaned;
         let made_features = features.is_none();
         let features = features.unwrap_or_else(|| Features::from_degrees(&edges));
         if made_features {
@@ -88,14 +82,7 @@ impl Dataset {
                 features.width()
             ));
         }
-        Dataset {
-            edges,
-            symmetric,
-            features,
-            made_features,
-            labels,
-            notes,
-        }
+        Dataset { edges, symmetric, features, made_features, labels, notes }
     }
 }
 
@@ -112,7 +99,5 @@ pub(crate) fn check_rows(rows: usize, nodes: usize) -> Result<(), String> {
     if rows == nodes {
         return Ok(());
     }
-    Err(format!(
-        "has {rows} rows, but there are {nodes} nodes; the lengths must agree"
-    ))
+    Err(format!("has {rows} rows, but there are {nodes} nodes; the lengths must agree"))
 }

@@ -16,10 +16,7 @@ pub enum Error {
     CutShort { file: String },
     #[error("{file}: {cause}")]
     Invalid { file: String, cause: String },
-    #[error(
-        "the graph has {count} {what}, but METIS reaches only {}; use num_parts=1",
-        i32::MAX
-    )]
+    #[error("the graph has {count} {what}, but METIS reaches only {}; use num_parts=1", i32::MAX)]
     TooLarge { what: &'static str, count: usize },
     #[error("METIS could not partition the graph: {cause}")]
     Metis { cause: String },
@@ -32,25 +29,17 @@ impl Error {
     }
 
     pub(crate) fn invalid(file: impl Display, cause: impl Display) -> Self {
-        Self::Invalid {
-            file: file.to_string(),
-            cause: cause.to_string(),
-        }
+        Self::Invalid { file: file.to_string(), cause: cause.to_string() }
     }
 
     pub(crate) fn cut_short(file: impl Display) -> Self {
-        Self::CutShort {
-            file: file.to_string(),
-        }
+        Self::CutShort { file: file.to_string() }
     }
 
     pub(crate) fn io(file: impl Display, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::UnexpectedEof => Self::cut_short(file),
-            _ => Self::Unreadable {
-                file: file.to_string(),
-                cause,
-            },
+            _ => Self::Unreadable { file: file.to_string(), cause },
         }
     }
 }

@@ -64,13 +64,8 @@ impl Features {
                 self.normalize(normalization);
             }
             (Normalization::Row, Self::Dense { width, values }) => {
-                let minimum = values
-                    .par_iter()
-                    .copied()
-                    .reduce(|| f32::INFINITY, f32::min);
-                values
-                    .par_chunks_mut(*width)
-                    .for_each(|row| scale_row(row, minimum));
+                let minimum = values.iter().copied().fold(f32::INFINITY, f32::min);
+                values.par_chunks_mut(*width).for_each(|row| scale_row(row, minimum));
             }
             (Normalization::Standard, Self::Dense { width, values }) => standardize(values, *width),
         }
@@ -98,12 +93,8 @@ impl Features {
     /// One-hot in-degree, in the buckets 0, 1, 2–3, 4–7 and so on.
     pub(crate) fn from_degrees(edges: &Csr) -> Features {
         let bucket = |node| {
-            (edges
-                .span(node)
-                .len()
-                .checked_ilog2()
-                .map_or(0, |log| log + 1))
-            .min(DEGREE_BUCKETS as u32 - 1)
+            (edges.span(node).len().checked_ilog2().map_or(0, |log| log + 1))
+                .min(DEGREE_BUCKETS as u32 - 1)
         };
         Self::Sparse(Csr {
             offsets: (0..=edges.rows() as u64).collect(),
@@ -117,20 +108,15 @@ impl Features {
     pub(crate) fn check(&self, nodes: usize) -> Result<(), String> {
         let width = self.width();
         if !(1..=MAX_WIDTH).contains(&width) {
-            return Err(format!(
-                "has {width} columns, but must have from 1 to {MAX_WIDTH}"
-            ));
+            return Err(format!("has {width} columns, but must have from 1 to {MAX_WIDTH}"));
         }
         let not_finite = match self {
             Self::Dense { values, .. } if values.len() % width != 0 => {
-                return Err(format!(
-                    "{} values do not make whole rows of {width}",
-                    values.len()
-                ));
+                return Err(format!("{} values do not make whole rows of {width}", values.len()));
             }
             Self::Dense { values, .. } => {
                 check_rows(values.len() / width, nodes)?;
-                let at = values.par_iter().position_first(|value| !value.is_finite());
+                let at = values.iter().position(|value| !value.is_finite());
                 at.map(|at| (at / width, at % width, values[at]))
             }
             Self::Sparse(matrix) if !matrix.is_well_formed() => {
@@ -191,13 +177,8 @@ fn minimum_is_zero(matrix: &Csr) -> bool {
 
 fn scale_row(row: &mut [f32], minimum: f32) {
     let shifted = |value: f32| f64::from(value) - f64::from(minimum);
-    let sum = row
-        .iter()
-        .map(|&value| shifted(value))
-        .sum::<f64>()
-        .max(1.0);
-    row.iter_mut()
-        .for_each(|value| *value = (shifted(*value) / sum) as f32);
+    let sum = row.iter().map(|&value| shifted(value)).sum::<f64>().max(1.0);
+    row.iter_mut().for_each(|value| *value = (shifted(*value) / sum) as f32);
 }
 
 fn standardize(values: &mut [f32], width: usize) {
@@ -205,10 +186,7 @@ fn standardize(values: &mut [f32], width: usize) {
     let rows = (values.len() / width) as f64;
     let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
     for row in values.chunks(width) {
-        means
-            .iter_mut()
-            .zip(row)
-            .for_each(|(sum, &value)| *sum += f64::from(value));
+        means.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
     }
     means.iter_mut().for_each(|sum| *sum /= rows);
     for row in values.chunks(width) {
@@ -219,13 +197,7 @@ fn standardize(values: &mut [f32], width: usize) {
     }
     let scales: Vec<f64> = squares
         .iter()
-        .map(|&sum| {
-            if sum > 0.0 {
-                ((rows - 1.0) / sum).sqrt()
-            } else {
-                0.0
-            }
-        })
+        .map(|&sum| if sum > 0.0 { ((rows - 1.0) / sum).sqrt() } else { 0.0 })
         .collect();
     values.par_chunks_mut(width).for_each(|row| {
         for ((value, mean), scale) in row.iter_mut().zip(&means).zip(&scales) {

@@ -38,14 +38,8 @@ impl Graph {
         partition: Partition,
         adjacency: Adjacency,
     ) -> Graph {
-        let Partition {
-            original, bounds, ..
-        } = partition;
-        assert_eq!(
-            original.len(),
-            edges.rows(),
-            "the partition is of another graph"
-        );
+        let Partition { original, bounds, .. } = partition;
+        assert_eq!(original.len(), edges.rows(), "the partition is of another graph");
         let (mut matrix, ()) = rayon::join(
             || renumber(edges, &original, adjacency.self_loops),
             || features.renumber(&original),
@@ -70,10 +64,7 @@ fn renumber(edges: Csr, original: &[u32], self_loops: bool) -> Csr {
     }
     let length =
         |old: usize| edges.span(old).len() + usize::from(self_loops && !edges.has_loop(old));
-    let lengths: Vec<usize> = original
-        .par_iter()
-        .map(|&old| length(old as usize))
-        .collect();
+    let lengths: Vec<usize> = original.par_iter().map(|&old| length(old as usize)).collect();
     let mut matrix = Csr::with_lengths(lengths.into_iter(), edges.width, edges.values.is_some());
     matrix.update_rows(|row, columns, values| {
         let span = edges.span(original[row] as usize);
@@ -95,13 +86,7 @@ fn normalize(matrix: &mut Csr) {
     let scales: Vec<f64> = (0..matrix.rows())
         .into_par_iter()
         .map(|row| matrix.span(row).map(|at| f64::from(matrix.value(at))).sum())
-        .map(|degree: f64| {
-            if degree > 0.0 {
-                degree.sqrt().recip()
-            } else {
-                0.0
-            }
-        })
+        .map(|degree: f64| if degree > 0.0 { degree.sqrt().recip() } else { 0.0 })
         .collect();
     matrix.store_values();
     matrix.update_rows(|row, columns, values| {

@@ -63,10 +63,8 @@ impl Labels {
             return Err(Error::invalid(&self.labels_file, cause));
         }
         if index >= self.splits() {
-            let cause = format!(
-                "there is no split {index}; choose one from 0 to {}",
-                self.splits() - 1
-            );
+            let cause =
+                format!("there is no split {index}; choose one from 0 to {}", self.splits() - 1);
             return Err(Error::invalid(&self.split_file, cause));
         }
         let mut random = Random::new(seed, Site::Split, index as u64);
@@ -90,29 +88,17 @@ impl Labels {
     }
 
     fn is_labelled(&self, node: u32) -> bool {
-        self.of_node
-            .get(node as usize)
-            .is_some_and(|&class| class != UNLABELLED)
+        self.of_node.get(node as usize).is_some_and(|&class| class != UNLABELLED)
     }
 
     fn usable(&self, mut split: Split) -> Split {
-        let Split {
-            train,
-            val,
-            test,
-            notes,
-        } = &mut split;
-        for (nodes, role) in [
-            (&mut *train, "training"),
-            (&mut *val, "validation"),
-            (&mut *test, "test"),
-        ] {
+        let Split { train, val, test, notes } = &mut split;
+        for (nodes, role) in
+            [(&mut *train, "training"), (&mut *val, "validation"), (&mut *test, "test")]
+        {
             nodes.sort_unstable();
             nodes.dedup();
-            match nodes
-                .extract_if(.., |node| !self.is_labelled(*node))
-                .count()
-            {
+            match nodes.extract_if(.., |node| !self.is_labelled(*node)).count() {
                 0 => {}
                 count => notes.push(format!("left out {count} {role} nodes that have no label")),
             }
@@ -120,9 +106,9 @@ impl Labels {
         // The best epoch is never chosen on test nodes.
         match val.extract_if(.., |node| holds(test, node)).count() {
             0 => {}
-            count => notes.push(format!(
-                "left out {count} validation nodes that are test nodes too"
-            )),
+            count => {
+                notes.push(format!("left out {count} validation nodes that are test nodes too"))
+            }
         }
         match train.iter().filter(|node| holds(val, node) || holds(test, node)).count() {
             0 => {}
@@ -133,41 +119,23 @@ impl Labels {
 
     fn drawn(&self, random: &mut Random) -> Split {
         let nodes = self.of_node.len();
-        let mut train: Vec<u32> = (0..nodes as u32)
-            .filter(|&node| self.is_labelled(node))
-            .collect();
+        let mut train: Vec<u32> =
+            (0..nodes as u32).filter(|&node| self.is_labelled(node)).collect();
         let mut notes = Vec::new();
         if train.len() < nodes {
-            notes.push(format!(
-                "left out {} nodes that have no label",
-                nodes - train.len()
-            ));
+            notes.push(format!("left out {} nodes that have no label", nodes - train.len()));
         }
         let [val, test] = self.hold_out(&mut train, random);
         let [a, b, c] = [&train, &val, &test].map(Vec::len);
         notes.push(format!(
             "found no split, so drew {a} training, {b} validation and {c} test nodes from the seed"
         ));
-        Split {
-            train,
-            val,
-            test,
-            notes,
-        }
+        Split { train, val, test, notes }
     }
 
     fn draw_validation(&self, split: &mut Split, random: &mut Random) {
-        let Split {
-            train,
-            val,
-            test,
-            notes,
-        } = split;
-        let mut pool: Vec<u32> = train
-            .iter()
-            .copied()
-            .filter(|node| !holds(test, node))
-            .collect();
+        let Split { train, val, test, notes } = split;
+        let mut pool: Vec<u32> = train.iter().copied().filter(|node| !holds(test, node)).collect();
         [*val] = self.hold_out(&mut pool, random);
         if val.is_empty() && pool.len() > 1 {
             val.push(pool[random.below(pool.len())]);
@@ -198,9 +166,7 @@ impl Labels {
             }
             pool.extend_from_slice(members);
         }
-        sets.iter_mut()
-            .chain([pool])
-            .for_each(|nodes| nodes.sort_unstable());
+        sets.iter_mut().chain([pool]).for_each(|nodes| nodes.sort_unstable());
         sets
     }
 
@@ -215,19 +181,14 @@ impl Labels {
             );
             return Err(Error::invalid(&self.labels_file, cause));
         }
-        let mut named = self
-            .given
-            .iter()
-            .flat_map(|split| [&split.train, &split.val, &split.test])
-            .flatten();
-        named
-            .find(|&&node| node as usize >= nodes)
-            .map_or(Ok(()), |node| {
-                Err(Error::invalid(
-                    &self.split_file,
-                    format!("names node {node}, but there are only {nodes} nodes"),
-                ))
-            })
+        let mut named =
+            self.given.iter().flat_map(|split| [&split.train, &split.val, &split.test]).flatten();
+        named.find(|&&node| node as usize >= nodes).map_or(Ok(()), |node| {
+            Err(Error::invalid(
+                &self.split_file,
+                format!("names node {node}, but there are only {nodes} nodes"),
+            ))
+        })
     }
 }
 

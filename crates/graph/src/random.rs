@@ -13,11 +13,7 @@ pub(crate) struct Random(u64);
 
 impl Random {
     pub fn new(seed: u64, site: Site, step: u64) -> Self {
-        Self(
-            [seed, site as u64, step]
-                .iter()
-                .fold(0, |state, key| Self(state ^ key).next()),
-        )
+        Self([seed, site as u64, step].iter().fold(0, |state, key| Self(state ^ key).next()))
     }
 
     fn next(&mut self) -> u64 {
@@ -52,11 +48,8 @@ mod tests {
     #[test]
     fn the_stream_is_that_of_the_reference_splitmix64() {
         let mut random = Random(1_234_567);
-        let expected = [
-            6_457_827_717_110_365_317,
-            3_203_168_211_198_807_973,
-            9_817_491_932_198_370_423,
-        ];
+        let expected =
+            [6_457_827_717_110_365_317, 3_203_168_211_198_807_973, 9_817_491_932_198_370_423];
         assert_eq!(expected.map(|_| random.next()), expected);
     }
 }

@@ -28,10 +28,7 @@ pub(super) struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn folder(path: &'a Path) -> Self {
-        Store {
-            path,
-            archive: None,
-        }
+        Store { path, archive: None }
     }
 
     pub fn archive(path: &'a Path) -> Result<Self> {
@@ -42,10 +39,7 @@ impl<'a> Store<'a> {
                 format!("is cut short, or not an .npz file ({error}); copy or save it again"),
             )
         })?;
-        Ok(Store {
-            path,
-            archive: Some((archive, size)),
-        })
+        Ok(Store { path, archive: Some((archive, size)) })
     }
 
     /// What errors call an array.
@@ -97,24 +91,16 @@ pub(super) fn read(mut store: Store, directed: bool) -> Result<Dataset> {
             named_nodes(&edges).map_err(|cause| Error::invalid(store.file("edge_index"), cause))?
         }
     };
-    let weights = store
-        .array("edge_weight")?
-        .map(|array| read_weights(array, edges.len()))
-        .transpose()?;
+    let weights =
+        store.array("edge_weight")?.map(|array| read_weights(array, edges.len())).transpose()?;
     let labels = read_labels(&mut store, nodes)?;
     // The list of edges is gone before the features come, so that the two never add up.
     let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
-    let features = store
-        .array("x")?
-        .filter(|x| !x.is_empty())
-        .map(read_features)
-        .transpose()?;
+    let features = store.array("x")?.filter(|x| !x.is_empty()).map(read_features).transpose()?;
     let mut data = Dataset::assemble(cleaned, features, labels);
     if store.has("x_seq") {
-        data.notes.push(format!(
-            "ignored {}: sequences are not supported yet",
-            store.file("x_seq")
-        ));
+        data.notes
+            .push(format!("ignored {}: sequences are not supported yet", store.file("x_seq")));
     }
     Ok(data)
 }
@@ -136,10 +122,7 @@ fn stated_nodes(store: &mut Store) -> Result<Option<usize>> {
 
 /// The number of nodes that the largest id implies.
 fn named_nodes(edges: &[(u32, u32)]) -> Result<usize, String> {
-    let largest = edges
-        .iter()
-        .map(|&(source, target)| source.max(target) as usize)
-        .max();
+    let largest = edges.iter().map(|&(source, target)| source.max(target) as usize).max();
     let largest = largest.ok_or("has no edges, and without x or y that leaves no nodes")?;
     if largest >= 2 * edges.len() + MAX_UNNAMED {
         return Err(format!(
@@ -166,11 +149,7 @@ fn read_edges(store: &mut Store, nodes: usize) -> Result<Vec<(u32, u32)>> {
     };
     let mut edges = vec![(0, 0); count];
     array.visit(|row, column, id| {
-        let (edge, end) = if edge_is_column {
-            (column, row)
-        } else {
-            (row, column)
-        };
+        let (edge, end) = if edge_is_column { (column, row) } else { (row, column) };
         let (source, target) = &mut edges[edge];
         *(if end == 0 { source } else { target }) = node_id(edge, id, nodes)?;
         Ok(())
@@ -191,9 +170,7 @@ fn read_weights(array: Array, edges: usize) -> Result<Vec<f32>> {
 fn read_features(array: Array) -> Result<Features> {
     let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
     let features = Features::from_values(width, array.floats()?);
-    features
-        .check(rows)
-        .map_err(|cause| Error::invalid(file, cause))?;
+    features.check(rows).map_err(|cause| Error::invalid(file, cause))?;
     Ok(features)
 }
 
@@ -204,12 +181,7 @@ fn read_labels(store: &mut Store, nodes: usize) -> Result<Labels> {
     };
     let given = read_splits(store, nodes)?;
     let split_file = store.file(if given.is_empty() { "y" } else { "train_mask" });
-    Ok(Labels {
-        given,
-        labels_file: store.file("y"),
-        split_file,
-        ..Labels::new(of_node, None)
-    })
+    Ok(Labels { given, labels_file: store.file("y"), split_file, ..Labels::new(of_node, None) })
 }
 
 fn read_classes(array: Array, nodes: usize) -> Result<Vec<u32>> {
@@ -236,10 +208,7 @@ fn read_classes(array: Array, nodes: usize) -> Result<Vec<u32>> {
 /// The splits that the masks give. A mask with one column serves every split.
 fn read_splits(store: &mut Store, nodes: usize) -> Result<Vec<Split>> {
     let (mut masks, mut splits) = ([const { Vec::new() }; 3], 0);
-    for (mask, name) in masks
-        .iter_mut()
-        .zip(["train_mask", "val_mask", "test_mask"])
-    {
+    for (mask, name) in masks.iter_mut().zip(["train_mask", "val_mask", "test_mask"]) {
         let Some(array) = store.array(name)? else {
             continue;
         };
@@ -262,18 +231,10 @@ fn read_splits(store: &mut Store, nodes: usize) -> Result<Vec<Split>> {
         })?;
     }
     let split = |index: usize| {
-        let [train, val, test] = masks.each_ref().map(|mask| {
-            mask.get(index)
-                .or(mask.first())
-                .cloned()
-                .unwrap_or_default()
-        });
-        Split {
-            train,
-            val,
-            test,
-            notes: Vec::new(),
-        }
+        let [train, val, test] = masks
+            .each_ref()
+            .map(|mask| mask.get(index).or(mask.first()).cloned().unwrap_or_default());
+        Split { train, val, test, notes: Vec::new() }
     };
     Ok((0..splits).map(split).collect())
 }

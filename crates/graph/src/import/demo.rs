@@ -17,16 +17,12 @@ pub(super) fn generate(directed: bool) -> Result<Dataset> {
     let mut random = Random::new(0, Site::Demo, 0);
     let community = |node: usize| node % COMMUNITIES;
     let class = |node: usize| community(node) % CLASSES;
-    let centres: Vec<f32> = (0..CLASSES * WIDTH)
-        .map(|_| SIGNAL * random.noise())
-        .collect();
+    let centres: Vec<f32> = (0..CLASSES * WIDTH).map(|_| SIGNAL * random.noise()).collect();
 
     let (mut edges, mut values) = (Vec::new(), Vec::new());
     for node in 0..NODES {
         values.extend(
-            centres[class(node) * WIDTH..][..WIDTH]
-                .iter()
-                .map(|centre| centre + random.noise()),
+            centres[class(node) * WIDTH..][..WIDTH].iter().map(|centre| centre + random.noise()),
         );
         for _ in 0..EDGES_FROM_NODE {
             let other = if random.below(100) < INSIDE_PERCENT {
@@ -42,30 +38,17 @@ pub(super) fn generate(directed: bool) -> Result<Dataset> {
 
     let tenths =
         |from: usize, to: usize| ((NODES * from / 10) as u32..(NODES * to / 10) as u32).collect();
-    let split = Split {
-        train: tenths(0, 2),
-        val: tenths(2, 4),
-        test: tenths(4, 10),
-        notes: Vec::new(),
-    };
-    let labels = Labels::new(
-        (0..NODES).map(|node| class(node) as u32).collect(),
-        Some(split),
-    );
+    let split =
+        Split { train: tenths(0, 2), val: tenths(2, 4), test: tenths(4, 10), notes: Vec::new() };
+    let labels = Labels::new((0..NODES).map(|node| class(node) as u32).collect(), Some(split));
     let data = Dataset::new(
         NODES,
         &edges,
         None,
         directed,
-        Features::Dense {
-            width: WIDTH,
-            values,
-        },
+        Features::Dense { width: WIDTH, values },
         labels,
     )?;
     // How the generator's own edges were cleaned is no news to anyone.
-    Ok(Dataset {
-        notes: Vec::new(),
-        ..data
-    })
+    Ok(Dataset { notes: Vec::new(), ..data })
 }

@@ -17,9 +17,7 @@ pub(crate) fn open(path: &Path, directed: bool) -> Result<Dataset> {
     }
     let metadata = fs::metadata(path).map_err(|error| Error::io(path.display(), error))?;
     let is_npz = metadata.is_file()
-        && path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
+        && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
     if is_npz {
         return arrays::read(arrays::Store::archive(path)?, directed);
     }
@@ -29,10 +27,7 @@ pub(crate) fn open(path: &Path, directed: bool) -> Result<Dataset> {
     if let Some(graph_file) = planetoid::find(path)? {
         return planetoid::read(&graph_file, directed);
     }
-    let cause = if ["train", "val", "test"]
-        .iter()
-        .all(|name| path.join(name).is_dir())
-    {
+    let cause = if ["train", "val", "test"].iter().all(|name| path.join(name).is_dir()) {
         "separate graphs in train/, val/ and test/ are not supported yet; join them into one, with masks"
     } else {
         "is not a data set; give a folder with edge_index.npy, an .npz file, a folder with Planetoid's ind.NAME.* files, or the word demo"

@@ -30,10 +30,7 @@ impl<'a> Array<'a> {
     pub fn open(file: String, mut reader: impl Read + 'a, size: u64) -> Result<Self> {
         let mut read = |count: usize| {
             let mut bytes = vec![0; count];
-            reader
-                .read_exact(&mut bytes)
-                .map(|()| bytes)
-                .map_err(|error| Error::io(&file, error))
+            reader.read_exact(&mut bytes).map(|()| bytes).map_err(|error| Error::io(&file, error))
         };
         let foreign = || Error::invalid(&file, "is not an .npy array; write it with numpy.save");
         let length_size = match read(MAGIC.len() + 2)?.strip_prefix(MAGIC) {
@@ -78,20 +75,12 @@ impl<'a> Array<'a> {
             ));
         };
         // Callers allocate from the shape, so it must not promise more than there is.
-        let needed = shape
-            .iter()
-            .try_fold(value_size, |product, &length| product.checked_mul(length));
+        let needed =
+            shape.iter().try_fold(value_size, |product, &length| product.checked_mul(length));
         if needed.is_none_or(|needed| needed as u64 > size) {
             return Err(Error::cut_short(file));
         }
-        Ok(Array {
-            file,
-            shape,
-            column_major,
-            value_size,
-            decode,
-            reader: Box::new(reader),
-        })
+        Ok(Array { file, shape, column_major, value_size, decode, reader: Box::new(reader) })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -104,10 +93,7 @@ impl<'a> Array<'a> {
 
     /// The error for an array that should have had the shape `expected`.
     pub fn misshapen(&self, expected: &str) -> Error {
-        self.error(format!(
-            "has the shape {:?}, but must be {expected}",
-            self.shape
-        ))
+        self.error(format!("has the shape {:?}, but must be {expected}", self.shape))
     }
 
     /// The rows and columns. A vector is one column.
@@ -130,24 +116,16 @@ impl<'a> Array<'a> {
         let (rows, columns) = self.matrix()?;
         let line = if self.column_major { rows } else { columns };
         let (mut outer, mut inner, mut left) = (0, 0, rows * columns);
-        let (mut bytes, mut values) = (
-            vec![0; left.min(CHUNK) * self.value_size],
-            vec![0.0; left.min(CHUNK)],
-        );
+        let (mut bytes, mut values) =
+            (vec![0; left.min(CHUNK) * self.value_size], vec![0.0; left.min(CHUNK)]);
         while left > 0 {
             let count = left.min(CHUNK);
             left -= count;
             let bytes = &mut bytes[..count * self.value_size];
-            self.reader
-                .read_exact(bytes)
-                .map_err(|error| Error::io(&self.file, error))?;
+            self.reader.read_exact(bytes).map_err(|error| Error::io(&self.file, error))?;
             (self.decode)(bytes, &mut values);
             for &value in &values[..count] {
-                let (row, column) = if self.column_major {
-                    (inner, outer)
-                } else {
-                    (outer, inner)
-                };
+                let (row, column) = if self.column_major { (inner, outer) } else { (outer, inner) };
                 visit(row, column, value).map_err(|cause| self.error(cause))?;
                 inner += 1;
                 if inner == line {
@@ -156,10 +134,7 @@ impl<'a> Array<'a> {
             }
         }
         // An archive compares its checksum when a read meets the end.
-        self.reader
-            .read(&mut [0])
-            .map(drop)
-            .map_err(|error| Error::io(&self.file, error))
+        self.reader.read(&mut [0]).map(drop).map_err(|error| Error::io(&self.file, error))
     }
 
     /// All values in row-major order, through `convert(row, value)`.
@@ -167,11 +142,7 @@ impl<'a> Array<'a> {
         self,
         convert: impl Fn(usize, f64) -> Result<T, String>,
     ) -> Result<Vec<T>> {
-        let (rows, columns) = if self.is_empty() {
-            (0, 0)
-        } else {
-            self.matrix()?
-        };
+        let (rows, columns) = if self.is_empty() { (0, 0) } else { self.matrix()? };
         let mut values = vec![T::default(); rows * columns];
         self.visit(|row, column, value| {
             convert(row, value).map(|value| values[row * columns + column] = value)
@@ -190,21 +161,12 @@ fn parse_header(header: &str) -> Option<(&str, bool, Vec<usize>)> {
     let dtype = field("descr")?
         .strip_prefix(['\'', '"'])
         .map_or(Some("record"), |rest| rest.split(['\'', '"']).next())?;
-    let lengths = field("shape")?
-        .strip_prefix('(')?
-        .split_once(')')?
-        .0
-        .split(',')
-        .map(str::trim);
+    let lengths = field("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim);
     // Python 2 ends long integers with an L.
     let shape = lengths
         .filter(|length| !length.is_empty())
         .map(|length| length.trim_end_matches('L').parse().ok());
-    Some((
-        dtype,
-        field("fortran_order")?.starts_with("True"),
-        shape.collect::<Option<_>>()?,
-    ))
+    Some((dtype, field("fortran_order")?.starts_with("True"), shape.collect::<Option<_>>()?))
 }
 
 /// The size of a value of this type, and its decoder.

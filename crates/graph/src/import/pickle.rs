@@ -43,16 +43,9 @@ impl Pickle {
     pub fn open(path: &Path) -> Result<Pickle> {
         let file = path.display().to_string();
         let bytes = fs::read(path).map_err(|error| Error::io(&file, error))?;
-        let mut parser = Parser {
-            rest: &bytes,
-            ..Parser::default()
-        };
+        let mut parser = Parser { rest: &bytes, ..Parser::default() };
         match parser.run() {
-            Some(root) => Ok(Pickle {
-                file,
-                root,
-                values: parser.values,
-            }),
+            Some(root) => Ok(Pickle { file, root, values: parser.values }),
             None if parser.ran_out => Err(Error::cut_short(file)),
             None => {
                 let at = bytes.len() - parser.rest.len();
@@ -71,10 +64,7 @@ impl Pickle {
 
     /// The error for a file that should have held `expected`.
     pub fn unexpected(&self, expected: &str) -> Error {
-        Error::invalid(
-            &self.file,
-            format!("does not hold {expected}; download it again"),
-        )
+        Error::invalid(&self.file, format!("does not hold {expected}; download it again"))
     }
 
     pub fn unsigned(&self, id: Id) -> Option<usize> {
@@ -92,21 +82,12 @@ impl Pickle {
     }
 
     pub fn shape(&self, id: Id) -> Option<Vec<usize>> {
-        self.items(id)?
-            .iter()
-            .map(|&length| self.unsigned(length))
-            .collect()
+        self.items(id)?.iter().map(|&length| self.unsigned(length)).collect()
     }
 
     /// The name of an object's class, the call's arguments, and the object's state.
     pub fn object(&self, id: Id) -> Option<(&str, &[Id], &[Id])> {
-        let Value::Object {
-            class,
-            arguments,
-            state,
-            ..
-        } = self.values[id]
-        else {
+        let Value::Object { class, arguments, state, .. } = self.values[id] else {
             return None;
         };
         let Value::Global(name) = &self.values[class] else {
@@ -115,18 +96,13 @@ impl Pickle {
         Some((
             name,
             self.items(arguments)?,
-            state
-                .and_then(|state| self.items(state))
-                .unwrap_or_default(),
+            state.and_then(|state| self.items(state)).unwrap_or_default(),
         ))
     }
 
     pub fn attribute(&self, id: Id, name: &str) -> Option<Id> {
         let (pairs, _) = self.object(id)?.2.as_chunks();
-        pairs
-            .iter()
-            .find(|&&[key, _]| self.text(key) == Some(name))
-            .map(|&[_, value]| value)
+        pairs.iter().find(|&&[key, _]| self.text(key) == Some(name)).map(|&[_, value]| value)
     }
 
     /// The NumPy array at `id`.
@@ -150,14 +126,7 @@ impl Pickle {
         let (dtype, shape, column_major, data) =
             parts().ok_or_else(|| self.unexpected("a NumPy array of numbers"))?;
         let size = data.len() as u64;
-        Array::new(
-            self.file.clone(),
-            &dtype,
-            shape,
-            column_major,
-            Cursor::new(data),
-            size,
-        )
+        Array::new(self.file.clone(), &dtype, shape, column_major, Cursor::new(data), size)
     }
 
     /// Python 2 has one type for text and bytes.
@@ -173,11 +142,9 @@ impl Pickle {
     fn bytes(&self, id: Id) -> Option<Vec<u8>> {
         match (&self.values[id], self.object(id)) {
             (Value::Bytes(bytes), _) => Some(bytes.clone()),
-            (_, Some(("encode", &[text, _], _))) => self
-                .text(text)?
-                .chars()
-                .map(|c| c.try_into().ok())
-                .collect(),
+            (_, Some(("encode", &[text, _], _))) => {
+                self.text(text)?.chars().map(|c| c.try_into().ok()).collect()
+            }
             (_, Some(("bytes", [], _))) => Some(Vec::new()),
             _ => None,
         }
@@ -247,12 +214,7 @@ impl<'a> Parser<'a> {
             // REDUCE, NEWOBJ
             b'R' | 0x81 => {
                 let call = self.pop(2)?;
-                Value::Object {
-                    class: call[0],
-                    arguments: call[1],
-                    state: None,
-                    items: Vec::new(),
-                }
+                Value::Object { class: call[0], arguments: call[1], state: None, items: Vec::new() }
             }
             _ => return None,
         })
@@ -264,12 +226,7 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self, size: usize) -> Option<usize> {
-        Some(
-            self.take(size)?
-                .iter()
-                .rev()
-                .fold(0, |number, &byte| number << 8 | usize::from(byte)),
-        )
+        Some(self.take(size)?.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
     }
 
     /// Bytes after their count, which takes `size` bytes.
@@ -328,17 +285,8 @@ fn utf8(bytes: &[u8]) -> Option<String> {
 
 /// A little-endian integer in two's complement.
 fn signed(bytes: &[u8]) -> Option<Value> {
-    let sign = if bytes.last().is_some_and(|&byte| byte >= 0x80) {
-        -1
-    } else {
-        0
-    };
+    let sign = if bytes.last().is_some_and(|&byte| byte >= 0x80) { -1 } else { 0 };
     (bytes.len() <= 8).then(|| {
-        Value::Int(
-            bytes
-                .iter()
-                .rev()
-                .fold(sign, |number, &byte| number << 8 | i64::from(byte)),
-        )
+        Value::Int(bytes.iter().rev().fold(sign, |number, &byte| number << 8 | i64::from(byte)))
     })
 }

@@ -25,14 +25,9 @@ pub(super) fn find(path: &Path) -> Result<Option<PathBuf>> {
     let list = |folder: &Path| {
         fs::read_dir(folder).map(|entries| entries.flatten().map(|entry| entry.path()))
     };
-    let children: Vec<PathBuf> = list(path)
-        .map_err(|error| Error::io(path.display(), error))?
-        .collect();
-    let mut found: Vec<PathBuf> = children
-        .iter()
-        .filter(|file| is_graph(file))
-        .cloned()
-        .collect();
+    let children: Vec<PathBuf> =
+        list(path).map_err(|error| Error::io(path.display(), error))?.collect();
+    let mut found: Vec<PathBuf> = children.iter().filter(|file| is_graph(file)).cloned().collect();
     if found.is_empty() {
         let folders = children.iter().map(PathBuf::as_path).chain([path]);
         found = folders
@@ -56,21 +51,12 @@ pub(super) fn find(path: &Path) -> Result<Option<PathBuf>> {
 pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
     let file = |ending: &str| graph_file.with_extension(ending);
     let invalid = |ending: &str, cause: String| Error::invalid(file(ending).display(), cause);
-    if graph_file
-        .file_name()
-        .is_some_and(|name| name.to_string_lossy().starts_with("ind.nell."))
-    {
-        return Err(invalid(
-            "graph",
-            "NELL is not supported; save it in the arrays layout".into(),
-        ));
+    if graph_file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ind.nell.")) {
+        return Err(invalid("graph", "NELL is not supported; save it in the arrays layout".into()));
     }
     let (allx, tx) = (read_features(&file("allx"))?, read_features(&file("tx"))?);
-    let (ally, ty, y) = (
-        read_classes(&file("ally"))?,
-        read_classes(&file("ty"))?,
-        read_classes(&file("y"))?,
-    );
+    let (ally, ty, y) =
+        (read_classes(&file("ally"))?, read_classes(&file("ty"))?, read_classes(&file("y"))?);
     let test = read_test_index(&file("test.index"))?;
     let graph = Pickle::open(graph_file)?;
 
@@ -95,10 +81,7 @@ pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
     if y.len() > known {
         return Err(invalid(
             "y",
-            format!(
-                "has {} rows, more than the {known} of ally; download both again",
-                y.len()
-            ),
+            format!("has {} rows, more than the {known} of ally; download both again", y.len()),
         ));
     }
 
@@ -115,15 +98,11 @@ pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
     }
     check_nodes(nodes).map_err(|cause| invalid("allx", cause))?;
 
-    let placed = tx
-        .entries()
-        .map(|(row, column, value)| (test[row as usize], column, value));
+    let placed = tx.entries().map(|(row, column, value)| (test[row as usize], column, value));
     let features = Csr::from_entries(nodes, allx.width, true, allx.entries().chain(placed));
     let mut of_node = ally;
     of_node.resize(nodes, 0);
-    test.iter()
-        .zip(ty)
-        .for_each(|(&node, class)| of_node[node as usize] = class);
+    test.iter().zip(ty).for_each(|(&node, class)| of_node[node as usize] = class);
     let split = Split {
         train: (0..y.len() as u32).collect(),
         val: (y.len() as u32..known.min(y.len() + VALIDATION_NODES) as u32).collect(),
@@ -131,28 +110,16 @@ pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
         notes: Vec::new(),
     };
     let [labels_file, split_file] = ["ally", "y"].map(|ending| file(ending).display().to_string());
-    let labels = Labels {
-        labels_file,
-        split_file,
-        ..Labels::new(of_node, Some(split))
-    };
+    let labels = Labels { labels_file, split_file, ..Labels::new(of_node, Some(split)) };
     labels.check(nodes)?;
 
     let mut edges = read_edges(&graph, nodes)?;
-    let loops = edges
-        .extract_if(.., |(source, target)| source == target)
-        .count();
+    let loops = edges.extract_if(.., |(source, target)| source == target).count();
     let mut cleaned = clean(nodes, edges.into(), None, directed);
     if loops > 0 {
-        cleaned.notes.push(format!(
-            "left out {loops} self-loops, as PyG does for Planetoid"
-        ));
+        cleaned.notes.push(format!("left out {loops} self-loops, as PyG does for Planetoid"));
     }
-    Ok(Dataset::assemble(
-        cleaned,
-        Some(Features::Sparse(features)),
-        labels,
-    ))
+    Ok(Dataset::assemble(cleaned, Some(Features::Sparse(features)), labels))
 }
 
 /// A pickled SciPy CSR matrix.
@@ -168,17 +135,13 @@ fn read_features(path: &Path) -> Result<Csr> {
         };
         pickle.array(attribute(name)?)?.collect(index)
     };
-    let (Some(("csr_matrix" | "csr_array", ..)), Some(&[rows, width])) = (
-        pickle.object(pickle.root),
-        pickle.shape(attribute("_shape")?).as_deref(),
-    ) else {
+    let (Some(("csr_matrix" | "csr_array", ..)), Some(&[rows, width])) =
+        (pickle.object(pickle.root), pickle.shape(attribute("_shape")?).as_deref())
+    else {
         return Err(unexpected());
     };
-    let (offsets, columns, values) = (
-        indices("indptr")?,
-        indices("indices")?,
-        pickle.array(attribute("data")?)?.floats()?,
-    );
+    let (offsets, columns, values) =
+        (indices("indptr")?, indices("indices")?, pickle.array(attribute("data")?)?.floats()?);
     let spans_all = offsets.first() == Some(&0)
         && offsets.is_sorted()
         && offsets.last() == Some(&(columns.len() as u32));
@@ -207,13 +170,8 @@ fn read_classes(path: &Path) -> Result<Vec<u32>> {
         return Err(array.misshapen("one-hot rows"));
     };
     let largest = |row: &[f32]| {
-        (0..width).fold(0, |best, column| {
-            if row[column] > row[best] {
-                column
-            } else {
-                best
-            }
-        }) as u32
+        (0..width).fold(0, |best, column| if row[column] > row[best] { column } else { best })
+            as u32
     };
     Ok(array.floats()?.chunks(width).map(largest).collect())
 }

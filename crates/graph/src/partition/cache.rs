@@ -25,9 +25,7 @@ pub(super) fn load_or(
     compute: impl FnOnce() -> Result<Partition>,
 ) -> Result<Partition> {
     let content = [cast_slice(&edges.offsets), cast_slice(&edges.columns)];
-    let key = content
-        .into_iter()
-        .fold(parts as u64, XxHash3_64::oneshot_with_seed);
+    let key = content.into_iter().fold(parts as u64, XxHash3_64::oneshot_with_seed);
     let path = folder.join(format!("partition-v{VERSION}-{key:016x}-{parts}.bin"));
 
     let stored = fs::read(&path).map(|bytes| decode(&bytes, key, edges.rows()));
@@ -36,16 +34,14 @@ pub(super) fn load_or(
     }
     let mut partition = compute()?;
     if stored.is_ok() {
-        partition.notes.push(format!(
-            "{} was damaged, so the graph was partitioned again",
-            path.display()
-        ));
+        partition
+            .notes
+            .push(format!("{} was damaged, so the graph was partitioned again", path.display()));
     }
     if let Err(error) = store(folder, &path, &encode(&partition, key)) {
-        partition.notes.push(format!(
-            "could not keep the partition in {}: {error}",
-            folder.display()
-        ));
+        partition
+            .notes
+            .push(format!("could not keep the partition in {}: {error}", folder.display()));
     }
     Ok(partition)
 }
@@ -62,27 +58,16 @@ fn store(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
 fn encode(partition: &Partition, key: u64) -> Vec<u8> {
     let words = partition.original.iter().chain(&partition.bounds);
     let body: Vec<u8> = words.flat_map(|word| word.to_le_bytes()).collect();
-    [
-        &XxHash3_64::oneshot_with_seed(key, &body).to_le_bytes()[..],
-        &body,
-    ]
-    .concat()
+    [&XxHash3_64::oneshot_with_seed(key, &body).to_le_bytes()[..], &body].concat()
 }
 
 fn decode(bytes: &[u8], key: u64, nodes: usize) -> Option<Partition> {
     let (checksum, body) = bytes.split_first_chunk()?;
-    let words: Vec<u32> = body
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&word| u32::from_le_bytes(word))
-        .collect();
+    let words: Vec<u32> = body.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let (original, bounds) = words.split_at_checked(nodes)?;
     let mut unseen = vec![true; nodes];
     let valid = u64::from_le_bytes(*checksum) == XxHash3_64::oneshot_with_seed(key, body)
-        && original
-            .iter()
-            .all(|&node| unseen.get_mut(node as usize).is_some_and(mem::take))
+        && original.iter().all(|&node| unseen.get_mut(node as usize).is_some_and(mem::take))
         && bounds.first() == Some(&0)
         && bounds.last() == Some(&(nodes as u32))
         && bounds.is_sorted_by(|a, b| a < b);

@@ -22,16 +22,10 @@ pub(super) fn part_of_each_node(graph: &Csr, parts: usize) -> Result<Option<Vec<
     }
     check_reach(nodes, graph.columns.len())?;
     let offsets: Vec<i32> = graph.offsets.iter().map(|&offset| offset as i32).collect();
-    let problem = metis::Graph::new(
-        1,
-        parts as i32,
-        &offsets,
-        bytemuck::cast_slice(&graph.columns),
-    )
-    .map_err(|error| Error::Metis {
-        cause: error.to_string(),
-    })?
-    .set_option(Seed(0));
+    let problem =
+        metis::Graph::new(1, parts as i32, &offsets, bytemuck::cast_slice(&graph.columns))
+            .map_err(|error| Error::Metis { cause: error.to_string() })?
+            .set_option(Seed(0));
     let mut part_of = vec![0; nodes];
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let cut = if nodes / parts < MIN_KWAY_PART {
@@ -39,9 +33,7 @@ pub(super) fn part_of_each_node(graph: &Csr, parts: usize) -> Result<Option<Vec<
     } else {
         problem.part_kway(&mut part_of)
     };
-    cut.map_err(|error| Error::Metis {
-        cause: error.to_string(),
-    })?;
+    cut.map_err(|error| Error::Metis { cause: error.to_string() })?;
     Ok(Some(part_of))
 }
 
@@ -61,16 +53,10 @@ mod tests {
     #[test]
     fn a_graph_past_32_bit_indices_is_refused() {
         assert!(check_reach(1 << 30, 1 << 30).is_ok());
-        assert!(matches!(
-            check_reach(1 << 31, 2),
-            Err(Error::TooLarge { what: "nodes", .. })
-        ));
+        assert!(matches!(check_reach(1 << 31, 2), Err(Error::TooLarge { what: "nodes", .. })));
         assert!(matches!(
             check_reach(2, 1 << 31),
-            Err(Error::TooLarge {
-                what: "directed edges",
-                ..
-            })
+            Err(Error::TooLarge { what: "directed edges", .. })
         ));
     }
 }

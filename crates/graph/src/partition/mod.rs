@@ -60,10 +60,7 @@ fn compute(data: &Dataset, parts: usize) -> Result<Partition> {
     let graph = if data.symmetric && data.edges.loops() == 0 {
         Cow::Borrowed(&data.edges)
     } else {
-        let entries = data
-            .edges
-            .entries()
-            .filter(|(row, column, _)| row != column);
+        let entries = data.edges.entries().filter(|(row, column, _)| row != column);
         Cow::Owned(with_reverses(entries, nodes, false))
     };
     let (original, bounds) = match metis::part_of_each_node(&graph, parts)? {
@@ -76,17 +73,11 @@ fn compute(data: &Dataset, parts: usize) -> Result<Partition> {
             (original, bounds)
         }
         None => {
-            let bounds = (0..=parts)
-                .map(|part| (part * nodes / parts) as u32)
-                .collect();
+            let bounds = (0..=parts).map(|part| (part * nodes / parts) as u32).collect();
             (breadth_first(&graph, &vec![0; nodes]), bounds)
         }
     };
-    Ok(Partition {
-        original,
-        bounds,
-        notes: Vec::new(),
-    })
+    Ok(Partition { original, bounds, notes: Vec::new() })
 }
 
 /// All nodes, part by part, and breadth first inside a part, which puts neighbours close in memory.

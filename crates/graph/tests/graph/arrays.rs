@@ -14,21 +14,15 @@ const PATH: [Array; 3] = [
 
 fn save(folder: &Path, dtype: &str, (name, shape, values): Array) {
     let header = format!("{{'descr': {dtype}, 'fortran_order': False, 'shape': ({shape}), }}\n");
-    let mut bytes = [
-        b"\x93NUMPY\x01\0",
-        &(header.len() as u16).to_le_bytes()[..],
-        header.as_bytes(),
-    ]
-    .concat();
+    let mut bytes =
+        [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
     bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
     fs::write(folder.join(format!("{name}.npy")), bytes).unwrap();
 }
 
 fn folder(arrays: &[Array]) -> TempDir {
     let folder = TempDir::new().unwrap();
-    arrays
-        .iter()
-        .for_each(|&array| save(folder.path(), "'<f8'", array));
+    arrays.iter().for_each(|&array| save(folder.path(), "'<f8'", array));
     folder
 }
 
@@ -45,23 +39,14 @@ fn every_type_and_order_that_numpy_writes_gives_the_same_graph() {
             entries(&data.edges),
             [(0, 2, 3.), (1, 0, 0.5), (1, 3, 4.), (2, 1, 2.), (3, 3, 5.)]
         );
-        assert_eq!(
-            (data.nodes(), data.edge_count(), data.symmetric),
-            (5, 4, false)
-        );
+        assert_eq!((data.nodes(), data.edge_count(), data.symmetric), (5, 4, false));
         assert_eq!(
             data.features,
-            Features::Dense {
-                width: 3,
-                values: (0..15u8).map(f32::from).collect()
-            }
+            Features::Dense { width: 3, values: (0..15u8).map(f32::from).collect() }
         );
         assert_eq!(data.labels.of_node, [0, 1, UNLABELLED, 1, 0]);
         let split = data.labels.split(0, 0).unwrap();
-        assert_eq!(
-            (split.train, split.val, split.test),
-            (vec![0, 1], vec![3], vec![4])
-        );
+        assert_eq!((split.train, split.val, split.test), (vec![0, 1], vec![3], vec![4]));
     }
 }
 
@@ -73,12 +58,8 @@ fn two_by_two_edges_are_sources_then_targets() {
 
 #[test]
 fn empty_edges_may_have_any_shape_and_type() {
-    for (dtype, shape) in [
-        ("'<f8'", "0,"),
-        ("'<i8'", "2, 0"),
-        ("'|O'", "0, 2"),
-        ("'<i4'", "0, 0"),
-    ] {
+    for (dtype, shape) in [("'<f8'", "0,"), ("'<i8'", "2, 0"), ("'|O'", "0, 2"), ("'<i4'", "0, 0")]
+    {
         let folder = folder(&PATH);
         save(folder.path(), dtype, ("edge_index", shape, &[]));
         let data = Dataset::open(folder.path(), false).unwrap();
@@ -90,9 +71,7 @@ fn empty_edges_may_have_any_shape_and_type() {
 fn without_x_features_come_from_degrees_and_nodes_from_y_or_the_edges() {
     let star = ("edge_index", "4, 2", &[1., 0., 2., 0., 3., 0., 4., 0.][..]);
     let data = Dataset::open(folder(&[star, ("y", "6,", &[0.; 6])]).path(), false).unwrap();
-    let Features::Sparse(made) = &data.features else {
-        panic!("made features are sparse")
-    };
+    let Features::Sparse(made) = &data.features else { panic!("made features are sparse") };
     assert_eq!(
         (made.width, &made.columns[..], data.made_features),
         (32, &[3, 1, 1, 1, 1, 0][..], true)
@@ -103,18 +82,14 @@ fn without_x_features_come_from_degrees_and_nodes_from_y_or_the_edges() {
     assert_refused(data.labels.split(0, 0), &["y.npy", "no training nodes"]);
 
     let far = folder(&[("edge_index", "2, 1", &[0., 4e9])]);
-    assert_refused(
-        Dataset::open(far.path(), false),
-        &["edge_index.npy", "4000000000"],
-    );
+    assert_refused(Dataset::open(far.path(), false), &["edge_index.npy", "4000000000"]);
 }
 
 #[test]
 fn mostly_zero_features_become_sparse() {
     for (step, sparse) in [(10, true), (5, false)] {
-        let x: Vec<f64> = (0..30_000)
-            .map(|at| if at % step == 0 { at.into() } else { 0. })
-            .collect();
+        let x: Vec<f64> =
+            (0..30_000).map(|at| if at % step == 0 { at.into() } else { 0. }).collect();
         let features = open_with(&[("x", "3, 10000", &x)]).unwrap().features;
         assert_eq!(matches!(features, Features::Sparse(_)), sparse);
         assert!(dense(&features).into_iter().map(f64::from).eq(x));
@@ -124,9 +99,7 @@ fn mostly_zero_features_become_sparse() {
 #[test]
 fn a_mask_of_one_column_serves_every_split() {
     let train = ("train_mask", "3, 2", &[1., 0., 0., 1., 0., 0.][..]);
-    let labels = open_with(&[train, ("test_mask", "3,", &[0., 0., 1.])])
-        .unwrap()
-        .labels;
+    let labels = open_with(&[train, ("test_mask", "3,", &[0., 0., 1.])]).unwrap().labels;
     assert_eq!(labels.splits(), 2);
     for index in 0..2 {
         let split = labels.split(index, 0).unwrap();
@@ -146,16 +119,10 @@ fn bad_arrays_are_refused_with_the_file_and_the_cause() {
         (("edge_index", "2, 1", &[-1., 0.]), "node -1"),
         (("edge_index", "2, 1", &[0.5, 0.]), "node 0.5"),
         (("edge_index", "3, 1", &[0.; 3]), "2 × E"),
-        (
-            ("edge_weight", "2,", &[1., -1.]),
-            "edge 1 has the weight -1",
-        ),
+        (("edge_weight", "2,", &[1., -1.]), "edge 1 has the weight -1"),
         (("edge_weight", "2,", &[f64::NAN, 1.]), "weight NaN"),
         (("edge_weight", "1,", &[1.]), "2 edges"),
-        (
-            ("x", "3, 2", &[0., 0., 0., 0., 0., f64::NAN]),
-            "row 2, column 1 is NaN",
-        ),
+        (("x", "3, 2", &[0., 0., 0., 0., 0., f64::NAN]), "row 2, column 1 is NaN"),
         (("x", "3,", &[0., 1e300, 0.]), "row 1, column 0 is inf"),
         (("x", "3, 1, 1", &[0.; 3]), "shape"),
         (("x", "3, 99999999999", &[0.; 3]), "cut short"),
@@ -177,11 +144,9 @@ fn bad_arrays_are_refused_with_the_file_and_the_cause() {
 
 #[test]
 fn arrays_of_other_things_than_numbers_are_refused() {
-    for (dtype, cause) in [
-        ("'|O'", "Python objects"),
-        ("'<U3'", "<U3"),
-        ("[('a', '<f8')]", "record"),
-    ] {
+    for (dtype, cause) in
+        [("'|O'", "Python objects"), ("'<U3'", "<U3"), ("[('a', '<f8')]", "record")]
+    {
         let folder = folder(&PATH);
         save(folder.path(), dtype, PATH[2]);
         assert_refused(Dataset::open(folder.path(), false), &["y.npy", cause]);
@@ -196,10 +161,7 @@ fn sequences_are_ignored_with_a_note() {
 #[test]
 fn a_path_without_data_is_refused() {
     let empty = folder(&[]);
-    assert_refused(
-        Dataset::open(empty.path(), false),
-        &["not a data set", "edge_index.npy"],
-    );
+    assert_refused(Dataset::open(empty.path(), false), &["not a data set", "edge_index.npy"]);
     assert_refused(
         Dataset::open(&empty.path().join("absent"), false),
         &["absent", "cannot be read"],
@@ -209,18 +171,12 @@ fn a_path_without_data_is_refused() {
 #[test]
 fn a_changed_value_in_an_archive_fails_its_checksum() {
     let mut bytes = fs::read(fixture("plain.npz")).unwrap();
-    let at = bytes
-        .windows(8)
-        .position(|value| value == 14f64.to_le_bytes())
-        .unwrap();
+    let at = bytes.windows(8).position(|value| value == 14f64.to_le_bytes()).unwrap();
     bytes[at] ^= 1;
     let folder = folder(&[]);
     let file = folder.path().join("changed.npz");
     fs::write(&file, bytes).unwrap();
-    assert_refused(
-        Dataset::open(&file, false),
-        &["changed.npz", "x.npy", "checksum"],
-    );
+    assert_refused(Dataset::open(&file, false), &["changed.npz", "x.npy", "checksum"]);
 }
 
 #[test]

@@ -4,20 +4,11 @@ use halograph_graph::{Adjacency, Graph, Partition, choose_batches};
 
 use super::*;
 
-const GCN: Adjacency = Adjacency {
-    self_loops: true,
-    norm: true,
-};
+const GCN: Adjacency = Adjacency { self_loops: true, norm: true };
 
 fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> Graph {
     let partition = Partition::new(data, parts, None).unwrap();
-    Graph::new(
-        data.edges.clone(),
-        data.symmetric,
-        data.features.clone(),
-        partition,
-        adjacency,
-    )
+    Graph::new(data.edges.clone(), data.symmetric, data.features.clone(), partition, adjacency)
 }
 
 /// The adjacency in the user's ids: the sorted (target, source) pairs, and their values.
@@ -42,45 +33,18 @@ fn the_adjacency_equals_gcn_norm_of_pyg_on_a_directed_weighted_graph() {
     let (keys, values) = in_user_ids(&graph(&data, 2, GCN));
     assert_eq!(
         keys,
-        [
-            (0, 0),
-            (0, 2),
-            (0, 4),
-            (1, 0),
-            (1, 1),
-            (1, 3),
-            (2, 1),
-            (2, 2),
-            (3, 3),
-            (4, 4)
-        ]
+        [(0, 0), (0, 2), (0, 4), (1, 0), (1, 1), (1, 3), (2, 1), (2, 2), (3, 3), (4, 4)]
     );
     assert_close(
         &values,
-        &[
-            0.1, 0.5477225, 1.8973665, 0.06742, 0.1818182, 0.76277, 0.492366, 0.3333333, 1., 1.,
-        ],
+        &[0.1, 0.5477225, 1.8973665, 0.06742, 0.1818182, 0.76277, 0.492366, 0.3333333, 1., 1.],
     );
 
-    let (keys, values) = in_user_ids(&graph(
-        &data,
-        2,
-        Adjacency {
-            self_loops: false,
-            norm: true,
-        },
-    ));
+    let (keys, values) = in_user_ids(&graph(&data, 2, Adjacency { self_loops: false, norm: true }));
     assert_eq!(keys, [(0, 2), (0, 4), (1, 0), (1, 3), (2, 1), (3, 3)]);
     assert_close(
         &values,
-        &[
-            std::f32::consts::FRAC_1_SQRT_2,
-            0.,
-            0.0785674,
-            0.8432741,
-            0.6666667,
-            1.,
-        ],
+        &[std::f32::consts::FRAC_1_SQRT_2, 0., 0.0785674, 0.8432741, 0.6666667, 1.],
     );
 }
 
@@ -130,36 +94,24 @@ proptest! {
 
 #[test]
 fn two_cliques_are_cut_at_their_bridge() {
-    let mut edges: Vec<_> = (0..10)
-        .flat_map(|a| (a % 2..a).step_by(2).map(move |b| (a, b)))
-        .collect();
+    let mut edges: Vec<_> =
+        (0..10).flat_map(|a| (a % 2..a).step_by(2).map(move |b| (a, b))).collect();
     edges.push((0, 1));
-    assert_eq!(
-        graph(&dataset(10, &edges, None, false), 2, GCN)
-            .batches
-            .cut_fraction(),
-        1.0 / 21.0
-    );
+    assert_eq!(graph(&dataset(10, &edges, None, false), 2, GCN).batches.cut_fraction(), 1.0 / 21.0);
 }
 
 #[test]
 fn a_seed_and_an_epoch_give_the_same_order_for_ever() {
     let batches = graph(&dataset(8, &[], None, false), 8, GCN).batches;
     // From SplitMix64 and Fisher–Yates in Python.
-    assert_eq!(
-        batches.shuffled(3, 7, 3),
-        [vec![1, 2, 5], vec![3, 6, 7], vec![0, 4]]
-    );
+    assert_eq!(batches.shuffled(3, 7, 3), [vec![1, 2, 5], vec![3, 6, 7], vec![0, 4]]);
     assert_ne!(batches.shuffled(3, 7, 3), batches.shuffled(3, 7, 4));
 }
 
 #[test]
 fn the_demo_needs_its_edges_and_is_the_same_on_any_number_of_threads() {
     let build = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| graph(&Dataset::open("demo".as_ref(), false).unwrap(), 30, GCN))
     };
     let (one, three) = (build(1), build(3));
@@ -167,9 +119,8 @@ fn the_demo_needs_its_edges_and_is_the_same_on_any_number_of_threads() {
 
     // Each node goes to the nearest class mean, after none and after two hops.
     let labels = Dataset::open("demo".as_ref(), false).unwrap().labels;
-    let (width, class) = (one.features.width(), |node: usize| {
-        labels.of_node[one.original[node] as usize] as usize
-    });
+    let (width, class) =
+        (one.features.width(), |node: usize| labels.of_node[one.original[node] as usize] as usize);
     let accuracy = |x: &[f32]| {
         let (rows, mut means) = (x.len() / width, vec![0.0; labels.classes * width]);
         (0..x.len()).for_each(|at| {
@@ -197,10 +148,7 @@ fn the_demo_needs_its_edges_and_is_the_same_on_any_number_of_threads() {
     };
     let x = dense(&one.features);
     let (alone, with_edges) = (accuracy(&x), accuracy(&hop(&hop(&x))));
-    assert!(
-        alone < 0.6 && (0.8..0.98).contains(&with_edges),
-        "{alone}, {with_edges}"
-    );
+    assert!(alone < 0.6 && (0.8..0.98).contains(&with_edges), "{alone}, {with_edges}");
 }
 
 #[test]

@@ -33,30 +33,14 @@ fn each_decision_is_noted_with_its_count() {
         "kept 1 self-loops",
     ];
     assert_eq!(notes.len(), expected.len());
-    assert!(
-        notes
-            .iter()
-            .zip(expected)
-            .all(|(note, start)| note.starts_with(start)),
-        "{notes:?}"
-    );
+    assert!(notes.iter().zip(expected).all(|(note, start)| note.starts_with(start)), "{notes:?}");
 }
 
 #[test]
 fn bad_data_in_memory_is_refused() {
-    let x = |values: &[f32]| Features::Dense {
-        width: 1,
-        values: values.into(),
-    };
+    let x = |values: &[f32]| Features::Dense { width: 1, values: values.into() };
     let new = |edge, weight, x, y: &[u32]| {
-        Dataset::new(
-            2,
-            &[edge],
-            Some(&[weight]),
-            false,
-            x,
-            Labels::new(y.into(), None),
-        )
+        Dataset::new(2, &[edge], Some(&[weight]), false, x, Labels::new(y.into(), None))
     };
     let unsorted = Features::Sparse(Csr {
         offsets: vec![0, 2, 2],
@@ -69,8 +53,5 @@ fn bad_data_in_memory_is_refused() {
     assert_refused(new((0, 1), 1., x(&[0.]), &[0, 0]), &["features", "1 rows"]);
     assert_refused(new((0, 1), 1., unsorted, &[0, 0]), &["features", "CSR"]);
     assert_refused(new((0, 1), 1., x(&[0., 0.]), &[0]), &["labels", "1 rows"]);
-    assert_refused(
-        new((0, 1), 1., x(&[0., 0.]), &[0, 65536]),
-        &["labels", "65537 classes"],
-    );
+    assert_refused(new((0, 1), 1., x(&[0., 0.]), &[0, 65536]), &["labels", "65537 classes"]);
 }

@@ -14,13 +14,7 @@ fn assert_normalizes(values: &[f32], normalization: Normalization, expected: &[f
         values: Some(filled().map(|at| values[at]).collect()),
         width: 3,
     };
-    let forms = [
-        Features::Dense {
-            width: 3,
-            values: values.into(),
-        },
-        Features::Sparse(sparse),
-    ];
+    let forms = [Features::Dense { width: 3, values: values.into() }, Features::Sparse(sparse)];
     let [_, sparse] = forms.map(|mut features| {
         features.normalize(normalization);
         assert_close(&dense(&features), expected);
@@ -31,14 +25,9 @@ fn assert_normalizes(values: &[f32], normalization: Normalization, expected: &[f
 
 #[test]
 fn rows_are_divided_by_their_sum_or_by_one_and_stay_sparse() {
-    let (x, expected) = (
-        [1., 0., 3., 0., 0.5, 0., 0., 0., 0.],
-        [0.25, 0., 0.75, 0., 0.5, 0., 0., 0., 0.],
-    );
-    assert!(matches!(
-        assert_normalizes(&x, Normalization::Row, &expected),
-        Features::Sparse(_)
-    ));
+    let (x, expected) =
+        ([1., 0., 3., 0., 0.5, 0., 0., 0., 0.], [0.25, 0., 0.75, 0., 0.5, 0., 0., 0., 0.]);
+    assert!(matches!(assert_normalizes(&x, Normalization::Row, &expected), Features::Sparse(_)));
 }
 
 #[test]
@@ -53,10 +42,8 @@ fn the_smallest_value_of_all_is_subtracted_first() {
 
 #[test]
 fn columns_get_unit_unbiased_spread_and_constant_ones_become_zero() {
-    let (x, expected) = (
-        [0., 0.1, 7., 2., 0.1, 1., 4., 0.1, 4.],
-        [-1., 0., 1., 0., 0., -1., 1., 0., 0.],
-    );
+    let (x, expected) =
+        ([0., 0.1, 7., 2., 0.1, 1., 4., 0.1, 4.], [-1., 0., 1., 0., 0., -1., 1., 0., 0.]);
     assert_normalizes(&x, Normalization::Standard, &expected);
     assert_normalizes(&[1., 2., 3.], Normalization::Standard, &[0.; 3]);
 }

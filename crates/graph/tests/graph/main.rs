@@ -17,34 +17,19 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures")
-        .join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
 fn seeded() -> Config {
-    Config {
-        rng_seed: RngSeed::Fixed(0),
-        failure_persistence: None,
-        ..Config::with_cases(128)
-    }
+    Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::with_cases(128) }
 }
 
 /// A data set whose features are each node's id and its negative.
 fn dataset(nodes: usize, edges: &[(u32, u32)], weights: Option<&[f32]>, directed: bool) -> Dataset {
-    let values = (0..nodes)
-        .flat_map(|node| [node as f32, -(node as f32)])
-        .collect();
+    let values = (0..nodes).flat_map(|node| [node as f32, -(node as f32)]).collect();
     let labels = Labels::new(vec![0; nodes], None);
-    Dataset::new(
-        nodes,
-        edges,
-        weights,
-        directed,
-        Features::Dense { width: 2, values },
-        labels,
-    )
-    .unwrap()
+    Dataset::new(nodes, edges, weights, directed, Features::Dense { width: 2, values }, labels)
+        .unwrap()
 }
 
 /// The number of nodes, edges with repeats and self-loops, their weights, and whether directed.
@@ -54,12 +39,7 @@ fn random_graph() -> impl Strategy<Value = RandomGraph> {
     (1..200u32, 0..600usize).prop_flat_map(|(nodes, edges)| {
         let weights = prop::collection::vec((0..5u8).prop_map(f32::from), edges);
         let edges = prop::collection::vec((0..nodes, 0..nodes), edges);
-        (
-            Just(nodes as usize),
-            edges,
-            prop::option::of(weights),
-            any::<bool>(),
-        )
+        (Just(nodes as usize), edges, prop::option::of(weights), any::<bool>())
     })
 }
 
@@ -88,14 +68,8 @@ fn dense(features: &Features) -> Vec<f32> {
 
 #[track_caller]
 fn assert_close(actual: &[f32], expected: &[f32]) {
-    let close = actual
-        .iter()
-        .zip(expected)
-        .all(|(a, b)| (a - b).abs() < 1e-6);
-    assert!(
-        close && actual.len() == expected.len(),
-        "{actual:?} is not {expected:?}"
-    );
+    let close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6);
+    assert!(close && actual.len() == expected.len(), "{actual:?} is not {expected:?}");
 }
 
 #[track_caller]
@@ -118,13 +92,7 @@ fn assert_survives_damage(file: &Path, data: &Path) {
         if intact[at..] != *b"\n" {
             assert_refused(Dataset::open(data, false), &[name]);
         }
-        for byte in [
-            0,
-            0xff,
-            b'9',
-            intact[at] ^ 1,
-            intact[(at * 7 + 3) % intact.len()],
-        ] {
+        for byte in [0, 0xff, b'9', intact[at] ^ 1, intact[(at * 7 + 3) % intact.len()]] {
             let mut changed = intact.clone();
             changed[at] = byte;
             fs::write(file, changed).unwrap();

@@ -15,19 +15,14 @@ fn assert_valid(partition: &Partition, nodes: usize) {
     original.sort();
     assert!(original.into_iter().eq(0..nodes as u32));
     assert!(partition.bounds.is_sorted_by(|a, b| a < b));
-    assert_eq!(
-        (partition.bounds[0], partition.bounds[partition.parts()]),
-        (0, nodes as u32)
-    );
+    assert_eq!((partition.bounds[0], partition.bounds[partition.parts()]), (0, nodes as u32));
 }
 
 #[test]
 fn awkward_graphs_get_all_their_parts() {
     for nodes in [1, 2, 5, 34, 100, 600] {
         let star: Vec<_> = (0..nodes).map(|node| (node, 0)).collect();
-        let clique: Vec<_> = (0..nodes.min(20))
-            .flat_map(|a| (0..a).map(move |b| (a, b)))
-            .collect();
+        let clique: Vec<_> = (0..nodes.min(20)).flat_map(|a| (0..a).map(move |b| (a, b))).collect();
         let pairs: Vec<_> = (0..nodes).map(|node| (node, node & !1)).collect();
         let graphs =
             [star, clique, pairs, vec![]].map(|edges| dataset(nodes as usize, &edges, None, true));
@@ -48,10 +43,7 @@ fn metis_prints_nothing() {
         .args(["--exact", "partition::awkward_graphs_get_all_their_parts"])
         .output();
     let output = String::from_utf8(child.unwrap().stdout).unwrap();
-    assert!(
-        output.contains("1 passed") && !output.contains("***"),
-        "{output}"
-    );
+    assert!(output.contains("1 passed") && !output.contains("***"), "{output}");
 }
 
 #[test]
@@ -63,15 +55,9 @@ fn neighbours_are_close_in_the_new_order() {
 #[test]
 fn calls_at_the_same_time_agree() {
     let data = Dataset::open("demo".as_ref(), false).unwrap();
-    let partitions: Vec<_> = (0..6)
-        .into_par_iter()
-        .map(|_| Partition::new(&data, 12, None).unwrap())
-        .collect();
-    assert!(
-        partitions
-            .iter()
-            .all(|partition| *partition == partitions[0])
-    );
+    let partitions: Vec<_> =
+        (0..6).into_par_iter().map(|_| Partition::new(&data, 12, None).unwrap()).collect();
+    assert!(partitions.iter().all(|partition| *partition == partitions[0]));
 }
 
 #[test]
@@ -79,19 +65,13 @@ fn the_cache_is_used_until_the_graph_or_the_parts_change() {
     let folder = TempDir::new().unwrap();
     let cached = |data: &Dataset, parts| Partition::new(data, parts, Some(folder.path())).unwrap();
     let files = || {
-        fs::read_dir(folder.path())
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-            .collect::<Vec<_>>()
+        fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>()
     };
     let first = cached(&ring(40), 4);
     let file = fs::File::options().write(true).open(&files()[0]).unwrap();
     file.set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(cached(&ring(40), 4), first);
-    assert_eq!(
-        fs::metadata(&files()[0]).unwrap().modified().unwrap(),
-        std::time::UNIX_EPOCH
-    );
+    assert_eq!(fs::metadata(&files()[0]).unwrap().modified().unwrap(), std::time::UNIX_EPOCH);
     cached(&ring(40), 5);
     cached(&dataset(40, &[(0, 1)], None, true), 4);
     assert_eq!(files().len(), 3);
@@ -101,12 +81,7 @@ fn the_cache_is_used_until_the_graph_or_the_parts_change() {
 fn a_damaged_or_unwritable_cache_costs_only_a_note() {
     let (folder, data) = (TempDir::new().unwrap(), ring(40));
     let first = Partition::new(&data, 4, Some(folder.path())).unwrap();
-    let file = fs::read_dir(folder.path())
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+    let file = fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
     let intact = fs::read(&file).unwrap();
     let mut swapped = intact.clone();
     swapped.swap(8, 12);

@@ -12,30 +12,22 @@ fn copy_tiny(folder: &Path) -> Vec<PathBuf> {
         fs::copy(entry.path(), &copy).unwrap();
         copy
     };
-    fs::read_dir(fixture("planetoid"))
-        .unwrap()
-        .map(copy)
-        .collect()
+    fs::read_dir(fixture("planetoid")).unwrap().map(copy).collect()
 }
 
 fn checksum(values: impl IntoIterator<Item = impl Into<u64>>) -> u64 {
     values
         .into_iter()
         .zip(1u64..)
-        .fold(0, |sum, (value, position)| {
-            sum.wrapping_add(position.wrapping_mul(value.into()))
-        })
+        .fold(0, |sum, (value, position)| sum.wrapping_add(position.wrapping_mul(value.into())))
 }
 
 #[test]
 fn the_published_graphs_equal_those_of_pyg() {
     let Some(root) = std::env::var_os("HALOGRAPH_TEST_DATA") else {
         // The test harness captures `eprintln!`, but not this.
-        return writeln!(
-            std::io::stderr(),
-            "skipped Planetoid: HALOGRAPH_TEST_DATA is not set"
-        )
-        .unwrap();
+        return writeln!(std::io::stderr(), "skipped Planetoid: HALOGRAPH_TEST_DATA is not set")
+            .unwrap();
     };
     #[rustfmt::skip]
     let expected = [
@@ -46,18 +38,9 @@ fn the_published_graphs_equal_those_of_pyg() {
     for (name, counts, checksums) in expected {
         let data = Dataset::open(&Path::new(&root).join(name), false).unwrap();
         let (nodes, split) = (data.nodes(), data.labels.split(0, 0).unwrap());
-        let sizes = [
-            nodes,
-            data.edge_count() as usize,
-            data.features.width(),
-            data.labels.classes,
-        ];
+        let sizes = [nodes, data.edge_count() as usize, data.features.width(), data.labels.classes];
         let masks = [split.train, split.val, split.test];
-        assert_eq!(
-            [&sizes[..], &masks.each_ref().map(Vec::len)].concat(),
-            counts,
-            "{name}"
-        );
+        assert_eq!([&sizes[..], &masks.each_ref().map(Vec::len)].concat(), counts, "{name}");
         let keys = entries(&data.edges)
             .into_iter()
             .map(|(target, source, _)| target * nodes as u32 + source);
@@ -78,30 +61,15 @@ fn the_published_graphs_equal_those_of_pyg() {
 #[test]
 fn python_3_pickles_are_read_and_a_gap_is_an_empty_node() {
     let data = Dataset::open(&fixture("planetoid"), false).unwrap();
-    let Features::Sparse(x) = &data.features else {
-        panic!("the features are sparse")
-    };
+    let Features::Sparse(x) = &data.features else { panic!("the features are sparse") };
     assert_eq!(
         entries(x),
-        [
-            (0, 0, 1.),
-            (1, 1, 2.),
-            (2, 2, 3.),
-            (3, 1, 6.),
-            (5, 0, 4.),
-            (5, 2, 5.)
-        ]
+        [(0, 0, 1.), (1, 1, 2.), (2, 2, 3.), (3, 1, 6.), (5, 0, 4.), (5, 2, 5.)]
     );
-    assert_eq!(
-        entries(&data.edges),
-        [(0, 1, 1.), (1, 0, 1.), (2, 5, 1.), (5, 2, 1.)]
-    );
+    assert_eq!(entries(&data.edges), [(0, 1, 1.), (1, 0, 1.), (2, 5, 1.), (5, 2, 1.)]);
     assert_eq!(data.labels.of_node, [1, 2, 0, 1, 0, 2]);
     let split = data.labels.split(0, 0).unwrap();
-    assert_eq!(
-        (split.train, split.val, split.test),
-        (vec![0], vec![1, 2], vec![3, 5])
-    );
+    assert_eq!((split.train, split.val, split.test), (vec![0], vec![1, 2], vec![3, 5]));
 }
 
 #[test]
@@ -109,18 +77,10 @@ fn the_files_are_found_where_pyg_keeps_them() {
     let root = TempDir::new().unwrap();
     copy_tiny(&root.path().join("Tiny/raw"));
     for path in ["", "Tiny", "Tiny/raw", "Tiny/raw/ind.tiny.graph"] {
-        assert_eq!(
-            Dataset::open(&root.path().join(path), false)
-                .unwrap()
-                .nodes(),
-            6
-        );
+        assert_eq!(Dataset::open(&root.path().join(path), false).unwrap().nodes(), 6);
     }
     copy_tiny(&root.path().join("Other/raw"));
-    assert_refused(
-        Dataset::open(root.path(), false),
-        &["2 Planetoid data sets"],
-    );
+    assert_refused(Dataset::open(root.path(), false), &["2 Planetoid data sets"]);
     fs::remove_file(root.path().join("Tiny/raw/ind.tiny.ty")).unwrap();
     assert_refused(
         Dataset::open(&root.path().join("Tiny"), false),
@@ -138,10 +98,7 @@ fn calls_deep_nesting_and_cycles_are_only_data() {
     for name in ["ind.tiny.graph", "ind.tiny.y", "ind.tiny.allx"] {
         for pickle in [&call, &deep, &cycle] {
             fs::write(folder.path().join(name), pickle).unwrap();
-            assert_refused(
-                Dataset::open(folder.path(), false),
-                &[name, "does not hold"],
-            );
+            assert_refused(Dataset::open(folder.path(), false), &[name, "does not hold"]);
         }
     }
 }

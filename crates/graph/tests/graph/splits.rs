@@ -3,12 +3,8 @@ use halograph_graph::{Split, UNLABELLED};
 use super::*;
 
 fn given(of_node: &[u32], train: &[u32], val: &[u32], test: &[u32]) -> Result<Split> {
-    let split = Split {
-        train: train.into(),
-        val: val.into(),
-        test: test.into(),
-        notes: Vec::new(),
-    };
+    let split =
+        Split { train: train.into(), val: val.into(), test: test.into(), notes: Vec::new() };
     Labels::new(of_node.into(), Some(split)).split(0, 0)
 }
 
@@ -18,12 +14,7 @@ fn a_drawn_split_is_stratified_60_20_20_over_the_labelled_nodes() {
     let labels = Labels::new(of_node.clone(), None);
     let split = labels.split(0, 1).unwrap();
     let counts = |nodes: &Vec<u32>| {
-        [0, 1, 2].map(|class| {
-            nodes
-                .iter()
-                .filter(|&&node| of_node[node as usize] == class)
-                .count()
-        })
+        [0, 1, 2].map(|class| nodes.iter().filter(|&&node| of_node[node as usize] == class).count())
     };
     assert_eq!(
         [&split.train, &split.val, &split.test].map(counts),
@@ -45,37 +36,22 @@ fn a_seed_draws_the_same_split_for_ever() {
 #[test]
 fn missing_validation_nodes_come_from_the_training_nodes() {
     let split = given(&[0; 7], &[0, 1, 2, 3, 4], &[], &[5, 6]).unwrap();
-    assert_eq!(
-        (split.train.len(), split.val.len(), &split.test[..]),
-        (4, 1, &[5, 6][..])
-    );
+    assert_eq!((split.train.len(), split.val.len(), &split.test[..]), (4, 1, &[5, 6][..]));
     assert!(split.val[0] < 5 && !split.train.contains(&split.val[0]));
-    assert_eq!(
-        given(&[0, 1, 2], &[0, 1, 2], &[], &[]).unwrap().val.len(),
-        1
-    );
+    assert_eq!(given(&[0, 1, 2], &[0, 1, 2], &[], &[]).unwrap().val.len(), 1);
 }
 
 #[test]
 fn test_nodes_never_validate() {
     assert_eq!(given(&[0; 4], &[0], &[1, 2], &[2, 3]).unwrap().val, [1]);
     let all: Vec<u32> = (0..50).collect();
-    assert!(matches!(
-        given(&[0; 50], &all, &[], &all[2..]).unwrap().val[..],
-        [0 | 1]
-    ));
+    assert!(matches!(given(&[0; 50], &all, &[], &all[2..]).unwrap().val[..], [0 | 1]));
 }
 
 #[test]
 fn unlabelled_nodes_are_left_out_with_a_note() {
     let split = given(&[0, UNLABELLED, 0, 0], &[1, 0], &[2], &[3]).unwrap();
     assert_eq!(split.train, [0]);
-    assert_eq!(
-        split.notes,
-        ["left out 1 training nodes that have no label"]
-    );
-    assert_refused(
-        given(&[0, UNLABELLED], &[1], &[], &[0]),
-        &["no training nodes"],
-    );
+    assert_eq!(split.notes, ["left out 1 training nodes that have no label"]);
+    assert_refused(given(&[0, UNLABELLED], &[1], &[], &[0]), &["no training nodes"]);
 }
