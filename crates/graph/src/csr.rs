@@ -153,13 +153,25 @@ impl Csr {
 
     /// Whether this square matrix equals its transpose.
     pub(crate) fn is_symmetric(&self) -> bool {
-        // Walking the rows in order meets the mirror images of each row's entries in order.
-        let mut mirrors: Vec<_> = (0..self.rows()).map(|row| self.span(row)).collect();
-        self.entries().all(|(row, column, value)| {
-            mirrors[column as usize]
-                .next()
-                .is_some_and(|at| self.columns[at] == row && self.value(at) == value)
-        })
+        // Going down the rows, the entries right of the diagonal meet their mirror images in
+        // storage order. So none left of the diagonal may be unmatched when its row comes.
+        let mut unmatched: Vec<_> = (0..self.rows()).map(|row| self.span(row)).collect();
+        for row in 0..self.rows() {
+            let mut mirrored = true;
+            for at in unmatched[row].clone() {
+                let column = self.columns[at] as usize;
+                if column != row {
+                    let Some(mirror) = unmatched[column].next() else { return false };
+                    mirrored &= (column > row)
+                        & (self.columns[mirror] as usize == row)
+                        & (self.value(mirror) == self.value(at));
+                }
+            }
+            if !mirrored {
+                return false;
+            }
+        }
+        true
     }
 
     /// Whether the fields agree with each other and with their documentation.

@@ -23,6 +23,17 @@ proptest! {
 }
 
 #[test]
+fn symmetry_is_recognised_in_every_graph_of_four_nodes() {
+    for bits in 0..1u32 << 16 {
+        let edges: Vec<_> =
+            (0..16).filter(|at| bits >> at & 1 == 1).map(|at| (at / 4, at % 4)).collect();
+        let symmetric = edges.iter().all(|&(a, b)| edges.contains(&(b, a)));
+        assert_eq!(dataset(4, &edges, None, true).symmetric, symmetric, "{edges:?}");
+    }
+    assert!(!dataset(2, &[(0, 1), (1, 0)], Some(&[1., 2.]), true).symmetric);
+}
+
+#[test]
 fn each_decision_is_noted_with_its_count() {
     let edges = [(0, 1), (0, 1), (0, 1), (1, 0), (1, 2), (2, 2)];
     let notes = dataset(3, &edges, Some(&[1., 3., 2., 1., 1., 1.]), false).notes;
