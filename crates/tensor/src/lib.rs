@@ -1,1 +1,37 @@
-//! Part of halograph.
+//! Matrices on a CPU or a GPU, and a reverse-mode tape over a few coarse ops.
+//!
+//! This crate knows nothing of files, partitions or models. Every reduction has an order fixed by
+//! the shapes alone, and every random number is a function of its coordinates, so results do not
+//! depend on the number of threads.
+
+mod adam;
+mod backend;
+mod cpu;
+mod cuda;
+mod device;
+mod error;
+mod matrix;
+mod nodes;
+mod ops;
+mod pool;
+mod random;
+mod sparse;
+mod table;
+mod tape;
+mod var;
+
+pub use adam::Adam;
+pub use backend::{Lane, Place};
+pub use cuda::GpuInfo;
+#[cfg(feature = "emulator")]
+pub use cuda::{Emulator, compile_kernels};
+pub use device::Device;
+pub use error::{Error, Result};
+pub use matrix::Matrix;
+pub use nodes::NodeList;
+pub use ops::{Block, Moments, NO_CLASS, Norm};
+pub use random::{Dropout, Key};
+pub use sparse::{Csr, Sparse};
+pub use table::{Pull, Table};
+pub use tape::{Parameter, Tape};
+pub use var::Var;

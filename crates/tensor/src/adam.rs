@@ -1,0 +1,62 @@
+use crate::backend::AdamStep;
+use crate::error::ensure;
+use crate::{Matrix, Place, Result};
+
+/// `torch.optim.Adam` with its default β and ε, after `clip_grad_norm_`.
+pub struct Adam {
+    rate: f32,
+    max_norm: Option<f32>,
+    /// For each parameter that has had a gradient: its number of steps, and its two moments.
+    states: Vec<Option<(i32, [Matrix; 2])>>,
+}
+
+impl Adam {
+    /// An optimiser that has taken no step. Gradients are scaled to a joint norm of at most
+    /// `max_norm`.
+    pub fn new(rate: f32, max_norm: Option<f32>) -> Self {
+        Self { rate, max_norm, states: Vec::new() }
+    }
+
+    /// Updates each parameter that has a gradient. A parameter comes with its weight decay.
+    pub fn step<'a>(
+        &mut self,
+        parameters: impl Iterator<Item = (&'a mut Matrix, f32)>,
+        gradients: &[Option<Matrix>],
+    ) -> Result<()> {
+        let squared_norm = self.max_norm.map(|_| squared_norm(gradients)).transpose()?.flatten();
+        self.states.resize_with(gradients.len().max(self.states.len()), || None);
+        for (((weight, decay), grad), state) in parameters.zip(gradients).zip(&mut self.states) {
+            let Some(grad) = grad else { continue };
+            let (device, shape) = (grad.device(), (grad.rows(), grad.cols()));
+            let zeros = || Matrix::zeros(device, Place::Device, shape.0, shape.1);
+            let (steps, [first, second]) = match state {
+                Some(state) => state,
+                None => state.insert((0, [zeros()?, zeros()?])),
+            };
+            let fits = [&*weight, &*first].iter().all(|m| (m.rows(), m.cols()) == shape);
+            ensure!(fits, "adam", "a gradient of {shape:?} does not fit its parameter");
+            *steps = steps.saturating_add(1);
+            let step = AdamStep {
+                rate: (f64::from(self.rate) / (1.0 - 0.9f64.powi(*steps))) as f32,
+                correction: (1.0 - 0.999f64.powi(*steps)).sqrt().recip() as f32,
+                decay,
+                squared_norm: squared_norm.as_ref().map(Matrix::view),
+                max_norm: self.max_norm.unwrap_or_default(),
+            };
+            let moments = [first.view_mut(), second.view_mut()];
+            device.backend.adam(step, grad.view(), moments, weight.view_mut())?;
+        }
+        Ok(())
+    }
+}
+
+/// It stays on the device, so that a step never waits for it.
+fn squared_norm(gradients: &[Option<Matrix>]) -> Result<Option<Matrix>> {
+    let present: Vec<_> = gradients.iter().flatten().collect();
+    let Some(device) = present.first().map(|grad| grad.device()) else { return Ok(None) };
+    let mut squares = Matrix::scratch(device, present.len(), 1)?;
+    for (i, grad) in present.iter().enumerate() {
+        device.backend.column_sums(grad.view().cast(), true, squares.view_mut().slice(i..i + 1))?;
+    }
+    squares.column_sums().map(Some)
+}

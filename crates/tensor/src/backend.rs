@@ -1,0 +1,222 @@
+//! The primitives that a device provides. `cpu/` and `cuda/` implement each trait in a file of the
+//! same name.
+//!
+//! Callers check shapes and ids; a backend may trust them. Every output is written in full and
+//! never read first, unless its method says otherwise. Work runs on [`Lane::Compute`] unless it
+//! takes a lane, and a call may return before its work is done.
+
+use crate::matrix::{View, ViewMut};
+use crate::{Csr, Dropout, Error, GpuInfo, NodeList, Result};
+
+/// What batch norm adds to the variance, as in PyTorch.
+pub(crate) const NORM_EPSILON: f32 = 1e-5;
+
+/// Where a matrix is stored. On the CPU, both are the same memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The memory of the device that computes.
+    Device,
+    /// Pinned host memory, which the device reaches over its bus.
+    Host,
+}
+
+impl Place {
+    /// The error for a GPU's allocation that did not fit.
+    pub(crate) fn full(self, bytes: usize) -> Error {
+        let (memory, advice) = match self {
+            Self::Device => ("the GPU's memory", ", or history_place=host, or device=cpu"),
+            Self::Host => ("the host's pinned memory", ", or device=cpu"),
+        };
+        Error::OutOfMemory { memory, bytes, advice }
+    }
+}
+
+/// A queue of work. Work in one lane runs in order; lanes run side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Kernels.
+    Compute,
+    /// Rows on their way from the host.
+    Pull,
+    /// Rows on their way to the host.
+    Push,
+}
+
+/// A point in a lane.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event {
+    pub lane: Lane,
+    pub serial: usize,
+}
+
+/// Initialised memory, aligned to at least 16 bytes and released on drop.
+pub(crate) trait Allocation: Send + Sync {
+    fn address(&self) -> *mut u8;
+}
+
+pub(crate) trait Backend:
+    Memory + RowKernels + DenseKernels + SparseKernels + NormKernels + LossKernels + AdamKernels
+{
+    fn gpu(&self) -> Option<&GpuInfo>;
+}
+
+pub(crate) trait Memory: Send + Sync {
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Box<dyn Allocation>>;
+    /// The bytes left in a GPU's own memory.
+    fn free_bytes(&self) -> Result<Option<usize>>;
+    fn upload(&self, from: &[u8], to: ViewMut<u8>) -> Result<()>;
+    /// Returns once `to` is filled.
+    fn download(&self, from: View<u8>, to: &mut [u8]) -> Result<()>;
+    /// The point after the work that `lane` has been given so far.
+    fn record(&self, lane: Lane) -> Result<Event>;
+    /// Holds back the later work of `lane` until `event` is reached.
+    fn wait(&self, lane: Lane, event: Event) -> Result<()>;
+    /// Returns once every lane is empty.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// Dropout on rows, where row `i` belongs to the node whose original id is `original[nodes[i]]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Mask<'a> {
+    pub dropout: Dropout,
+    pub nodes: View<'a, u32>,
+    pub original: View<'a, u32>,
+}
+
+pub(crate) trait RowKernels {
+    fn fill(&self, word: u32, out: ViewMut<u32>) -> Result<()>;
+    fn copy(&self, lane: Lane, from: View, out: ViewMut) -> Result<()>;
+    /// `out[i] = mask(from[ids[i]])`, or zeros where that row is past the end. No `ids` is 0, 1, ….
+    fn gather(
+        &self,
+        lane: Lane,
+        from: View,
+        ids: Option<View<u32>>,
+        mask: Option<Mask>,
+        out: ViewMut,
+    ) -> Result<()>;
+    /// `table[nodes[i]] = from[i]` for the own nodes. Other rows stay as they are.
+    fn scatter(&self, lane: Lane, from: View, nodes: &NodeList, table: ViewMut) -> Result<()>;
+    /// `positions[ids[i]] = i`. Other entries stay as they are.
+    fn number(&self, ids: View<u32>, positions: ViewMut<u32>) -> Result<()>;
+    /// `x = mask(x)`.
+    fn drop_out(&self, mask: Mask, x: ViewMut) -> Result<()>;
+}
+
+pub(crate) trait DenseKernels {
+    /// `out = x w + bias`, or `x wᵀ + bias`.
+    fn multiply(
+        &self,
+        x: View,
+        w: View,
+        transposed: bool,
+        bias: Option<View>,
+        out: ViewMut,
+    ) -> Result<()>;
+    /// `out = aᵀ b`, for tall `a` and `b`.
+    fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()>;
+    fn transpose(&self, x: View, out: ViewMut) -> Result<()>;
+    /// `y = a x + b y`.
+    fn mix(&self, a: f32, x: View, b: f32, y: ViewMut) -> Result<()>;
+    /// The sum of each column's values, or of their squares.
+    fn column_sums(&self, x: View, squared: bool, out: ViewMut) -> Result<()>;
+}
+
+/// Dropout on the entries of a sparse matrix whose rows (or, if transposed, columns) are nodes.
+#[derive(Clone, Copy)]
+pub(crate) struct EntryMask<'a> {
+    pub dropout: Dropout,
+    pub original: View<'a, u32>,
+    pub transposed: bool,
+}
+
+/// `out[i] = bias + Σ mask(matrix[rows[i], c]) · x[positions[c]]`, over the entries `c` whose
+/// position is a row of `x`. No `rows` or `positions` is 0, 1, ….
+#[derive(Clone, Copy)]
+pub(crate) struct SparseProduct<'a> {
+    pub matrix: &'a Csr,
+    pub rows: Option<View<'a, u32>>,
+    pub positions: Option<View<'a, u32>>,
+    pub mask: Option<EntryMask<'a>>,
+    pub x: View<'a>,
+    pub bias: Option<View<'a>>,
+}
+
+pub(crate) trait SparseKernels {
+    fn sparse_multiply(&self, product: SparseProduct, out: ViewMut) -> Result<()>;
+}
+
+/// `weight · ẑ + bias` for each column, with `ẑ = (z − mean) / √(variance + ε)`.
+#[derive(Clone, Copy)]
+pub(crate) struct Affine<'a> {
+    pub mean: View<'a>,
+    pub variance: View<'a>,
+    pub weight: View<'a>,
+    pub bias: View<'a>,
+}
+
+pub(crate) trait NormKernels {
+    /// The mean and the biased variance of each column of at least one row.
+    fn moments(&self, z: View, mean: ViewMut, variance: ViewMut) -> Result<()>;
+    /// `out = max(0, norm(z) + skip)`. Without `z`, it is read from `out`.
+    fn relu(
+        &self,
+        z: Option<View>,
+        norm: Option<Affine>,
+        skip: Option<View>,
+        out: ViewMut,
+    ) -> Result<()>;
+    /// Zeroes `grad` where `norm(z) + skip ≤ 0`. With a norm, it also gives the column sums of the
+    /// new `grad` and of `grad · ẑ`, which are the gradients of the norm's bias and weight.
+    fn relu_backward(
+        &self,
+        z: View,
+        norm: Option<(Affine, [ViewMut; 2])>,
+        skip: Option<View>,
+        grad: ViewMut,
+    ) -> Result<()>;
+    /// `grad = weight / σ · (grad − share · (sums[0] + ẑ · sums[1]))`. `share` is one over the
+    /// number of rows that the moments came from, or 0 if they are constants.
+    fn norm_backward(
+        &self,
+        z: View,
+        norm: Affine,
+        sums: [View; 2],
+        share: f32,
+        grad: ViewMut,
+    ) -> Result<()>;
+}
+
+pub(crate) trait LossKernels {
+    /// The cross-entropy of row `i` with class `labels[nodes[i]]`, and `scale` times its gradient.
+    /// Both are zero where the label is no column.
+    fn cross_entropy(
+        &self,
+        logits: View,
+        nodes: View<u32>,
+        labels: View<u32>,
+        scale: f32,
+        losses: ViewMut,
+        grad: ViewMut,
+    ) -> Result<()>;
+    /// The first largest column of each row, or `NO_CLASS` if the row is not finite.
+    fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()>;
+}
+
+/// The numbers of one Adam step that are the same for all of a tensor.
+#[derive(Clone, Copy)]
+pub(crate) struct AdamStep<'a> {
+    /// The learning rate over 1 − β₁ᵗ.
+    pub rate: f32,
+    /// 1 / √(1 − β₂ᵗ).
+    pub correction: f32,
+    pub decay: f32,
+    /// The squared norm of all gradients together, 1 × 1, if they are clipped to `max_norm`.
+    pub squared_norm: Option<View<'a>>,
+    pub max_norm: f32,
+}
+
+pub(crate) trait AdamKernels {
+    /// Updates the weights and their two moments in place, with PyTorch's default β and ε.
+    fn adam(&self, step: AdamStep, grad: View, moments: [ViewMut; 2], w: ViewMut) -> Result<()>;
+}

@@ -1,0 +1,109 @@
+//! Products are faer's, called on one tile at a time so that our threads are the only ones.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use rayon::prelude::*;
+
+use super::{Cpu, TILE, for_rows, narrow, row, sum_tiles, tile_rows};
+use crate::Result;
+use crate::backend::DenseKernels;
+use crate::matrix::{View, ViewMut};
+
+/// The rows in a tile of a product.
+const PANEL: usize = 512;
+/// The most partial results of a contraction.
+const SHARES: usize = 64;
+
+/// Row-major values are the column-major values of the transpose, which is faer's native order.
+fn flipped(view: View<'_>) -> MatRef<'_, f32> {
+    MatRef::from_column_major_slice(view.host(), view.cols, view.rows)
+}
+
+fn flipped_mut(values: &mut [f32], cols: usize) -> MatMut<'_, f32> {
+    let rows = values.len() / cols;
+    MatMut::from_column_major_slice_mut(values, cols, rows)
+}
+
+impl DenseKernels for Cpu {
+    fn multiply(
+        &self,
+        x: View,
+        w: View,
+        transposed: bool,
+        bias: Option<View>,
+        out: ViewMut,
+    ) -> Result<()> {
+        let cols = out.cols();
+        // Transposing the weight once spares faer doing so for every tile.
+        let w = if transposed { flipped(w).transpose().to_owned() } else { flipped(w).to_owned() };
+        out.host().par_chunks_mut(PANEL * cols).enumerate().for_each(|(tile, out)| {
+            let x = x.slice(tile * PANEL..tile * PANEL + out.len() / cols);
+            if let Some(bias) = bias {
+                out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(bias.host()));
+            }
+            let accum = if bias.is_some() { Accum::Add } else { Accum::Replace };
+            matmul(flipped_mut(out, cols), accum, &w, flipped(x), 1.0, Par::Seq);
+        });
+        Ok(())
+    }
+
+    fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
+        // A share covers at least as many rows as it has, so all shares are no larger than `b`.
+        let rows = a.rows.div_ceil(SHARES).max(2 * PANEL).max(a.cols);
+        let size = a.cols * b.cols;
+        let mut shares = vec![0.0; a.rows.div_ceil(rows) * size];
+        shares.par_chunks_mut(size).enumerate().for_each(|(share, out)| {
+            let range = share * rows..a.rows.min((share + 1) * rows);
+            let (cols, a, b) = (b.cols, flipped(a.slice(range.clone())), flipped(b.slice(range)));
+            out.par_chunks_mut(PANEL * cols).enumerate().for_each(|(strip, out)| {
+                let a = a.subrows(strip * PANEL, out.len() / cols).transpose();
+                matmul(flipped_mut(out, cols), Accum::Replace, b, a, 1.0, Par::Seq);
+            });
+        });
+        for_rows(
+            out.host(),
+            b.cols,
+            #[inline(always)]
+            |i, out| {
+                out.fill(0.0);
+                for share in shares.chunks_exact(size) {
+                    out.iter_mut()
+                        .zip(row(share, b.cols, i))
+                        .for_each(|(sum, value)| *sum += value);
+                }
+            },
+        );
+        Ok(())
+    }
+
+    fn transpose(&self, x: View, out: ViewMut) -> Result<()> {
+        flipped_mut(out.host(), x.rows).copy_from(flipped(x).transpose());
+        Ok(())
+    }
+
+    fn mix(&self, a: f32, x: View, b: f32, y: ViewMut) -> Result<()> {
+        y.host().par_chunks_mut(TILE).zip(x.host().par_chunks(TILE)).for_each(|(y, x)| {
+            y.iter_mut().zip(x).for_each(|(y, x)| *y = a * x + b * *y);
+        });
+        Ok(())
+    }
+
+    fn column_sums(&self, x: View, squared: bool, out: ViewMut) -> Result<()> {
+        // One column is summed as several, to fill the vectors.
+        let width = if x.cols == 1 { 64 } else { x.cols };
+        let sums = sum_tiles(
+            x.host().par_chunks(tile_rows(width) * width),
+            width,
+            #[inline(always)]
+            |tile, sums| {
+                for row in tile.chunks(width) {
+                    for (sum, &value) in sums.iter_mut().zip(row) {
+                        *sum += if squared { value * value } else { value };
+                    }
+                }
+            },
+        );
+        narrow(&if x.cols == 1 { vec![sums.iter().sum()] } else { sums }, out.host());
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+use rayon::prelude::*;
+
+use super::{Cpu, for_rows, row, tile_rows};
+use crate::backend::LossKernels;
+use crate::matrix::{View, ViewMut};
+use crate::{NO_CLASS, Result};
+
+impl LossKernels for Cpu {
+    fn cross_entropy(
+        &self,
+        logits: View,
+        nodes: View<u32>,
+        labels: View<u32>,
+        scale: f32,
+        losses: ViewMut,
+        grad: ViewMut,
+    ) -> Result<()> {
+        let (cols, nodes, labels) = (logits.cols, nodes.host(), labels.host());
+        let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
+        rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, loss))| {
+            let (logits, label) = (row(logits.host(), cols, i), labels[nodes[i] as usize] as usize);
+            if label >= cols {
+                *loss = 0.0;
+                return grad.fill(0.0);
+            }
+            let largest = logits.iter().copied().fold(f32::MIN, f32::max);
+            grad.iter_mut().zip(logits).for_each(|(out, logit)| *out = (logit - largest).exp());
+            let sum: f32 = grad.iter().sum();
+            *loss = sum.ln() + (largest - logits[label]);
+            grad.iter_mut().for_each(|out| *out *= scale / sum);
+            grad[label] -= scale;
+        });
+        Ok(())
+    }
+
+    fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()> {
+        for_rows(
+            out.host(),
+            1,
+            #[inline(always)]
+            |i, out| {
+                let (mut best, mut largest, mut finite) = (0, f32::NEG_INFINITY, true);
+                for (class, &logit) in row(logits.host(), logits.cols, i).iter().enumerate() {
+                    (best, largest) =
+                        if logit > largest { (class, logit) } else { (best, largest) };
+                    finite &= logit.is_finite();
+                }
+                out[0] = if finite { best as u32 } else { NO_CLASS };
+            },
+        );
+        Ok(())
+    }
+}

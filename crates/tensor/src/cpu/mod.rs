@@ -1,0 +1,82 @@
+//! The CPU backend. Work is cut into tiles by its shape alone, tiles run on rayon, and each is
+//! compiled for several vector widths, of which the processor's widest is chosen at run time.
+
+mod adam;
+mod dense;
+mod loss;
+mod memory;
+mod norm;
+mod rows;
+mod sparse;
+
+use rayon::prelude::*;
+
+use crate::GpuInfo;
+use crate::backend::Backend;
+
+pub(crate) struct Cpu;
+
+impl Backend for Cpu {
+    fn gpu(&self) -> Option<&GpuInfo> {
+        None
+    }
+}
+
+/// The values in a tile: enough to outweigh handing it to a thread.
+const TILE: usize = 1 << 15;
+
+/// The rows in a tile. The cap bounds the rounding error of a sum over them.
+fn tile_rows(cols: usize) -> usize {
+    (TILE / cols).clamp(1, 1024)
+}
+
+/// Runs `work` with the widest vectors at hand. Only code that is inlined into it gains, which is
+/// why the closures in this backend are marked `#[inline(always)]`.
+#[inline(always)]
+fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Calls `work` with the number and the values of each row of `out`.
+fn for_rows<T: Send>(out: &mut [T], cols: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    let rows = tile_rows(cols);
+    out.par_chunks_mut(rows * cols).enumerate().for_each(|(tile, values)| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (i, row) in values.chunks_exact_mut(cols).enumerate() {
+                    work(tile * rows + i, row);
+                }
+            },
+        );
+    });
+}
+
+/// Gives `width` sums. `work` adds one tile's share to them, and the tiles are added in order.
+fn sum_tiles<T>(
+    tiles: impl IndexedParallelIterator<Item = T>,
+    width: usize,
+    work: impl Fn(T, &mut [f32]) + Sync,
+) -> Vec<f64> {
+    let mut shares = vec![0.0; tiles.len() * width];
+    tiles.zip(shares.par_chunks_mut(width)).for_each(|(tile, share)| {
+        vectorized(
+            #[inline(always)]
+            || work(tile, share),
+        );
+    });
+    let mut sums = vec![0.0; width];
+    for share in shares.chunks_exact(width) {
+        sums.iter_mut().zip(share).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    sums
+}
+
+fn narrow(sums: &[f64], out: &mut [f32]) {
+    out.iter_mut().zip(sums).for_each(|(out, &sum)| *out = sum as f32);
+}
+
+#[inline(always)]
+fn row<T>(values: &[T], cols: usize, i: usize) -> &[T] {
+    &values[i * cols..][..cols]
+}

@@ -1,0 +1,184 @@
+use rayon::prelude::*;
+
+use super::{Cpu, for_rows, narrow, row, sum_tiles, tile_rows};
+use crate::Result;
+use crate::backend::{Affine, NORM_EPSILON, NormKernels};
+use crate::matrix::{View, ViewMut};
+
+/// A norm with its square roots taken.
+struct Columns<'a> {
+    mean: &'a [f32],
+    inverse: Vec<f32>,
+    weight: &'a [f32],
+    bias: &'a [f32],
+}
+
+impl<'a> Columns<'a> {
+    fn new(norm: Affine<'a>) -> Self {
+        let inverse = norm.variance.host().iter().map(|v| (v + NORM_EPSILON).sqrt().recip());
+        let (mean, weight, bias) = (norm.mean.host(), norm.weight.host(), norm.bias.host());
+        Self { mean, inverse: inverse.collect(), weight, bias }
+    }
+
+    /// Cut to a length that the compiler can see, so that it drops the bounds checks.
+    #[inline(always)]
+    fn slices(&self, cols: usize) -> [&[f32]; 4] {
+        [&self.mean[..cols], &self.inverse[..cols], &self.weight[..cols], &self.bias[..cols]]
+    }
+}
+
+/// A NaN stays a NaN, so that it reaches the loss.
+#[inline(always)]
+fn rectified(value: f32) -> f32 {
+    if value < 0.0 { 0.0 } else { value }
+}
+
+impl NormKernels for Cpu {
+    fn moments(&self, z: View, mean: ViewMut, variance: ViewMut) -> Result<()> {
+        // Summing distances from the first row keeps a large mean from swamping the variance.
+        let (cols, origin) = (z.cols, z.head(1).host());
+        let sums = sum_tiles(
+            z.host().par_chunks(tile_rows(cols) * cols),
+            2 * cols,
+            #[inline(always)]
+            |tile, sums| {
+                let (sums, squares) = sums.split_at_mut(cols);
+                let (squares, origin) = (&mut squares[..cols], &origin[..cols]);
+                for row in tile.chunks_exact(cols) {
+                    for c in 0..cols {
+                        let distance = row[c] - origin[c];
+                        sums[c] += distance;
+                        squares[c] += distance * distance;
+                    }
+                }
+            },
+        );
+        let (mean, variance, rows) = (mean.host(), variance.host(), z.rows as f64);
+        for c in 0..cols {
+            let shift = sums[c] / rows;
+            mean[c] = (f64::from(origin[c]) + shift) as f32;
+            variance[c] = rectified((sums[cols + c] / rows - shift * shift) as f32);
+        }
+        Ok(())
+    }
+
+    fn relu(
+        &self,
+        z: Option<View>,
+        norm: Option<Affine>,
+        skip: Option<View>,
+        out: ViewMut,
+    ) -> Result<()> {
+        let (cols, norm) = (out.cols(), norm.map(Columns::new));
+        let (zeros, z, skip) = (vec![0.0; cols], z.map(View::host), skip.map(View::host));
+        for_rows(
+            out.host(),
+            cols,
+            #[inline(always)]
+            |i, out| {
+                let (out, skip) =
+                    (&mut out[..cols], skip.map_or(&zeros[..cols], |s| row(s, cols, i)));
+                if let Some(z) = z {
+                    out.copy_from_slice(row(z, cols, i));
+                }
+                let Some(norm) = &norm else {
+                    return out.iter_mut().zip(skip).for_each(|(z, s)| *z = rectified(*z + s));
+                };
+                let ([mean, inverse, weight, bias], skip) = (norm.slices(cols), &skip[..cols]);
+                for c in 0..cols {
+                    let unit = (out[c] - mean[c]) * inverse[c];
+                    out[c] = rectified(unit * weight[c] + bias[c] + skip[c]);
+                }
+            },
+        );
+        Ok(())
+    }
+
+    fn relu_backward(
+        &self,
+        z: View,
+        norm: Option<(Affine, [ViewMut; 2])>,
+        skip: Option<View>,
+        grad: ViewMut,
+    ) -> Result<()> {
+        let (cols, z, zeros, skip) = (z.cols, z.host(), vec![0.0; z.cols], skip.map(View::host));
+        let skip = |i| skip.map_or(&zeros[..], |skip| row(skip, cols, i));
+        let Some((norm, [db, dw])) = norm else {
+            for_rows(
+                grad.host(),
+                cols,
+                #[inline(always)]
+                |i, grad| {
+                    for ((grad, z), skip) in grad.iter_mut().zip(row(z, cols, i)).zip(skip(i)) {
+                        *grad = if z + skip > 0.0 { *grad } else { 0.0 };
+                    }
+                },
+            );
+            return Ok(());
+        };
+        let (norm, rows) = (Columns::new(norm), tile_rows(cols));
+        let sums = sum_tiles(
+            grad.host().par_chunks_mut(rows * cols).enumerate(),
+            2 * cols,
+            #[inline(always)]
+            |(tile, grads), sums| {
+                let (db, dw) = sums.split_at_mut(cols);
+                for (i, grad) in (tile * rows..).zip(grads.chunks_exact_mut(cols)) {
+                    gate_row(&norm, row(z, cols, i), skip(i), grad, db, dw);
+                }
+            },
+        );
+        narrow(&sums[..cols], db.host());
+        narrow(&sums[cols..], dw.host());
+        Ok(())
+    }
+
+    fn norm_backward(
+        &self,
+        z: View,
+        norm: Affine,
+        sums: [View; 2],
+        share: f32,
+        grad: ViewMut,
+    ) -> Result<()> {
+        let (cols, z, norm, [db, dw]) =
+            (z.cols, z.host(), Columns::new(norm), sums.map(View::host));
+        for_rows(
+            grad.host(),
+            cols,
+            #[inline(always)]
+            |i, grad| {
+                let [mean, inverse, weight, _] = norm.slices(cols);
+                let (grad, z, db, dw) =
+                    (&mut grad[..cols], row(z, cols, i), &db[..cols], &dw[..cols]);
+                for c in 0..cols {
+                    let unit = (z[c] - mean[c]) * inverse[c];
+                    grad[c] = weight[c] * inverse[c] * (grad[c] - share * (db[c] + unit * dw[c]));
+                }
+            },
+        );
+        Ok(())
+    }
+}
+
+/// Repeats the arithmetic of `relu` exactly, to find the values that it let through.
+#[inline(always)]
+fn gate_row(
+    norm: &Columns,
+    z: &[f32],
+    skip: &[f32],
+    grad: &mut [f32],
+    db: &mut [f32],
+    dw: &mut [f32],
+) {
+    let cols = z.len();
+    let [mean, inverse, weight, bias] = norm.slices(cols);
+    let (skip, grad, db, dw) = (&skip[..cols], &mut grad[..cols], &mut db[..cols], &mut dw[..cols]);
+    for c in 0..cols {
+        let (unit, incoming) = ((z[c] - mean[c]) * inverse[c], grad[c]);
+        let passed = if unit * weight[c] + bias[c] + skip[c] > 0.0 { incoming } else { 0.0 };
+        grad[c] = passed;
+        db[c] += passed;
+        dw[c] += passed * unit;
+    }
+}

@@ -1,0 +1,55 @@
+use super::Cuda;
+use super::launch::{Arg, Grid, args};
+use crate::Result;
+use crate::backend::{Affine, NormKernels};
+use crate::matrix::{View, ViewMut};
+
+fn affine(norm: Option<Affine>) -> Arg {
+    Arg::of(&norm.map_or([0; 4], |Affine { mean, variance, weight, bias }| {
+        [mean, variance, weight, bias].map(|view| view.gpu_address())
+    }))
+}
+
+impl NormKernels for Cuda {
+    fn moments(&self, z: View, mean: ViewMut, variance: ViewMut) -> Result<()> {
+        self.reduce("distances", z, args![z], &[&mean, &variance])?;
+        self.launch("moments", Grid::flat(z.cols), args![z, &mean, &variance])
+    }
+
+    fn relu(
+        &self,
+        z: Option<View>,
+        norm: Option<Affine>,
+        skip: Option<View>,
+        out: ViewMut,
+    ) -> Result<()> {
+        let z = z.unwrap_or(out.view());
+        self.launch("relu", Grid::over(z), args![z, affine(norm), skip, &out])
+    }
+
+    fn relu_backward(
+        &self,
+        z: View,
+        norm: Option<(Affine, [ViewMut; 2])>,
+        skip: Option<View>,
+        grad: ViewMut,
+    ) -> Result<()> {
+        let Some((norm, [db, dw])) = norm else {
+            let args = args![z, affine(None), skip, &grad, None::<View>, None::<View>];
+            return self.launch("relu_backward", Grid::over(z), args);
+        };
+        self.reduce("relu_backward", z, args![z, affine(Some(norm)), skip, &grad], &[&db, &dw])
+    }
+
+    fn norm_backward(
+        &self,
+        z: View,
+        norm: Affine,
+        [db, dw]: [View; 2],
+        share: f32,
+        grad: ViewMut,
+    ) -> Result<()> {
+        let args = args![z, affine(Some(norm)), db, dw, share, &grad];
+        self.launch("norm_backward", Grid::over(z), args)
+    }
+}

@@ -1,0 +1,27 @@
+KERNEL fill(u32 word, Ids out) {
+    FOR_ROWS(i, out.rows * out.cols) out[i] = word;
+}
+
+// `from` may be `out`.
+KERNEL gather(Floats from, Ids ids, Dropout dropout, Ids nodes, Floats out) {
+    u32 column = first_column();
+    FOR_ROWS(row, out.rows) {
+        u64 id = ids ? ids[row] : row;
+        Quad quad = {};
+        if (id < from.rows) quad = load(from, id, column);
+        if (dropout) {
+            u64 key = dropout.row(nodes[row]);
+            FOR_QUAD(i) quad[i] *= dropout.factor(key, column + i);
+        }
+        store(out, row, column, quad);
+    }
+}
+
+KERNEL scatter(Floats from, Ids ids, Floats table) {
+    u32 column = first_column();
+    FOR_ROWS(row, from.rows) store(table, ids[row], column, load(from, row, column));
+}
+
+KERNEL number(Ids ids, Ids positions) {
+    FOR_ROWS(i, ids.rows) positions[ids[i]] = (u32)i;
+}

@@ -1,0 +1,94 @@
+//! Compares a device with the CPU on one training step that uses every kernel.
+
+use std::sync::Arc;
+
+use crate::{
+    Adam, Block, Csr, Device, Dropout, Error, Key, Matrix, NodeList, Norm, Parameter, Place,
+    Result, Sparse, Table, Tape, Var,
+};
+
+const NODES: usize = 150;
+const OWN: usize = 110;
+/// One width that takes wide loads, and one that cannot.
+const HIDDEN: usize = 36;
+const CLASSES: usize = 7;
+/// Of the largest value. Rounding gives about 1e-6, and TF32 would give 1e-3.
+const TOLERANCE: f32 = 1e-4;
+
+pub(crate) fn self_check(device: &Device) -> Result<f32> {
+    let mut worst = 0f32;
+    for ((what, ours), (_, reference)) in step(device)?.into_iter().zip(step(&Device::cpu())?) {
+        let scale = reference.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
+        for (a, b) in ours.iter().zip(&reference) {
+            let error = (a - b).abs() / scale;
+            if error.is_nan() || error > TOLERANCE {
+                return Err(Error::SelfCheck { what, error });
+            }
+            worst = worst.max(error);
+        }
+    }
+    Ok(worst)
+}
+
+fn random(device: &Device, seed: u64, rows: usize, cols: usize) -> Result<Arc<Matrix>> {
+    let values: Vec<_> = (0..rows * cols).map(|i| Key::new(seed).symmetric(i as u64)).collect();
+    Matrix::new(device, &values, cols).map(Arc::new)
+}
+
+/// A symmetric matrix in which node 0 is a hub. It serves as the graph and as the features.
+fn graph(device: &Device) -> Result<Arc<Sparse>> {
+    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+    for a in 0..NODES as u32 {
+        for b in (0..NODES as u32).filter(|b| a * b == 0 || (a + b) % 23 == 0) {
+            columns.push(b);
+            values.push(Key::new(0).symmetric((a * b + a + b).into()) / 2.0);
+        }
+        offsets.push(columns.len() as u64);
+    }
+    let csr = Csr::new(device, Place::Device, offsets, columns, Some(values), NODES)?;
+    Sparse::new(csr, None).map(Arc::new)
+}
+
+fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+    let shapes = [(HIDDEN, NODES), (1, HIDDEN), (1, HIDDEN), (CLASSES, HIDDEN), (1, CLASSES)];
+    let parameters = shapes.iter().enumerate().map(|(index, &(rows, cols))| {
+        Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
+    });
+    let mut parameters = parameters.collect::<Result<Vec<_>>>()?;
+    let ids: Vec<_> = (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect();
+    let original = Arc::new(Matrix::new(device, &ids, 1)?);
+    let nodes = Arc::new(NodeList::new(device, &ids, OWN, NODES)?);
+    let block = Block { adjacency: graph(device)?, sources: nodes.clone(), targets: nodes.clone() };
+    let dropout = |site| Dropout::new(0.25, Key::new(site));
+    let mut history = Table::new(device, Place::Host, NODES, HIDDEN)?;
+    let mut tape = Tape::new(true);
+
+    let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0), &original)?;
+    let x = tape.linear(x, &parameters[0], None)?;
+    let z = tape.aggregate(&block, x.clone(), None)?;
+    let mut results = vec![("aggregation", z.to_vec()?)];
+    let (weight, bias) = (parameters[1].clone(), parameters[2].clone());
+    let norm = Norm { weight, bias, moments: z.moments()?, of_these_rows: true };
+    let h = tape.relu(z, Some(norm), Some(x.own()))?;
+    results.push(("batch norm", h.to_vec()?));
+    history.push(&h)?;
+    let pull = history.pull_halo(&nodes)?;
+    let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(1), &original)?;
+    results.extend([("dropout", h.to_vec()?), ("history", history.to_vec()?)]);
+    let logits = tape.linear(h, &parameters[3], Some(&parameters[4]))?;
+    let logits = tape.aggregate(&block, logits, None)?;
+    results.push(("prediction", logits.argmax()?.to_vec()?.iter().map(|&c| c as f32).collect()));
+    let labels: Vec<_> = (0..NODES as u32).map(|i| i % (CLASSES as u32 + 1)).collect();
+    let (loss, grad) = logits.cross_entropy(&Matrix::new(device, &labels, 1)?, 0.01)?;
+    results.push(("loss", loss.to_vec()?));
+
+    let gradients = tape.backward(logits, grad)?;
+    for grad in gradients.iter().flatten() {
+        results.push(("gradient", grad.to_vec()?));
+    }
+    // The decay keeps each gradient away from zero, where Adam would magnify its rounding.
+    let weights = parameters.iter_mut().filter_map(|p| Some((Arc::get_mut(&mut p.value)?, 10.0)));
+    Adam::new(0.1, Some(0.1)).step(weights, &gradients)?;
+    results.push(("optimiser step", parameters[3].value.to_vec()?));
+    Ok(results)
+}

@@ -1,0 +1,88 @@
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use crate::error::ensure;
+use crate::matrix::View;
+use crate::{Device, Matrix, Result};
+
+/// Says which node each row of a matrix belongs to: first the own nodes, then the halo.
+pub struct NodeList {
+    ids: Arc<Matrix<u32>>,
+    runs: Vec<Range<usize>>,
+    own: usize,
+    universe: usize,
+    positions: OnceLock<Matrix<u32>>,
+}
+
+impl NodeList {
+    /// Lists `ids` out of `universe` nodes, the first `own` of them as own nodes. An id may stand
+    /// twice only in a list that is used for nothing but reading a table.
+    pub fn new(device: &Device, ids: &[u32], own: usize, universe: usize) -> Result<Self> {
+        ensure!(own <= ids.len(), "nodes", "{own} own nodes, but only {} in all", ids.len());
+        let end = ids.iter().copied().max().map_or(0, |id| id as usize + 1);
+        ensure!(end <= universe, "nodes", "id {} is out of range for {universe} rows", end - 1);
+        let runs = ids[..own]
+            .chunk_by(|&a, &b| b.checked_sub(a) == Some(1))
+            .map(|run| run[0] as usize..run[0] as usize + run.len())
+            .collect();
+        let ids = Arc::new(Matrix::new(device, ids, 1)?);
+        Ok(Self { ids, runs, own, universe, positions: OnceLock::new() })
+    }
+
+    /// The same list for one use. Ops attach an entry for every node of the graph to a list, which
+    /// one that is kept must not hold on to.
+    pub fn lend(&self) -> Arc<Self> {
+        let (ids, runs) = (self.ids.clone(), self.runs.clone());
+        Arc::new(Self {
+            ids,
+            runs,
+            own: self.own,
+            universe: self.universe,
+            positions: OnceLock::new(),
+        })
+    }
+
+    /// The number of own and halo nodes.
+    pub fn count(&self) -> usize {
+        self.ids.rows()
+    }
+
+    /// The number of own nodes.
+    pub fn own(&self) -> usize {
+        self.own
+    }
+
+    /// The number of nodes in the graph.
+    pub(crate) fn universe(&self) -> usize {
+        self.universe
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.ids.device()
+    }
+
+    pub(crate) fn ids(&self) -> View<'_, u32> {
+        self.ids.view()
+    }
+
+    /// The own nodes as runs: each one's rows in this list, and its ids.
+    pub(crate) fn runs(&self) -> impl ExactSizeIterator<Item = (Range<usize>, Range<usize>)> {
+        let mut row = 0;
+        self.runs.iter().map(move |ids| {
+            row += ids.len();
+            (row - ids.len()..row, ids.clone())
+        })
+    }
+
+    /// For each node of the graph, its row in this list, or `u32::MAX`.
+    pub(crate) fn positions(&self) -> Result<View<'_, u32>> {
+        if let Some(positions) = self.positions.get() {
+            return Ok(positions.view());
+        }
+        let backend = &self.device().backend;
+        let mut positions = Matrix::scratch(self.device(), self.universe, 1)?;
+        backend.fill(u32::MAX, positions.view_mut())?;
+        backend.number(self.ids(), positions.view_mut())?;
+        Ok(self.positions.get_or_init(|| positions).view())
+    }
+}

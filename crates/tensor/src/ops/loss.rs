@@ -1,0 +1,32 @@
+use crate::error::ensure;
+use crate::{Matrix, Result, Var};
+
+/// As a label: the node takes no part in the loss. As a prediction: its logits are not finite.
+pub const NO_CLASS: u32 = u32::MAX;
+
+impl Var {
+    /// Takes these rows as logits, and `labels` as the class of each node of the graph. Gives the
+    /// sum of the cross-entropies, 1 × 1, and the gradient of `scale` times that sum.
+    pub fn cross_entropy(&self, labels: &Matrix<u32>, scale: f32) -> Result<(Matrix, Matrix)> {
+        let (given, nodes) = (labels.rows(), self.nodes.universe());
+        ensure!(given == nodes, "cross-entropy", "{given} labels for {nodes} nodes");
+        let mut losses = Matrix::scratch(self.device(), self.rows, 1)?;
+        let mut grad = Matrix::scratch(self.device(), self.rows, self.cols)?;
+        self.device().backend.cross_entropy(
+            self.matrix()?.view().head(self.rows),
+            self.nodes.ids().head(self.rows),
+            labels.view(),
+            scale,
+            losses.view_mut(),
+            grad.view_mut(),
+        )?;
+        Ok((losses.column_sums()?, grad))
+    }
+
+    /// The first largest column of each row, or [`NO_CLASS`] if the row is not finite.
+    pub fn argmax(&self) -> Result<Matrix<u32>> {
+        let mut out = Matrix::scratch(self.device(), self.rows, 1)?;
+        self.device().backend.argmax(self.matrix()?.view().head(self.rows), out.view_mut())?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,107 @@
+//! Batch norm, a skip connection and ReLU, as one pass over the rows.
+
+use std::sync::Arc;
+
+use crate::backend::Affine;
+use crate::error::ensure;
+use crate::tape::Slot;
+use crate::{Matrix, Parameter, Result, Tape, Var};
+
+/// The mean and the biased variance of each column.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Moments {
+    pub mean: Arc<Matrix>,
+    pub variance: Arc<Matrix>,
+}
+
+impl Var {
+    /// The moments of these rows.
+    pub fn moments(&self) -> Result<Moments> {
+        ensure!(self.rows > 0, "batch norm", "it needs at least one row");
+        let row = || Matrix::scratch(self.device(), 1, self.cols);
+        let (z, mut mean, mut variance) = (self.matrix()?, row()?, row()?);
+        let z = z.view().head(self.rows);
+        self.device().backend.moments(z, mean.view_mut(), variance.view_mut())?;
+        Ok(Moments { mean: mean.into(), variance: variance.into() })
+    }
+}
+
+/// One application of batch norm: `weight · (z − mean) / √(variance + 1e-5) + bias`.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Norm {
+    pub weight: Parameter,
+    pub bias: Parameter,
+    pub moments: Moments,
+    /// Whether the moments are those of the rows at hand, so that gradients flow through them.
+    pub of_these_rows: bool,
+}
+
+impl Norm {
+    fn affine(&self) -> Affine<'_> {
+        Affine {
+            mean: self.moments.mean.view(),
+            variance: self.moments.variance.view(),
+            weight: self.weight.value.view(),
+            bias: self.bias.value.view(),
+        }
+    }
+}
+
+impl Tape {
+    /// `max(0, norm(z) + skip)`.
+    pub fn relu(&mut self, z: Var, norm: Option<Norm>, skip: Option<Var>) -> Result<Var> {
+        let ((rows, cols), nodes, slot) = (z.shape(), z.nodes.clone(), z.slot);
+        if let Some(skip) = &skip {
+            let fits = skip.shape() == z.shape() && Arc::ptr_eq(&skip.nodes, &nodes);
+            ensure!(fits, "relu", "cannot add {:?} to {:?}", skip.shape(), z.shape());
+        }
+        if let Some(Affine { mean, variance, weight, bias }) = norm.as_ref().map(Norm::affine) {
+            let fits = [mean, variance, weight, bias].iter().all(|v| (v.rows, v.cols) == (1, cols));
+            ensure!(fits, "batch norm", "it takes {} columns, but got {cols}", weight.cols);
+        }
+        let skip_slot = skip.as_ref().and_then(|skip| skip.slot);
+        let skip = skip.map(|skip| skip.matrix()).transpose()?;
+        let input = z.matrix()?;
+        drop(z);
+
+        // Going back through a norm takes its input. Otherwise the output tells all that is needed.
+        let keep = self.is_recording() && norm.is_some();
+        let (input, mut out) = match if keep { Err(input) } else { Arc::try_unwrap(input) } {
+            Ok(unshared) => (None, unshared),
+            Err(shared) => (Some(shared), Matrix::scratch(nodes.device(), rows, cols)?),
+        };
+        out.truncate(rows);
+        nodes.device().backend.relu(
+            input.as_ref().map(|z| z.view().head(rows)),
+            norm.as_ref().map(Norm::affine),
+            skip.as_ref().map(|skip| skip.view().head(rows)),
+            out.view_mut(),
+        )?;
+
+        let out = Arc::new(out);
+        let (z, skip) = input.filter(|_| keep).map_or((out.clone(), None), |z| (z, skip));
+        let needed = |slot: Option<Slot>| slot.map_or(0, |slot| slot.rows);
+        let rows = if keep { rows } else { needed(slot).max(needed(skip_slot)) };
+        Ok(self.record(out, &nodes, rows, move |mut grad, gradients| {
+            let (device, z) = (z.device(), z.view().head(rows));
+            let skip = skip.as_ref().map(|skip| skip.view().head(rows));
+            let row = || Matrix::scratch(device, 1, cols);
+            let (mut db, mut dw) = (row()?, row()?);
+            let sums = norm.as_ref().map(|norm| (norm.affine(), [db.view_mut(), dw.view_mut()]));
+            device.backend.relu_backward(z, sums, skip, grad.view_mut())?;
+            if skip_slot.is_some() {
+                gradients.add(skip_slot, Matrix::copy_of(device, grad.view())?)?;
+            }
+            if let Some(norm) = norm {
+                let share = if norm.of_these_rows { 1.0 / rows as f32 } else { 0.0 };
+                let sums = [db.view(), dw.view()];
+                device.backend.norm_backward(z, norm.affine(), sums, share, grad.view_mut())?;
+                gradients.add_parameter(norm.bias.index, db)?;
+                gradients.add_parameter(norm.weight.index, dw)?;
+            }
+            gradients.add(slot, grad)
+        }))
+    }
+}

@@ -1,0 +1,79 @@
+use rayon::prelude::*;
+
+use crate::error::ensure;
+use crate::{Device, Matrix, Place, Result};
+
+/// A matrix in compressed sparse rows on a device.
+pub struct Csr {
+    pub(crate) offsets: Matrix<u64>,
+    pub(crate) columns: Matrix<u32>,
+    /// Absent where all are 1.
+    pub(crate) values: Option<Matrix>,
+    pub(crate) width: usize,
+}
+
+impl Csr {
+    /// Checks the arrays and moves them to the device. Without `values`, every entry is 1.
+    pub fn new(
+        device: &Device,
+        place: Place,
+        offsets: Vec<u64>,
+        columns: Vec<u32>,
+        values: Option<Vec<f32>>,
+        width: usize,
+    ) -> Result<Self> {
+        let entries = columns.len();
+        ensure!(
+            offsets.is_sorted()
+                && offsets.last() == Some(&(entries as u64))
+                && values.as_ref().is_none_or(|values| values.len() == entries),
+            "sparse matrix",
+            "the offsets must rise to the {entries} entries, and each entry needs a value"
+        );
+        let inside = columns.par_iter().all(|&column| (column as usize) < width);
+        ensure!(inside, "sparse matrix", "a column is not below the width {width}");
+        fn moved<T: bytemuck::Pod>(device: &Device, at: Place, list: Vec<T>) -> Result<Matrix<T>> {
+            Matrix::stored(device, at, &list, 1)
+        }
+        Ok(Self {
+            offsets: moved(device, place, offsets)?,
+            columns: moved(device, place, columns)?,
+            values: values.map(|values| moved(device, place, values)).transpose()?,
+            width,
+        })
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.offsets.rows() - 1
+    }
+}
+
+/// A sparse matrix and its transpose, with which gradients are summed in a fixed order.
+pub struct Sparse {
+    pub(crate) forward: Csr,
+    transposed: Option<Csr>,
+}
+
+impl Sparse {
+    /// Without `transposed`, the matrix is taken to be symmetric.
+    pub fn new(forward: Csr, transposed: Option<Csr>) -> Result<Self> {
+        let sparse = Self { forward, transposed };
+        let (a, b) = (&sparse.forward, sparse.backward());
+        let (shape, flipped) = ((a.rows(), a.width), (b.width, b.rows()));
+        ensure!(
+            shape == flipped,
+            "sparse matrix",
+            "it is {shape:?}, its transpose says {flipped:?}"
+        );
+        Ok(sparse)
+    }
+
+    pub(crate) fn backward(&self) -> &Csr {
+        self.transposed.as_ref().unwrap_or(&self.forward)
+    }
+
+    /// The mean number of entries in a row.
+    pub fn mean_degree(&self) -> f64 {
+        self.forward.columns.rows() as f64 / self.forward.rows().max(1) as f64
+    }
+}

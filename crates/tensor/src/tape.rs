@@ -1,0 +1,143 @@
+//! Reverse-mode differentiation. The ops themselves are in `ops/`.
+
+use std::sync::Arc;
+
+use crate::error::ensure;
+use crate::var::Data;
+use crate::{Lane, Matrix, NodeList, Result, Var};
+
+/// A learned tensor, and its place in the list of gradients that [`Tape::backward`] gives.
+#[derive(Clone)]
+pub struct Parameter {
+    /// Its place in that list.
+    pub index: usize,
+    /// Its values.
+    pub value: Arc<Matrix>,
+}
+
+impl Parameter {
+    /// Checks that it is one row of `cols` values.
+    pub(crate) fn check_row(&self, cols: usize) -> Result<()> {
+        let shape = (self.value.rows(), self.value.cols());
+        ensure!(shape == (1, cols), "parameter", "expected one row of {cols}, got {shape:?}");
+        Ok(())
+    }
+}
+
+/// Where a value's gradient goes. Only its first `rows` rows have one: a halo from a history
+/// has none.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub index: usize,
+    pub rows: usize,
+}
+
+/// Turns the gradient of an op's output into those of its inputs. It owns what it needs of the
+/// forward pass, so everything else is released as soon as the model lets go of it.
+type Backward = Box<dyn FnOnce(Matrix, &mut Gradients) -> Result<()>>;
+
+/// Runs ops and, if it is recording, remembers how to differentiate them.
+pub struct Tape {
+    recording: bool,
+    /// For each output: the rows that have a gradient, and the way back.
+    entries: Vec<(usize, Backward)>,
+}
+
+impl Tape {
+    /// An empty tape. One that is not `recording` keeps nothing, and lets ops work in place.
+    pub fn new(recording: bool) -> Self {
+        Self { recording, entries: Vec::new() }
+    }
+
+    /// Whether gradients can be taken.
+    pub fn is_recording(&self) -> bool {
+        self.recording
+    }
+
+    /// Makes `out` the result of an op. `backward` gets the gradient of its first `rows` rows.
+    pub(crate) fn record(
+        &mut self,
+        out: impl Into<Arc<Matrix>>,
+        nodes: &Arc<NodeList>,
+        rows: usize,
+        backward: impl FnOnce(Matrix, &mut Gradients) -> Result<()> + 'static,
+    ) -> Var {
+        let slot = (self.recording && rows > 0).then(|| {
+            self.entries.push((rows, Box::new(backward)));
+            Slot { index: self.entries.len() - 1, rows }
+        });
+        let out = out.into();
+        let (rows, cols) = (out.rows(), out.cols());
+        Var { data: Data::Dense(out), nodes: nodes.clone(), rows, cols, slot }
+    }
+
+    /// Treats `x` as parameter number `index`, so that its gradient is listed with theirs.
+    pub fn watch(&mut self, x: Var, index: usize) -> Result<Var> {
+        let backward = move |grad, gradients: &mut Gradients| gradients.add_parameter(index, grad);
+        Ok(self.record(x.copied(None)?, &x.nodes, x.rows, backward))
+    }
+
+    /// Given the gradient of `output`, gives that of each parameter that led to it, by index.
+    pub fn backward(self, output: Var, grad: Matrix) -> Result<Vec<Option<Matrix>>> {
+        let (shape, given) = (output.shape(), (grad.rows(), grad.cols()));
+        ensure!(shape == given, "backward", "the output is {shape:?}, its gradient {given:?}");
+        let values = self.entries.iter().map(|_| None).collect();
+        let mut gradients = Gradients { values, parameters: Vec::new() };
+        gradients.add(output.slot, grad)?;
+        drop(output);
+        for (index, (rows, backward)) in self.entries.into_iter().enumerate().rev() {
+            if let Some(grad) = gradients.values[index].take() {
+                backward(padded(grad, rows)?, &mut gradients)?;
+            }
+        }
+        Ok(gradients.parameters)
+    }
+}
+
+/// The sums that a backward pass collects.
+pub(crate) struct Gradients {
+    values: Vec<Option<Matrix>>,
+    parameters: Vec<Option<Matrix>>,
+}
+
+impl Gradients {
+    pub fn add(&mut self, slot: Option<Slot>, mut grad: Matrix) -> Result<()> {
+        let Some(slot) = slot else { return Ok(()) };
+        grad.truncate(slot.rows);
+        accumulate(&mut self.values[slot.index], grad)
+    }
+
+    pub fn add_parameter(&mut self, index: usize, grad: Matrix) -> Result<()> {
+        if self.parameters.len() <= index {
+            self.parameters.resize_with(index + 1, || None);
+        }
+        accumulate(&mut self.parameters[index], grad)
+    }
+
+    /// The gradient of a bias that was added to each row.
+    pub fn add_bias(&mut self, bias: Option<usize>, grad: &Matrix) -> Result<()> {
+        bias.map_or(Ok(()), |index| self.add_parameter(index, grad.column_sums()?))
+    }
+}
+
+/// Adds `grad` to `sum`. Rows that either lacks are zero.
+fn accumulate(sum: &mut Option<Matrix>, mut grad: Matrix) -> Result<()> {
+    if let Some(mut other) = sum.take() {
+        if other.rows() > grad.rows() {
+            std::mem::swap(&mut other, &mut grad);
+        }
+        let head = grad.view_mut().slice(0..other.rows());
+        other.device().backend.mix(1.0, other.view(), 1.0, head)?;
+    }
+    *sum = Some(grad);
+    Ok(())
+}
+
+fn padded(grad: Matrix, rows: usize) -> Result<Matrix> {
+    if grad.rows() == rows {
+        return Ok(grad);
+    }
+    let mut out = Matrix::scratch(grad.device(), rows, grad.cols())?;
+    grad.device().backend.gather(Lane::Compute, grad.view(), None, None, out.view_mut())?;
+    Ok(out)
+}

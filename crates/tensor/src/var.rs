@@ -1,0 +1,191 @@
+//! The values that ops take and give: one row for each node of a batch.
+
+use std::sync::Arc;
+
+use crate::backend::{EntryMask, Mask, SparseProduct};
+use crate::error::ensure;
+use crate::tape::Slot;
+use crate::{Device, Dropout, Lane, Matrix, NodeList, Result, Sparse};
+
+/// Rows for the first nodes of a [`NodeList`], and the place of their gradient on a tape.
+///
+/// Rows that come from a table are copied only when an op needs them side by side, and then in the
+/// same pass as their dropout. Clones share the rows.
+#[derive(Clone)]
+pub struct Var {
+    pub(crate) data: Data,
+    pub(crate) nodes: Arc<NodeList>,
+    pub(crate) rows: usize,
+    pub(crate) cols: usize,
+    pub(crate) slot: Option<Slot>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Data {
+    /// The first rows of a matrix.
+    Dense(Arc<Matrix>),
+    /// So many first rows of `head`, and then the rest.
+    Joined { head: Option<(Arc<Matrix>, usize)>, rest: Rest },
+    /// Rows of a sparse matrix, by node id.
+    Sparse(Arc<Sparse>, Option<Noise>),
+}
+
+#[derive(Clone)]
+pub(crate) enum Rest {
+    /// By node id.
+    InTable(Arc<Matrix>),
+    /// In order.
+    Delivered(Arc<Matrix>),
+}
+
+/// Dropout, with each node's original id.
+#[derive(Clone)]
+pub(crate) struct Noise {
+    pub dropout: Dropout,
+    pub original: Arc<Matrix<u32>>,
+}
+
+impl Noise {
+    pub fn on_rows<'a>(&'a self, nodes: &'a NodeList, rows: std::ops::Range<usize>) -> Mask<'a> {
+        Mask {
+            dropout: self.dropout,
+            nodes: nodes.ids().slice(rows),
+            original: self.original.view(),
+        }
+    }
+
+    pub fn on_entries(&self, transposed: bool) -> EntryMask<'_> {
+        EntryMask { dropout: self.dropout, original: self.original.view(), transposed }
+    }
+}
+
+impl Var {
+    /// A constant with one row for each of the first nodes.
+    pub fn new(matrix: Arc<Matrix>, nodes: &Arc<NodeList>) -> Result<Self> {
+        let (rows, cols) = (matrix.rows(), matrix.cols());
+        ensure!(rows <= nodes.count(), "rows", "{rows} rows for {} nodes", nodes.count());
+        Ok(Self { data: Data::Dense(matrix), nodes: nodes.clone(), rows, cols, slot: None })
+    }
+
+    /// The rows of `nodes` in a constant matrix that has one for each node of the graph.
+    pub fn in_table(table: &Arc<Matrix>, nodes: &Arc<NodeList>) -> Result<Self> {
+        let data = Data::Joined { head: None, rest: Rest::InTable(table.clone()) };
+        Self::by_id(data, table.rows(), table.cols(), nodes)
+    }
+
+    /// The rows of `nodes` in a sparse matrix that has one for each node of the graph.
+    pub fn in_sparse(table: &Arc<Sparse>, nodes: &Arc<NodeList>) -> Result<Self> {
+        let (rows, cols) = (table.forward.rows(), table.forward.width);
+        Self::by_id(Data::Sparse(table.clone(), None), rows, cols, nodes)
+    }
+
+    fn by_id(data: Data, rows: usize, cols: usize, nodes: &Arc<NodeList>) -> Result<Self> {
+        let listed = nodes.universe();
+        ensure!(rows == listed, "rows", "the table has {rows} rows, but the graph {listed} nodes");
+        Ok(Self { data, nodes: nodes.clone(), rows: nodes.count(), cols, slot: None })
+    }
+
+    /// The numbers of rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// Whether the rows are stored sparsely.
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.data, Data::Sparse(..))
+    }
+
+    /// Whether these are rows of `table`, untouched.
+    pub fn is_in(&self, table: &Arc<Matrix>) -> bool {
+        self.table().is_some_and(|ours| Arc::ptr_eq(ours, table))
+    }
+
+    pub(crate) fn table(&self) -> Option<&Arc<Matrix>> {
+        match &self.data {
+            Data::Joined { head: None, rest: Rest::InTable(table) } => Some(table),
+            _ => None,
+        }
+    }
+
+    /// The own rows alone, without a copy.
+    pub fn own(mut self) -> Self {
+        self.rows = self.rows.min(self.nodes.own());
+        self.slot = self.slot.map(|slot| Slot { rows: slot.rows.min(self.rows), ..slot });
+        self
+    }
+
+    /// The values, row after row.
+    pub fn to_vec(&self) -> Result<Vec<f32>> {
+        self.matrix()?.view().head(self.rows).to_vec(self.device())
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.nodes.device()
+    }
+
+    /// A matrix whose first rows are these.
+    pub fn matrix(&self) -> Result<Arc<Matrix>> {
+        match &self.data {
+            Data::Dense(matrix) => Ok(matrix.clone()),
+            _ => self.copied(None).map(Arc::new),
+        }
+    }
+
+    /// The rows in a new matrix, after `noise`.
+    pub(crate) fn copied(&self, noise: Option<&Noise>) -> Result<Matrix> {
+        let mut out = Matrix::scratch(self.device(), self.rows, self.cols)?;
+        let mut gather = |from: &Matrix, by_id: bool, rows: std::ops::Range<usize>| {
+            let ids = by_id.then(|| self.nodes.ids().slice(rows.clone()));
+            let mask = noise.map(|noise| noise.on_rows(&self.nodes, rows.clone()));
+            let out = out.view_mut().slice(rows);
+            self.device().backend.gather(Lane::Compute, from.view(), ids, mask, out)
+        };
+        match &self.data {
+            Data::Dense(matrix) => gather(matrix, false, 0..self.rows)?,
+            Data::Joined { head, rest } => {
+                let split = head.as_ref().map_or(0, |(_, rows)| self.rows.min(*rows));
+                if let Some((head, _)) = head {
+                    gather(head, false, 0..split)?;
+                }
+                match rest {
+                    Rest::InTable(table) => gather(table, true, split..self.rows)?,
+                    Rest::Delivered(rows) => gather(rows, false, split..self.rows)?,
+                }
+            }
+            Data::Sparse(sparse, earlier) => {
+                let n = self.cols;
+                let ones: Vec<f32> = (0..n * n).map(|i| f32::from(i % (n + 1) == 0)).collect();
+                let identity = Matrix::new(self.device(), &ones, n)?;
+                let dense = self.sparse_times(sparse, earlier.as_ref(), &identity, None)?;
+                gather(&dense, false, 0..self.rows)?;
+            }
+        }
+        Ok(out)
+    }
+
+    /// `noise(rows of sparse) · x + bias`.
+    pub(crate) fn sparse_times(
+        &self,
+        sparse: &Sparse,
+        noise: Option<&Noise>,
+        x: &Matrix,
+        bias: Option<&Matrix>,
+    ) -> Result<Matrix> {
+        let mut out = Matrix::scratch(self.device(), self.rows, x.cols())?;
+        let product = SparseProduct {
+            matrix: &sparse.forward,
+            rows: Some(self.nodes.ids().head(self.rows)),
+            positions: None,
+            mask: noise.map(|noise| noise.on_entries(false)),
+            x: x.view(),
+            bias: bias.map(Matrix::view),
+        };
+        self.device().backend.sparse_multiply(product, out.view_mut())?;
+        Ok(out)
+    }
+}
