@@ -1,0 +1,100 @@
+//! Facts about a data set, a run or a GPU.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use halograph_graph::{Dataset, Split};
+use serde_json::{Value, json};
+
+use crate::checkpoint::Checkpoint;
+use crate::device::cuda_report;
+use crate::settings::{Config, text};
+use crate::train::holds_run;
+use crate::{Result, Settings, setup};
+
+/// Named facts, which `Display` lists for people.
+#[derive(Clone, Debug)]
+pub struct Info(Value);
+
+impl Info {
+    /// The object that `halograph info --json` prints.
+    pub fn to_json(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// Describes a data set, a run's folder, a model file, or the GPU `cuda` or `cuda:N`.
+///
+/// A data set is described as training with these `settings` would first see it.
+///
+/// ```
+/// let info = halograph::info("demo", &halograph::Settings::default())?;
+/// assert!(info.to_json().starts_with(r#"{"nodes":3000,"#));
+/// # Ok::<(), halograph::Error>(())
+/// ```
+pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
+    let (path, config) = (path.as_ref(), &settings.resolve()?);
+    let facts = match path.to_str() {
+        Some(name) if name == "cuda" || name.starts_with("cuda:") => {
+            cuda_report(name)?.into_iter().collect()
+        }
+        _ if holds_run(path) || path.extension().is_some_and(|end| end == "safetensors") => {
+            of_model(&Checkpoint::load(&Checkpoint::path(path))?)
+        }
+        _ => setup::on_threads(config, || of_data(path, config))?,
+    };
+    Ok(Info(facts))
+}
+
+fn of_data(path: &Path, config: &Config) -> Result<Value> {
+    let data = Dataset::open(path, config.directed)?;
+    // Data without labels cannot be split, but can be predicted on.
+    let split = match data.labels.classes {
+        0 => Split::default(),
+        _ => data.labels.split(0, config.seed)?,
+    };
+    Ok(json!({
+        "nodes": data.nodes(),
+        "edges": data.edge_count(),
+        "features": data.features.width(),
+        "classes": data.labels.classes,
+        "train": split.train.len(),
+        "val": split.val.len(),
+        "test": split.test.len(),
+        "splits": data.labels.splits(),
+        "notes": ([data.notes, split.notes].concat()),
+    }))
+}
+
+fn of_model(model: &Checkpoint) -> Value {
+    json!({
+        "model": model.config.model,
+        "parameters": model.parameters(),
+        "features": model.features,
+        "classes": model.classes,
+        "data": model.data.to_string_lossy(),
+        "run": model.run,
+        "epoch": model.epoch,
+        "settings": model.config.stored(),
+    })
+}
+
+impl Display for Info {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut lines = Vec::new();
+        for (key, value) in self.0.as_object().into_iter().flatten() {
+            let items: Vec<String> = match value {
+                Value::Array(items) => items.iter().map(text).collect(),
+                Value::Object(map) => map.iter().map(|(k, v)| format!("{k}={}", text(v))).collect(),
+                _ => {
+                    lines.push(format!("{key}: {}", text(value)));
+                    continue;
+                }
+            };
+            if !items.is_empty() {
+                lines.push(format!("{key}:\n  {}", items.join("\n  ")));
+            }
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}

@@ -1,0 +1,55 @@
+//! Trains graph neural networks on large graphs, with historical embeddings.
+//!
+//! The graph is cut into parts, and a batch is a few of them. A batch computes its own nodes, and
+//! reads their neighbours outside it, the halo, from a [`History`] of each layer. So no edge is
+//! dropped, and a batch needs one hop of the graph whatever the depth of the model. The method is
+//! GNNAutoScale (Fey et al. 2021).
+//!
+//! [`train`], [`predict`] and [`info`] do what the commands of the same names do.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//! use halograph::{PredictJob, TrainJob};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let mut job = TrainJob::default();
+//! job.data = Some("demo".into());
+//! job.out = Some(folder.join("run"));
+//! job.settings.set("epochs", "20")?;
+//! # job.settings.set("mode", "full")?.set("device", "cpu")?;
+//! let summary = halograph::train(&job, |_| ControlFlow::Continue(()))?;
+//! assert!(summary.test > Some(0.5));
+//!
+//! let job = PredictJob::new(summary.folder, folder.join("predictions.csv"));
+//! # let mut job = job;
+//! # job.settings.set("device", "cpu")?;
+//! halograph::predict(&job, |_| {})?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod checkpoint;
+mod device;
+mod engine;
+mod error;
+mod event;
+mod file;
+mod history;
+mod info;
+mod models;
+mod nn;
+mod predict;
+mod settings;
+mod setup;
+mod tensor;
+mod train;
+
+pub use device::Device;
+pub use error::{Error, Result};
+pub use event::{Epoch, Event};
+pub use history::History;
+pub use info::{Info, info};
+pub use predict::{Output, PredictJob, predict};
+pub use settings::Settings;
+pub use tensor::Tensor;
+pub use train::{Summary, TrainJob, train};

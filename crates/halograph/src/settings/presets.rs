@@ -1,0 +1,31 @@
+//! The hyperparameters published with GNNAutoScale (Fey et al. 2021), for a model and a data set.
+
+use crate::{Error, Result};
+
+/// A header, then rows of a model, a data set and settings.
+const PRESETS: &str = include_str!("presets.tsv");
+
+/// The data sets that `model` has a preset for, each with its settings.
+pub(super) fn of_model(model: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    PRESETS
+        .lines()
+        .filter_map(move |row| row.strip_prefix(model)?.strip_prefix('\t')?.split_once('\t'))
+}
+
+/// The names and values that a preset sets.
+pub(super) fn find(model: &str, dataset: &str) -> Result<Vec<(&'static str, &'static str)>> {
+    let Some((_, settings)) = of_model(model).find(|(name, _)| same_name(name, dataset)) else {
+        let known: Vec<_> = of_model(model).map(|(name, _)| name).collect();
+        return Err(Error::bad_input(format!(
+            "{model} has no preset for dataset={dataset}; choose one of {}, or leave it out",
+            known.join(", ")
+        )));
+    };
+    Ok(settings.split(' ').filter_map(|word| word.split_once('=')).collect())
+}
+
+/// Whether two names of data sets differ only in letter case and punctuation.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
+    plain(a) == plain(b)
+}

@@ -1,0 +1,146 @@
+//! The kinds of value that a setting can take.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+/// Which texts a setting accepts, and what they mean.
+pub(super) trait Rule<T> {
+    /// Completes "it must be …".
+    fn expects(&self) -> String;
+    fn parse(&self, text: &str) -> Option<T>;
+    /// As JSON, whose [`text`] parses back to `value`.
+    fn show(&self, value: &T) -> Value;
+}
+
+/// A JSON value as a user would type it.
+pub(crate) fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "none".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn is_none(text: &str) -> bool {
+    text.eq_ignore_ascii_case("none") || text.eq_ignore_ascii_case("null")
+}
+
+impl<T: Copy + Display + FromStr + Ord + Into<Value>> Rule<T> for RangeInclusive<T> {
+    fn expects(&self) -> String {
+        format!("a whole number from {} to {}", self.start(), self.end())
+    }
+    fn parse(&self, text: &str) -> Option<T> {
+        text.parse().ok().filter(|number| self.contains(number))
+    }
+    fn show(&self, value: &T) -> Value {
+        (*value).into()
+    }
+}
+
+/// A finite number that passes a test.
+pub(super) struct Real(&'static str, fn(f32) -> bool);
+
+pub(super) const PROBABILITY: Real = Real("at least 0 and below 1", |x| (0.0..1.0).contains(&x));
+pub(super) const NON_NEGATIVE: Real = Real("at least 0", |x| x >= 0.0);
+pub(super) const POSITIVE: Real = Real("above 0", |x| x > 0.0);
+
+impl Rule<f32> for Real {
+    fn expects(&self) -> String {
+        format!("a number that is {}", self.0)
+    }
+    fn parse(&self, text: &str) -> Option<f32> {
+        text.parse().ok().filter(|&number: &f32| number.is_finite() && self.1(number))
+    }
+    fn show(&self, value: &f32) -> Value {
+        // By way of the shortest decimal, as widening would turn 0.01 into 0.009999999776.
+        value.to_string().parse::<f64>().ok().into()
+    }
+}
+
+/// True or false, in any letter case.
+pub(super) struct Flag;
+
+impl Rule<bool> for Flag {
+    fn expects(&self) -> String {
+        "true or false".into()
+    }
+    fn parse(&self, text: &str) -> Option<bool> {
+        text.to_lowercase().parse().ok()
+    }
+    fn show(&self, value: &bool) -> Value {
+        (*value).into()
+    }
+}
+
+/// One of a few words, in any letter case.
+pub(super) struct Choice<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T: Copy + PartialEq> Rule<T> for Choice<T> {
+    fn expects(&self) -> String {
+        let words: Vec<_> = self.0.iter().map(|choice| choice.0).collect();
+        format!("one of {}", words.join(", "))
+    }
+    fn parse(&self, text: &str) -> Option<T> {
+        let text = if is_none(text) { "none" } else { text };
+        self.0.iter().find(|choice| choice.0.eq_ignore_ascii_case(text)).map(|choice| choice.1)
+    }
+    fn show(&self, value: &T) -> Value {
+        self.0.iter().find(|choice| choice.1 == *value).map(|choice| choice.0).into()
+    }
+}
+
+/// A word in any letter case, which the module that knows the names checks on resolving.
+pub(super) struct Name(pub &'static str);
+
+impl Rule<String> for Name {
+    fn expects(&self) -> String {
+        self.0.into()
+    }
+    fn parse(&self, text: &str) -> Option<String> {
+        Some(text.to_lowercase())
+    }
+    fn show(&self, value: &String) -> Value {
+        value.as_str().into()
+    }
+}
+
+/// The path of a folder.
+pub(super) struct Folder;
+
+impl Rule<PathBuf> for Folder {
+    fn expects(&self) -> String {
+        "a folder".into()
+    }
+    fn parse(&self, text: &str) -> Option<PathBuf> {
+        Some(text.into())
+    }
+    fn show(&self, value: &PathBuf) -> Value {
+        value.to_string_lossy().into()
+    }
+}
+
+/// What another rule accepts, or no value: this word, `none` or `null`.
+pub(super) struct Or<R>(pub &'static str, pub R);
+
+impl<T, R: Rule<T>> Rule<Option<T>> for Or<R> {
+    fn expects(&self) -> String {
+        format!("{}, or {}", self.1.expects(), self.0)
+    }
+    fn parse(&self, text: &str) -> Option<Option<T>> {
+        if is_none(text) || text.eq_ignore_ascii_case(self.0) {
+            return Some(None);
+        }
+        self.1.parse(text).map(Some)
+    }
+    fn show(&self, value: &Option<T>) -> Value {
+        match value {
+            Some(value) => self.1.show(value),
+            None if is_none(self.0) => Value::Null,
+            None => self.0.into(),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Every setting, defined once: its name, type, default, rule and help.
+
+use std::path::PathBuf;
+
+use halograph_graph::Normalization;
+use serde_json::Value;
+
+use super::rule::{Choice, Flag, Folder, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, Rule};
+use crate::{Error, Result};
+
+/// Where a batch's halo rows come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// From the histories.
+    Gas,
+    /// The one batch is the whole graph, so there is no halo.
+    Full,
+}
+
+/// Where a run on a GPU stores its histories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HistoryPlace {
+    Auto,
+    Device,
+    Host,
+}
+
+/// A heading in the help, which also decides what a model file keeps and `predict` accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Group {
+    Model,
+    Preset,
+    Training,
+    Batches,
+    Data,
+    Machine,
+}
+
+/// One row of the table, with its type erased.
+pub(super) struct Setting {
+    field: &'static str,
+    pub group: Group,
+    pub default: &'static str,
+    pub help: &'static str,
+    pub expects: fn() -> String,
+    pub check: fn(&str) -> Result<()>,
+    pub value: fn(&Config) -> Value,
+}
+
+impl Setting {
+    pub fn name(&self) -> &'static str {
+        name(self.field)
+    }
+}
+
+fn name(field: &'static str) -> &'static str {
+    field.trim_start_matches("r#")
+}
+
+fn parse<T>(field: &'static str, rule: impl Rule<T>, text: &str) -> Result<T> {
+    rule.parse(text).filter(|_| !text.is_empty()).ok_or_else(|| {
+        let (name, expects) = (name(field), rule.expects());
+        Error::bad_input(match text {
+            "" => format!("{name} needs a value: {expects}"),
+            _ => format!("{name} cannot be `{text}`; it must be {expects}"),
+        })
+    })
+}
+
+macro_rules! settings {
+    ($($group:ident { $(#[doc = $help:literal] $field:ident: $type:ty = $default:literal, $rule:expr;)* })*) => {
+        /// The settings of one job, resolved and typed.
+        #[derive(Clone, Debug)]
+        pub(crate) struct Config {
+            $($(#[doc = $help] pub $field: $type,)*)*
+        }
+
+        impl Config {
+            /// Parses the text that `given` has for each name, or else the default.
+            pub(super) fn parse<'a>(given: impl Fn(&str) -> Option<&'a str>) -> Result<Config> {
+                Ok(Config {$($($field: {
+                    let field = stringify!($field);
+                    parse(field, $rule, given(name(field)).unwrap_or($default))?
+                },)*)*})
+            }
+        }
+
+        pub(super) const TABLE: &[Setting] = &[$($(Setting {
+            field: stringify!($field),
+            group: Group::$group,
+            default: $default,
+            help: $help.trim_ascii(),
+            expects: || Rule::<$type>::expects(&$rule),
+            check: |text| parse::<$type>(stringify!($field), $rule, text).map(drop),
+            value: |config| $rule.show(&config.$field),
+        },)*)*];
+    };
+}
+
+/// No count is larger, as node ids are `u32`.
+const MANY: usize = u32::MAX as usize;
+
+settings! {
+    Model {
+        /// The model.
+        model: String = "gcn", Name("the name of a model");
+        /// Layers that pass messages.
+        num_layers: usize = "2", 1..=1024;
+        /// The width of the hidden embeddings.
+        hidden_channels: usize = "64", 1..=16384;
+        /// The share of hidden values that training drops.
+        dropout: f32 = "0.5", PROBABILITY;
+        /// Apply dropout to the features too.
+        drop_input: bool = "true", Flag;
+        /// Apply batch norm after each hidden layer.
+        batch_norm: bool = "false", Flag;
+        /// Add a hidden layer's input to its output, where the widths agree.
+        residual: bool = "false", Flag;
+        /// Put a linear layer before and after the others.
+        linear: bool = "false", Flag;
+    }
+    Preset {
+        /// Start from the settings that GNNAutoScale published for this data set.
+        dataset: Option<String> = "none", Or("none", Name("the name of a preset"));
+        /// Without DATA, read the folder in here that is named as `dataset` is.
+        root: Option<PathBuf> = "none", Or("none", Folder);
+    }
+    Training {
+        /// Train on batches with histories, or on the whole graph at once.
+        mode: Mode = "gas", Choice(&[("gas", Mode::Gas), ("full", Mode::Full)]);
+        /// Epochs in a run; 0 scores and saves the starting weights.
+        epochs: usize = "200", 0..=MANY;
+        /// Adam's learning rate.
+        lr: f32 = "0.01", NON_NEGATIVE;
+        /// Weight decay of all but the last layer; with `linear`, of all but the linear ones.
+        reg_weight_decay: f32 = "5e-4", NON_NEGATIVE;
+        /// Weight decay of the other layers.
+        nonreg_weight_decay: f32 = "0", NON_NEGATIVE;
+        /// Clip the norm of all gradients together to this.
+        grad_norm: Option<f32> = "none", Or("none", POSITIVE);
+        /// End each epoch after this many batches.
+        max_steps: Option<usize> = "none", Or("none", 1..=MANY);
+        /// Train this many times, and report the mean scores.
+        runs: usize = "1", 1..=10_000;
+        /// The seed of the first run; each further run adds 1.
+        seed: u64 = "0", 0..=u64::MAX;
+    }
+    Batches {
+        /// Parts to cut the graph into.
+        num_parts: Option<usize> = "auto", Or("auto", 1..=MANY);
+        /// Parts in a batch.
+        batch_size: Option<usize> = "auto", Or("auto", 1..=MANY);
+    }
+    Data {
+        /// Keep edges one-way, and do not add their reverses.
+        directed: bool = "false", Flag;
+        /// Add self-loops. The default is the model's.
+        r#loop: bool = "true", Flag;
+        /// Scale edges to D^-1/2 A D^-1/2. The default is the model's.
+        norm: bool = "true", Flag;
+        /// Scale each row to sum to 1, or each column to mean 0 and deviation 1.
+        normalize_features: Normalization = "none", Choice(&[
+            ("none", Normalization::None),
+            ("row", Normalization::Row),
+            ("standard", Normalization::Standard),
+        ]);
+    }
+    Machine {
+        /// Where to compute; auto takes a GPU if there is one.
+        device: String = "auto", Name("auto, cpu, -1, cuda, cuda:N or N");
+        /// Threads on the CPU; auto is one for each core.
+        threads: Option<usize> = "auto", Or("auto", 1..=1024);
+        /// Where a run on a GPU stores its histories.
+        history_place: HistoryPlace = "auto", Choice(&[
+            ("auto", HistoryPlace::Auto),
+            ("device", HistoryPlace::Device),
+            ("host", HistoryPlace::Host),
+        ]);
+    }
+}

@@ -1,0 +1,69 @@
+use super::*;
+
+fn resolve(words: &str) -> Result<Config> {
+    let mut settings = Settings::default();
+    for (key, value) in words.split(' ').filter_map(|word| word.split_once('=')) {
+        settings.set(key, value)?;
+    }
+    settings.resolve()
+}
+
+#[test]
+fn what_is_given_beats_the_preset_in_either_order() {
+    for words in ["lr=0.5 dataset=Cora", "dataset=CORA lr=0.1 lr=0.5"] {
+        let config = resolve(words).unwrap();
+        assert_eq!((config.lr, config.hidden_channels, config.runs), (0.5, 16, 1));
+    }
+}
+
+#[test]
+fn values_are_read_as_python_and_yaml_spell_them() {
+    let words = "dataset=cora model=GCN batch-norm=True drop_input=False grad_norm=None \
+                 num_parts=null normalize_features=null lr=5e-4";
+    let config = resolve(words).unwrap();
+    assert_eq!((config.batch_norm, config.drop_input), (true, false));
+    assert_eq!((config.grad_norm, config.num_parts, config.lr), (None, None, 0.0005));
+    assert_eq!(config.normalize_features, halograph_graph::Normalization::None);
+}
+
+#[test]
+fn a_value_out_of_range_is_refused_by_name() {
+    let words = "lr=nan lr=inf lr=-1 lr=1e99 dropout=1 num_layers=0 hidden_channels=99999999 \
+                 epochs=-1 epochs=1.5 runs=0 batch_size=0 grad_norm=0 threads=0 mode=fast loop=2 \
+                 model= dataset=nowhere";
+    for word in words.split(' ') {
+        let error = resolve(word).unwrap_err();
+        let name = word.split_once('=').unwrap().0;
+        assert!(error.is_bad_input() && error.to_string().contains(name), "{word}: {error}");
+    }
+}
+
+#[test]
+fn an_unknown_setting_suggests_the_nearest() {
+    assert_eq!(nearest("hiden_chanels"), Some("hidden_channels"));
+    assert_eq!(nearest("layers"), Some("num_layers"));
+    assert_eq!(nearest("weight_decay"), Some("reg_weight_decay"));
+    assert_eq!(nearest("xyz"), None);
+}
+
+#[test]
+fn every_preset_sets_only_known_settings_and_survives_a_model_file() {
+    assert_eq!(presets::of_model("gcn").count(), 14);
+    for (dataset, words) in presets::of_model("gcn") {
+        let preset = resolve(&format!("dataset={dataset}")).unwrap();
+        let typed = resolve(&format!("dataset={dataset} {words}")).unwrap();
+        let reread = Settings::from_stored(&preset.stored()).unwrap().resolve().unwrap();
+        assert_eq!(format!("{preset:?}"), format!("{typed:?}"));
+        assert_eq!(format!("{preset:?}"), format!("{reread:?}"));
+    }
+}
+
+#[test]
+fn the_docs_list_every_setting_with_its_default() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
+    let docs = std::fs::read_to_string(path).unwrap();
+    for setting in TABLE {
+        let row = format!("| `{}` | `{}` |", setting.name(), setting.default);
+        assert!(docs.contains(&row), "{row}");
+    }
+}

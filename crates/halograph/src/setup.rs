@@ -1,0 +1,80 @@
+//! The steps from a path to an engine, which training and prediction share.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use halograph_graph::{Adjacency, Dataset, Graph, Labels, Partition, choose_batches};
+use rayon::ThreadPoolBuilder;
+
+use crate::engine::Engine;
+use crate::settings::{Config, Mode};
+use crate::{Device, Error, Event, Result};
+
+/// Runs `job` on a pool of its own, so that `threads` leaves the rest of the process alone.
+pub(crate) fn on_threads<T: Send>(
+    config: &Config,
+    job: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let pool = ThreadPoolBuilder::new().num_threads(config.threads.unwrap_or(0)).build();
+    let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
+    pool.map_err(failed)?.install(job)
+}
+
+pub(crate) fn read(path: &Path, config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
+    let clock = Instant::now();
+    let mut data = Dataset::open(path, config.directed)?;
+    data.features.normalize(config.normalize_features);
+    tell(Event::Note(&format!(
+        "read {} in {:.2} s: {} nodes, {} edges, {} features, {} classes",
+        path.display(),
+        clock.elapsed().as_secs_f64(),
+        data.nodes(),
+        data.edge_count(),
+        data.features.width(),
+        data.labels.classes,
+    )));
+    data.notes.iter().for_each(|note| tell(Event::Note(note)));
+    Ok(data)
+}
+
+/// Partitions `data` and puts it on the device. The labels are what is left of it.
+pub(crate) fn engine(
+    data: Dataset,
+    classes: usize,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<(Engine, Labels)> {
+    let clock = Instant::now();
+    let (parts, batch_size) = match config.mode {
+        Mode::Gas => choose_batches(data.nodes(), config.num_parts, config.batch_size),
+        Mode::Full => (1, 1),
+    };
+    // Asked for more parts than there are nodes, the partition says what it did instead.
+    let asked = config.num_parts.filter(|_| config.mode == Mode::Gas).unwrap_or(parts);
+    let partition = Partition::new(&data, asked, cache_folder().as_deref())?;
+    partition.notes.iter().for_each(|note| tell(Event::Note(note)));
+    let (parts, batch_size) = (partition.parts(), batch_size.min(partition.parts()));
+    let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm };
+    let graph = Graph::new(data.edges, data.symmetric, data.features, partition, adjacency);
+    tell(Event::Note(&format!(
+        "partitioned in {:.2} s: num_parts={parts} batch_size={batch_size}",
+        clock.elapsed().as_secs_f64()
+    )));
+
+    let (device, warning) = Device::open(&config.device)?;
+    if let Some(warning) = warning {
+        tell(Event::Warning(&warning));
+    }
+    tell(Event::Note(&format!("computing on {device}, threads={}", rayon::current_num_threads())));
+    let engine = Engine::new(graph, batch_size, classes, config, &device)?;
+    if let Some(placement) = engine.placement() {
+        tell(Event::Note(&placement));
+    }
+    Ok((engine, data.labels))
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let moved = env::var_os("HALOGRAPH_CACHE").filter(|folder| !folder.is_empty());
+    moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")))
+}

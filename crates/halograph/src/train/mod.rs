@@ -1,0 +1,230 @@
+//! From a data set to a run's folder: the epoch loop, and the runs around it.
+
+mod folder;
+mod score;
+mod summary;
+
+use std::cell::Cell;
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use halograph_graph::{Labels, Split};
+
+use self::folder::RunFolder;
+pub(crate) use self::folder::holds_run;
+use self::score::Scores;
+pub use self::summary::Summary;
+use crate::checkpoint::Checkpoint;
+use crate::engine::Engine;
+use crate::event::figure;
+use crate::settings::{Config, same_name};
+use crate::{Epoch, Error, Event, Result, Settings, setup};
+
+/// What [`train`] is to do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct TrainJob {
+    /// A data set's folder or file, or `demo`. Without it, `root` and `dataset` must be set.
+    pub data: Option<PathBuf>,
+    /// The run's folder, which must not hold a run. Without it, a new one under `runs/`.
+    pub out: Option<PathBuf>,
+    /// The model, and how to train it.
+    pub settings: Settings,
+}
+
+/// Trains a model, and keeps the weights of its best validation epoch in the run's folder.
+///
+/// Once `on_event` breaks, training ends with the current epoch. The best model so far is kept
+/// then, and also when training fails.
+///
+/// ```
+/// use std::ops::ControlFlow;
+/// use halograph::{Event, TrainJob};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let mut job = TrainJob::default();
+/// job.data = Some("demo".into());
+/// # job.out = Some(folder.path().into());
+/// # job.settings.set("mode", "full")?.set("device", "cpu")?;
+/// let summary = halograph::train(&job, |event| match event {
+///     Event::Epoch(epoch) if epoch.val > Some(0.6) => ControlFlow::Break(()),
+///     _ => ControlFlow::Continue(()),
+/// })?;
+/// assert!(summary.stopped && summary.val > Some(0.6));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn train(
+    job: &TrainJob,
+    mut on_event: impl FnMut(Event) -> ControlFlow<()> + Send,
+) -> Result<Summary> {
+    let config = &job.settings.resolve()?;
+    let path = job.data.clone().map_or_else(|| find_in_root(config), Ok)?;
+    job.out.as_deref().map_or(Ok(()), RunFolder::check_free)?;
+    setup::on_threads(config, || {
+        let stopped = &Cell::new(false);
+        let tell = &mut |event: Event| stopped.set(on_event(event).is_break() || stopped.get());
+        config.lines().for_each(|line| tell(Event::Note(&line)));
+
+        let data = setup::read(&path, config, tell)?;
+        // A split that cannot be used is refused now, and not hours into the job.
+        for run in 0..config.runs.min(data.labels.splits()) {
+            split_of_run(&data.labels, config, run)?;
+        }
+        let model = Checkpoint {
+            config: config.clone(),
+            data: absolute(&path),
+            features: data.features.width(),
+            made_features: data.made_features,
+            classes: data.labels.classes,
+            run: 0,
+            epoch: 0,
+            tensors: Vec::new(),
+        };
+        let (engine, labels) = setup::engine(data, model.classes, config, tell)?;
+        let folder = RunFolder::create(job.out.as_deref(), model)?;
+        Trainer { config, engine, labels, folder, tell, stopped }.train()
+    })
+}
+
+struct Trainer<'a> {
+    config: &'a Config,
+    engine: Engine,
+    labels: Labels,
+    folder: RunFolder,
+    tell: &'a mut dyn FnMut(Event),
+    /// Whether the caller has asked to stop.
+    stopped: &'a Cell<bool>,
+}
+
+impl Trainer<'_> {
+    fn train(mut self) -> Result<Summary> {
+        self.note(&format!("writing the run to {}", self.folder.path().display()));
+        let epochs = self.config.runs as u64 * self.config.epochs as u64;
+        (self.tell)(Event::Started { epochs });
+        let outcome = self.all_runs();
+        self.folder.save()?;
+        let bests = outcome.map_err(|error| self.folder.say_what_is_kept(error))?;
+        let summary = Summary::new(self.folder.path(), &bests, self.stopped.get());
+        if !summary.stopped {
+            self.folder.log(&summary.metrics())?;
+        }
+        Ok(summary)
+    }
+
+    /// The scores of each run's best epoch.
+    fn all_runs(&mut self) -> Result<Vec<Scores>> {
+        let (mut bests, mut told) = (Vec::new(), Vec::new());
+        for run in 0..self.config.runs {
+            let split = split_of_run(&self.labels, self.config, run)?;
+            if split.notes != told {
+                split.notes.iter().for_each(|note| self.note(note));
+                told.clone_from(&split.notes);
+            }
+            let best = self.run(run, &split)?;
+            if self.config.runs > 1 {
+                let [val, test] = [best.val, best.test].map(figure);
+                self.note(&format!("run {run}: Val: {val}, Test: {test}"));
+            }
+            bests.push(best);
+            if self.stopped.get() {
+                break;
+            }
+        }
+        Ok(bests)
+    }
+
+    /// Trains from fresh weights, and returns the scores of the best epoch.
+    fn run(&mut self, run: usize, split: &Split) -> Result<Scores> {
+        self.engine.start(seed_of_run(self.config, run))?;
+        self.engine.set_labels(&self.labels.of_node, &split.train)?;
+        // Inference fills the histories.
+        let mut best = self.evaluate(run, 0, split)?;
+        for epoch in 1..=self.config.epochs {
+            let start = Instant::now();
+            let loss = self.engine.train_epoch(epoch as u64)?;
+            if loss.is_some_and(|loss| !loss.is_finite()) {
+                return Err(diverged("loss", epoch));
+            }
+            let trained = Instant::now();
+            let scores = self.evaluate(run, epoch, split)?;
+            if scores.beats(&best) {
+                best = scores;
+            }
+            self.report(&Epoch {
+                run,
+                epoch,
+                loss,
+                train: scores.train,
+                val: scores.val,
+                test: scores.test,
+                final_test: best.test,
+                train_seconds: (trained - start).as_secs_f64(),
+                eval_seconds: trained.elapsed().as_secs_f64(),
+            })?;
+            if self.stopped.get() {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    /// Scores the weights by layer-wise inference, and keeps them if no run has had better ones.
+    fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores> {
+        let predicted = self.engine.predict()?;
+        if predicted.contains(&u32::MAX) {
+            return Err(diverged("logits", epoch));
+        }
+        let scores = Scores::new(epoch, &predicted, &self.labels.of_node, split);
+        self.folder.offer(run, scores, || self.engine.weights())?;
+        Ok(scores)
+    }
+
+    fn report(&mut self, epoch: &Epoch) -> Result<()> {
+        self.folder.log(&epoch.metrics())?;
+        (self.tell)(Event::Epoch(epoch));
+        Ok(())
+    }
+
+    fn note(&mut self, note: &str) {
+        (self.tell)(Event::Note(note));
+    }
+}
+
+fn seed_of_run(config: &Config, run: usize) -> u64 {
+    config.seed.wrapping_add(run as u64)
+}
+
+fn split_of_run(labels: &Labels, config: &Config, run: usize) -> Result<Split> {
+    Ok(labels.split(run % labels.splits(), seed_of_run(config, run))?)
+}
+
+fn diverged(what: &str, epoch: usize) -> Error {
+    Error::failure(format!(
+        "the {what} turned NaN or infinite in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
+         large features with normalize_features=standard"
+    ))
+}
+
+/// The entry of `root` that is named as `dataset` is.
+fn find_in_root(config: &Config) -> Result<PathBuf> {
+    let (Some(root), Some(dataset)) = (&config.root, &config.dataset) else {
+        let advice =
+            "give a data set's folder or file, or `demo`, or both dataset=NAME and root=DIR";
+        return Err(Error::bad_input(format!("there is no data to train on; {advice}")));
+    };
+    let refuse = |cause| Error::bad_input(cause).in_file(root);
+    let entries = fs::read_dir(root).map_err(|cause| refuse(format!("cannot be read: {cause}")))?;
+    let names = entries.flatten().map(|entry| entry.file_name());
+    let found = names.filter(|name| same_name(&name.to_string_lossy(), dataset)).min();
+    found.map(|name| root.join(name)).ok_or_else(|| {
+        refuse(format!("has no folder {dataset}; download the data set and put it there"))
+    })
+}
+
+/// A name for the data that holds in any working folder.
+fn absolute(data: &Path) -> PathBuf {
+    let is_demo = data.as_os_str() == "demo";
+    fs::canonicalize(data).ok().filter(|_| !is_demo).unwrap_or_else(|| data.into())
+}

@@ -1,0 +1,104 @@
+//! The results of a whole job.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::score::{METRIC, Scores};
+use crate::event::figure;
+
+/// What [`train`](crate::train) reached. `Display` gives the line that PyGAS closes with.
+///
+/// A score is a mean over the runs' best epochs, or `None` where there are no nodes to score.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The run's folder.
+    pub folder: PathBuf,
+    /// The number of runs, with one that was stopped early.
+    pub runs: usize,
+    /// The score on the validation nodes.
+    pub val: Option<f64>,
+    /// The score on the test nodes.
+    pub test: Option<f64>,
+    /// The sample standard deviation of the runs' test scores; 0 for one run.
+    pub test_std: Option<f64>,
+    /// The most resident memory that the process has had, where the system tells.
+    pub peak_rss_bytes: Option<u64>,
+    /// Whether the caller asked to stop.
+    pub stopped: bool,
+}
+
+impl Summary {
+    pub(super) fn new(folder: &Path, bests: &[Scores], stopped: bool) -> Summary {
+        let vals: Vec<f64> = bests.iter().filter_map(|best| best.val).collect();
+        let tests: Vec<f64> = bests.iter().filter_map(|best| best.test).collect();
+        Summary {
+            folder: folder.into(),
+            runs: bests.len(),
+            val: mean(&vals),
+            test: mean(&tests),
+            test_std: deviation(&tests),
+            peak_rss_bytes: peak_rss_bytes(),
+            stopped,
+        }
+    }
+
+    /// The last line that `halograph train --json` prints.
+    pub fn to_json(&self) -> String {
+        let mut line = self.metrics();
+        line["peak_rss_bytes"] = self.peak_rss_bytes.into();
+        line.to_string()
+    }
+
+    /// The fields that repeat from one seed.
+    pub(super) fn metrics(&self) -> Value {
+        let Summary { runs, val, test, test_std, .. } = self;
+        json!({
+            "event": "done", "metric": METRIC, "runs": runs,
+            "val": val, "test": test, "test_std": test_std,
+        })
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Val: {}, Test: {}", figure(self.val), figure(self.test))?;
+        match self.test_std {
+            Some(std) if self.runs > 1 => write!(f, " ± {std:.4} over {} runs", self.runs),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}
+
+fn deviation(values: &[f64]) -> Option<f64> {
+    let mean = mean(values)?;
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    Some((squares / (values.len() - 1).max(1) as f64).sqrt())
+}
+
+/// Linux carries the peak of `getrusage` over from the process that started this one, so its own
+/// count comes first.
+#[cfg(unix)]
+fn peak_rss_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    if let Some(line) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+        return Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024);
+    }
+    // SAFETY: `rusage` is plain integers, for which zeros are valid, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_SELF, &mut usage) == 0).then_some(usage)?
+    };
+    Some(usage.ru_maxrss as u64 * if cfg!(target_vendor = "apple") { 1 } else { 1024 })
+}
+
+#[cfg(not(unix))]
+fn peak_rss_bytes() -> Option<u64> {
+    None
+}
