@@ -1,0 +1,159 @@
+//! From the command line to a job. Any option that is not the command's own is a setting.
+
+use std::ffi::OsStr;
+use std::path::{self, PathBuf};
+
+use halograph::{Output, PredictJob, Settings, TrainJob};
+use lexopt::Arg::{Long, Short, Value};
+use lexopt::{Parser, ValueExt};
+
+use crate::Failure;
+
+pub enum Command {
+    Print(String),
+    Train { job: TrainJob, json: bool },
+    Predict(PredictJob),
+    Info { path: PathBuf, settings: Settings, json: bool },
+}
+
+/// What a command accepts.
+struct Syntax {
+    name: &'static str,
+    options: &'static [&'static str],
+    max_paths: usize,
+    help: fn() -> String,
+    build: fn(Words) -> Result<Command, Failure>,
+}
+
+const COMMANDS: [Syntax; 3] = [
+    Syntax {
+        name: "train",
+        options: &["out", "json"],
+        max_paths: 1,
+        help: || format!("{}\n{}", include_str!("help/train.txt"), Settings::help()),
+        build: train,
+    },
+    Syntax {
+        name: "predict",
+        options: &["out", "logits", "embeddings"],
+        max_paths: 2,
+        help: || include_str!("help/predict.txt").into(),
+        build: predict,
+    },
+    Syntax {
+        name: "info",
+        options: &["json"],
+        max_paths: 1,
+        help: || include_str!("help/info.txt").into(),
+        build: info,
+    },
+];
+
+const HELP: &str = include_str!("help/main.txt");
+
+/// The words after the command, sorted by kind.
+#[derive(Default)]
+struct Words {
+    paths: Vec<PathBuf>,
+    settings: Settings,
+    out: Option<PathBuf>,
+    json: bool,
+    logits: bool,
+    embeddings: bool,
+}
+
+pub fn parse() -> Result<Command, Failure> {
+    let mut parser = Parser::from_env();
+    match parser.next()? {
+        None => Err(bad(format!("give a command\n\n{}", HELP.trim_end()))),
+        Some(Short('h') | Long("help")) => Ok(Command::Print(HELP.into())),
+        Some(Short('V') | Long("version")) => {
+            Ok(Command::Print(concat!("halograph ", env!("CARGO_PKG_VERSION")).into()))
+        }
+        Some(Value(name)) if name == "help" => Ok(Command::Print(match parser.value() {
+            Ok(name) => (find(&name)?.help)(),
+            Err(_) => HELP.into(),
+        })),
+        Some(Value(name)) => parse_words(find(&name)?, parser),
+        Some(other) => Err(other.unexpected().into()),
+    }
+}
+
+fn find(name: &OsStr) -> Result<&'static Syntax, Failure> {
+    COMMANDS.iter().find(|syntax| name == syntax.name).ok_or_else(|| {
+        let known = COMMANDS.map(|syntax| syntax.name).join(", ");
+        bad(format!("there is no command `{}`; choose one of {known}", name.display()))
+    })
+}
+
+fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> {
+    let is_option = |name: &str| COMMANDS.iter().any(|syntax| syntax.options.contains(&name));
+    let mut words = Words::default();
+    while let Some(word) = parser.next()? {
+        match word {
+            Short('h') | Long("help") => return Ok(Command::Print((syntax.help)())),
+            Long(name) if is_option(name) && !syntax.options.contains(&name) => {
+                return Err(bad(format!("{} has no option --{name}", syntax.name)));
+            }
+            Long("out") => match parser.value()? {
+                path if path.is_empty() || path.as_encoded_bytes().starts_with(b"--") => {
+                    return Err(bad("--out needs a path"));
+                }
+                path => words.out = Some(path.into()),
+            },
+            Long("json") => words.json = true,
+            Long("logits") => words.logits = true,
+            Long("embeddings") => words.embeddings = true,
+            Long(key) => {
+                let key = key.to_owned();
+                // The settings say what a missing value should be, or that the key is unknown.
+                words.settings.set(&key, &parser.value().unwrap_or_default().string()?)?;
+            }
+            Value(word) => match word.to_str().and_then(|word| word.split_once('=')) {
+                Some((key, value)) if !key.contains(path::is_separator) => {
+                    words.settings.set(key, value)?;
+                }
+                _ if words.paths.len() < syntax.max_paths => words.paths.push(word.into()),
+                _ => return Err(Value(word).unexpected().into()),
+            },
+            Short(_) => return Err(word.unexpected().into()),
+        }
+    }
+    (syntax.build)(words)
+}
+
+fn train(mut words: Words) -> Result<Command, Failure> {
+    let mut job = TrainJob::default();
+    (job.data, job.out, job.settings) = (words.paths.pop(), words.out, words.settings);
+    Ok(Command::Train { job, json: words.json })
+}
+
+fn predict(words: Words) -> Result<Command, Failure> {
+    let mut paths = words.paths.into_iter();
+    let run = paths.next().ok_or_else(|| bad("predict needs a run's folder or a model file"))?;
+    let out = words.out.ok_or_else(|| bad("predict needs --out FILE, a .csv or .npy"))?;
+    let mut job = PredictJob::new(run, out);
+    (job.data, job.settings) = (paths.next(), words.settings);
+    job.output = match (words.logits, words.embeddings) {
+        (false, false) => Output::Predictions,
+        (true, false) => Output::Logits,
+        (false, true) => Output::Embeddings,
+        (true, true) => return Err(bad("give --logits or --embeddings, not both")),
+    };
+    Ok(Command::Predict(job))
+}
+
+fn info(mut words: Words) -> Result<Command, Failure> {
+    let path = words.paths.pop().ok_or_else(|| bad("info needs a data set, a run, or `cuda`"))?;
+    Ok(Command::Info { path, settings: words.settings, json: words.json })
+}
+
+fn bad(cause: impl Into<String>) -> Failure {
+    Failure::BadInput(cause.into())
+}
+
+impl From<lexopt::Error> for Failure {
+    fn from(error: lexopt::Error) -> Failure {
+        bad(format!("{error}; see `halograph --help`"))
+    }
+}

@@ -1,0 +1,65 @@
+//! Results go to standard output, and all else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use halograph::Event;
+use indicatif::{ProgressBar, ProgressStyle};
+
+#[derive(Default)]
+pub struct Console {
+    /// It draws itself only where standard error is a terminal.
+    progress: Option<ProgressBar>,
+    /// The first failure to write a result.
+    failed: Option<io::Error>,
+}
+
+impl Console {
+    pub fn show(&mut self, event: Event, json: bool) {
+        match event {
+            Event::Note(note) => self.remark(note),
+            Event::Warning(warning) => self.remark(format_args!("warning: {warning}")),
+            Event::Started { epochs, .. } => {
+                let style =
+                    ProgressStyle::with_template("{wide_bar} {pos}/{len} epochs, {eta} left");
+                let style = style.expect("the template is valid");
+                self.progress = Some(ProgressBar::new(epochs).with_style(style));
+            }
+            Event::Epoch(epoch) => {
+                self.progress.iter().for_each(|bar| bar.inc(1));
+                self.result(if json { epoch.to_json() } else { epoch.to_string() });
+            }
+            _ => {}
+        }
+    }
+
+    /// Prints a line of the results. If that fails the job goes on, as its files are worth more.
+    pub fn result(&mut self, line: impl Display) {
+        if self.failed.is_none() {
+            self.failed = self.above_progress(|| writeln!(io::stdout(), "{line}")).err();
+        }
+    }
+
+    pub fn remark(&self, line: impl Display) {
+        // There is nowhere left to report a failure of standard error.
+        let _ = self.above_progress(|| writeln!(io::stderr(), "{line}"));
+    }
+
+    pub fn end_progress(&mut self) {
+        if let Some(bar) = self.progress.take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    /// Fails if results were lost, unless their reader had left, as `head` does.
+    pub fn check(&mut self) -> io::Result<()> {
+        self.failed.take().filter(|cause| cause.kind() != ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+    }
+
+    fn above_progress<T>(&self, print: impl FnOnce() -> T) -> T {
+        match &self.progress {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+}

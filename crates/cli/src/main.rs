@@ -1,0 +1,72 @@
+//! The `halograph` command: arguments in, lines out. The work is all the library's.
+
+mod args;
+mod console;
+mod interrupt;
+
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+
+use halograph::{Event, TrainJob};
+
+use crate::args::Command;
+use crate::console::Console;
+
+/// Why the command did not finish.
+enum Failure {
+    BadInput(String),
+    Other(String),
+    Interrupted(String),
+}
+
+impl From<halograph::Error> for Failure {
+    fn from(error: halograph::Error) -> Failure {
+        let kind = if error.is_bad_input() { Failure::BadInput } else { Failure::Other };
+        kind(error.to_string())
+    }
+}
+
+fn main() -> ExitCode {
+    let mut console = Console::default();
+    let (status, line) = match run(&mut console) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Other(cause)) => (1, format!("error: {cause}")),
+        Err(Failure::BadInput(cause)) => (2, format!("error: {cause}")),
+        Err(Failure::Interrupted(kept)) => (interrupt::STATUS, format!("interrupted: {kept}")),
+    };
+    console.end_progress();
+    console.remark(line);
+    ExitCode::from(status)
+}
+
+fn run(console: &mut Console) -> Result<(), Failure> {
+    let command = args::parse()?;
+    interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
+    match command {
+        Command::Print(text) => console.result(text.trim_end()),
+        Command::Train { job, json } => train(&job, json, console)?,
+        Command::Predict(job) => halograph::predict(&job, |event| console.show(event, false))?,
+        Command::Info { path, settings, json } => {
+            let info = halograph::info(path, &settings)?;
+            console.result(if json { info.to_json() } else { info.to_string() });
+        }
+    }
+    console.check().map_err(|cause| Failure::Other(format!("standard output: {cause}")))
+}
+
+fn train(job: &TrainJob, json: bool, console: &mut Console) -> Result<(), Failure> {
+    let summary = halograph::train(job, |event| {
+        if let Event::Started { .. } = event {
+            interrupt::defer_next();
+        }
+        console.show(event, json);
+        if interrupt::requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    console.end_progress();
+    if summary.stopped {
+        let kept = format!("the best model so far ({summary}) is in {}", summary.folder.display());
+        return Err(Failure::Interrupted(kept));
+    }
+    console.result(if json { summary.to_json() } else { summary.to_string() });
+    Ok(())
+}

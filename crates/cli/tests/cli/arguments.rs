@@ -1,0 +1,75 @@
+//! The ways to write a command, and to get it wrong.
+
+use serde_json::json;
+
+use crate::support::{Graph, Sandbox};
+
+#[test]
+fn every_spelling_of_a_setting_wins_over_the_preset_wherever_it_stands() {
+    let sandbox = Sandbox::with(&Graph::chains(60));
+    let words = "--hidden-channels 7 --num_layers=3 lr=0.5 dataset=Cora data epochs=1 --lr 5e-3";
+    sandbox.ok(&format!("train {words} --device -1 --out=run"));
+    let settings = &sandbox.last("info run")["settings"];
+    let keys = ["hidden_channels", "num_layers", "lr", "epochs", "num_parts", "normalize_features"];
+    assert_eq!(json!(keys.map(|key| &settings[key])), json!([7, 3, 0.005, 1, 40, "row"]));
+}
+
+#[test]
+fn the_printed_settings_repeat_the_run() {
+    let sandbox = Sandbox::with(&Graph::chains(60));
+    let (_, remarks) = sandbox.ok("train data dataset=arxiv epochs=2 --out first");
+    let printed = remarks.split_once("read data").unwrap().0;
+    sandbox.ok(&format!("train data {printed} --out second"));
+    assert!(sandbox.read("first/model.safetensors") == sandbox.read("second/model.safetensors"));
+}
+
+#[test]
+fn root_and_dataset_find_the_data_in_any_letter_case() {
+    let sandbox = Sandbox::new();
+    sandbox.save("sets/CiteSeer", &Graph::chains(60));
+    assert!(sandbox.ok("train dataset=citeseer root=sets epochs=1").1.contains("60 nodes"));
+    sandbox.refuses("train dataset=cora root=sets", &["sets: has no folder cora"]);
+}
+
+#[test]
+fn a_path_may_have_an_equals_sign() {
+    let sandbox = Sandbox::new();
+    sandbox.save("year=2020", &Graph::chains(60));
+    sandbox.ok("train ./year=2020 epochs=1 --out lr=1");
+    assert!(sandbox.path("lr=1/model.safetensors").exists());
+}
+
+#[test]
+fn a_bad_command_line_exits_with_2_and_says_why() {
+    let sandbox = Sandbox::new();
+    for (words, cause) in [
+        ("fit demo", "no command `fit`"),
+        ("train", "no data"),
+        ("train demo demo", "unexpected argument"),
+        ("train demo -x", "invalid option"),
+        ("train demo --hiden-channels 8", "did you mean `hidden_channels`"),
+        ("train demo --epochs", "epochs needs a value"),
+        ("train demo dropout=1", "below 1"),
+        ("train demo model=mlp", "gcn"),
+        ("train demo dataset=karate", "cora, citeseer, pubmed"),
+        ("train demo device=tpu", "cuda:N"),
+        ("train demo --out --json", "--out needs a path"),
+        ("train demo --logits", "train has no option --logits"),
+        ("predict run", "--out FILE"),
+        ("predict run --out a.npy --logits --embeddings", "not both"),
+        ("predict run --out a.npy", "run: cannot be read"),
+        ("info", "needs a data set"),
+    ] {
+        sandbox.refuses(words, &[cause]);
+    }
+    assert_eq!(sandbox.path("").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn help_has_examples_and_the_settings() {
+    let sandbox = Sandbox::new();
+    for words in ["--help", "train --help", "predict -h", "info --help"] {
+        assert!(sandbox.ok(words).0.contains("Examples:\n  halograph "), "{words}");
+    }
+    assert!(sandbox.ok("train --help").0.contains("\n  loop=true "));
+}

@@ -1,0 +1,10 @@
+//! The `halograph` command, run as a user runs it.
+
+mod accuracy;
+mod arguments;
+mod data;
+mod info;
+mod predict;
+mod runs;
+mod support;
+mod train;

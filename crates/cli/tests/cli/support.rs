@@ -1,0 +1,166 @@
+//! A working folder with its own cache, and small graphs to put in it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use assert_cmd::prelude::*;
+use safetensors::SafeTensors;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const CLASSES: usize = 3;
+pub const FEATURES: usize = 5;
+
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(TempDir::new().unwrap())
+    }
+
+    /// A sandbox that has `graph` in the folder `data`.
+    pub fn with(graph: &Graph) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.save("data", graph);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// `halograph` with these words, on the CPU unless they name a device.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_halograph"));
+        command.current_dir(&self.0).env("HALOGRAPH_CACHE", self.path("cache"));
+        let mut words = words.split_whitespace();
+        command.args(words.next()).arg("device=cpu").args(words);
+        command
+    }
+
+    /// Standard output and standard error of a command that exits with `status`.
+    pub fn exits(&self, status: i32, words: &str) -> (String, String) {
+        let done = self.command(words).assert().code(status);
+        let text = |bytes: &[u8]| String::from_utf8(bytes.into()).unwrap();
+        (text(&done.get_output().stdout), text(&done.get_output().stderr))
+    }
+
+    pub fn ok(&self, words: &str) -> (String, String) {
+        self.exits(0, words)
+    }
+
+    pub fn json(&self, words: &str) -> Vec<Value> {
+        json_lines(&self.ok(&format!("{words} --json")).0)
+    }
+
+    /// The last line of [`Sandbox::json`].
+    pub fn last(&self, words: &str) -> Value {
+        self.json(words).pop().unwrap()
+    }
+
+    /// Checks that the command exits with 2, has no results, and says all of `causes`.
+    #[track_caller]
+    pub fn refuses(&self, words: &str, causes: &[&str]) {
+        let (results, remarks) = self.exits(2, words);
+        let error = remarks.lines().last().unwrap();
+        assert!(error.starts_with("error: ") && results.is_empty(), "{words}: {remarks}");
+        assert!(causes.iter().all(|cause| error.contains(cause)), "{words}: {error}");
+    }
+
+    /// The tensors of a run's model file.
+    pub fn tensors(&self, run: &str) -> BTreeMap<String, Vec<f32>> {
+        let bytes = self.read(&format!("{run}/model.safetensors"));
+        let file = SafeTensors::deserialize(&bytes).unwrap();
+        file.iter().map(|(name, view)| (name.into(), floats(view.data()))).collect()
+    }
+
+    /// Writes the `arrays` layout. An empty array is left out, except for the edges.
+    pub fn save(&self, folder: &str, graph: &Graph) {
+        fs::create_dir_all(self.path(folder)).unwrap();
+        let write = |name: &str, dtype: &str, columns: usize, values: usize, data: Vec<u8>| {
+            let shape = format!("({}, {columns})", values / columns);
+            let fields =
+                format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}}}");
+            let bytes = [b"\x93NUMPY\x01\x00\x76\x00", format!("{fields:117}\n").as_bytes(), &data]
+                .concat();
+            if values > 0 || name == "edge_index" {
+                fs::write(self.path(&format!("{folder}/{name}.npy")), bytes).unwrap();
+            }
+        };
+        let x = graph.x.iter().flat_map(|value| value.to_le_bytes());
+        write("x", "<f4", graph.width, graph.x.len(), x.collect());
+        for (name, columns, values) in
+            [("edge_index", 2, graph.edges.as_flattened()), ("y", 1, &graph.y)]
+        {
+            let data = values.iter().flat_map(|&value| (value as i64).to_le_bytes());
+            write(name, "<i8", columns, values.len(), data.collect());
+        }
+        for (name, mask) in [("train", &graph.train), ("val", &graph.val), ("test", &graph.test)] {
+            let data = mask.iter().map(|&flag| u8::from(flag));
+            write(&format!("{name}_mask"), "|b1", graph.splits, mask.len(), data.collect());
+        }
+    }
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+pub fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
+#[derive(Clone)]
+pub struct Graph {
+    pub edges: Vec<[usize; 2]>,
+    pub x: Vec<f32>,
+    pub width: usize,
+    pub y: Vec<usize>,
+    pub train: Vec<bool>,
+    pub val: Vec<bool>,
+    pub test: Vec<bool>,
+    pub splits: usize,
+}
+
+impl Graph {
+    /// Each class is a chain, and the features tell the class, with a little noise. Consecutive
+    /// nodes differ in class, so a partition has to renumber them all.
+    pub fn chains(nodes: usize) -> Graph {
+        Graph::noisy(nodes, 0.5)
+    }
+
+    /// Chains whose features have noise in `0..noise`, beside a signal of 1.
+    pub fn noisy(nodes: usize, noise: f32) -> Graph {
+        let mut state = 1u32;
+        let feature = |at: usize| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            let signal = f32::from(at % FEATURES == at / FEATURES % CLASSES);
+            signal + noise * (state >> 16) as f32 / 65536.0
+        };
+        let fourths = |of: &[usize]| (0..nodes).map(|node| of.contains(&(node % 4))).collect();
+        Graph {
+            edges: (CLASSES..nodes).map(|node| [node - CLASSES, node]).collect(),
+            x: (0..nodes * FEATURES).map(feature).collect(),
+            width: FEATURES,
+            y: (0..nodes).map(|node| node % CLASSES).collect(),
+            train: fourths(&[0, 1]),
+            val: fourths(&[2]),
+            test: fourths(&[3]),
+            splits: 1,
+        }
+    }
+}

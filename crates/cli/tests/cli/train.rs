@@ -1,0 +1,123 @@
+//! What training prints, and which weights it reports.
+
+use serde_json::{Value, json};
+
+use crate::support::{Graph, Sandbox, json_lines, number};
+
+fn keys(line: &Value) -> String {
+    line.as_object().unwrap().keys().map(String::as_str).collect::<Vec<_>>().join(" ")
+}
+
+/// The first epoch with the best validation score.
+fn best(epochs: &[Value]) -> &Value {
+    epochs.iter().min_by(|a, b| number(&b["val"]).total_cmp(&number(&a["val"]))).unwrap()
+}
+
+#[test]
+fn the_demo_learns_with_the_default_settings() {
+    assert!(number(&Sandbox::new().last("train demo epochs=30")["test"]) > 0.8);
+}
+
+#[test]
+fn json_has_a_line_for_each_epoch_and_one_at_the_end() {
+    let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
+    let mut lines = sandbox.json("train data epochs=3 --out run");
+    let epoch = "event run epoch loss train val test train_seconds eval_seconds";
+    for (at, line) in lines[..3].iter().enumerate() {
+        assert_eq!((keys(line).as_str(), &line["event"]), (epoch, &json!("epoch")));
+        assert_eq!((&line["run"], &line["epoch"]), (&json!(0), &json!(at + 1)));
+        assert!(number(&line["train_seconds"]) > 0.0 && number(&line["eval_seconds"]) > 0.0);
+    }
+    let (best, peak) = (best(&lines[..3]), &lines[3]["peak_rss_bytes"]);
+    let done = json!({
+        "event": "done", "metric": "micro_f1", "runs": 1, "val": best["val"], "test": best["test"],
+        "test_std": 0.0, "peak_rss_bytes": peak,
+    });
+    assert_eq!(lines[3..], [done]);
+    assert!(cfg!(not(unix)) || (1e6..1e9).contains(&number(peak)));
+
+    for line in &mut lines {
+        let measured = |key: &str| key.ends_with("_seconds") || key.ends_with("_bytes");
+        line.as_object_mut().unwrap().retain(|key, _| !measured(key));
+    }
+    assert_eq!(json_lines(&sandbox.text("run/metrics.jsonl")), lines);
+}
+
+#[test]
+fn people_get_the_settings_and_the_lines_of_pygas() {
+    let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
+    let epochs = &sandbox.json("train data epochs=12")[..12];
+    let (results, remarks) = sandbox.ok("train data epochs=12");
+
+    let figures = |line: &Value| ["loss", "train", "val", "test"].map(|key| number(&line[key]));
+    let mut expected = String::new();
+    for epoch in 1..=12 {
+        let [loss, train, val, test] = figures(&epochs[epoch - 1]);
+        let [.., last] = figures(best(&epochs[..epoch]));
+        expected += &format!("Epoch: {epoch:04}, Loss: {loss:.4}, Train: {train:.4}, ");
+        expected += &format!("Val: {val:.4}, Test: {test:.4}, Final: {last:.4}\n");
+    }
+    let [.., val, test] = figures(best(epochs));
+    assert_eq!(results, format!("{expected}Val: {val:.4}, Test: {test:.4}\n"));
+    for remark in ["epochs=12 lr=0.01", "added the reverse of 197 edges", "partitioned in"] {
+        assert!(remarks.contains(remark), "{remarks}");
+    }
+    assert!(!remarks.contains(['\r', '\x1b']), "a progress bar without a terminal");
+}
+
+#[test]
+fn several_runs_equal_single_runs_from_successive_seeds() {
+    // Without masks, each run draws its own split as well.
+    let graph = Graph { train: vec![], val: vec![], test: vec![], ..Graph::noisy(400, 3.0) };
+    let sandbox = Sandbox::with(&graph);
+    let words = "train data epochs=5 batch_norm=true";
+    let both = sandbox.last(&format!("{words} seed=7 runs=2 --out both"));
+    let [a, b] = [7, 8].map(|seed| sandbox.last(&format!("{words} seed={seed} --out {seed}")));
+
+    let (test_a, test_b) = (number(&a["test"]), number(&b["test"]));
+    assert_ne!(test_a, test_b);
+    assert!((number(&both["test"]) - (test_a + test_b) / 2.0).abs() < 1e-12);
+    assert!((number(&both["test_std"]) - (test_a - test_b).abs() / 2f64.sqrt()).abs() < 1e-12);
+    let better = if number(&b["val"]) > number(&a["val"]) { "8" } else { "7" };
+    assert_eq!(sandbox.tensors("both"), sandbox.tensors(better));
+}
+
+#[test]
+fn runs_take_the_splits_in_turn() {
+    // The two splits are alike, but only the first has test nodes.
+    let mut graph = Graph { splits: 2, ..Graph::chains(60) };
+    graph.train = graph.train.iter().flat_map(|&flag| [flag, flag]).collect();
+    graph.val = graph.val.iter().flat_map(|&flag| [flag, flag]).collect();
+    graph.test = graph.test.iter().flat_map(|&flag| [flag, false]).collect();
+    let lines = Sandbox::with(&graph).json("train data epochs=1 runs=3");
+    let tested: Vec<_> = lines[..3].iter().map(|line| line["test"].is_number()).collect();
+    assert_eq!(tested, [true, false, true]);
+}
+
+#[test]
+fn a_score_without_nodes_is_missing() {
+    let sandbox = Sandbox::with(&Graph { test: vec![false; 60], ..Graph::chains(60) });
+    let done = sandbox.last("train data epochs=2");
+    assert!(done["val"].is_number() && done["test"].is_null() && done["test_std"].is_null());
+    assert!(sandbox.ok("train data epochs=2").0.ends_with(", Test: n/a\n"));
+}
+
+#[test]
+fn one_seed_gives_the_same_files_on_one_thread_and_on_two() {
+    let sandbox = Sandbox::new();
+    for threads in [1, 2] {
+        sandbox
+            .ok(&format!("train demo epochs=3 batch_norm=true threads={threads} --out {threads}"));
+    }
+    assert!(sandbox.read("1/model.safetensors") == sandbox.read("2/model.safetensors"));
+    assert_eq!(sandbox.text("1/metrics.jsonl"), sandbox.text("2/metrics.jsonl"));
+    assert_eq!(sandbox.path("cache").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn full_equals_gas_with_one_part() {
+    let sandbox = Sandbox::with(&Graph::chains(200));
+    sandbox.ok("train data epochs=3 mode=full num_parts=4 --out full");
+    sandbox.ok("train data epochs=3 num_parts=1 --out gas");
+    assert_eq!(sandbox.tensors("full"), sandbox.tensors("gas"));
+}
