@@ -18,13 +18,13 @@ mod random;
 mod sparse;
 mod table;
 mod tape;
+#[cfg(feature = "emulator")]
+pub mod testing;
 mod var;
 
 pub use adam::Adam;
 pub use backend::{Lane, Place};
 pub use cuda::GpuInfo;
-#[cfg(feature = "emulator")]
-pub use cuda::{Emulator, compile_kernels};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use matrix::Matrix;

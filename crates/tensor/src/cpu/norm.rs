@@ -35,8 +35,12 @@ fn rectified(value: f32) -> f32 {
 
 impl NormKernels for Cpu {
     fn moments(&self, z: View, mean: ViewMut, variance: ViewMut) -> Result<()> {
-        // Summing distances from the first row keeps a large mean from swamping the variance.
-        let (cols, origin) = (z.cols, z.head(1).host());
+        // Summing distances from a typical value keeps a large mean from swamping the variance. One
+        // row may be a hub, far from all others, so that value is the median of three.
+        let cols = z.cols;
+        let [a, b, c] = [0, z.rows / 2, z.rows - 1].map(|i| row(z.host(), cols, i));
+        let median = |i: usize| a[i].min(b[i]).max(a[i].max(b[i]).min(c[i]));
+        let origin: Vec<_> = (0..cols).map(median).collect();
         let sums = sum_tiles(
             z.host().par_chunks(tile_rows(cols) * cols),
             2 * cols,

@@ -11,6 +11,9 @@ const ROWS: usize = 128;
 /// The vectors of a row that are summed in registers at one time.
 const REGISTERS: usize = 8;
 
+/// How many terms ahead of the sum their rows are requested from memory.
+const AHEAD: usize = 12;
+
 /// A row of `x` and its weight.
 type Term = (u32, f32);
 
@@ -44,6 +47,7 @@ impl WithSimd for Tile<'_> {
         }
         for (i, out) in self.out.chunks_exact_mut(cols).enumerate() {
             let terms = &self.terms[ends[i]..ends[i + 1]];
+            let later = &self.terms[ends[i] + AHEAD..];
             if cols < S::F32_LANES {
                 let mut sum =
                     bias.map_or(simd.splat_f32s(0.0), |bias| simd.partial_load_f32s(bias));
@@ -55,7 +59,7 @@ impl WithSimd for Tile<'_> {
                 continue;
             }
             for start in (0..cols).step_by(REGISTERS * S::F32_LANES) {
-                let sum = Sum { x, bias, terms, start, out: &mut *out };
+                let sum = Sum { x, bias, terms, later, start, out: &mut *out };
                 match (cols - start).div_ceil(S::F32_LANES) {
                     1 => sum.run::<S, 1>(simd),
                     2 => sum.run::<S, 2>(simd),
@@ -82,8 +86,8 @@ fn list_terms(product: &SparseProduct, i: usize, terms: &mut Vec<Term>, mut end:
     let columns = &matrix.columns.view().host()[entries.clone()];
     let values = matrix.values.as_ref().map(|values| &values.view().host()[entries]);
     let positions = product.positions.map(View::host);
-    if terms.len() < end + columns.len() {
-        terms.resize(end + columns.len(), (0, 0.0));
+    if terms.len() < end + columns.len() + AHEAD {
+        terms.resize(end + columns.len() + AHEAD, (0, 0.0));
     }
     for (entry, &column) in columns.iter().enumerate() {
         let source = positions.map_or(column, |positions| positions[column as usize]);
@@ -104,6 +108,8 @@ struct Sum<'a> {
     x: &'a [f32],
     bias: Option<&'a [f32]>,
     terms: &'a [Term],
+    /// The terms [`AHEAD`] of these. Past the tile's last, they are left over from other tiles.
+    later: &'a [Term],
     start: usize,
     out: &'a mut [f32],
 }
@@ -126,7 +132,9 @@ impl Sum<'_> {
         if let Some(bias) = self.bias {
             sums = std::array::from_fn(|v| load(&bias[..cols], v));
         }
-        for &(source, weight) in self.terms {
+        for (&(source, weight), &(later, _)) in self.terms.iter().zip(self.later) {
+            let later = self.x.as_ptr().wrapping_add(later as usize * cols + self.start);
+            (0..N * lanes).step_by(16).for_each(|at| prefetch(later.wrapping_add(at)));
             let (values, weight) = (row(self.x, cols, source as usize), simd.splat_f32s(weight));
             for (v, sum) in sums.iter_mut().enumerate() {
                 *sum = simd.mul_add_e_f32s(weight, load(values, v), *sum);
@@ -136,4 +144,15 @@ impl Sum<'_> {
             self.out[column(v)..][..lanes].copy_from_slice(bytemuck::cast_slice(&[sum]));
         }
     }
+}
+
+/// Asks for the cache line at `address`. Rows are read in an order that no processor foresees.
+#[inline(always)]
+fn prefetch(address: *const f32) {
+    // SAFETY: a prefetch reads nothing, and is allowed at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
 }

@@ -27,10 +27,17 @@ struct Norm {
 // A NaN stays a NaN, so that it reaches the loss.
 INLINE float rectified(float value) { return value < 0.0f ? 0.0f : value; }
 
-// Summing distances from the first row keeps a large mean from swamping the variance.
+// The median of three rows, from which distances are summed, as on the CPU.
+INLINE float typical(const Floats& z, u64 column) {
+    if (column >= z.cols) return 0.0f;
+    float a = z[column], b = z[z.rows / 2 * z.cols + column], c = z[(z.rows - 1) * z.cols + column];
+    return fmaxf(fminf(a, b), fminf(fmaxf(a, b), c));
+}
+
 KERNEL distances(Floats z, Floats sums, Floats squares) {
     u32 column = first_column();
-    Quad origin = load(z, 0, column), sum = {}, square = {};
+    Quad origin, sum = {}, square = {};
+    FOR_QUAD(i) origin[i] = typical(z, column + i);
     FOR_ROWS(row, z.rows) {
         Quad quad = load(z, row, column);
         FOR_QUAD(i) {
@@ -47,7 +54,7 @@ KERNEL distances(Floats z, Floats sums, Floats squares) {
 KERNEL moments(Floats z, Floats mean, Floats variance) {
     FOR_ROWS(column, z.cols) {
         float shift = mean[column] / z.rows;
-        mean[column] = z[column] + shift;
+        mean[column] = typical(z, column) + shift;
         variance[column] = rectified(variance[column] / z.rows - shift * shift);
     }
 }

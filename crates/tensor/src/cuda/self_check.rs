@@ -8,6 +8,7 @@ use crate::{
 };
 
 const NODES: usize = 150;
+const LISTED: usize = 140;
 const OWN: usize = 110;
 /// One width that takes wide loads, and one that cannot.
 const HIDDEN: usize = 36;
@@ -57,7 +58,7 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let mut parameters = parameters.collect::<Result<Vec<_>>>()?;
     let ids: Vec<_> = (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect();
     let original = Arc::new(Matrix::new(device, &ids, 1)?);
-    let nodes = Arc::new(NodeList::new(device, &ids, OWN, NODES)?);
+    let nodes = Arc::new(NodeList::new(device, &ids[..LISTED], OWN, NODES)?);
     let block = Block { adjacency: graph(device)?, sources: nodes.clone(), targets: nodes.clone() };
     let dropout = |site| Dropout::new(0.25, Key::new(site));
     let mut history = Table::new(device, Place::Host, NODES, HIDDEN)?;

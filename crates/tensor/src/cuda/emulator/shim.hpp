@@ -89,7 +89,7 @@ struct Arg {
 };
 
 template <typename... P, size_t... I>
-std::function<void()> bind(void (*kernel)(P...), const Arg* args, std::index_sequence<I...>) {
+std::function<void()> with_args(void (*kernel)(P...), const Arg* args, std::index_sequence<I...>) {
     return [=] { kernel(args[I].as<P>()...); };
 }
 
@@ -99,7 +99,7 @@ void launch(void (*kernel)(P...), const Dim* grid, const Arg* args, size_t count
     gridDim = grid[0], blockDim = grid[1];
     bool fits = gridDim.x >= 1 && gridDim.y >= 1 && gridDim.y < 65536 && blockDim.x * blockDim.y == 256;
     if (!fits) fail("a GPU would refuse this launch size");
-    std::function<void()> bound = bind(kernel, args, std::index_sequence_for<P...>());
+    std::function<void()> bound = with_args(kernel, args, std::index_sequence_for<P...>());
     body = &bound;
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
         for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block(blockIdx.x % 2);

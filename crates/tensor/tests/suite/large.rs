@@ -1,0 +1,111 @@
+//! Shapes that span many tiles and blocks, against sums written out in f64.
+
+use halograph_tensor::testing::{assert_close, mostly_zeros, random};
+use halograph_tensor::*;
+
+use crate::{devices, list, matrix, sparse};
+
+fn by_hand(
+    rows: usize,
+    cols: usize,
+    terms: usize,
+    term: impl Fn(usize, usize, usize) -> f32,
+) -> Vec<f32> {
+    let sum = |at: usize| (0..terms).map(|k| f64::from(term(at / cols, at % cols, k))).sum::<f64>();
+    (0..rows * cols).map(|at| sum(at) as f32).collect()
+}
+
+fn rows(device: &Device, values: &[f32], cols: usize) -> Result<Var> {
+    let count = values.len() / cols;
+    let nodes = list(device, &Vec::from_iter(0..count as u32), count, count);
+    Var::new(matrix(device, values, cols), &nodes)
+}
+
+#[test]
+fn a_linear_layer_is_right_across_tiles() -> Result<()> {
+    for (n, inputs, outputs) in [(2600, 37, 20), (1100, 3, 1030)] {
+        let (x, w, b) = (random(0, n * inputs), random(1, outputs * inputs), random(2, outputs));
+        let up = random(3, n * outputs);
+        let out = by_hand(n, outputs, inputs + 1, |i, o, k| {
+            if k == inputs { b[o] } else { x[i * inputs + k] * w[o * inputs + k] }
+        });
+        let expected = [
+            by_hand(n, inputs, outputs, |i, k, o| up[i * outputs + o] * w[o * inputs + k]),
+            by_hand(outputs, inputs, n, |o, k, i| up[i * outputs + o] * x[i * inputs + k]),
+            by_hand(1, outputs, n, |_, o, i| up[i * outputs + o]),
+        ];
+        for device in devices() {
+            let mut tape = Tape::new(true);
+            let x = tape.watch(rows(&device, &x, inputs)?, 0)?;
+            let weight = Parameter { index: 1, value: matrix(&device, &w, inputs) };
+            let bias = Parameter { index: 2, value: matrix(&device, &b, outputs) };
+            let ours = tape.linear(x, &weight, Some(&bias))?;
+            assert_close(&ours.to_vec()?, &out, 1e-5, "the output");
+            let gradients = tape.backward(ours, Matrix::new(&device, &up, outputs)?)?;
+            for (i, expected) in expected.iter().enumerate() {
+                let ours = gradients[i].as_ref().unwrap().to_vec()?;
+                assert_close(&ours, expected, 1e-5, &format!("gradient {i} on {device}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn aggregation_is_right_where_long_and_short_rows_share_a_block() -> Result<()> {
+    // Rows have about 96 entries, the length from which a GPU shares a row among threads.
+    let (n, cols) = (768, 67);
+    let (a, x) = (mostly_zeros(0, n, n), random(2, n * cols));
+    let expected = by_hand(n, cols, n, |i, c, k| a[i * n + k] * x[k * cols + c]);
+    for device in devices() {
+        let nodes = list(&device, &Vec::from_iter(0..n as u32), n, n);
+        let block =
+            Block { adjacency: sparse(&device, &a, n), sources: nodes.clone(), targets: nodes };
+        let x = Var::new(matrix(&device, &x, cols), &block.sources)?;
+        assert_close(
+            &Tape::new(false).aggregate(&block, x, None)?.to_vec()?,
+            &expected,
+            1e-5,
+            "A x",
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn neither_a_large_mean_nor_a_hub_in_the_first_row_swamps_the_variance() -> Result<()> {
+    let (n, cols) = (40_000, 9);
+    let mut z: Vec<_> = random(0, n * cols).iter().map(|value| value + 3000.0).collect();
+    z[..cols].fill(3100.0);
+    let mean = by_hand(1, cols, n, |_, c, i| z[i * cols + c] / n as f32);
+    let variance = by_hand(1, cols, n, |_, c, i| (z[i * cols + c] - mean[c]).powi(2) / n as f32);
+    for device in devices() {
+        let moments = rows(&device, &z, cols)?.moments()?;
+        assert_close(&moments.mean.to_vec()?, &mean, 1e-6, "the mean");
+        assert_close(&moments.variance.to_vec()?, &variance, 1e-5, "the variance");
+    }
+    Ok(())
+}
+
+#[test]
+fn more_bytes_than_the_pinned_pool_holds_arrive_whole() -> Result<()> {
+    let values = Vec::from_iter(0..9_000_001u32);
+    // With this seed, the emulator copies nothing until the host waits for it.
+    let matrix = Matrix::stored(&testing::gpu(26), Place::Device, &values, 1)?;
+    assert!(matrix.to_vec()? == values);
+    Ok(())
+}
+
+#[test]
+fn long_runs_reach_a_table_on_the_host_and_come_back() -> Result<()> {
+    let (device, cols) = (testing::gpu(1), 64);
+    let ids: Vec<_> = (700..1000).chain(100..400).collect();
+    let (nodes, values) = (list(&device, &ids, 600, 1000), random(0, 600 * cols));
+    let mut table = Table::new(&device, Place::Host, 1000, cols)?;
+    table.push(&Var::new(matrix(&device, &values, cols), &nodes)?)?;
+    assert_eq!(table.deliver(table.pull(&nodes)?, None)?.to_vec()?, values);
+    let (first, second) = values.split_at(300 * cols);
+    let expected = [&vec![0.0; 100 * cols], second, &vec![0.0; 300 * cols], first].concat();
+    assert_eq!(table.to_vec()?, expected);
+    Ok(())
+}
