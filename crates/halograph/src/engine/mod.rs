@@ -1,0 +1,163 @@
+//! Runs a model on a partitioned graph, on one device.
+//!
+//! Nodes are renumbered in here, so that a part is a range. Every id and row that comes in or goes
+//! out is in the user's order. `full` is `gas` on a graph of one part.
+
+mod inference;
+mod plan;
+#[cfg(test)]
+mod tests;
+mod training;
+
+use halograph_graph::{Batcher, Csr, Features, Graph};
+use halograph_tensor::{Adam, Device, Key, Matrix, NO_CLASS, NodeList, Place, Sparse, Table};
+
+use self::plan::Plan;
+use crate::models::{self, Ends};
+use crate::nn::{DeviceFeatures, DeviceGraph, Layout, Model, NamedTensor, Weights};
+use crate::settings::Config;
+use crate::{Error, Result};
+
+/// The children of a run's key.
+const WEIGHTS: u64 = 0;
+const DROPOUT: u64 = 1;
+
+pub(crate) struct Engine {
+    config: Config,
+    device: Device,
+    plan: Plan,
+
+    graph: DeviceGraph,
+    batcher: Batcher,
+    batch_size: usize,
+    /// For each of the user's ids, the id in here.
+    renumbered: Vec<u32>,
+    /// The training nodes in ascending order, and the label of every node that is one.
+    labelled: Option<(Vec<u32>, Matrix<u32>)>,
+
+    model: Box<dyn Model>,
+    layout: Layout,
+    /// Whether inference has found the last layer and the readout free of batch norm.
+    ends_row_by_row: bool,
+    histories: Vec<Table>,
+    carries: Vec<Table>,
+
+    seed: u64,
+    weights: Weights,
+    adam: Adam,
+}
+
+impl Engine {
+    pub fn new(
+        graph: Graph,
+        batch_size: usize,
+        classes: usize,
+        config: &Config,
+        device: &crate::Device,
+    ) -> Result<Self> {
+        let (mut layout, ends) =
+            (Layout::default(), Ends { features: graph.features.width(), classes });
+        let model = (models::kind(&config.model)?.build)(config, ends, &mut layout);
+        Self::with_model(model, layout, graph, batch_size, config, &device.0)
+    }
+
+    fn with_model(
+        model: Box<dyn Model>,
+        layout: Layout,
+        graph: Graph,
+        batch_size: usize,
+        config: &Config,
+        device: &Device,
+    ) -> Result<Self> {
+        let plan = Plan::new(&graph, batch_size, model.widths(), &layout, config, device)?;
+        let Graph { adjacency, transposed, features, batches: batcher, original } = graph;
+        let nodes = original.len();
+        let mut renumbered = vec![0; nodes];
+        original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
+
+        let features = match features {
+            Features::Dense { width, values } => {
+                DeviceFeatures::Dense(Matrix::stored(device, plan.features, &values, width)?.into())
+            }
+            Features::Sparse(rows) => {
+                let columns = Some(rows.transposed());
+                DeviceFeatures::Sparse(upload(device, plan.features, rows, columns)?.into())
+            }
+        };
+        let batches = batcher.in_order(batch_size).into_iter().map(|parts| {
+            let batch = batcher.batch(&parts);
+            NodeList::new(device, &batch.nodes, batch.own, nodes)
+        });
+        let graph = DeviceGraph::new(
+            upload(device, plan.graph, adjacency, transposed)?,
+            Matrix::stored(device, Place::Device, &original, 1)?,
+            features,
+            batches.collect::<Result<_, _>>()?,
+        );
+        let histories = plan.histories.iter().zip(model.widths());
+        let histories = histories.map(|(&place, &width)| Table::new(device, place, nodes, width));
+        Ok(Self {
+            histories: histories.collect::<Result<_, _>>()?,
+            weights: Weights::new(&layout, device, Key::new(config.seed).child(WEIGHTS))?,
+            adam: Adam::new(config.lr, config.grad_norm),
+            seed: config.seed,
+            config: config.clone(),
+            device: device.clone(),
+            labelled: None,
+            ends_row_by_row: false,
+            carries: Vec::new(),
+            plan,
+            graph,
+            batcher,
+            batch_size,
+            renumbered,
+            model,
+            layout,
+        })
+    }
+
+    /// On a GPU, what is stored where.
+    pub fn placement(&self) -> Option<String> {
+        self.device.gpu().map(|gpu| format!("{} ({}): {}", self.device, gpu.name, self.plan))
+    }
+
+    /// Starts a run: new weights, and an optimiser that has taken no step.
+    pub fn start(&mut self, seed: u64) -> Result<()> {
+        self.seed = seed;
+        self.weights = Weights::new(&self.layout, &self.device, Key::new(seed).child(WEIGHTS))?;
+        self.adam = Adam::new(self.config.lr, self.config.grad_norm);
+        Ok(())
+    }
+
+    /// Only the labels of the `train` nodes are taken in, so no other can leak into training.
+    pub fn set_labels(&mut self, of_node: &[u32], train: &[u32]) -> Result<()> {
+        let mut labels = vec![NO_CLASS; self.renumbered.len()];
+        for &node in train {
+            labels[self.renumbered[node as usize] as usize] = of_node[node as usize];
+        }
+        let nodes = (0..).zip(&labels).filter(|(_, label)| **label != NO_CLASS).map(|(id, _)| id);
+        self.labelled =
+            Some((nodes.collect(), Matrix::stored(&self.device, Place::Device, &labels, 1)?));
+        Ok(())
+    }
+
+    fn labelled(&self) -> Result<&(Vec<u32>, Matrix<u32>)> {
+        self.labelled.as_ref().ok_or_else(|| Error::bad_input("training needs labels"))
+    }
+
+    pub fn weights(&self) -> Result<Vec<NamedTensor>> {
+        self.weights.to_host()
+    }
+
+    pub fn set_weights(&mut self, tensors: &[NamedTensor]) -> Result<()> {
+        self.weights = Weights::load(&self.layout, &self.device, tensors)?;
+        Ok(())
+    }
+}
+
+fn upload(device: &Device, place: Place, matrix: Csr, transposed: Option<Csr>) -> Result<Sparse> {
+    let upload = |Csr { offsets, columns, values, width }| {
+        halograph_tensor::Csr::new(device, place, offsets, columns, values, width)
+    };
+    Ok(Sparse::new(upload(matrix)?, transposed.map(upload).transpose()?)?)
+}

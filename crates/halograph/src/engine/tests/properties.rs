@@ -1,0 +1,202 @@
+//! What must hold on any graph, for any model.
+
+use halograph_graph::{Dataset, Labels};
+use halograph_tensor::testing::{assert_close, gpu, random};
+use halograph_tensor::{Device, Tape, Var};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{config, features, striped};
+use crate::Result;
+use crate::engine::Engine;
+use crate::engine::training::forward;
+use crate::models::{Ends, kind};
+use crate::nn::{Group, Init, Layout, Linear, Model, Phase, Step, WeightId};
+
+const CLASSES: usize = 3;
+
+/// A model that has a carry: each layer adds the one two before it, and the readout the first.
+struct Carrying {
+    ends: [Linear; 2],
+    weight: WeightId,
+    widths: Vec<usize>,
+}
+
+impl Model for Carrying {
+    fn widths(&self) -> &[usize] {
+        &self.widths
+    }
+
+    fn last_hidden(&self) -> Option<usize> {
+        None
+    }
+
+    fn encode(&self, step: &mut Step, x: Var) -> Result<Var> {
+        let x = self.ends[0].forward(step, x)?;
+        step.keep(&x);
+        Ok(x)
+    }
+
+    fn layer(&self, step: &mut Step, index: usize, x: Var) -> Result<Var> {
+        let (z, skip) = (step.convolve(x, self.weight, None)?, step.kept(index.saturating_sub(1))?);
+        let x = step.relu(z, None, Some(skip))?;
+        step.keep(&x);
+        Ok(x)
+    }
+
+    fn readout(&self, step: &mut Step, x: Var) -> Result<Var> {
+        let first = step.kept(0)?;
+        let x = step.relu(x, None, Some(first))?;
+        self.ends[1].forward(step, x)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Case {
+    data: Dataset,
+    parts: usize,
+    words: String,
+    carrying: bool,
+    /// The seed of the emulator, on which the engine under test runs.
+    gpu: Option<u64>,
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let graph = (4..30u32).prop_flat_map(|n| (Just(n), vec((0..n, 0..n), 0..80), 2..=n.min(6)));
+    let sizes = (1..5usize, 1..12usize, 1..12usize);
+    let chances = (prop::bool::weighted(0.25), prop::option::weighted(0.2, 0..1000u64));
+    (graph, sizes, any::<[bool; 7]>(), chances).prop_map(
+        |(graph, sizes, flags, (carrying, gpu))| {
+            let ((nodes, edges, parts), (layers, width, hidden)) = (graph, sizes);
+            let [directed, sparse, drop_input, batch_norm, residual, linear, on_host] = flags;
+            let x = features(random(0, nodes as usize * width), width, sparse);
+            let labels = Labels::new((0..nodes).map(|node| node % CLASSES as u32).collect(), None);
+            let data = Dataset::new(nodes as usize, &edges, None, directed, x, labels).unwrap();
+            let place = if on_host { "host" } else { "device" };
+            let words = format!(
+                "num_layers={layers} hidden_channels={hidden} drop_input={drop_input} dropout=0.3 \
+             batch_norm={batch_norm} residual={residual} linear={linear} history_place={place}"
+            );
+            Case { data, parts: parts as usize, words, carrying, gpu }
+        },
+    )
+}
+
+impl Case {
+    fn engine(&self, parts: usize, batch_size: usize, device: &Device) -> Result<Engine> {
+        let (config, mut layout) = (config(&self.words), Layout::default());
+        let (features, hidden) = (self.data.features.width(), config.hidden_channels);
+        let model: Box<dyn Model> = if self.carrying {
+            let mut linear = |name, from, to| Linear::new(&mut layout, name, from, to, Group::Reg);
+            let ends = [linear("first", features, hidden), linear("last", hidden, CLASSES)];
+            let weight = layout.add("mix".into(), &[hidden; 2], Init::Uniform(0.5), Group::Reg);
+            Box::new(Carrying { ends, weight, widths: vec![hidden; config.num_layers] })
+        } else {
+            (kind("gcn")?.build)(&config, Ends { features, classes: CLASSES }, &mut layout)
+        };
+        let graph = striped(&self.data, parts);
+        let mut engine = Engine::with_model(model, layout, graph, batch_size, &config, device)?;
+        let train: Vec<_> = (0..self.data.nodes() as u32 * 2 / 3).collect();
+        engine.set_labels(&self.data.labels.of_node, &train)?;
+        Ok(engine)
+    }
+
+    /// The whole graph as one part on the CPU, and the engine under test.
+    fn full_and_cut(&self, batch_size: usize) -> Result<(Engine, Engine)> {
+        let device = self.gpu.map_or_else(Device::cpu, gpu);
+        Ok((self.engine(1, 1, &Device::cpu())?, self.engine(self.parts, batch_size, &device)?))
+    }
+}
+
+/// The logits of training's forward pass in evaluation, one part a batch, in the user's order.
+fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
+    let mut rows = Vec::new();
+    for parts in engine.batcher.in_order(1) {
+        let (mut batch, tape) = (engine.prepare(&parts)?, Tape::new(false));
+        let mut step =
+            Step::new(&engine.graph, &engine.weights, &batch.nodes, Phase::Evaluation, tape);
+        let logits = forward(&*engine.model, &mut step, &mut engine.histories, &mut batch, None)?;
+        rows.extend(logits.to_vec()?);
+    }
+    Ok(engine
+        .renumbered
+        .iter()
+        .flat_map(|&id| rows[id as usize * CLASSES..][..CLASSES].to_vec())
+        .collect())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 100, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn layer_wise_inference_equals_a_full_forward_pass(case in cases(), batch_size in 1..3usize) {
+        let (mut full, mut cut) = case.full_and_cut(batch_size)?;
+        // Training leaves stale histories, and running moments that are not the identity.
+        cut.train_epoch(1)?;
+        full.set_weights(&cut.weights()?)?;
+        assert_close(&cut.logits()?, &frozen_epoch(&mut full)?, 1e-5, "logits");
+    }
+
+    #[test]
+    fn gas_with_one_batch_equals_full(case in cases()) {
+        let (mut full, mut cut) = case.full_and_cut(case.parts)?;
+        // From here on, `cut` alone computes its last layer for the training nodes only.
+        cut.predict()?;
+        for epoch in 1..4 {
+            let [ours, theirs] = [cut.train_epoch(epoch)?, full.train_epoch(epoch)?];
+            assert_close(&[ours.unwrap() as f32], &[theirs.unwrap() as f32], 1e-4, "loss");
+        }
+    }
+
+    #[test]
+    fn with_frozen_weights_gas_is_exact_after_as_many_epochs_as_layers(case in cases()) {
+        let (mut full, mut cut) = case.full_and_cut(1)?;
+        for _ in 1..cut.model.widths().len() {
+            frozen_epoch(&mut cut)?;
+        }
+        assert_close(&frozen_epoch(&mut cut)?, &frozen_epoch(&mut full)?, 1e-5, "logits");
+    }
+}
+
+/// Nodes 0 to 5 in a path. In two parts, every edge is cut.
+fn path(words: &str) -> Case {
+    let (edges, x) = ([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)], features(random(0, 24), 4, false));
+    let data = Dataset::new(6, &edges, None, false, x, Labels::new(vec![0, 1, 2, 0, 1, 2], None));
+    Case { data: data.unwrap(), parts: 2, words: words.into(), carrying: false, gpu: None }
+}
+
+#[test]
+fn before_the_histories_are_filled_gas_is_not_exact() -> Result<()> {
+    let (mut full, mut cut) = path("num_layers=2").full_and_cut(1)?;
+    let pairs = frozen_epoch(&mut cut)?.into_iter().zip(frozen_epoch(&mut full)?);
+    assert!(pairs.map(|(a, b)| (a - b).abs()).any(|distance| distance > 1e-2));
+    Ok(())
+}
+
+#[test]
+fn a_batch_without_labels_still_refreshes_its_history_and_takes_no_step() -> Result<()> {
+    let case = path("num_layers=2 hidden_channels=16");
+    let mut engine = case.engine(2, 1, &Device::cpu())?;
+    engine.set_labels(&case.data.labels.of_node, &[0])?;
+    let before = engine.weights()?;
+    assert_eq!(engine.train_on(&[vec![1]], halograph_tensor::Key::new(0))?, None);
+    assert_eq!(engine.weights()?, before);
+    let history = engine.histories[0].to_vec()?;
+    let written: Vec<_> =
+        history.chunks(16).map(|row| row.iter().any(|&value| value != 0.0)).collect();
+    assert_eq!(written, [false, false, false, true, true, true]);
+    Ok(())
+}
+
+#[test]
+fn max_steps_ends_an_epoch_after_that_many_batches() -> Result<()> {
+    let mut engine =
+        path("num_layers=2 hidden_channels=16 max_steps=2").engine(6, 1, &Device::cpu())?;
+    engine.train_epoch(1)?;
+    let history = engine.histories[0].to_vec()?;
+    assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 2);
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! A model's tensors: declared without a device, then made on one.
+
+use std::sync::Arc;
+
+use halograph_tensor::{Adam, Device, Key, Matrix, Parameter, Place};
+
+use crate::{Error, Result};
+
+/// A tensor on the host, under its name in PyG.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NamedTensor {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
+/// The values that a tensor starts from.
+#[derive(Clone, Copy)]
+pub(crate) enum Init {
+    Constant(f32),
+    /// Uniform within ± this bound.
+    Uniform(f32),
+}
+
+/// Which of the two weight decays a tensor gets.
+#[derive(Clone, Copy)]
+pub(crate) enum Group {
+    Reg,
+    Nonreg,
+}
+
+/// Names one of a model's tensors.
+#[derive(Clone, Copy)]
+pub(crate) struct WeightId(usize);
+
+#[derive(Clone)]
+struct Entry {
+    name: String,
+    shape: Vec<usize>,
+    init: Init,
+    group: Group,
+}
+
+/// The tensors that a model has asked for.
+#[derive(Clone, Default)]
+pub(crate) struct Layout(Vec<Entry>);
+
+impl Layout {
+    pub fn add(&mut self, name: String, shape: &[usize], init: Init, group: Group) -> WeightId {
+        self.0.push(Entry { name, shape: shape.to_vec(), init, group });
+        WeightId(self.0.len() - 1)
+    }
+
+    /// The number of values in all tensors.
+    pub fn size(&self) -> usize {
+        self.0.iter().map(Entry::size).sum()
+    }
+}
+
+impl Entry {
+    fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn upload(&self, device: &Device, values: &[f32]) -> Result<Arc<Matrix>> {
+        let cols = self.shape.last().copied().unwrap_or(1);
+        Ok(Matrix::stored(device, Place::Device, values, cols)?.into())
+    }
+}
+
+/// The values of a [`Layout`].
+pub(crate) struct Weights {
+    layout: Layout,
+    values: Vec<Arc<Matrix>>,
+}
+
+impl Weights {
+    /// The starting values, which are the same on every device.
+    pub fn new(layout: &Layout, device: &Device, key: Key) -> Result<Self> {
+        let values = layout.0.iter().zip(0..).map(|(entry, index)| {
+            let key = key.child(index);
+            let draw = |i| match entry.init {
+                Init::Constant(value) => value,
+                Init::Uniform(bound) => bound * key.symmetric(i),
+            };
+            entry.upload(device, &(0..entry.size() as u64).map(draw).collect::<Vec<_>>())
+        });
+        Ok(Self { layout: layout.clone(), values: values.collect::<Result<_>>()? })
+    }
+
+    /// The given values, which must be exactly those of `layout`.
+    pub fn load(layout: &Layout, device: &Device, tensors: &[NamedTensor]) -> Result<Self> {
+        let refuse =
+            |name: &str, cause: &str| Error::bad_input(format!("the tensor {name} {cause}"));
+        if let Some(extra) = tensors.iter().find(|t| layout.0.iter().all(|e| e.name != t.name)) {
+            return Err(refuse(&extra.name, "is no part of this model"));
+        }
+        let values = layout.0.iter().map(|entry| {
+            let Entry { name, shape, .. } = entry;
+            let tensor = tensors.iter().find(|tensor| tensor.name == *name);
+            let tensor = tensor.ok_or_else(|| refuse(name, "is missing"))?;
+            if tensor.shape != *shape || tensor.values.len() != entry.size() {
+                return Err(refuse(
+                    name,
+                    &format!("has the shape {:?}, not {shape:?}", tensor.shape),
+                ));
+            }
+            entry.upload(device, &tensor.values)
+        });
+        Ok(Self { layout: layout.clone(), values: values.collect::<Result<_>>()? })
+    }
+
+    pub fn to_host(&self) -> Result<Vec<NamedTensor>> {
+        let named = |(entry, values): (&Entry, &Arc<Matrix>)| {
+            let (name, shape) = (entry.name.clone(), entry.shape.clone());
+            Ok(NamedTensor { name, shape, values: values.to_vec()? })
+        };
+        self.layout.0.iter().zip(&self.values).map(named).collect()
+    }
+
+    pub fn get(&self, WeightId(index): WeightId) -> Parameter {
+        Parameter { index, value: self.values[index].clone() }
+    }
+
+    pub fn get_mut(&mut self, WeightId(index): WeightId) -> &mut Matrix {
+        unshared(&mut self.values[index])
+    }
+
+    /// One step on the tensors that have a gradient. `decay` gives each group's weight decay.
+    pub fn step(
+        &mut self,
+        adam: &mut Adam,
+        gradients: &[Option<Matrix>],
+        decay: impl Fn(Group) -> f32,
+    ) -> Result<()> {
+        let decays = self.layout.0.iter().map(|entry| decay(entry.group));
+        Ok(adam.step(self.values.iter_mut().map(unshared).zip(decays), gradients)?)
+    }
+}
+
+fn unshared(values: &mut Arc<Matrix>) -> &mut Matrix {
+    Arc::get_mut(values).expect("a tape borrows the weights, so none is left while they change")
+}
