@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Tests and measures the CUDA backend on a machine with a GPU. Each step takes under ten minutes.
+#
+#   scripts/gpu.sh [STEP...]        without a step: all of them, in this order
+#
+#   build      put the binary and the test programs in target/gpu. Only this step needs Rust, and
+#              it needs no GPU, so that folder can be copied to the GPU's machine
+#   tests      the self-check, and the op, ordering and model tests on the GPU
+#   accuracy   ten runs each on Cora, CiteSeer and PubMed, from $HALOGRAPH_TEST_DATA
+#   arxiv      speed beside the peer, with histories on the device and on the host
+#   products   the same on the large graph
+#
+# The last two need $BENCH, a folder with peer.py and make_graph.py, and a python3 that runs them.
+# Graphs and partitions are kept in $GRAPHS.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+programs=target/gpu
+halograph=$programs/halograph
+graphs=${GRAPHS:-target/graphs}
+
+step_build() {
+    mkdir -p $programs
+    cargo build --release --locked
+    strip -o $halograph target/release/halograph
+    cargo test --workspace --no-run --locked 2>&1 | tee $programs/build.log
+    for name in suite halograph; do
+        built=$(grep -E "(src/lib|suite/main)\.rs .*/$name-" $programs/build.log | sed 's/.*(\(.*\))/\1/')
+        strip -o $programs/test-$name "$built"
+    done
+}
+
+step_tests() {
+    $halograph info cuda
+    HALOGRAPH_TEST_GPU=1 $programs/test-suite --test-threads 4
+    HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history
+}
+
+step_accuracy() {
+    $halograph info cuda | grep passed
+    for case in cora:0.813 citeseer:0.702 pubmed:0.782; do
+        name=${case%:*} floor=${case#*:}
+        $halograph train "$HALOGRAPH_TEST_DATA/$name" dataset="$name" runs=10 device=cuda --json \
+            --out "$(mktemp -d)/run" 2>/dev/null | tail -n 1 | python3 -c "
+import json, sys
+done = json.load(sys.stdin)
+print(f\"$name: {done['test']:.4f} ± {done['test_std']:.4f}, and must reach $floor\")
+sys.exit(done['test'] < $floor)"
+    done
+}
+
+# benchmark GRAPH EPOCHS "THE PEER'S FLAGS" SETTINGS...
+benchmark() {
+    local graph=$graphs/$1 name=$1 epochs=$2 flags=$3
+    shift 3
+    [ -e "$graph/x.npy" ] || python3 "$BENCH/make_graph.py" "$name" "$graph"
+    local peer="python3 $BENCH/peer.py $graph --device cuda --partition $graph-parts.npy $flags"
+    python3 scripts/benchmark.py --binary $halograph --peer "$peer --epochs $epochs" \
+        --each history_place=device --each history_place=host \
+        -- "$graph" dataset="$name" device=cuda epochs="$epochs" "$@"
+}
+
+step_arxiv() {
+    benchmark arxiv 30 ""
+}
+
+step_products() {
+    # The peer runs every batch of an epoch, where the preset would stop after four.
+    benchmark products 5 "--parts 7 --batch 1 --dropout 0.3 --no-batch-norm --lr 0.005" max_steps=7
+}
+
+[ $# -gt 0 ] || set -- build tests accuracy arxiv products
+for step; do
+    echo "== $step"
+    "step_$step"
+done
