@@ -15,7 +15,7 @@ impl Engine {
     pub fn predict(&mut self) -> Result<Vec<u32>> {
         // They are fetched last, since a fetch waits for the device.
         let mut batches = Vec::new();
-        self.infer(self.model.widths().len(), |logits| Ok(batches.push(logits.argmax()?)))?;
+        self.infer(self.model.widths().len(), |logits| logits.argmax().map(|ids| batches.push(ids)))?;
         let classes =
             batches.iter().map(|batch| batch.to_vec()).collect::<Result<Vec<_>, _>>()?.concat();
         Ok(self.renumbered.iter().map(|&id| classes[id as usize]).collect())
@@ -35,7 +35,7 @@ impl Engine {
 
     fn output(&mut self, layer: usize) -> Result<Vec<f32>> {
         let mut rows = Vec::new();
-        self.infer(layer, |batch| Ok(rows.append(&mut batch.to_vec()?)))?;
+        self.infer(layer, |batch| batch.to_vec().map(|values| rows.extend(values)))?;
         let (width, mut ordered) = (rows.len() / self.renumbered.len(), vec![0.0; rows.len()]);
         ordered.par_chunks_mut(width).zip(&self.renumbered).for_each(|(out, &id)| {
             out.copy_from_slice(&rows[id as usize * width..][..width]);
@@ -45,7 +45,7 @@ impl Engine {
 
     /// Shows `visit` the output of layer `wanted`, batch by batch in the order of the nodes. The
     /// readout counts as one more layer.
-    fn infer(&mut self, wanted: usize, mut visit: impl FnMut(&Var) -> Result<()>) -> Result<()> {
+    fn infer(&mut self, wanted: usize, mut visit: impl FnMut(&Var) -> halograph_tensor::Result<()>) -> Result<()> {
         let (last, mut carried) = (self.histories.len(), 0);
         for layer in 0..=last {
             let (known, mut next) = (carried, Some(self.inputs(layer, carried, 0)?));

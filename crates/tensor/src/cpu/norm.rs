@@ -80,18 +80,10 @@ impl NormKernels for Cpu {
             cols,
             #[inline(always)]
             |i, out| {
-                let (out, skip) =
-                    (&mut out[..cols], skip.map_or(&zeros[..cols], |s| row(s, cols, i)));
-                if let Some(z) = z {
-                    out.copy_from_slice(row(z, cols, i));
-                }
-                let Some(norm) = &norm else {
-                    return out.iter_mut().zip(skip).for_each(|(z, s)| *z = rectified(*z + s));
-                };
-                let ([mean, inverse, weight, bias], skip) = (norm.slices(cols), &skip[..cols]);
-                for c in 0..cols {
-                    let unit = (out[c] - mean[c]) * inverse[c];
-                    out[c] = rectified(unit * weight[c] + bias[c] + skip[c]);
+                let skip = skip.map_or(&zeros[..], |skip| row(skip, cols, i));
+                match z.map(|z| row(z, cols, i)) {
+                    Some(z) => relu_row(norm.as_ref(), skip, &mut out[..cols], |c, _| z[c]),
+                    None => relu_row(norm.as_ref(), skip, out, |_, z| z),
                 }
             },
         );
@@ -165,7 +157,20 @@ impl NormKernels for Cpu {
     }
 }
 
-/// Repeats the arithmetic of `relu` exactly, to find the values that it let through.
+/// `z` gives the input from its column and from what `out` holds there.
+#[inline(always)]
+fn relu_row(norm: Option<&Columns>, skip: &[f32], out: &mut [f32], z: impl Fn(usize, f32) -> f32) {
+    let (cols, skip) = (out.len(), &skip[..out.len()]);
+    let Some([mean, inverse, weight, bias]) = norm.map(|norm| norm.slices(cols)) else {
+        return (0..cols).for_each(|c| out[c] = rectified(z(c, out[c]) + skip[c]));
+    };
+    for c in 0..cols {
+        let unit = (z(c, out[c]) - mean[c]) * inverse[c];
+        out[c] = rectified(unit * weight[c] + bias[c] + skip[c]);
+    }
+}
+
+/// Repeats the arithmetic of `relu_row` exactly, to find the values that it let through.
 #[inline(always)]
 fn gate_row(
     norm: &Columns,
