@@ -62,7 +62,9 @@ impl Dropout {
     /// What the value in `column` of that row is multiplied by.
     #[inline(always)]
     pub(crate) fn factor(&self, row: Key, column: u32) -> f32 {
-        if row.bits(column) >= self.threshold { self.scale } else { 0.0 }
+        // Written as a choice, this becomes a branch in scalar code, and one that is never foreseen.
+        let kept = u32::from(row.bits(column) >= self.threshold);
+        f32::from_bits(self.scale.to_bits() & kept.wrapping_neg())
     }
 }
 

@@ -15,7 +15,9 @@ impl Engine {
     pub fn predict(&mut self) -> Result<Vec<u32>> {
         // They are fetched last, since a fetch waits for the device.
         let mut batches = Vec::new();
-        self.infer(self.model.widths().len(), |logits| logits.argmax().map(|ids| batches.push(ids)))?;
+        self.infer(self.model.widths().len(), |logits| {
+            logits.argmax().map(|ids| batches.push(ids))
+        })?;
         let classes =
             batches.iter().map(|batch| batch.to_vec()).collect::<Result<Vec<_>, _>>()?.concat();
         Ok(self.renumbered.iter().map(|&id| classes[id as usize]).collect())
@@ -45,7 +47,11 @@ impl Engine {
 
     /// Shows `visit` the output of layer `wanted`, batch by batch in the order of the nodes. The
     /// readout counts as one more layer.
-    fn infer(&mut self, wanted: usize, mut visit: impl FnMut(&Var) -> halograph_tensor::Result<()>) -> Result<()> {
+    fn infer(
+        &mut self,
+        wanted: usize,
+        mut visit: impl FnMut(&Var) -> halograph_tensor::Result<()>,
+    ) -> Result<()> {
         let (last, mut carried) = (self.histories.len(), 0);
         for layer in 0..=last {
             let (known, mut next) = (carried, Some(self.inputs(layer, carried, 0)?));

@@ -3,7 +3,7 @@ use rayon::prelude::*;
 
 use super::{Cpu, row};
 use crate::Result;
-use crate::backend::{SparseKernels, SparseProduct};
+use crate::backend::{EntryMask, SparseKernels, SparseProduct};
 use crate::matrix::{View, ViewMut};
 
 /// The rows in a tile: few, because their lengths differ widely.
@@ -75,8 +75,8 @@ impl WithSimd for Tile<'_> {
     }
 }
 
-/// Writes the terms of output row `i` to `terms[end..]`, and gives their new end. Entries outside
-/// the batch are left out without a branch, since they come at random.
+/// Writes the terms of output row `i` to `terms[end..]`, and gives their new end. Entries that are
+/// dropped or outside the batch are left out without a branch, since they come at random.
 #[inline(always)]
 fn list_terms(product: &SparseProduct, i: usize, terms: &mut Vec<Term>, mut end: usize) -> usize {
     let SparseProduct { matrix, mask, x, .. } = *product;
@@ -89,16 +89,28 @@ fn list_terms(product: &SparseProduct, i: usize, terms: &mut Vec<Term>, mut end:
     if terms.len() < end + columns.len() + AHEAD {
         terms.resize(end + columns.len() + AHEAD, (0, 0.0));
     }
+    // The weights get loops of their own, which vectorise.
+    let (start, listed) = (end, &mut terms[end..end + columns.len()]);
+    match values {
+        Some(values) => listed.iter_mut().zip(values).for_each(|(term, &value)| term.1 = value),
+        None => listed.iter_mut().for_each(|term| term.1 = 1.0),
+    }
+    if let Some(EntryMask { dropout, original, transposed }) = mask {
+        let (original, entries) = (original.host(), listed.iter_mut().zip(columns));
+        if transposed {
+            for (term, &node) in entries {
+                term.1 *= dropout.factor(dropout.row(original[node as usize]), id as u32);
+            }
+        } else {
+            let key = dropout.row(original[id]);
+            entries.for_each(|(term, &column)| term.1 *= dropout.factor(key, column));
+        }
+    }
     for (entry, &column) in columns.iter().enumerate() {
         let source = positions.map_or(column, |positions| positions[column as usize]);
-        let mut factor = 1.0;
-        if let Some(mask) = mask {
-            let (node, at) =
-                if mask.transposed { (column as usize, id as u32) } else { (id, column) };
-            factor = mask.dropout.factor(mask.dropout.row(mask.original.host()[node]), at);
-        }
-        terms[end] = (source, factor * values.map_or(1.0, |values| values[entry]));
-        end += usize::from(((source as usize) < x.rows) & (factor != 0.0));
+        let weight = terms[start + entry].1;
+        terms[end] = (source, weight);
+        end += usize::from(((source as usize) < x.rows) & (weight != 0.0));
     }
     end
 }
