@@ -11,6 +11,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::{Value, json};
 
 use crate::file::write_atomically;
+use crate::models::Ends;
 use crate::nn::NamedTensor;
 use crate::settings::Config;
 use crate::{Error, Result, Settings};
@@ -29,6 +30,7 @@ pub(crate) struct Checkpoint {
     pub features: usize,
     pub made_features: bool,
     pub classes: usize,
+    pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
     pub tensors: Vec<NamedTensor>,
@@ -38,6 +40,11 @@ impl Checkpoint {
     /// The model file that `run` stands for: itself, or the one in that folder.
     pub fn path(run: &Path) -> PathBuf {
         if run.is_dir() { run.join(FILE_NAME) } else { run.into() }
+    }
+
+    pub fn ends(&self) -> Ends {
+        let &Checkpoint { features, classes, mean_log_degree, .. } = self;
+        Ends { features, classes, mean_log_degree }
     }
 
     /// The number of values that training changes.
@@ -70,6 +77,7 @@ impl Checkpoint {
             "features": self.features.to_string(),
             "made_features": self.made_features.to_string(),
             "classes": self.classes.to_string(),
+            "mean_log_degree": self.mean_log_degree.to_string(),
             "run": self.run.to_string(),
             "epoch": self.epoch.to_string(),
         }});
@@ -110,6 +118,7 @@ impl Checkpoint {
             features: field(metadata, "features")?,
             made_features: field(metadata, "made_features")?,
             classes: field(metadata, "classes")?,
+            mean_log_degree: field(metadata, "mean_log_degree")?,
             run: field(metadata, "run")?,
             epoch: field(metadata, "epoch")?,
             tensors: tensors.iter().map(tensor).collect::<Result<_>>()?,

@@ -8,6 +8,7 @@ use halograph_graph::{Adjacency, Dataset, Graph, Labels, Partition, choose_batch
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::Engine;
+use crate::models::Ends;
 use crate::settings::{Config, Mode};
 use crate::{Device, Error, Event, Result};
 
@@ -41,7 +42,7 @@ pub(crate) fn read(path: &Path, config: &Config, tell: &mut dyn FnMut(Event)) ->
 /// Partitions `data` and puts it on the device. The labels are what is left of it.
 pub(crate) fn engine(
     data: Dataset,
-    classes: usize,
+    ends: Ends,
     config: &Config,
     tell: &mut dyn FnMut(Event),
 ) -> Result<(Engine, Labels)> {
@@ -67,11 +68,21 @@ pub(crate) fn engine(
         tell(Event::Warning(&warning));
     }
     tell(Event::Note(&format!("computing on {device}, threads={}", rayon::current_num_threads())));
-    let engine = Engine::new(graph, batch_size, classes, config, &device)?;
+    let engine = Engine::new(graph, batch_size, ends, config, &device)?;
     if let Some(placement) = engine.placement() {
         tell(Event::Note(&placement));
     }
     Ok((engine, data.labels))
+}
+
+/// The mean of ln(d + 1) over the in-degrees d, counted as the model will see them.
+pub(crate) fn mean_log_degree(data: &Dataset, config: &Config) -> f32 {
+    let rows = data.edges.offsets.windows(2).zip(0..).map(|(ends, node)| {
+        let sources = &data.edges.columns[ends[0] as usize..ends[1] as usize];
+        let added = config.r#loop && sources.binary_search(&node).is_err();
+        ((sources.len() + usize::from(added)) as f64).ln_1p()
+    });
+    (rows.sum::<f64>() / data.nodes() as f64) as f32
 }
 
 fn cache_folder() -> Option<PathBuf> {

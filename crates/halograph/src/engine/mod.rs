@@ -51,13 +51,11 @@ impl Engine {
     pub fn new(
         graph: Graph,
         batch_size: usize,
-        classes: usize,
+        ends: Ends,
         config: &Config,
         device: &crate::Device,
     ) -> Result<Self> {
-        let (mut layout, ends) =
-            (Layout::default(), Ends { features: graph.features.width(), classes });
-        let model = (models::kind(&config.model)?.build)(config, ends, &mut layout);
+        let (model, layout) = models::build(config, ends)?;
         Self::with_model(model, layout, graph, batch_size, config, &device.0)
     }
 

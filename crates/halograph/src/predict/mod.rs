@@ -73,7 +73,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         })?;
         check_fit(&model, &data, path)?;
         let nodes = data.nodes();
-        let (mut engine, _) = setup::engine(data, model.classes, config, &mut on_event)?;
+        let (mut engine, _) = setup::engine(data, model.ends(), config, &mut on_event)?;
         engine.set_weights(&model.tensors).map_err(|error| error.in_file(&model_file))?;
         let (rows, width) = match job.output {
             Output::Predictions | Output::Logits => (engine.logits()?, model.classes),

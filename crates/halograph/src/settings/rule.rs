@@ -93,6 +93,24 @@ impl<T: Copy + PartialEq> Rule<T> for Choice<T> {
     }
 }
 
+pub(super) const SHARE: Real = Real("from 0 to 1", |x| (0.0..=1.0).contains(&x));
+
+/// One or more of what another rule accepts, with commas between them.
+pub(super) struct List<R>(pub R);
+
+impl<T, R: Rule<T>> Rule<Vec<T>> for List<R> {
+    fn expects(&self) -> String {
+        format!("a list with commas, each {}", self.0.expects())
+    }
+    fn parse(&self, text: &str) -> Option<Vec<T>> {
+        let items = text.trim_start_matches('[').trim_end_matches(']').split(',');
+        items.map(|item| self.0.parse(item.trim())).collect()
+    }
+    fn show(&self, value: &Vec<T>) -> Value {
+        value.iter().map(|item| text(&self.0.show(item))).collect::<Vec<_>>().join(",").into()
+    }
+}
+
 /// A word in any letter case, which the module that knows the names checks on resolving.
 pub(super) struct Name(pub &'static str);
 

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use halograph_graph::Normalization;
 use serde_json::Value;
 
-use super::rule::{Choice, Flag, Folder, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, Rule};
+use super::rule::{
+    Choice, Flag, Folder, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, Rule, SHARE,
+};
+use crate::models::{Aggregator, Jump, Scaler};
 use crate::{Error, Result};
 
 /// Where a batch's halo rows come from.
@@ -118,6 +121,33 @@ settings! {
         residual: bool = "false", Flag;
         /// Put a linear layer before and after the others.
         linear: bool = "false", Flag;
+        /// Read out from every layer, joined or by their largest values.
+        jk: Option<Jump> = "none", Or("none", Choice(&[("cat", Jump::Cat), ("max", Jump::Max)]));
+        /// Attention heads in a hidden layer, each as wide as hidden_channels.
+        hidden_heads: usize = "4", 1..=256;
+        /// Attention heads in the last layer, which are averaged.
+        out_heads: usize = "1", 1..=256;
+        /// The share of the first embedding in each layer.
+        alpha: f32 = "0.1", SHARE;
+        /// The weights of layer l count ln(theta / l + 1).
+        theta: f32 = "0.5", NON_NEGATIVE;
+        /// Use one weight for the neighbours and for the first embedding.
+        shared_weights: bool = "true", Flag;
+        /// How neighbours are combined.
+        aggregators: Vec<Aggregator> = "mean,max", List(Choice(&[
+            ("sum", Aggregator::Sum),
+            ("mean", Aggregator::Mean),
+            ("min", Aggregator::Min),
+            ("max", Aggregator::Max),
+        ]));
+        /// How each combination is scaled by the node's degree.
+        scalers: Vec<Scaler> = "identity,amplification", List(Choice(&[
+            ("identity", Scaler::Identity),
+            ("amplification", Scaler::Amplification),
+            ("attenuation", Scaler::Attenuation),
+        ]));
+        /// The weight of the penalty that keeps histories close to fresh values.
+        lipschitz: f32 = "0", NON_NEGATIVE;
     }
     Preset {
         /// Start from the settings that GNNAutoScale published for this data set.
@@ -140,6 +170,8 @@ settings! {
         grad_norm: Option<f32> = "none", Or("none", POSITIVE);
         /// End each epoch after this many batches.
         max_steps: Option<usize> = "none", Or("none", 1..=MANY);
+        /// The share of edges that each training batch drops.
+        edge_dropout: f32 = "0", PROBABILITY;
         /// Train this many times, and report the mean scores.
         runs: usize = "1", 1..=10_000;
         /// The seed of the first run; each further run adds 1.

@@ -78,11 +78,12 @@ pub fn train(
             features: data.features.width(),
             made_features: data.made_features,
             classes: data.labels.classes,
+            mean_log_degree: setup::mean_log_degree(&data, config),
             run: 0,
             epoch: 0,
             tensors: Vec::new(),
         };
-        let (engine, labels) = setup::engine(data, model.classes, config, tell)?;
+        let (engine, labels) = setup::engine(data, model.ends(), config, tell)?;
         let folder = RunFolder::create(job.out.as_deref(), model)?;
         Trainer { config, engine, labels, folder, tell, stopped }.train()
     })

@@ -5,7 +5,12 @@ mod pytorch;
 use halograph_graph::{Adjacency, Csr, Dataset, Features, Graph, Partition};
 
 use crate::Settings;
+use crate::models::Ends;
 use crate::settings::Config;
+
+fn ends(features: usize) -> Ends {
+    Ends { features, classes: 3, mean_log_degree: 1.25 }
+}
 
 fn config(words: &str) -> Config {
     let mut settings = Settings::default();

@@ -7,11 +7,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{config, features, striped};
+use super::{config, ends, features, striped};
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::training::forward;
-use crate::models::{Ends, kind};
+use crate::models::kind;
 use crate::nn::{Group, Init, Layout, Linear, Model, Phase, Step, WeightId};
 
 const CLASSES: usize = 3;
@@ -93,7 +93,7 @@ impl Case {
             let weight = layout.add("mix".into(), &[hidden; 2], Init::Uniform(0.5), Group::Reg);
             Box::new(Carrying { ends, weight, widths: vec![hidden; config.num_layers] })
         } else {
-            (kind("gcn")?.build)(&config, Ends { features, classes: CLASSES }, &mut layout)
+            (kind("gcn")?.build)(&config, ends(features), &mut layout)
         };
         let graph = striped(&self.data, parts);
         let mut engine = Engine::with_model(model, layout, graph, batch_size, &config, device)?;

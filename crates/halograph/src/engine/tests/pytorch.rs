@@ -6,7 +6,7 @@ use halograph_tensor::Key;
 use halograph_tensor::testing::{assert_close, gpu, mostly_zeros};
 use safetensors::SafeTensors;
 
-use super::{config, features, striped};
+use super::{config, ends, features, striped};
 use crate::engine::Engine;
 use crate::nn::NamedTensor;
 use crate::{Device, Result};
@@ -51,7 +51,7 @@ fn follows_pytorch(device: &Device, more: &str) -> Result<()> {
         RECIPES.iter().flat_map(|&r| [(r, false), (r, true)])
     {
         let (data, config) = (data(width, sparse)?, config(&format!("{COMMON} {words} {more}")));
-        let mut engine = Engine::new(striped(&data, parts), 2, 3, &config, device)?;
+        let mut engine = Engine::new(striped(&data, parts), 2, ends(width), &config, device)?;
         engine.set_weights(&fixture(&format!("{name}/start/")))?;
         let train: Vec<_> = (0..30).filter(|node| node % 4 != 3).collect();
         engine.set_labels(&data.labels.of_node, &train)?;
@@ -96,7 +96,7 @@ fn ten_steps_with_histories_on_the_host_follow_pytorch() -> Result<()> {
 #[test]
 fn weights_that_do_not_fit_are_refused_by_name() -> Result<()> {
     let graph = striped(&data(6, false)?, 1);
-    let mut engine = Engine::new(graph, 1, 3, &config("num_layers=1"), &Device::cpu())?;
+    let mut engine = Engine::new(graph, 1, ends(6), &config("num_layers=1"), &Device::cpu())?;
     let good = engine.weights()?;
     let extra = NamedTensor { name: "convs.1.bias".into(), ..good[1].clone() };
     let flipped = NamedTensor { shape: vec![6, 3], ..good[0].clone() };
