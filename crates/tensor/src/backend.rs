@@ -55,7 +55,7 @@ pub(crate) trait Allocation: Send + Sync {
 }
 
 pub(crate) trait Backend:
-    Memory + RowKernels + DenseKernels + SparseKernels + NormKernels + LossKernels + AdamKernels
+    Memory + RowKernels + PointKernels + DenseKernels + SparseKernels + NormKernels + LossKernels + AdamKernels
 {
     fn gpu(&self) -> Option<&GpuInfo>;
 }
@@ -101,6 +101,37 @@ pub(crate) trait RowKernels {
     fn number(&self, ids: View<u32>, positions: ViewMut<u32>) -> Result<()>;
     /// `x = mask(x)`.
     fn drop_out(&self, mask: Mask, x: ViewMut) -> Result<()>;
+    /// Copies `count` columns from column `start[0]` of `from` to column `start[1]` of `to`.
+    fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()>;
+}
+
+/// A function that gives a new `y` from `x`, `y` and a constant `c`. `point.cu` has the same numbers.
+#[derive(Clone, Copy)]
+pub(crate) enum Map {
+    /// ELU(y).
+    Elu = 0,
+    /// The gradient `y`, taken back through an ELU whose output was `x`.
+    EluBackward = 1,
+    /// c / x, or 0 where x is 0.
+    Reciprocal = 2,
+    /// ln(x + 1) / c.
+    Amplify = 3,
+    /// c / (ln(x + 1) + 1e-5).
+    Attenuate = 4,
+    /// √x.
+    Root = 5,
+    /// c on the diagonal, and 0 elsewhere.
+    Diagonal = 6,
+}
+
+pub(crate) trait PointKernels {
+    /// `y = a · factors · x + b · y`, where `y` is not read if `b` is 0. Each column of `factors`
+    /// covers an equal part of a row. An `x` or `factors` of one row serves for every row.
+    fn mix(&self, a: f32, factors: Option<View>, x: View, b: f32, y: ViewMut) -> Result<()>;
+    /// Without `x`, it is `y`.
+    fn map(&self, map: Map, c: f32, x: Option<View>, y: ViewMut) -> Result<()>;
+    /// Adds Gaussian noise, drawn from the key of `mask`.
+    fn add_noise(&self, mask: Mask, deviation: f32, x: ViewMut) -> Result<()>;
 }
 
 pub(crate) trait DenseKernels {
@@ -116,8 +147,9 @@ pub(crate) trait DenseKernels {
     /// `out = aᵀ b`, for tall `a` and `b`.
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()>;
     fn transpose(&self, x: View, out: ViewMut) -> Result<()>;
-    /// `y = a x + b y`.
-    fn mix(&self, a: f32, x: View, b: f32, y: ViewMut) -> Result<()>;
+    /// `out[i, h]` is the dot product of part `h` of `a[i]` and of `b[i]`, for as many equal parts
+    /// as `out` has columns. A `b` of one row serves for every row.
+    fn head_dots(&self, a: View, b: View, out: ViewMut) -> Result<()>;
     /// The sum of each column's values, or of their squares.
     fn column_sums(&self, x: View, squared: bool, out: ViewMut) -> Result<()>;
 }
@@ -128,6 +160,8 @@ pub(crate) struct EntryMask<'a> {
     pub dropout: Dropout,
     pub original: View<'a, u32>,
     pub transposed: bool,
+    /// Whether the other index is a node too, so that an entry is an edge.
+    pub edges: bool,
 }
 
 /// `out[i] = bias + Σ mask(matrix[rows[i], c]) · x[positions[c]]`, over the entries `c` whose
@@ -135,6 +169,8 @@ pub(crate) struct EntryMask<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct SparseProduct<'a> {
     pub matrix: &'a Csr,
+    /// If not, every entry of `matrix` counts as 1.
+    pub weighted: bool,
     pub rows: Option<View<'a, u32>>,
     pub positions: Option<View<'a, u32>>,
     pub mask: Option<EntryMask<'a>>,
@@ -142,8 +178,36 @@ pub(crate) struct SparseProduct<'a> {
     pub bias: Option<View<'a>>,
 }
 
+/// The slope of the leaky ReLU in attention.
+pub(crate) const SLOPE: f32 = 0.2;
+
+/// The attention of target `t` to source `s` in each head, which is computed where it is used:
+/// `exp(leaky(sources[s] + targets[t]) − leaky(peaks[t] + targets[t])) / sums[t]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Attention<'a> {
+    pub sources: View<'a>,
+    pub targets: View<'a>,
+    /// The largest score among each target's sources, which keeps `exp` from overflowing.
+    pub peaks: View<'a>,
+    pub sums: Option<View<'a>>,
+    /// Whether the product's output has a row for each source, and its `x` one for each target.
+    pub transposed: bool,
+    /// Whether to multiply by the derivative of the leaky ReLU.
+    pub sloped: bool,
+    /// Dropout by the target's row, and the sources' nodes. Its column is the source's original id
+    /// times the number of heads, plus the head.
+    pub dropout: Option<(Mask<'a>, View<'a, u32>)>,
+}
+
 pub(crate) trait SparseKernels {
     fn sparse_multiply(&self, product: SparseProduct, out: ViewMut) -> Result<()>;
+    /// As `sparse_multiply` without a bias, with each term's part `h` times its attention in head `h`.
+    fn attend(&self, product: SparseProduct, attention: Attention, out: ViewMut) -> Result<()>;
+    /// In place of the sum, the term that is largest after multiplying by `sign`, and the row of `x`
+    /// that it came from. Without terms, they are 0 and `u32::MAX`.
+    fn extremes(&self, product: SparseProduct, sign: f32, out: ViewMut, winners: ViewMut<u32>) -> Result<()>;
+    /// As `sparse_multiply` without a bias, of only those values of `x` whose winner is `i`.
+    fn extremes_backward(&self, product: SparseProduct, winners: View<u32>, out: ViewMut) -> Result<()>;
 }
 
 /// `weight · ẑ + bias` for each column, with `ẑ = (z − mean) / √(variance + ε)`.

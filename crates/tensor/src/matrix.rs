@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use crate::backend::Map;
 use crate::error::ensure;
 use crate::pool::Region;
 use crate::{Device, Lane, Place, Result};
@@ -152,7 +153,46 @@ impl Matrix {
     pub fn mix(&mut self, a: f32, x: &Self, b: f32) -> Result<()> {
         let (ours, theirs) = ((self.rows, self.cols), (x.rows, x.cols));
         ensure!(ours == theirs, "mix", "the shapes {ours:?} and {theirs:?} must be equal");
-        x.device.backend.mix(a, x.view(), b, self.view_mut())
+        x.device.backend.mix(a, None, x.view(), b, self.view_mut())
+    }
+
+    /// `a · factors · x` in `rows` rows, as in `PointKernels::mix`.
+    pub(crate) fn scaled(device: &Device, rows: usize, a: f32, factors: Option<View>, x: View) -> Result<Self> {
+        let mut out = Self::scratch(device, rows, x.cols)?;
+        device.backend.mix(a, factors, x, 0.0, out.view_mut())?;
+        Ok(out)
+    }
+
+    /// `a · self`.
+    pub(crate) fn times(self, a: f32) -> Result<Self> {
+        if a == 1.0 { Ok(self) } else { Self::scaled(&self.device, self.rows, a, None, self.view()) }
+    }
+
+    /// A function of each value.
+    pub(crate) fn mapped(&self, map: Map, c: f32) -> Result<Self> {
+        let mut out = Self::scratch(&self.device, self.rows, self.cols)?;
+        self.device.backend.map(map, c, Some(self.view()), out.view_mut())?;
+        Ok(out)
+    }
+
+    pub(crate) fn ones(device: &Device, rows: usize, cols: usize) -> Result<Self> {
+        let mut out = Self::scratch(device, rows, cols)?;
+        device.backend.fill(1f32.to_bits(), out.view_mut().cast())?;
+        Ok(out)
+    }
+
+    /// `c` times the identity.
+    pub(crate) fn diagonal(device: &Device, size: usize, c: f32) -> Result<Self> {
+        let mut out = Self::scratch(device, size, size)?;
+        device.backend.map(Map::Diagonal, c, None, out.view_mut())?;
+        Ok(out)
+    }
+
+    /// As `DenseKernels::head_dots`.
+    pub(crate) fn head_dots(device: &Device, a: View, b: View, heads: usize) -> Result<Self> {
+        let mut out = Self::scratch(device, a.rows, heads)?;
+        device.backend.head_dots(a, b, out.view_mut())?;
+        Ok(out)
     }
 
     /// One row with the sum of each column.

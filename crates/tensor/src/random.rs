@@ -28,6 +28,13 @@ impl Key {
         (x ^ (x >> 15)).wrapping_mul(0x735a_2d97)
     }
 
+    /// A standard normal number, by Box and Muller's method.
+    #[inline(always)]
+    pub(crate) fn normal(self, index: u32) -> f32 {
+        let [u, v] = [0, 1].map(|i| ((self.bits(2 * index + i) >> 8) + 1) as f32 / (1 << 24) as f32);
+        (-2.0 * u.ln()).sqrt() * (std::f32::consts::TAU * v).cos()
+    }
+
     /// A number that is uniform in [-1, 1).
     pub fn symmetric(self, index: u64) -> f32 {
         (self.child(index).0 >> 40) as f32 / (1 << 23) as f32 - 1.0

@@ -41,12 +41,15 @@ pub struct Tape {
     recording: bool,
     /// For each output: the rows that have a gradient, and the way back.
     entries: Vec<(usize, Backward)>,
+    /// Terms of the loss that came up on the way: their sum, and their gradients.
+    penalty: Option<Matrix>,
+    seeds: Vec<(Option<Slot>, Matrix)>,
 }
 
 impl Tape {
     /// An empty tape. One that is not `recording` keeps nothing, and lets ops work in place.
     pub fn new(recording: bool) -> Self {
-        Self { recording, entries: Vec::new() }
+        Self { recording, entries: Vec::new(), penalty: None, seeds: Vec::new() }
     }
 
     /// Whether gradients can be taken.
@@ -71,6 +74,17 @@ impl Tape {
         Var { data: Data::Dense(out), nodes: nodes.clone(), rows, cols, slot }
     }
 
+    /// Adds `value`, whose gradient with respect to `slot` is `grad`, to the loss.
+    pub(crate) fn add_to_loss(&mut self, value: Matrix, slot: Option<Slot>, grad: Matrix) -> Result<()> {
+        self.seeds.push((slot, grad));
+        accumulate(&mut self.penalty, value)
+    }
+
+    /// What ops have added to the loss, 1 × 1. [`Self::backward`] includes its gradient.
+    pub fn penalty(&self) -> Option<&Matrix> {
+        self.penalty.as_ref()
+    }
+
     /// Treats `x` as parameter number `index`, so that its gradient is listed with theirs.
     pub fn watch(&mut self, x: Var, index: usize) -> Result<Var> {
         let backward = move |grad, gradients: &mut Gradients| gradients.add_parameter(index, grad);
@@ -85,6 +99,7 @@ impl Tape {
         let mut gradients = Gradients { values, parameters: Vec::new() };
         gradients.add(output.slot, grad)?;
         drop(output);
+        self.seeds.into_iter().try_for_each(|(slot, grad)| gradients.add(slot, grad))?;
         for (index, (rows, backward)) in self.entries.into_iter().enumerate().rev() {
             if let Some(grad) = gradients.values[index].take() {
                 backward(padded(grad, rows)?, &mut gradients)?;
@@ -127,7 +142,7 @@ fn accumulate(sum: &mut Option<Matrix>, mut grad: Matrix) -> Result<()> {
             std::mem::swap(&mut other, &mut grad);
         }
         let head = grad.view_mut().slice(0..other.rows());
-        other.device().backend.mix(1.0, other.view(), 1.0, head)?;
+        other.device().backend.mix(1.0, None, other.view(), 1.0, head)?;
     }
     *sum = Some(grad);
     Ok(())

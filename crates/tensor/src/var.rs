@@ -40,13 +40,20 @@ pub(crate) enum Rest {
 
 /// Dropout, with each node's original id.
 #[derive(Clone)]
-pub(crate) struct Noise {
+#[allow(missing_docs)]
+pub struct Noise {
     pub dropout: Dropout,
     pub original: Arc<Matrix<u32>>,
 }
 
 impl Noise {
-    pub fn on_rows<'a>(&'a self, nodes: &'a NodeList, rows: std::ops::Range<usize>) -> Mask<'a> {
+    pub(crate) fn check(&self, nodes: &NodeList) -> Result<()> {
+        let (ids, nodes) = (self.original.rows(), nodes.universe());
+        ensure!(ids == nodes, "dropout", "{ids} original ids for {nodes} nodes");
+        Ok(())
+    }
+
+    pub(crate) fn on_rows<'a>(&'a self, nodes: &'a NodeList, rows: std::ops::Range<usize>) -> Mask<'a> {
         Mask {
             dropout: self.dropout,
             nodes: nodes.ids().slice(rows),
@@ -54,8 +61,8 @@ impl Noise {
         }
     }
 
-    pub fn on_entries(&self, transposed: bool) -> EntryMask<'_> {
-        EntryMask { dropout: self.dropout, original: self.original.view(), transposed }
+    pub(crate) fn on_entries(&self, transposed: bool) -> EntryMask<'_> {
+        EntryMask { dropout: self.dropout, original: self.original.view(), transposed, edges: false }
     }
 }
 
@@ -136,6 +143,31 @@ impl Var {
         }
     }
 
+    /// The rows in a matrix that may be overwritten: their own, if nothing else holds it.
+    pub(crate) fn into_matrix(self) -> Result<Matrix> {
+        let (shared, rows) = (self.matrix()?, self.rows);
+        drop(self);
+        let copy = |shared: Arc<Matrix>| Matrix::copy_of(shared.device(), shared.view().head(rows));
+        let mut matrix = Arc::try_unwrap(shared).or_else(copy)?;
+        matrix.truncate(rows);
+        Ok(matrix)
+    }
+
+    /// The first rows that have a gradient.
+    pub(crate) fn needed(&self) -> usize {
+        self.slot.map_or(0, |slot| slot.rows)
+    }
+
+    /// Checks that `other` has rows for the same nodes.
+    pub(crate) fn check_beside(&self, other: &Self, op: &'static str) -> Result<()> {
+        if self.rows == other.rows && Arc::ptr_eq(&self.nodes, &other.nodes) {
+            return Ok(());
+        }
+        let (ours, theirs) = (self.rows, other.rows);
+        let rule = format!("its inputs need rows for the same nodes, but have {ours} and {theirs}; take the own rows of each");
+        Err(crate::Error::Shape { op, rule })
+    }
+
     /// The rows in a new matrix, after `noise`.
     pub(crate) fn copied(&self, noise: Option<&Noise>) -> Result<Matrix> {
         let mut out = Matrix::scratch(self.device(), self.rows, self.cols)?;
@@ -158,9 +190,7 @@ impl Var {
                 }
             }
             Data::Sparse(sparse, earlier) => {
-                let n = self.cols;
-                let ones: Vec<f32> = (0..n * n).map(|i| f32::from(i % (n + 1) == 0)).collect();
-                let identity = Matrix::new(self.device(), &ones, n)?;
+                let identity = Matrix::diagonal(self.device(), self.cols, 1.0)?;
                 let dense = self.sparse_times(sparse, earlier.as_ref(), &identity, None)?;
                 gather(&dense, false, 0..self.rows)?;
             }
@@ -176,16 +206,15 @@ impl Var {
         x: &Matrix,
         bias: Option<&Matrix>,
     ) -> Result<Matrix> {
-        let mut out = Matrix::scratch(self.device(), self.rows, x.cols())?;
         let product = SparseProduct {
             matrix: &sparse.forward,
+            weighted: true,
             rows: Some(self.nodes.ids().head(self.rows)),
             positions: None,
             mask: noise.map(|noise| noise.on_entries(false)),
             x: x.view(),
             bias: bias.map(Matrix::view),
         };
-        self.device().backend.sparse_multiply(product, out.view_mut())?;
-        Ok(out)
+        product.run(self.device())
     }
 }

@@ -1,10 +1,28 @@
-//! The built-in models, one to a file.
+//! The built-in models, one to a file, and the list in which every model is found by name.
 
+mod appnp;
+mod gat;
 mod gcn;
+mod gcn2;
+mod gin;
+mod hidden;
+mod jump;
+mod pna;
+mod pna_jk;
+mod sage;
+mod stack;
 
+use std::sync::RwLock;
+
+pub(crate) use self::jump::Jump;
+pub(crate) use self::pna::Scaler;
 use crate::nn::{Layout, Model};
 use crate::settings::Config;
-use crate::{Error, Result};
+use crate::{Error, Result, Settings};
+
+const BUILT_IN: &[Kind] =
+    &[gcn::KIND, sage::KIND, gat::KIND, appnp::KIND, gcn2::KIND, pna::KIND, pna_jk::KIND, gin::KIND];
+static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
 #[derive(Clone, Copy, Debug)]
@@ -16,63 +34,104 @@ pub(crate) struct Ends {
     pub mean_log_degree: f32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Jump {
-    Cat,
-    Max,
+/// What a model is built from: the data's widths, and the settings.
+pub struct Spec<'a> {
+    config: &'a Config,
+    ends: Ends,
 }
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Aggregator {
-    Sum,
-    Mean,
-    Min,
-    Max,
+
+impl Spec<'_> {
+    /// The width of the features.
+    pub fn features(&self) -> usize {
+        self.ends.features
+    }
+
+    /// The width that the model's output must have: the number of classes, labels or values.
+    pub fn outputs(&self) -> usize {
+        self.ends.classes
+    }
+
+    /// The setting `num_layers`.
+    pub fn num_layers(&self) -> usize {
+        self.config.num_layers
+    }
+
+    /// The setting `hidden_channels`.
+    pub fn hidden_channels(&self) -> usize {
+        self.config.hidden_channels
+    }
+
+    /// The setting `dropout`.
+    pub fn dropout(&self) -> f32 {
+        self.config.dropout
+    }
+
+    /// The dropout on the features.
+    fn input_dropout(&self) -> f32 {
+        if self.config.drop_input { self.config.dropout } else { 0.0 }
+    }
 }
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scaler {
-    Identity,
-    Amplification,
-    Attenuation,
+
+type Build = fn(&Spec, &mut Layout) -> Result<Box<dyn Model>>;
+
+/// A value of the setting `model`.
+pub(crate) struct Kind {
+    pub name: &'static str,
+    /// The settings under Model that it reads, besides `model`.
+    pub keys: &'static [&'static str],
+    /// Its own defaults, in place of the table's.
+    pub defaults: &'static [(&'static str, &'static str)],
+    /// Whether edge weights count.
+    pub weighted: bool,
+    build: Build,
+}
+
+/// Makes `name` a value of the setting `model`, for the rest of the process.
+///
+/// `defaults` are the model's own, such as `[("loop", "false"), ("norm", "false")]`. A model file
+/// holds no code, so a program that loads one of this model must register it first.
+pub fn register(
+    name: &'static str,
+    defaults: &'static [(&'static str, &'static str)],
+    build: fn(&Spec, &mut Layout) -> Result<Box<dyn Model>>,
+) -> Result<()> {
+    for (key, value) in defaults {
+        Settings::default().set(key, value)?;
+    }
+    let mut registered = REGISTERED.write().unwrap();
+    let taken = BUILT_IN.iter().chain(registered.iter().copied()).any(|kind| kind.name == name);
+    let plain = name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    if taken || !plain || name.is_empty() {
+        let rule = "a model needs a new name of small letters, digits and underscores";
+        return Err(Error::bad_input(format!("cannot register \"{name}\": {rule}")));
+    }
+    let keys = &["num_layers", "hidden_channels", "dropout"];
+    registered.push(Box::leak(Kind { name, keys, defaults, weighted: true, build }.into()));
+    Ok(())
+}
+
+/// The built-in models, and then the registered ones.
+pub(crate) fn kinds() -> Vec<&'static Kind> {
+    BUILT_IN.iter().chain(REGISTERED.read().unwrap().iter().copied()).collect()
+}
+
+pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
+    kinds().into_iter().find(|kind| kind.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let known: Vec<_> = kinds().iter().map(|kind| kind.name).collect();
+        Error::bad_input(format!("there is no model \"{name}\"; choose one of {}", known.join(", ")))
+    })
 }
 
 /// The model that `config` names, and the tensors that it needs.
 pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Box<dyn Model>, Layout)> {
     let mut layout = Layout::default();
-    Ok(((kind(&config.model)?.build)(config, ends, &mut layout), layout))
-}
-
-/// A value of the setting `model`.
-pub(crate) struct Kind {
-    pub name: &'static str,
-    /// The default of the setting `loop`.
-    pub self_loops: bool,
-    /// The default of the setting `norm`.
-    pub norm: bool,
-    /// The settings under Model that it reads, besides `model`.
-    pub keys: &'static [&'static str],
-    pub build: fn(&Config, Ends, &mut Layout) -> Box<dyn Model>,
-}
-
-const KINDS: &[Kind] = &[Kind {
-    name: "gcn",
-    self_loops: true,
-    norm: true,
-    keys: &[
-        "num_layers",
-        "hidden_channels",
-        "dropout",
-        "drop_input",
-        "batch_norm",
-        "residual",
-        "linear",
-        "jk",
-    ],
-    build: gcn::build,
-}];
-
-pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
-    KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let known: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
-        Error::bad_input(format!("there is no model \"{name}\"; use {}", known.join(" or ")))
-    })
+    let model = (kind(&config.model)?.build)(&Spec { config, ends }, &mut layout)?;
+    let widths = model.widths();
+    if widths.is_empty() || model.last_hidden().is_some_and(|layer| layer >= widths.len()) {
+        return Err(Error::failure("the model needs a layer, and its last hidden one must exist"));
+    }
+    if let Some(name) = layout.repeated_name() {
+        return Err(Error::failure(format!("the model has two tensors named {name}")));
+    }
+    Ok((model, layout))
 }

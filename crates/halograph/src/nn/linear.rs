@@ -1,31 +1,24 @@
-//! `torch.nn.Linear`: x Wᵀ + b.
-
-use halograph_tensor::Var;
-
-use super::{Group, Init, Layout, Step, WeightId};
+use super::{Group, Init, Layout, Rows, Step, WeightId};
 use crate::Result;
 
-pub(crate) struct Linear {
-    weight: WeightId,
-    bias: WeightId,
+/// `torch.nn.Linear`: x Wᵀ + b, starting uniform within ±1/√inputs.
+pub struct Linear {
+    pub(crate) weight: WeightId,
+    pub(crate) bias: WeightId,
 }
 
 impl Linear {
-    pub fn new(
-        layout: &mut Layout,
-        name: &str,
-        inputs: usize,
-        outputs: usize,
-        group: Group,
-    ) -> Self {
-        let init = Init::Uniform((inputs as f32).sqrt().recip());
+    /// Adds the tensors `NAME.weight`, of [outputs, inputs], and `NAME.bias` to `layout`.
+    pub fn new(layout: &mut Layout, name: &str, inputs: usize, outputs: usize, group: Group) -> Self {
+        let init = Init::fan_in(inputs);
         Self {
             weight: layout.add(format!("{name}.weight"), &[outputs, inputs], init, group),
             bias: layout.add(format!("{name}.bias"), &[outputs], init, group),
         }
     }
 
-    pub fn forward(&self, step: &mut Step, x: Var) -> Result<Var> {
+    /// Applies it to each row.
+    pub fn forward(&self, step: &mut Step, x: Rows) -> Result<Rows> {
         step.linear(x, self.weight, Some(self.bias))
     }
 }

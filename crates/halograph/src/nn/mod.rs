@@ -1,4 +1,7 @@
-//! What models are made of.
+//! What models are made of, and how to add one of your own.
+//!
+//! Implement [`Model`], [`register`] it under a name, and that name works as the setting `model`:
+//! in training, in prediction and in model files. `examples/own_model.rs` does so in full.
 
 mod batch_norm;
 mod graph;
@@ -6,33 +9,54 @@ mod linear;
 mod step;
 mod weights;
 
-pub(crate) use batch_norm::BatchNorm;
+pub use batch_norm::BatchNorm;
 pub(crate) use graph::{DeviceFeatures, DeviceGraph};
 use halograph_tensor::Var;
-pub(crate) use linear::Linear;
-pub(crate) use step::{Phase, Step};
-pub(crate) use weights::{Group, Init, Layout, NamedTensor, WeightId, Weights};
+pub use linear::Linear;
+pub(crate) use step::Phase;
+pub use step::{Aggregator, Step};
+pub use weights::{Group, Layout};
+pub(crate) use weights::{Init, NamedTensor, WeightId, Weights};
 
 use crate::Result;
+pub use crate::models::{Spec, register};
+
+/// One row of values for each of some nodes of a batch. Clones share the values.
+#[derive(Clone)]
+pub struct Rows(pub(crate) Var);
+
+impl Rows {
+    /// The number of values in a row.
+    pub fn width(&self) -> usize {
+        self.0.cols()
+    }
+}
 
 /// A graph network, written once for training and inference, every mode and every device.
 ///
-/// Its three kinds of step are pure functions of their input and of the [`Step`]. The step alone
-/// knows where halo rows, random numbers and batch norm's moments come from, so a mode may run a
-/// step on any batch, as often as it needs.
-pub(crate) trait Model {
+/// Its three kinds of step must be pure functions of their input and of the [`Step`]. The step
+/// alone knows where halo rows, random numbers and batch norm's moments come from, so a mode may
+/// run a step on any batch, as often as it needs.
+pub trait Model: Send + Sync {
     /// The width of each layer's output. There is at least one layer.
-    fn widths(&self) -> &[usize];
+    fn widths(&self) -> Vec<usize>;
 
-    /// The last layer whose output is a hidden embedding, if any is.
-    fn last_hidden(&self) -> Option<usize>;
+    /// The layer whose output serves as the nodes' embeddings, if any does. By default, the last.
+    fn last_hidden(&self) -> Option<usize> {
+        self.widths().len().checked_sub(1)
+    }
 
-    /// From features, without neighbours. It runs on own and halo rows.
-    fn encode(&self, step: &mut Step, x: Var) -> Result<Var>;
+    /// From features to the first layer's input, without neighbours. It runs on own and halo rows.
+    fn encode(&self, _step: &mut Step, x: Rows) -> Result<Rows> {
+        Ok(x)
+    }
 
-    /// From own and halo rows to own rows. The output of every layer but the last is a history.
-    fn layer(&self, step: &mut Step, index: usize, x: Var) -> Result<Var>;
+    /// From own and halo rows to own rows. The output of every layer but the last is a history, so
+    /// dropout belongs at the start of a layer.
+    fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows>;
 
-    /// From the last layer's output to logits, without neighbours.
-    fn readout(&self, step: &mut Step, x: Var) -> Result<Var>;
+    /// From the last layer's output to the model's, without neighbours.
+    fn readout(&self, _step: &mut Step, x: Rows) -> Result<Rows> {
+        Ok(x)
+    }
 }

@@ -4,7 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::{Cpu, TILE, for_rows, narrow, row, sum_tiles, tile_rows};
+use super::{Cpu, for_rows, narrow, row, row_or_only, sum_tiles, tile_rows};
 use crate::Result;
 use crate::backend::DenseKernels;
 use crate::matrix::{View, ViewMut};
@@ -22,6 +22,16 @@ fn flipped(view: View<'_>) -> MatRef<'_, f32> {
 fn flipped_mut(values: &mut [f32], cols: usize) -> MatMut<'_, f32> {
     let rows = values.len() / cols;
     MatMut::from_column_major_slice_mut(values, cols, rows)
+}
+
+/// Eight sums side by side, so that it vectorises in an order that is fixed.
+#[inline(always)]
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<8>(), b.as_chunks::<8>(), [0.0; 8]);
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|i| sums[i] += a[i] * b[i]);
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 impl DenseKernels for Cpu {
@@ -81,10 +91,20 @@ impl DenseKernels for Cpu {
         Ok(())
     }
 
-    fn mix(&self, a: f32, x: View, b: f32, y: ViewMut) -> Result<()> {
-        y.host().par_chunks_mut(TILE).zip(x.host().par_chunks(TILE)).for_each(|(y, x)| {
-            y.iter_mut().zip(x).for_each(|(y, x)| *y = a * x + b * *y);
-        });
+    fn head_dots(&self, a: View, b: View, out: ViewMut) -> Result<()> {
+        let heads = out.cols();
+        let width = a.cols / heads;
+        for_rows(
+            out.host(),
+            heads,
+            #[inline(always)]
+            |i, out| {
+                let (a, b) = (row(a.host(), a.cols, i), row_or_only(b, i));
+                for ((out, a), b) in out.iter_mut().zip(a.chunks(width)).zip(b.chunks(width)) {
+                    *out = dot(a, b);
+                }
+            },
+        );
         Ok(())
     }
 

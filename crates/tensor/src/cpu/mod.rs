@@ -6,6 +6,7 @@ mod dense;
 mod loss;
 mod memory;
 mod norm;
+mod point;
 mod rows;
 mod sparse;
 
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 
 use crate::GpuInfo;
 use crate::backend::Backend;
+use crate::matrix::View;
 
 pub(crate) struct Cpu;
 
@@ -74,6 +76,12 @@ fn sum_tiles<T>(
 
 fn narrow(sums: &[f64], out: &mut [f32]) {
     out.iter_mut().zip(sums).for_each(|(out, &sum)| *out = sum as f32);
+}
+
+/// Row `i`, or the only row.
+#[inline(always)]
+fn row_or_only(view: View<'_>, i: usize) -> &[f32] {
+    row(view.host(), view.cols, if view.rows == 1 { 0 } else { i })
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use crate::{Key, Lane, NodeList, Result};
 
 impl Mask<'_> {
     #[inline(always)]
-    fn key(&self, i: usize) -> Key {
+    pub(in crate::cpu) fn key(&self, i: usize) -> Key {
         self.dropout.row(self.original.host()[self.nodes.host()[i] as usize])
     }
 }
@@ -65,6 +65,14 @@ impl RowKernels for Cpu {
         for (i, &id) in ids.host().iter().enumerate() {
             positions[id as usize] = i as u32;
         }
+        Ok(())
+    }
+
+    fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()> {
+        let cols = to.cols();
+        for_rows(to.host(), cols, |i, to| {
+            to[start[1]..][..count].copy_from_slice(&row(from.host(), from.cols, i)[start[0]..][..count]);
+        });
         Ok(())
     }
 

@@ -35,6 +35,7 @@ struct alignas(16) Quad {
 
     INLINE float& operator[](u32 i) { return v[i]; }
     INLINE float operator[](u32 i) const { return v[i]; }
+    INLINE void merge(const Quad& other) { FOR_QUAD(i) v[i] += other[i]; }
 };
 
 // Four values from `column` on, and zeros past the end of the row. Matrices start on a 16-byte
@@ -58,24 +59,25 @@ INLINE void store(const Floats& to, u64 row, u32 column, const Quad& quad) {
     }
 }
 
-// The sum of `quad` over the threads of the block that share this one's columns. All must call it.
-INLINE Quad block_sum(const Quad& quad) {
-    __shared__ Quad sums[THREADS];
+// Merges `value` over the threads of the block that share this one's columns. All must call it.
+template <typename T>
+INLINE T block_merge(const T& value) {
+    __shared__ T values[THREADS];
     u32 self = threadIdx.y * blockDim.x + threadIdx.x;
-    sums[self] = quad;
+    values[self] = value;
     __syncthreads();
     for (u32 half = blockDim.y / 2; half > 0; half /= 2) {
-        if (threadIdx.y < half) FOR_QUAD(i) sums[self][i] += sums[self + half * blockDim.x][i];
+        if (threadIdx.y < half) values[self].merge(values[self + half * blockDim.x]);
         __syncthreads();
     }
-    Quad sum = sums[threadIdx.x];
+    T merged = values[threadIdx.x];
     __syncthreads();
-    return sum;
+    return merged;
 }
 
 // Writes the block's share of a sum over rows to the block's row of `partials`.
 INLINE void store_partial(const Floats& partials, u32 column, const Quad& quad) {
-    Quad sum = block_sum(quad);
+    Quad sum = block_merge(quad);
     if (threadIdx.y == 0) store(partials, blockIdx.x, column, sum);
 }
 
@@ -95,9 +97,11 @@ struct Dropout {
         return z ^ (z >> 31);
     }
 
-    INLINE float factor(u64 row, u32 column) const {
+    static INLINE u32 bits(u64 row, u32 column) {
         u32 x = (u32)row + column * 0x9e3779b9u;
         x = ((x ^ (x >> 16)) * 0x21f0aaadu) ^ (u32)(row >> 32);
-        return (x ^ (x >> 15)) * 0x735a2d97u >= threshold ? scale : 0.0f;
+        return (x ^ (x >> 15)) * 0x735a2d97u;
     }
+
+    INLINE float factor(u64 row, u32 column) const { return bits(row, column) >= threshold ? scale : 0.0f; }
 };

@@ -9,12 +9,20 @@ KERNEL transpose(Floats x, Floats out) {
     FOR_ROWS(i, x.rows * x.cols) out[i] = x[i % x.rows * x.cols + i / x.rows];
 }
 
-KERNEL mix(float a, Floats x, float b, Floats y) {
-    u32 column = first_column();
-    FOR_ROWS(row, y.rows) {
-        Quad from = load(x, row, column), to = load(y, row, column);
-        FOR_QUAD(i) to[i] = a * from[i] + b * to[i];
-        store(y, row, column, to);
+KERNEL head_dots(Floats a, Floats b, Floats out) {
+    u64 width = a.cols / out.cols;
+    FOR_ROWS(i, out.rows * out.cols) {
+        const float *left = &a[i * width], *right = &b[(b.rows == 1 ? i % out.cols : i) * width];
+        float sum = 0.0f;
+        if (width % 4 == 0) {
+            for (u32 c = 0; c < width; c += 4) {
+                Quad l = *(const Quad*)(left + c), r = *(const Quad*)(right + c);
+                FOR_QUAD(j) sum += l[j] * r[j];
+            }
+        } else {
+            for (u32 c = 0; c < width; ++c) sum += left[c] * right[c];
+        }
+        out[i] = sum;
     }
 }
 

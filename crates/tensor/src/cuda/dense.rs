@@ -33,7 +33,7 @@ impl Cuda {
             self.launch(
                 "column_sums",
                 Grid::strips(rows, x.cols, 4, 1),
-                args![partials(i), 0, out],
+                args![partials(i), false, out],
             )?;
         }
         Ok(())
@@ -72,11 +72,11 @@ impl DenseKernels for Cuda {
         self.launch("transpose", Grid::flat(x.len()), args![x, &out])
     }
 
-    fn mix(&self, a: f32, x: View, b: f32, y: ViewMut) -> Result<()> {
-        self.launch("mix", Grid::over(x), args![a, x, b, &y])
+    fn head_dots(&self, a: View, b: View, out: ViewMut) -> Result<()> {
+        self.launch("head_dots", Grid::flat(out.view().len()), args![a, b, &out])
     }
 
     fn column_sums(&self, x: View, squared: bool, out: ViewMut) -> Result<()> {
-        self.reduce("column_sums", x, args![x, u32::from(squared)], &[&out])
+        self.reduce("column_sums", x, args![x, squared], &[&out])
     }
 }

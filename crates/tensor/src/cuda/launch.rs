@@ -42,7 +42,7 @@ impl Grid {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Arg {
-    pub words: [u64; 4],
+    pub words: [u64; 16],
     pub bytes: usize,
 }
 
@@ -50,6 +50,20 @@ impl Arg {
     pub fn of(words: &[u64]) -> Self {
         let padded = std::array::from_fn(|i| words.get(i).copied().unwrap_or(0));
         Self { words: padded, bytes: size_of_val(words) }
+    }
+
+    /// A struct of these fields. Those of four bytes must come in pairs.
+    pub fn join(fields: &[Self]) -> Self {
+        let bytes = fields.iter().flat_map(|field| &bytemuck::bytes_of(&field.words)[..field.bytes]);
+        let mut joined = Self { words: [0; 16], bytes: bytes.clone().count() };
+        let slots = &mut bytemuck::bytes_of_mut(&mut joined.words)[..joined.bytes];
+        slots.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte);
+        joined
+    }
+
+    /// A pointer to the first value, or a null pointer.
+    pub fn pointer<T: Pod>(view: Option<View<T>>) -> Self {
+        Self::of(&[view.map_or(0, |view| view.gpu_address())])
     }
 
     /// `Rows<T>`.
@@ -68,6 +82,12 @@ impl Arg {
 impl From<u32> for Arg {
     fn from(value: u32) -> Self {
         Self { bytes: 4, ..Self::of(&[value.into()]) }
+    }
+}
+
+impl From<bool> for Arg {
+    fn from(value: bool) -> Self {
+        u32::from(value).into()
     }
 }
 

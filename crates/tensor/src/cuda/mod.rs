@@ -14,6 +14,7 @@ mod memory;
 mod norm;
 mod nvidia;
 mod nvrtc;
+mod point;
 mod rows;
 mod self_check;
 mod sparse;
@@ -34,6 +35,7 @@ use crate::{Place, Result};
 const SOURCE: &str = concat!(
     include_str!("common.cuh"),
     include_str!("rows.cu"),
+    include_str!("point.cu"),
     include_str!("dense.cu"),
     include_str!("sparse.cu"),
     include_str!("norm.cu"),

@@ -25,3 +25,10 @@ KERNEL scatter(Floats from, Ids ids, Floats table) {
 KERNEL number(Ids ids, Ids positions) {
     FOR_ROWS(i, ids.rows) positions[ids[i]] = (u32)i;
 }
+
+KERNEL copy_columns(Floats from, u32 from_start, u32 count, Floats to, u32 to_start) {
+    FOR_ROWS(i, to.rows * count) {
+        u64 row = i / count, column = i % count;
+        to[row * to.cols + to_start + column] = from[row * from.cols + from_start + column];
+    }
+}

@@ -60,6 +60,11 @@ impl RowKernels for Cuda {
         self.launch("number", Grid::flat(ids.rows), args![ids, &positions])
     }
 
+    fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()> {
+        let args = args![from, start[0] as u32, count as u32, &to, start[1] as u32];
+        self.launch("copy_columns", Grid::flat(to.rows() * count), args)
+    }
+
     fn drop_out(&self, mask: Mask, x: ViewMut) -> Result<()> {
         let dropout = Arg::dropout(Some((mask.dropout, mask.original)));
         let args = args![&x, None::<View<u32>>, dropout, mask.nodes, &x];

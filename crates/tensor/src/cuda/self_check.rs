@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Adam, Block, Csr, Device, Dropout, Error, Key, Matrix, NodeList, Norm, Parameter, Place,
+    Adam, Block, Csr, Device, Dropout, Error, Factors, Key, Matrix, NodeList, Noise, Norm, Parameter, Place,
     Result, Sparse, Table, Tape, Var,
 };
 
@@ -51,7 +51,7 @@ fn graph(device: &Device) -> Result<Arc<Sparse>> {
 }
 
 fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
-    let shapes = [(HIDDEN, NODES), (1, HIDDEN), (1, HIDDEN), (CLASSES, HIDDEN), (1, CLASSES)];
+    let shapes = [(HIDDEN, NODES), (1, HIDDEN), (1, HIDDEN), (CLASSES, 2 * HIDDEN), (1, CLASSES), (1, HIDDEN)];
     let parameters = shapes.iter().enumerate().map(|(index, &(rows, cols))| {
         Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
     });
@@ -59,12 +59,12 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let ids: Vec<_> = (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect();
     let original = Arc::new(Matrix::new(device, &ids, 1)?);
     let nodes = Arc::new(NodeList::new(device, &ids[..LISTED], OWN, NODES)?);
-    let block = Block { adjacency: graph(device)?, sources: nodes.clone(), targets: nodes.clone() };
-    let dropout = |site| Dropout::new(0.25, Key::new(site));
+    let block = Block::new(&graph(device)?, &nodes);
+    let dropout = |site| Noise { dropout: Dropout::new(0.25, Key::new(site)), original: original.clone() };
     let mut history = Table::new(device, Place::Host, NODES, HIDDEN)?;
     let mut tape = Tape::new(true);
 
-    let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0), &original)?;
+    let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0))?;
     let x = tape.linear(x, &parameters[0], None)?;
     let z = tape.aggregate(&block, x.clone(), None)?;
     let mut results = vec![("aggregation", z.to_vec()?)];
@@ -74,10 +74,18 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     results.push(("batch norm", h.to_vec()?));
     history.push(&h)?;
     let pull = history.pull_halo(&nodes)?;
-    let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(1), &original)?;
+    let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(1))?;
     results.extend([("dropout", h.to_vec()?), ("history", history.to_vec()?)]);
-    let logits = tape.linear(h, &parameters[3], Some(&parameters[4]))?;
-    let logits = tape.aggregate(&block, logits, None)?;
+    let h = tape.add_noise(h, &dropout(2), 0.1)?;
+    let block = Block { dropout: Some(dropout(3)), ..block };
+    let scores = tape.head_scores(h.clone(), &parameters[5], 6)?;
+    let attended = tape.attend(&block, h.clone(), [scores.clone(), scores.own()], Some(dropout(4)))?;
+    let largest = tape.extremes(&block, h, true)?;
+    let largest = tape.scale_rows(largest, &block.degrees()?, Factors::Amplify(9.0))?;
+    let parts = [tape.elu(attended)?, largest];
+    results.extend([("attention", parts[0].to_vec()?), ("maximum", parts[1].to_vec()?)]);
+    let joined = tape.concat(&parts)?;
+    let logits = tape.linear(joined, &parameters[3], Some(&parameters[4]))?;
     results.push(("prediction", logits.argmax()?.to_vec()?.iter().map(|&c| c as f32).collect()));
     let labels: Vec<_> = (0..NODES as u32).map(|i| i % (CLASSES as u32 + 1)).collect();
     let (loss, grad) = logits.cross_entropy(&Matrix::new(device, &labels, 1)?, 0.01)?;

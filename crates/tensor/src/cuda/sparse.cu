@@ -4,23 +4,29 @@ constexpr u32 LONG_ROW = 96;
 // The entries whose loads are in flight together.
 constexpr u32 AHEAD = 4;
 
-struct SparseProduct {
-    Rows<u64> offsets;
-    Ids columns;
-    Floats values;
-    Ids positions;
+// `SparseProduct` of backend.rs, without its bias.
+struct Product {
+    const u64* offsets;
+    const u32* columns;
+    const float* values;
+    const u32 *rows, *positions;
     Dropout dropout;
-    u32 transposed;
+    u32 transposed, edges;
     Floats x;
 
-    // The sum over every `stride`-th entry of row `id`, from its entry number `skip`.
-    INLINE Quad sum(u32 id, u32 skip, u32 stride, u32 column) const {
-        Quad sum = {};
-        u64 end = offsets[id + 1ull];
-        for (u64 first = offsets[id] + skip; first < end; first += AHEAD * stride) {
+    INLINE u32 id(u64 row) const { return rows ? rows[row] : (u32)row; }
+
+    // Shows `add` every `stride`-th term of output row `row`, from its entry number `skip`: the sum
+    // so far, `row`, the row of `x`, the weight, and this thread's four values of `x`.
+    template <typename Sum, typename Add>
+    INLINE Sum terms(u64 row, u32 skip, u32 stride, const Add& add) const {
+        Sum sum = {};
+        u32 node = id(row), column = first_column();
+        u64 end = offsets[node + 1ull];
+        for (u64 first = offsets[node] + skip; first < end; first += AHEAD * stride) {
             u32 source[AHEAD];
             float weight[AHEAD];
-            Quad terms[AHEAD];
+            Quad quad[AHEAD];
 #pragma unroll
             for (u32 j = 0; j < AHEAD; ++j) {
                 u64 entry = first + j * stride;
@@ -31,39 +37,122 @@ struct SparseProduct {
             for (u32 j = 0; j < AHEAD; ++j) {
                 u32 at = source[j];
                 if (at == NONE) continue;
-                if (dropout) weight[j] *= dropout.factor(dropout.row(transposed ? at : id), transposed ? id : at);
                 if (positions) source[j] = positions[at];
+                if (!dropout) continue;
+                u32 other = transposed ? node : at;
+                weight[j] *= dropout.factor(dropout.row(transposed ? at : node), edges ? dropout.original[other] : other);
+                if (weight[j] == 0.0f) source[j] = NONE;
             }
 #pragma unroll
-            for (u32 j = 0; j < AHEAD; ++j) terms[j] = source[j] < x.rows ? load(x, source[j], column) : Quad{};
+            for (u32 j = 0; j < AHEAD; ++j) quad[j] = source[j] < x.rows ? load(x, source[j], column) : Quad{};
 #pragma unroll
-            for (u32 j = 0; j < AHEAD; ++j) FOR_QUAD(i) sum[i] += weight[j] * terms[j][i];
+            for (u32 j = 0; j < AHEAD; ++j) {
+                if (source[j] < x.rows) add(sum, row, source[j], weight[j], quad[j]);
+            }
         }
         return sum;
     }
+
+    // Each y of each block has one of `count` output rows. `finish` gets it with its sum.
+    template <typename Sum, typename Add, typename Finish>
+    INLINE void reduce(u64 count, const Add& add, const Finish& finish) const {
+        __shared__ bool long_rows[THREADS];
+        u64 first = (u64)blockIdx.x * blockDim.y, row = first + threadIdx.y;
+        bool is_long = row < count && offsets[id(row) + 1ull] - offsets[id(row)] > LONG_ROW;
+        if (threadIdx.x == 0) long_rows[threadIdx.y] = is_long;
+        bool any_long = __syncthreads_or(is_long);
+
+        if (row < count && !is_long) finish(row, terms<Sum>(row, 0, 1, add));
+        for (u32 y = 0; any_long && y < blockDim.y; ++y) {
+            if (!long_rows[y]) continue;
+            Sum sum = block_merge(terms<Sum>(first + y, threadIdx.y, blockDim.y, add));
+            if (threadIdx.y == y) finish(row, sum);
+        }
+    }
 };
 
-// One row of `out` for each y of each block.
-KERNEL sparse_multiply(Rows<u64> offsets, Ids columns, Floats values, Ids rows, Ids positions, Dropout dropout,
-                       u32 transposed, Floats x, Floats bias, Floats out) {
-    __shared__ u32 long_rows[THREADS];
-    SparseProduct product = {offsets, columns, values, positions, dropout, transposed, x};
-    u32 column = first_column();
-    u64 row = (u64)blockIdx.x * blockDim.y + threadIdx.y;
-    u32 id = row >= out.rows ? NONE : rows ? rows[row] : (u32)row;
-    bool is_long = id != NONE && offsets[id + 1ull] - offsets[id] > LONG_ROW;
-    if (threadIdx.x == 0) long_rows[threadIdx.y] = is_long ? id : NONE;
-    bool any_long = __syncthreads_or(is_long);
+KERNEL sparse_multiply(Product product, Floats bias, Floats out) {
+    product.reduce<Quad>(
+        out.rows, [](Quad& sum, u64, u32, float weight, const Quad& x) { FOR_QUAD(i) sum[i] += weight * x[i]; },
+        [&](u64 row, Quad sum) {
+            sum.merge(load(bias, 0, first_column()));
+            store(out, row, first_column(), sum);
+        });
+}
 
-    Quad sum = {};
-    if (id != NONE && !is_long) sum = product.sum(id, 0, 1, column);
-    for (u32 y = 0; any_long && y < blockDim.y; ++y) {
-        if (long_rows[y] == NONE) continue;
-        Quad shared = block_sum(product.sum(long_rows[y], threadIdx.y, blockDim.y, column));
-        if (threadIdx.y == y) sum = shared;
+// `Attention` of backend.rs.
+struct Attention {
+    Floats sources;
+    const float *targets, *peaks, *sums;
+    u32 transposed, sloped;
+    Dropout dropout;
+    const u32 *target_nodes, *source_nodes;
+
+    static INLINE float leaky(float score) { return fmaxf(score, 0.2f * score); }
+
+    INLINE float weight(u64 source, u64 target, u32 head) const {
+        u64 at = target * sources.cols + head;
+        float score = sources[source * sources.cols + head] + targets[at];
+        float weight = expf(leaky(score) - leaky(peaks[at] + targets[at]));
+        if (sums) weight /= sums[at];
+        if (sloped && score <= 0.0f) weight *= 0.2f;
+        if (!dropout) return weight;
+        u32 column = dropout.original[source_nodes[source]] * (u32)sources.cols + head;
+        return weight * dropout.factor(dropout.row(target_nodes[target]), column);
     }
-    if (id == NONE) return;
-    Quad offset = load(bias, 0, column);
-    FOR_QUAD(i) sum[i] += offset[i];
-    store(out, row, column, sum);
+};
+
+KERNEL attend(Product product, Attention attention, Floats out) {
+    u32 column = first_column(), width = out.cols / attention.sources.cols, heads[4];
+    FOR_QUAD(i) heads[i] = (column + i < out.cols ? column + i : (u32)out.cols - 1) / width;
+    product.reduce<Quad>(
+        out.rows,
+        [&](Quad& sum, u64 own, u32 other, float, const Quad& x) {
+            u64 source = attention.transposed ? own : other, target = attention.transposed ? other : own;
+            float weight = 0.0f;
+            FOR_QUAD(i) {
+                if (i == 0 || heads[i] != heads[i - 1]) weight = attention.weight(source, target, heads[i]);
+                sum[i] += weight * x[i];
+            }
+        },
+        [&](u64 row, const Quad& sum) { store(out, row, column, sum); });
+}
+
+// The largest values so far, and one more than the rows that they came from: 0 before the first.
+struct Largest {
+    Quad value;
+    u32 winner[4];
+
+    INLINE void offer(u32 i, float other, u32 from) {
+        if (from != 0 && (winner[i] == 0 || other > value[i] || other != other)) value[i] = other, winner[i] = from;
+    }
+
+    INLINE void merge(const Largest& other) { FOR_QUAD(i) offer(i, other.value[i], other.winner[i]); }
+};
+
+KERNEL extremes(Product product, float sign, Floats out, Ids winners) {
+    u32 column = first_column();
+    product.reduce<Largest>(
+        out.rows,
+        [&](Largest& best, u64, u32 source, float weight, const Quad& x) {
+            FOR_QUAD(i) best.offer(i, sign * weight * x[i], source + 1);
+        },
+        [&](u64 row, const Largest& best) {
+            FOR_QUAD(i) if (column + i < out.cols) {
+                out[row * out.cols + column + i] = sign * best.value[i];
+                winners[row * out.cols + column + i] = best.winner[i] - 1;
+            }
+        });
+}
+
+KERNEL extremes_backward(Product product, Ids winners, Floats out) {
+    u32 column = first_column();
+    product.reduce<Quad>(
+        out.rows,
+        [&](Quad& sum, u64 own, u32 target, float weight, const Quad& grad) {
+            FOR_QUAD(i) {
+                if (column + i < out.cols && winners[target * out.cols + column + i] == own) sum[i] += weight * grad[i];
+            }
+        },
+        [&](u64 row, const Quad& sum) { store(out, row, column, sum); });
 }

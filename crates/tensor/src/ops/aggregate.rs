@@ -2,70 +2,46 @@ use std::sync::Arc;
 
 use crate::backend::SparseProduct;
 use crate::error::ensure;
-use crate::{Lane, Matrix, NodeList, Parameter, Place, Result, Sparse, Tape, Var};
-
-/// The rows `targets` and the columns `sources` of a graph's adjacency.
-///
-/// It is never copied out: kernels read the whole adjacency through the two lists.
-#[derive(Clone)]
-pub struct Block {
-    /// The whole graph. A row holds the weights of the edges into its node.
-    pub adjacency: Arc<Sparse>,
-    /// The own nodes of a batch and its halo.
-    pub sources: Arc<NodeList>,
-    /// The nodes that are computed are the own nodes of this list. It is `sources`, or a list of
-    /// some of its own nodes.
-    pub targets: Arc<NodeList>,
-}
+use crate::var::{Data, Rest};
+use crate::{Block, Lane, Matrix, NodeList, Parameter, Place, Result, Tape, Var};
 
 impl Tape {
     /// `block · x + bias`: from rows for the sources to rows for the targets.
     pub fn aggregate(&mut self, block: &Block, x: Var, bias: Option<&Parameter>) -> Result<Var> {
-        let Block { adjacency, sources, targets } = block.clone();
-        let shape = [adjacency.forward.rows(), adjacency.forward.width];
-        let universes = [targets.universe(), sources.universe()];
-        ensure!(shape == universes, "aggregate", "the block's nodes are not those of its graph");
-        ensure!(
-            Arc::ptr_eq(&x.nodes, &sources) && x.rows == sources.count(),
-            "aggregate",
-            "it needs a row for each of the {} own and halo nodes, but got {}",
-            sources.count(),
-            x.rows
-        );
+        block.check(&x)?;
         bias.map_or(Ok(()), |bias| bias.check_row(x.cols))?;
-
         // A table on the device is read where it is. One on the host would cross the bus once for
         // each edge, so its rows are fetched first.
-        let (input, positions) = match x.table().filter(|table| table.place() == Place::Device) {
-            Some(table) => (table.clone(), None),
-            None => (x.matrix()?, Some(sources.positions()?)),
+        let table = x.table().filter(|table| table.place() == Place::Device);
+        let input = table.cloned().map_or_else(|| x.matrix(), Ok)?;
+        let product = match table {
+            Some(_) => block.forward_by_id(input.view()),
+            None => block.forward(input.view())?,
         };
-        let mut out = Matrix::scratch(x.device(), targets.own(), x.cols)?;
-        let product = SparseProduct {
-            matrix: &adjacency.forward,
-            rows: Some(targets.ids().head(targets.own())),
-            positions,
-            mask: None,
-            x: input.view(),
-            bias: bias.map(|bias| bias.value.view()),
-        };
-        x.device().backend.sparse_multiply(product, out.view_mut())?;
+        let product = SparseProduct { bias: bias.map(|bias| bias.value.view()), ..product };
+        let out = product.run(x.device())?;
 
-        let (slot, bias) = (x.slot, bias.map(|bias| bias.index));
+        let (back, slot, bias) = (block.clone(), x.slot, bias.map(|bias| bias.index));
         let rows = if slot.is_some() || bias.is_some() { out.rows() } else { 0 };
         Ok(self.record(out, &block.targets, rows, move |grad, gradients| {
             gradients.add_bias(bias, &grad)?;
             let Some(rows) = slot.map(|slot| slot.rows) else { return Ok(()) };
-            let mut dx = Matrix::scratch(grad.device(), rows, grad.cols())?;
-            let product = SparseProduct {
-                matrix: adjacency.backward(),
-                rows: Some(sources.ids().head(rows)),
-                positions: Some(targets.positions()?),
-                mask: None,
-                x: grad.view(),
-                bias: None,
-            };
-            grad.device().backend.sparse_multiply(product, dx.view_mut())?;
+            gradients.add(slot, back.backward(grad.view(), rows)?.run(grad.device())?)
+        }))
+    }
+
+    /// As `aggregate`, with the largest or smallest term in place of the sum, or 0 if there is none.
+    pub fn extremes(&mut self, block: &Block, x: Var, largest: bool) -> Result<Var> {
+        block.check(&x)?;
+        let input = x.matrix()?;
+        let (out, winners) = block.forward(input.view())?.extremes(x.device(), largest)?;
+
+        let (back, slot, needed) = (block.clone(), x.slot, x.needed());
+        let rows = slot.map_or(0, |_| out.rows());
+        Ok(self.record(out, &block.targets, rows, move |grad, gradients| {
+            let mut dx = Matrix::scratch(grad.device(), needed, grad.cols())?;
+            let product = back.backward(grad.view(), needed)?;
+            grad.device().backend.extremes_backward(product, winners.view(), dx.view_mut())?;
             gradients.add(slot, dx)
         }))
     }
@@ -77,6 +53,9 @@ impl Tape {
         }
         let same_graph = x.nodes.universe() == targets.universe();
         ensure!(same_graph, "select", "the two lists of nodes are of different graphs");
+        if let Data::Sparse(..) | Data::Joined { head: None, rest: Rest::InTable(_) } = x.data {
+            return Ok(Var { nodes: targets.clone(), rows: targets.own(), ..x });
+        }
         let out = moved(&*x.matrix()?, &x.nodes, targets, targets.own())?;
 
         let (slot, nodes, selected) = (x.slot, x.nodes, targets.clone());

@@ -1,21 +1,20 @@
-use std::sync::Arc;
-
-use crate::error::ensure;
-use crate::var::{Data, Noise};
-use crate::{Dropout, Matrix, Result, Tape, Var};
+use crate::var::Data;
+use crate::{Noise, Result, Tape, Var};
 
 impl Tape {
-    /// Dropout. `original` gives each node of the graph the id from which its mask is drawn.
-    /// Sparse rows stay sparse.
-    pub fn dropout(
-        &mut self,
-        x: Var,
-        dropout: Dropout,
-        original: &Arc<Matrix<u32>>,
-    ) -> Result<Var> {
-        let (ids, nodes) = (original.rows(), x.nodes.universe());
-        ensure!(ids == nodes, "dropout", "{ids} original ids for {nodes} nodes");
-        let noise = Noise { dropout, original: original.clone() };
+    /// Adds Gaussian noise, drawn from the key of `noise`.
+    pub fn add_noise(&mut self, x: Var, noise: &Noise, deviation: f32) -> Result<Var> {
+        noise.check(&x.nodes)?;
+        let (nodes, slot, rows) = (x.nodes.clone(), x.slot, x.needed());
+        let mut out = x.into_matrix()?;
+        let mask = noise.on_rows(&nodes, 0..out.rows());
+        nodes.device().backend.add_noise(mask, deviation, out.view_mut())?;
+        Ok(self.record(out, &nodes, rows, move |grad, gradients| gradients.add(slot, grad)))
+    }
+
+    /// Dropout. Sparse rows stay sparse.
+    pub fn dropout(&mut self, x: Var, noise: Noise) -> Result<Var> {
+        noise.check(&x.nodes)?;
         if let Data::Sparse(sparse, None) = &x.data {
             return Ok(Var { data: Data::Sparse(sparse.clone(), Some(noise)), ..x });
         }

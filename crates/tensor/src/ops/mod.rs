@@ -2,11 +2,15 @@
 //! backward pass right below.
 
 mod aggregate;
+mod attention;
+mod block;
+mod combine;
 mod dropout;
 mod linear;
 mod loss;
 mod relu;
 
-pub use aggregate::Block;
+pub use block::Block;
+pub use combine::Factors;
 pub use loss::NO_CLASS;
 pub use relu::{Moments, Norm};

@@ -1,8 +1,8 @@
-//! Batch norm, a skip connection and ReLU, as one pass over the rows.
+//! Activations. Batch norm and a skip connection share one pass over the rows with ReLU.
 
 use std::sync::Arc;
 
-use crate::backend::Affine;
+use crate::backend::{Affine, Map};
 use crate::error::ensure;
 use crate::tape::Slot;
 use crate::{Matrix, Parameter, Result, Tape, Var};
@@ -50,6 +50,20 @@ impl Norm {
 }
 
 impl Tape {
+    /// `x` where it is positive, and `exp(x) − 1` elsewhere.
+    pub fn elu(&mut self, x: Var) -> Result<Var> {
+        let (nodes, slot, rows) = (x.nodes.clone(), x.slot, x.needed());
+        let mut out = x.into_matrix()?;
+        nodes.device().backend.map(Map::Elu, 0.0, None, out.view_mut())?;
+
+        let out = Arc::new(out);
+        Ok(self.record(out.clone(), &nodes, rows, move |mut grad, gradients| {
+            let output = Some(out.view().head(rows));
+            out.device().backend.map(Map::EluBackward, 0.0, output, grad.view_mut())?;
+            gradients.add(slot, grad)
+        }))
+    }
+
     /// `max(0, norm(z) + skip)`.
     pub fn relu(&mut self, z: Var, norm: Option<Norm>, skip: Option<Var>) -> Result<Var> {
         let ((rows, cols), nodes, slot) = (z.shape(), z.nodes.clone(), z.slot);

@@ -59,8 +59,7 @@ fn aggregation_is_right_where_long_and_short_rows_share_a_block() -> Result<()> 
     let expected = by_hand(n, cols, n, |i, c, k| a[i * n + k] * x[k * cols + c]);
     for device in devices() {
         let nodes = list(&device, &Vec::from_iter(0..n as u32), n, n);
-        let block =
-            Block { adjacency: sparse(&device, &a, n), sources: nodes.clone(), targets: nodes };
+        let block = Block::new(&sparse(&device, &a, n), &nodes);
         let x = Var::new(matrix(&device, &x, cols), &block.sources)?;
         assert_close(
             &Tape::new(false).aggregate(&block, x, None)?.to_vec()?,

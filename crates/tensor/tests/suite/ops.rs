@@ -31,7 +31,7 @@ impl Case {
     fn new(device: &Device, width: usize, recording: bool) -> Self {
         let nodes = list(device, &ids(), OWN, NODES);
         let adjacency = sparse(device, &mostly_zeros(50, NODES, NODES), NODES);
-        let block = Block { adjacency, sources: nodes.clone(), targets: nodes };
+        let block = Block::new(&adjacency, &nodes);
         Self { device: device.clone(), width, tape: Tape::new(recording), block, inputs: 0 }
     }
 
@@ -73,7 +73,7 @@ impl Case {
     fn drop(&mut self, x: Var) -> Result<Var> {
         let original: Vec<_> = (0..NODES as u32).map(|id| 1000 - id).collect();
         let original = Arc::new(Matrix::new(&self.device, &original, 1)?);
-        self.tape.dropout(x, Dropout::new(0.25, Key::new(7)), &original)
+        self.tape.dropout(x, Noise { dropout: Dropout::new(0.25, Key::new(7)), original })
     }
 
     fn features(&self) -> Result<Var> {

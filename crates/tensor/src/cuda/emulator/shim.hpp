@@ -76,7 +76,7 @@ static void run_block(bool reversed) {
 }
 
 struct Arg {
-    unsigned long long words[4];
+    unsigned long long words[16];
     size_t bytes;
 
     template <typename T>

@@ -1,0 +1,79 @@
+//! GCNII (Chen et al. 2020), as PyG's `GCN2Conv`.
+//!
+//! ```text
+//! x₀ = ReLU(linear(dropout(x)))        β = ln(θ / l + 1), for layer l from 1
+//! layer: (1 − α) A x ((1 − β) I + β W₁)  +  α x₀ ((1 − β) I + β W₂)
+//! ```
+//!
+//! With `shared_weights`, W₂ is W₁. Every layer is a hidden step, and a linear layer reads out.
+
+use super::hidden::HiddenStep;
+use super::stack::{dropped, ends};
+use super::{Kind, Spec};
+use crate::Result;
+use crate::nn::{Aggregator, Group, Layout, Linear, Model, Rows, Step, WeightId};
+
+pub(super) const KIND: Kind = Kind {
+    name: "gcn2",
+    keys: &[
+        "num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "alpha", "theta", "shared_weights",
+    ],
+    defaults: &[("num_layers", "8")],
+    weighted: true,
+    build,
+};
+
+struct Gcn2 {
+    lins: [Linear; 2],
+    layers: Vec<(WeightId, Option<WeightId>, HiddenStep)>,
+    width: usize,
+    alpha: f32,
+    theta: f32,
+    input_dropout: f32,
+    dropout: f32,
+}
+
+fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
+    let (config, width) = (spec.config, spec.hidden_channels());
+    let lins = ends(spec, layout, Group::Nonreg);
+    let layers = (0..spec.num_layers()).map(|i| {
+        let mut weight = |n| layout.glorot(format!("convs.{i}.weight{n}"), &[width; 2], Group::Reg);
+        (weight(1), (!config.shared_weights).then(|| weight(2)), HiddenStep::new(spec, layout, i, width))
+    });
+    let (layers, input_dropout) = (layers.collect(), spec.input_dropout());
+    let (alpha, theta, dropout) = (config.alpha, config.theta, config.dropout);
+    Ok(Box::new(Gcn2 { lins, layers, width, alpha, theta, input_dropout, dropout }))
+}
+
+impl Model for Gcn2 {
+    fn widths(&self) -> Vec<usize> {
+        vec![self.width; self.layers.len()]
+    }
+
+    fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
+        let x = dropped(step, x, self.input_dropout, &self.lins[0])?;
+        let start = step.relu(x)?;
+        step.keep(&start);
+        Ok(start)
+    }
+
+    fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows> {
+        let ((first, second, hidden), alpha) = (&self.layers[index], self.alpha);
+        let beta = (self.theta / (index + 1) as f32).ln_1p();
+        let x = step.dropout(x, self.dropout)?;
+        hidden.around(step, x, |step, x| {
+            let (spread, start) = (step.aggregate(x, Aggregator::Sum)?, step.kept(0)?);
+            let Some(second) = second else {
+                let mixed = step.add(1.0 - alpha, spread, alpha, start)?;
+                return step.near_identity(mixed, *first, beta);
+            };
+            let spread = step.near_identity(spread, *first, beta)?;
+            let start = step.near_identity(start, *second, beta)?;
+            step.add(1.0 - alpha, spread, alpha, start)
+        })
+    }
+
+    fn readout(&self, step: &mut Step, x: Rows) -> Result<Rows> {
+        dropped(step, x, self.dropout, &self.lins[1])
+    }
+}

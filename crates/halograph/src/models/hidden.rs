@@ -1,0 +1,32 @@
+//! What follows a hidden layer in most models: ReLU(batch_norm(layer(x)) + x).
+
+use super::Spec;
+use crate::Result;
+use crate::nn::{BatchNorm, Group, Layout, Rows, Step};
+
+pub(super) struct HiddenStep {
+    norm: Option<BatchNorm>,
+    residual: bool,
+}
+
+impl HiddenStep {
+    /// For layer `index`, from `inputs` columns to `hidden_channels`.
+    pub fn new(spec: &Spec, layout: &mut Layout, index: usize, inputs: usize) -> Self {
+        let (name, width) = (format!("bns.{index}"), spec.hidden_channels());
+        Self {
+            norm: spec.config.batch_norm.then(|| BatchNorm::new(layout, &name, width, Group::Reg)),
+            residual: spec.config.residual && inputs == width,
+        }
+    }
+
+    pub fn around(
+        &self,
+        step: &mut Step,
+        x: Rows,
+        layer: impl FnOnce(&mut Step, Rows) -> Result<Rows>,
+    ) -> Result<Rows> {
+        let skip = self.residual.then(|| step.own(x.clone())).transpose()?;
+        let z = layer(step, x)?;
+        step.activate(z, self.norm.as_ref(), skip)
+    }
+}

@@ -1,0 +1,82 @@
+//! Principal neighbourhood aggregation (Corso et al. 2020), in the form that PyGAS gives it.
+//!
+//! ```text
+//! root(x) + Σₖ scaleₖ · postₖ(aggregateₖ(ReLU(preₖ(x))))
+//! ```
+//!
+//! k runs over the aggregators and, fastest, the scalers.
+
+use halograph_tensor::Factors;
+
+use super::stack::{self, Conv};
+use super::{Kind, Spec};
+use crate::Result;
+use crate::nn::{Aggregator, Group, Layout, Linear, Rows, Step};
+
+pub(super) const KIND: Kind = Kind {
+    name: "pna",
+    keys: &[
+        "num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "linear", "aggregators", "scalers",
+    ],
+    defaults: &[("loop", "false"), ("norm", "false")],
+    weighted: true,
+    build: stack::build::<PnaConv>,
+};
+
+/// A factor from a node's in-degree d, and from δ, the mean of ln(d + 1) in the training graph.
+/// Where δ is 0, all are 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scaler {
+    Identity,
+    /// ln(d + 1) / δ.
+    Amplification,
+    /// δ / (ln(d + 1) + 1e-5).
+    Attenuation,
+}
+
+pub(super) struct PnaConv {
+    towers: Vec<Tower>,
+    root: Linear,
+}
+
+struct Tower {
+    pre: Linear,
+    aggregator: Aggregator,
+    post: Linear,
+    scale: Option<Factors>,
+}
+
+impl Conv for PnaConv {
+    fn new(spec: &Spec, layout: &mut Layout, name: &str, [inputs, outputs]: [usize; 2], group: Group) -> Self {
+        let mut linear = |part: &str, inputs| Linear::new(layout, &format!("{name}.{part}"), inputs, outputs, group);
+        let (mut towers, delta) = (Vec::new(), spec.ends.mean_log_degree);
+        for &aggregator in &spec.config.aggregators {
+            for scaler in &spec.config.scalers {
+                let scale = match scaler {
+                    Scaler::Identity => None,
+                    Scaler::Amplification => Some(Factors::Amplify(delta)),
+                    Scaler::Attenuation => Some(Factors::Attenuate(delta)),
+                };
+                let pre = linear(&format!("pre_lins.{}", towers.len()), inputs);
+                let post = linear(&format!("post_lins.{}", towers.len()), outputs);
+                towers.push(Tower { pre, aggregator, post, scale: scale.filter(|_| delta > 0.0) });
+            }
+        }
+        Self { towers, root: linear("lin", inputs) }
+    }
+
+    fn forward(&self, step: &mut Step, x: Rows) -> Result<Rows> {
+        let x = step.shared(x)?;
+        let own = step.own(x.clone())?;
+        self.towers.iter().try_fold(self.root.forward(step, own)?, |sum, tower| {
+            let h = tower.pre.forward(step, x.clone())?;
+            let h = step.relu(h)?;
+            let h = step.aggregate(h, tower.aggregator)?;
+            let mut h = tower.post.forward(step, h)?;
+            if let Some(factors) = tower.scale {
+                h = step.scale_by_degree(h, factors)?;
+            }
+            step.add(1.0, sum, 1.0, h)
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! What a model does with neighbours: from own and halo rows to own rows.
+
+use halograph_tensor::{Block, Factors};
+
+use super::Step;
+use crate::Result;
+use crate::nn::{Rows, WeightId};
+
+/// What one multiply-add costs in an aggregation, in those of a matrix product.
+const SPARSE_COST: f64 = 5.0;
+/// Features are kept a second time, aggregated, while they are at most this many times as wide as
+/// the layer that reads them. Past that, the copy costs much memory and saves little time.
+const WIDEST_AGGREGATED: usize = 4;
+
+/// How the rows of a node's neighbours, each times its edge's weight, become one. Without
+/// neighbours, that is zeros.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Aggregator {
+    /// Their sum: A x.
+    Sum,
+    /// Their sum over their number.
+    Mean,
+    /// The smallest value in each column.
+    Min,
+    /// The largest value in each column.
+    Max,
+}
+
+impl Step<'_> {
+    /// Combines each node's neighbours. `x` must have rows for the own nodes and the halo.
+    pub fn aggregate(&mut self, x: Rows, aggregator: Aggregator) -> Result<Rows> {
+        let out = Rows(match aggregator {
+            Aggregator::Sum | Aggregator::Mean => self.tape.aggregate(&self.block, x.0, None),
+            Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
+            Aggregator::Max => self.tape.extremes(&self.block, x.0, true),
+        }?);
+        if aggregator == Aggregator::Mean { self.scale_by_degree(out, Factors::Mean) } else { Ok(out) }
+    }
+
+    pub(crate) fn scale_by_degree(&mut self, x: Rows, factors: Factors) -> Result<Rows> {
+        let degrees = match &self.degrees {
+            Some(degrees) => degrees,
+            None => self.degrees.insert(self.block.degrees()?.into()),
+        };
+        Ok(Rows(self.tape.scale_rows(x.0, degrees, factors)?))
+    }
+
+    /// A x Wᵀ + b, in whichever order costs less.
+    pub(crate) fn convolve(&mut self, x: Rows, weight: WeightId, bias: Option<WeightId>) -> Result<Rows> {
+        let (inputs, outputs) = (x.width(), self.weights.get(weight).value.rows());
+        let Block { adjacency, sources, targets, dropout } = &self.block;
+        if inputs <= WIDEST_AGGREGATED * outputs
+            && dropout.is_none()
+            && let Some(aggregated) = self.graph.aggregated(&x.0, targets)?
+        {
+            return self.linear(Rows(aggregated), weight, bias);
+        }
+        let entries = targets.own() as f64 * adjacency.mean_degree();
+        let cost = |transformed: usize, aggregated: usize| {
+            (transformed * inputs * outputs) as f64 + SPARSE_COST * entries * aggregated as f64
+        };
+        if !x.0.is_sparse() && cost(targets.own(), inputs) <= cost(sources.count(), outputs) {
+            let x = self.aggregate(x, Aggregator::Sum)?;
+            return self.linear(x, weight, bias);
+        }
+        let (x, bias) = (self.linear(x, weight, None)?, bias.map(|bias| self.weights.get(bias)));
+        Ok(Rows(self.tape.aggregate(&self.block, x.0, bias.as_ref())?))
+    }
+
+    /// GAT's attention in `heads` heads, with the vectors for sources and for targets, and with
+    /// dropout of `p` on the attention.
+    pub(crate) fn attend(&mut self, x: Rows, vectors: [WeightId; 2], heads: usize, p: f32) -> Result<Rows> {
+        let [source, target] = vectors.map(|vector| self.weights.get(vector));
+        let sources = self.tape.head_scores(x.0.clone(), &source, heads)?;
+        let own = self.own(x.clone())?;
+        let (targets, noise) = (self.tape.head_scores(own.0, &target, heads)?, self.noise(p));
+        Ok(Rows(self.tape.attend(&self.block, x.0, [sources, targets], noise)?))
+    }
+}

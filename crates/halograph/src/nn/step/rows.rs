@@ -1,0 +1,115 @@
+//! What a model does without neighbours.
+
+use halograph_tensor::Var;
+
+use super::{Phase, Step};
+use crate::nn::{BatchNorm, Rows, WeightId};
+use crate::{Error, Result};
+
+impl Step<'_> {
+    /// In training, zeroes values with probability `p` and scales the others by 1 / (1 − `p`).
+    pub fn dropout(&mut self, x: Rows, p: f32) -> Result<Rows> {
+        match self.noise(p) {
+            Some(noise) => Ok(Rows(self.tape.dropout(x.0, noise)?)),
+            None => Ok(x),
+        }
+    }
+
+    /// max(0, x).
+    pub fn relu(&mut self, x: Rows) -> Result<Rows> {
+        self.activate(x, None, None)
+    }
+
+    /// x where it is positive, and eˣ − 1 elsewhere.
+    pub fn elu(&mut self, x: Rows) -> Result<Rows> {
+        Ok(Rows(self.tape.elu(x.0)?))
+    }
+
+    /// `a x + b y`.
+    pub fn add(&mut self, a: f32, x: Rows, b: f32, y: Rows) -> Result<Rows> {
+        Ok(Rows(self.tape.add(a, x.0, b, y.0)?))
+    }
+
+    /// The columns of all `parts`, side by side.
+    pub fn concat(&mut self, parts: &[Rows]) -> Result<Rows> {
+        let parts: Vec<Var> = parts.iter().map(|part| part.0.clone()).collect();
+        Ok(Rows(self.tape.concat(&parts)?))
+    }
+
+    /// The rows of `x` for the nodes that this step computes.
+    pub fn own(&mut self, x: Rows) -> Result<Rows> {
+        Ok(Rows(self.tape.select(x.0, &self.block.targets)?))
+    }
+
+    /// Adds the own rows of `x` to the carry, where later steps find them with [`Step::kept`].
+    pub fn keep(&mut self, x: &Rows) {
+        self.carry.push(x.0.clone().own());
+    }
+
+    /// What call number `index` of [`Step::keep`] kept, for the nodes that this step computes.
+    pub fn kept(&mut self, index: usize) -> Result<Rows> {
+        let count = self.carry.len();
+        let missing = || Error::failure(format!("the model asks for entry {index} of a carry of {count}"));
+        let rows = self.carry.get(index).cloned().ok_or_else(missing)?;
+        self.own(Rows(rows))
+    }
+
+    /// All that has been kept.
+    pub(crate) fn all_kept(&mut self) -> Result<Vec<Rows>> {
+        (0..self.carry.len()).map(|index| self.kept(index)).collect()
+    }
+
+    /// ReLU(norm(z) + skip).
+    pub(crate) fn activate(&mut self, z: Rows, norm: Option<&BatchNorm>, skip: Option<Rows>) -> Result<Rows> {
+        let mut applied = None;
+        if let Some(norm) = norm {
+            let moments = (!matches!(self.phase, Phase::Evaluation)).then(|| z.0.moments()).transpose()?;
+            self.norms.push((*norm, moments.clone(), z.0.shape().0));
+            applied = Some(norm.with(self.weights, moments));
+        }
+        Ok(Rows(self.tape.relu(z.0, applied, skip.map(|skip| skip.0))?))
+    }
+
+    /// x Wᵀ + b.
+    pub(crate) fn linear(&mut self, x: Rows, weight: WeightId, bias: Option<WeightId>) -> Result<Rows> {
+        let bias = bias.map(|bias| self.weights.get(bias));
+        Ok(Rows(self.tape.linear(x.0, &self.weights.get(weight), bias.as_ref())?))
+    }
+
+    /// (1 − β) x + β x W.
+    pub(crate) fn near_identity(&mut self, x: Rows, weight: WeightId, beta: f32) -> Result<Rows> {
+        Ok(Rows(self.tape.near_identity(x.0, &self.weights.get(weight), beta)?))
+    }
+
+    /// (1 + ε) x.
+    pub(crate) fn gain(&mut self, x: Rows, epsilon: WeightId) -> Result<Rows> {
+        Ok(Rows(self.tape.gain(x.0, &self.weights.get(epsilon))?))
+    }
+
+    /// The mean of the `heads` equal parts of each row, plus b.
+    pub(crate) fn mean_of_heads(&mut self, x: Rows, heads: usize, bias: WeightId) -> Result<Rows> {
+        let mean = self.tape.head_mean(x.0, heads)?;
+        Ok(Rows(self.tape.add_bias(mean, &self.weights.get(bias))?))
+    }
+
+    /// Gives `f(x)`. In training, it adds to the loss `weight` times the mean distance from that to
+    /// `f(x + noise)`. The noisy pass leaves batch norm's running moments alone.
+    pub(crate) fn smoothly(
+        &mut self,
+        x: Rows,
+        weight: f32,
+        deviation: f32,
+        f: impl Fn(&mut Self, Rows) -> Result<Rows>,
+    ) -> Result<Rows> {
+        let Some(noise) = self.draw(0.0).filter(|_| weight > 0.0 && self.tape.is_recording()) else {
+            return f(self, x);
+        };
+        let (out, tracked) = (f(self, x.clone())?, self.norms.len());
+        let noisy = Rows(self.tape.add_noise(x.0, &noise, deviation)?);
+        let moved = f(self, noisy)?;
+        self.norms.truncate(tracked);
+        let difference = self.add(1.0, moved, -1.0, out.clone())?;
+        self.tape.penalize(difference.0, weight)?;
+        Ok(out)
+    }
+}

@@ -1,0 +1,119 @@
+//! The piece of a graph that one batch computes with.
+
+use std::sync::Arc;
+
+use crate::backend::{Attention, EntryMask, SparseProduct};
+use crate::error::ensure;
+use crate::matrix::View;
+use crate::{Csr, Device, Dropout, Matrix, NodeList, Noise, Result, Sparse, Var};
+
+/// The rows `targets` and the columns `sources` of a graph's adjacency.
+///
+/// It is never copied out: kernels read the whole adjacency through the two lists.
+#[derive(Clone)]
+pub struct Block {
+    /// The whole graph. A row holds the weights of the edges into its node.
+    pub adjacency: Arc<Sparse>,
+    /// The own nodes of a batch and its halo.
+    pub sources: Arc<NodeList>,
+    /// The nodes that are computed are the own nodes of this list. It is `sources`, or a list of
+    /// some of its own nodes.
+    pub targets: Arc<NodeList>,
+    /// Dropout on the edges. It scales the others only where they have weights.
+    pub dropout: Option<Noise>,
+}
+
+impl Block {
+    /// From all of `nodes` to its own nodes.
+    pub fn new(adjacency: &Arc<Sparse>, nodes: &Arc<NodeList>) -> Self {
+        let (sources, targets) = (nodes.clone(), nodes.clone());
+        Self { adjacency: adjacency.clone(), sources, targets, dropout: None }
+    }
+
+    /// The number of edges into each target, after dropout.
+    pub fn degrees(&self) -> Result<Matrix> {
+        self.check_graph()?;
+        let ones = Matrix::ones(self.sources.device(), self.sources.count(), 1)?;
+        self.forward(ones.view())?.unweighted().run(ones.device())
+    }
+
+    fn check_graph(&self) -> Result<()> {
+        let shape = [self.adjacency.forward.rows(), self.adjacency.forward.width];
+        let universes = [self.targets.universe(), self.sources.universe()];
+        ensure!(shape == universes, "aggregate", "the block's nodes are not those of its graph");
+        self.dropout.as_ref().map_or(Ok(()), |noise| noise.check(&self.sources))
+    }
+
+    /// Checks that `x` has a row for each source.
+    pub(super) fn check(&self, x: &Var) -> Result<()> {
+        let (needed, rows) = (self.sources.count(), x.rows);
+        ensure!(
+            Arc::ptr_eq(&x.nodes, &self.sources) && rows == needed,
+            "aggregate",
+            "it needs a row for each of the {needed} own and halo nodes, but got {rows}"
+        );
+        self.check_graph()
+    }
+
+    /// `block · x`, where `x` has a row for each source.
+    pub(super) fn forward<'a>(&'a self, x: View<'a>) -> Result<SparseProduct<'a>> {
+        let (positions, x) = (Some(self.sources.positions()?), x.head(self.sources.count()));
+        Ok(SparseProduct { positions, ..self.forward_by_id(x) })
+    }
+
+    /// `block · x`, where `x` has a row for each node of the graph.
+    pub(super) fn forward_by_id<'a>(&'a self, x: View<'a>) -> SparseProduct<'a> {
+        self.product(&self.adjacency.forward, self.targets.ids().head(self.targets.own()), false, x)
+    }
+
+    /// The first `rows` rows of `blockᵀ · x`, where `x` has a row for each target.
+    pub(super) fn backward<'a>(&'a self, x: View<'a>, rows: usize) -> Result<SparseProduct<'a>> {
+        let product = self.product(self.adjacency.backward(), self.sources.ids().head(rows), true, x);
+        Ok(SparseProduct { positions: Some(self.targets.positions()?), ..product })
+    }
+
+    fn product<'a>(
+        &'a self,
+        matrix: &'a Csr,
+        rows: View<'a, u32>,
+        transposed: bool,
+        x: View<'a>,
+    ) -> SparseProduct<'a> {
+        let mask = self.dropout.as_ref().map(|n| EntryMask { edges: true, ..n.on_entries(transposed) });
+        let (rows, positions, bias) = (Some(rows), None, None);
+        let product = SparseProduct { matrix, weighted: true, rows, positions, mask, x, bias };
+        if matrix.values.is_some() { product } else { product.unweighted() }
+    }
+}
+
+impl SparseProduct<'_> {
+    /// The same with a weight of 1 on each edge that is not dropped.
+    pub(super) fn unweighted(self) -> Self {
+        let unscaled = |dropout| Dropout { scale: 1.0, ..dropout };
+        let mask = self.mask.map(|mask| EntryMask { dropout: unscaled(mask.dropout), ..mask });
+        Self { weighted: false, mask, ..self }
+    }
+
+    fn output<T: bytemuck::Pod>(&self, device: &Device) -> Result<Matrix<T>> {
+        Matrix::scratch(device, self.rows.map_or(self.matrix.rows(), |rows| rows.rows), self.x.cols)
+    }
+
+    pub(crate) fn run(self, device: &Device) -> Result<Matrix> {
+        let mut out = self.output(device)?;
+        device.backend.sparse_multiply(self, out.view_mut())?;
+        Ok(out)
+    }
+
+    pub(super) fn attend(self, device: &Device, attention: Attention) -> Result<Matrix> {
+        let mut out = self.output(device)?;
+        device.backend.attend(self.unweighted(), attention, out.view_mut())?;
+        Ok(out)
+    }
+
+    pub(super) fn extremes(self, device: &Device, largest: bool) -> Result<(Matrix, Matrix<u32>)> {
+        let (mut out, mut winners) = (self.output(device)?, self.output(device)?);
+        let sign = if largest { 1.0 } else { -1.0 };
+        device.backend.extremes(self, sign, out.view_mut(), winners.view_mut())?;
+        Ok((out, winners))
+    }
+}

@@ -1,0 +1,115 @@
+//! Sums, scalings and joins of rows.
+
+use std::sync::Arc;
+
+use crate::backend::Map;
+use crate::error::ensure;
+use crate::{Matrix, Parameter, Result, Tape, Var};
+
+/// A factor for each row, from its node's degree d.
+#[derive(Clone, Copy)]
+pub enum Factors {
+    /// 1 / d, or 0 where d is 0.
+    Mean,
+    /// ln(d + 1) / δ.
+    Amplify(f32),
+    /// δ / (ln(d + 1) + 1e-5).
+    Attenuate(f32),
+}
+
+impl Tape {
+    /// `a x + b y`.
+    pub fn add(&mut self, a: f32, x: Var, b: f32, y: Var) -> Result<Var> {
+        x.check_beside(&y, "add")?;
+        ensure!(x.cols == y.cols, "add", "the widths {} and {} must be equal", x.cols, y.cols);
+        let (nodes, slots, rows) = (x.nodes.clone(), [x.slot, y.slot], x.needed().max(y.needed()));
+        let mut out = x.into_matrix()?;
+        nodes.device().backend.mix(b, None, y.matrix()?.view().head(y.rows), a, out.view_mut())?;
+
+        Ok(self.record(out, &nodes, rows, move |grad, gradients| {
+            if slots[1].is_some() {
+                gradients.add(slots[1], Matrix::scaled(grad.device(), rows, b, None, grad.view())?)?;
+            }
+            gradients.add(slots[0], grad.times(a)?)
+        }))
+    }
+
+    /// `x + bias` in each row.
+    pub fn add_bias(&mut self, x: Var, bias: &Parameter) -> Result<Var> {
+        bias.check_row(x.cols)?;
+        let (nodes, slot, rows, index) = (x.nodes.clone(), x.slot, x.rows, bias.index);
+        let mut out = x.into_matrix()?;
+        nodes.device().backend.mix(1.0, None, bias.value.view(), 1.0, out.view_mut())?;
+
+        Ok(self.record(out, &nodes, rows, move |grad, gradients| {
+            gradients.add_bias(Some(index), &grad)?;
+            gradients.add(slot, grad)
+        }))
+    }
+
+    /// `(1 + epsilon) x`, with one learned number.
+    pub fn gain(&mut self, x: Var, epsilon: &Parameter) -> Result<Var> {
+        epsilon.check_row(1)?;
+        let (input, rows, slot, index) = (x.matrix()?, x.rows, x.slot, epsilon.index);
+        let mut gain = Matrix::ones(x.device(), 1, 1)?;
+        gain.mix(1.0, &epsilon.value, 1.0)?;
+        let out = Matrix::scaled(x.device(), rows, 1.0, Some(gain.view()), input.view().head(rows))?;
+
+        Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
+            let (device, g) = (grad.device(), grad.view());
+            let products = Matrix::head_dots(device, g, input.view().head(rows), 1)?;
+            gradients.add_parameter(index, products.column_sums()?)?;
+            gradients.add(slot, Matrix::scaled(device, rows, 1.0, Some(gain.view()), g)?)
+        }))
+    }
+
+    /// Scales each row by a function of its entry in `degrees`.
+    pub fn scale_rows(&mut self, x: Var, degrees: &Matrix, factors: Factors) -> Result<Var> {
+        let (rows, shape) = (x.rows, (degrees.rows(), degrees.cols()));
+        ensure!(shape == (rows, 1), "scale", "degrees of {shape:?} for {rows} rows");
+        let factors = match factors {
+            Factors::Mean => degrees.mapped(Map::Reciprocal, 1.0),
+            Factors::Amplify(delta) => degrees.mapped(Map::Amplify, delta),
+            Factors::Attenuate(delta) => degrees.mapped(Map::Attenuate, delta),
+        }?;
+        let scale = move |x: &Matrix| {
+            Matrix::scaled(x.device(), rows, 1.0, Some(factors.view()), x.view().head(rows))
+        };
+        let (out, slot) = (scale(&*x.matrix()?)?, x.slot);
+        let rows = slot.map_or(0, |_| rows);
+        Ok(self.record(out, &x.nodes, rows, move |grad, gradients| gradients.add(slot, scale(&grad)?)))
+    }
+
+    /// The columns of all `parts`, side by side.
+    pub fn concat(&mut self, parts: &[Var]) -> Result<Var> {
+        ensure!(!parts.is_empty(), "concat", "it needs at least one input");
+        let (first, mut pieces, mut start) = (&parts[0], Vec::new(), 0);
+        let mut out = Matrix::scratch(first.device(), first.rows, parts.iter().map(Var::cols).sum())?;
+        for part in parts {
+            first.check_beside(part, "concat")?;
+            let from: Arc<Matrix> = part.matrix()?;
+            first.device().backend.copy_columns(from.view(), [0, start], part.cols, out.view_mut())?;
+            pieces.extend(part.slot.map(|slot| (slot, start, part.cols)));
+            start += part.cols;
+        }
+
+        let rows = parts.iter().map(Var::needed).max().unwrap_or(0);
+        Ok(self.record(out, &first.nodes, rows, move |grad, gradients| {
+            pieces.into_iter().try_for_each(|(slot, start, cols)| {
+                let mut piece = Matrix::scratch(grad.device(), slot.rows, cols)?;
+                grad.device().backend.copy_columns(grad.view(), [start, 0], cols, piece.view_mut())?;
+                gradients.add(Some(slot), piece)
+            })
+        }))
+    }
+
+    /// Adds `weight` times the mean length of the rows of `x` to the loss.
+    pub fn penalize(&mut self, x: Var, weight: f32) -> Result<()> {
+        let (device, input, share) = (x.device(), x.matrix()?, weight / x.rows.max(1) as f32);
+        let rows = input.view().head(x.rows);
+        let lengths = Matrix::head_dots(device, rows, rows, 1)?.mapped(Map::Root, 0.0)?;
+        let factors = lengths.mapped(Map::Reciprocal, share)?;
+        let grad = Matrix::scaled(device, x.rows, 1.0, Some(factors.view()), rows)?;
+        self.add_to_loss(lengths.column_sums()?.times(share)?, x.slot, grad)
+    }
+}
