@@ -28,7 +28,7 @@ struct Syntax {
 const COMMANDS: [Syntax; 3] = [
     Syntax {
         name: "train",
-        options: &["out", "json"],
+        options: &["config", "out", "json"],
         max_paths: 1,
         help: || format!("{}\n{}", include_str!("help/train.txt"), Settings::help()),
         build: train,
@@ -95,12 +95,8 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
             Long(name) if is_option(name) && !syntax.options.contains(&name) => {
                 return Err(bad(format!("{} has no option --{name}", syntax.name)));
             }
-            Long("out") => match parser.value()? {
-                path if path.is_empty() || path.as_encoded_bytes().starts_with(b"--") => {
-                    return Err(bad("--out needs a path"));
-                }
-                path => words.out = Some(path.into()),
-            },
+            Long("config") => _ = words.settings.read(path_after("--config", &mut parser)?)?,
+            Long("out") => words.out = Some(path_after("--out", &mut parser)?),
             Long("json") => words.json = true,
             Long("logits") => words.logits = true,
             Long("embeddings") => words.embeddings = true,
@@ -120,6 +116,14 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
         }
     }
     (syntax.build)(words)
+}
+
+fn path_after(option: &str, parser: &mut Parser) -> Result<PathBuf, Failure> {
+    let path = parser.value()?;
+    if path.is_empty() || path.as_encoded_bytes().starts_with(b"--") {
+        return Err(bad(format!("{option} needs a path")));
+    }
+    Ok(path.into())
 }
 
 fn train(mut words: Words) -> Result<Command, Failure> {

@@ -5,7 +5,8 @@
 //! dropped, and a batch needs one hop of the graph whatever the depth of the model. The method is
 //! GNNAutoScale (Fey et al. 2021).
 //!
-//! [`train`], [`predict`] and [`info`] do what the commands of the same names do.
+//! [`train`], [`predict`] and [`info`] do what the commands of the same names do. A [`Network`]
+//! is a model with its weights, to save, load and inspect.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -44,6 +45,7 @@ mod setup;
 mod tensor;
 mod train;
 
+pub use checkpoint::{Network, StateDict, checkpoint_name};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use event::{Epoch, Event};

@@ -2,9 +2,11 @@
 
 mod accuracy;
 mod arguments;
+mod config;
 mod data;
 mod info;
 mod predict;
 mod runs;
 mod support;
 mod train;
+mod weights;

@@ -1,5 +1,6 @@
 //! A model's tensors: declared without a device, then made on one.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use halograph_tensor::{Adam, Device, Key, Matrix, Parameter, Place};
@@ -55,6 +56,34 @@ impl Layout {
     pub fn size(&self) -> usize {
         self.0.iter().map(Entry::size).sum()
     }
+
+    /// The name and shape of each tensor.
+    pub fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.0.iter().map(|entry| (entry.name.as_str(), entry.shape.as_slice()))
+    }
+
+    /// Checks that `tensors` are exactly these, without allocating for any.
+    pub fn check(&self, tensors: &[NamedTensor]) -> Result<()> {
+        let refuse =
+            |name: &str, cause: &str| Error::bad_input(format!("the tensor {name} {cause}"));
+        let names: HashSet<_> = self.shapes().map(|(name, _)| name).collect();
+        if let Some(extra) = tensors.iter().find(|tensor| !names.contains(tensor.name.as_str())) {
+            return Err(refuse(&extra.name, "is no part of this model"));
+        }
+        let tensors = by_name(tensors);
+        for entry @ Entry { name, shape, .. } in &self.0 {
+            let tensor = tensors.get(name.as_str()).ok_or_else(|| refuse(name, "is missing"))?;
+            if tensor.shape != *shape || tensor.values.len() != entry.size() {
+                let cause = format!("has the shape {:?}, not {shape:?}", tensor.shape);
+                return Err(refuse(name, &cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn by_name(tensors: &[NamedTensor]) -> HashMap<&str, &NamedTensor> {
+    tensors.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect()
 }
 
 impl Entry {
@@ -90,23 +119,9 @@ impl Weights {
 
     /// The given values, which must be exactly those of `layout`.
     pub fn load(layout: &Layout, device: &Device, tensors: &[NamedTensor]) -> Result<Self> {
-        let refuse =
-            |name: &str, cause: &str| Error::bad_input(format!("the tensor {name} {cause}"));
-        if let Some(extra) = tensors.iter().find(|t| layout.0.iter().all(|e| e.name != t.name)) {
-            return Err(refuse(&extra.name, "is no part of this model"));
-        }
-        let values = layout.0.iter().map(|entry| {
-            let Entry { name, shape, .. } = entry;
-            let tensor = tensors.iter().find(|tensor| tensor.name == *name);
-            let tensor = tensor.ok_or_else(|| refuse(name, "is missing"))?;
-            if tensor.shape != *shape || tensor.values.len() != entry.size() {
-                return Err(refuse(
-                    name,
-                    &format!("has the shape {:?}, not {shape:?}", tensor.shape),
-                ));
-            }
-            entry.upload(device, &tensor.values)
-        });
+        layout.check(tensors)?;
+        let tensors = by_name(tensors);
+        let values = layout.0.iter().map(|e| e.upload(device, &tensors[e.name.as_str()].values));
         Ok(Self { layout: layout.clone(), values: values.collect::<Result<_>>()? })
     }
 

@@ -63,6 +63,9 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     let model = Checkpoint::load(&model_file)?;
     let config = &job.settings.resolve_over(&model.config)?;
     let path = job.data.as_ref().unwrap_or(&model.data);
+    if job.data.is_none() && path.as_os_str().is_empty() {
+        return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
+    }
     setup::on_threads(config, || {
         let data = setup::read(path, config, &mut on_event).map_err(|error| match job.data {
             None if !path.exists() => {

@@ -1,12 +1,14 @@
 //! From the words that a user gives to the typed [`Config`] of a job.
 
+mod file;
 mod presets;
+mod resolve;
 mod rule;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
@@ -14,10 +16,10 @@ pub(crate) use self::presets::same_name;
 pub(crate) use self::rule::text;
 pub(crate) use self::table::{Config, HistoryPlace, Mode};
 use self::table::{Group, Setting, TABLE};
-use crate::{Device, Error, Result, models};
+use crate::{Error, Result, models};
 
-/// The settings that were given. The others come from the preset, if `dataset` names one, or else
-/// have their defaults. [`Settings::help`] lists them all.
+/// The settings that were given, one by one or in a file. The others come from the preset, if
+/// `dataset` names one, or else have their defaults. [`Settings::help`] lists them all.
 ///
 /// ```
 /// let mut settings = halograph::Settings::default();
@@ -27,18 +29,54 @@ use crate::{Device, Error, Result, models};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    given: BTreeMap<&'static str, String>,
+    given: Vec<Given>,
+}
+
+/// One value for one setting.
+#[derive(Clone, Debug)]
+struct Given {
+    name: &'static str,
+    value: String,
+    when: When,
+    /// The config file that it stands in.
+    file: Option<PathBuf>,
+}
+
+/// Where a value counts.
+#[derive(Clone, Debug)]
+enum When {
+    Always,
+    /// With this `dataset`.
+    Dataset(String),
+    /// With `norm=true`.
+    Normalized,
 }
 
 impl Settings {
-    /// Gives a setting, in place of any earlier value. In `key`, `-` and `_` are alike.
+    /// Gives a setting, in place of any earlier value. In `key`, `-` and `_` are alike. PyGAS's
+    /// keys are understood too, such as `model.name` and `model.params.arxiv.lr`.
     ///
     /// An unknown key or a value out of range is an error. The names of models, presets and
     /// devices are checked when a job starts.
     pub fn set(&mut self, key: &str, value: &str) -> Result<&mut Settings> {
-        let setting = find(key)?;
-        (setting.check)(value)?;
-        self.given.insert(setting.name(), value.into());
+        self.given.extend(Given::parse(key, value)?);
+        Ok(self)
+    }
+
+    /// Gives the settings in a flat TOML file, or in a model's `.yaml` file from PyGAS. They win
+    /// over earlier files, and lose to [`Settings::set`] whenever that is called.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("wide.toml");
+    /// std::fs::write(&path, "hidden_channels = 256\nlr = 5e-3")?;
+    /// halograph::Settings::default().read(&path)?.set("epochs", "50")?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Settings> {
+        let path = path.as_ref();
+        let all = file::read(path).map_err(|error| error.in_file(path))?;
+        self.given.extend(all.into_iter().map(|given| Given { file: Some(path.into()), ..given }));
         Ok(self)
     }
 
@@ -54,21 +92,6 @@ impl Settings {
         groups.collect::<Vec<_>>().join("\n")
     }
 
-    /// Later wins: the table's defaults, the model's, the preset, and what was given.
-    pub(crate) fn resolve(&self) -> Result<Config> {
-        let given = |name: &str| self.given.get(name).map(String::as_str);
-        let Config { model, dataset, device, .. } = Config::parse(given)?;
-        Device::check_name(&device)?;
-        let kind = models::kind(&model)?;
-        let word = |flag| if flag { "true" } else { "false" };
-        let mut below =
-            BTreeMap::from([("loop", word(kind.self_loops)), ("norm", word(kind.norm))]);
-        if let Some(dataset) = dataset {
-            below.extend(presets::find(&model, &dataset)?);
-        }
-        Config::parse(|name| given(name).or(below.get(name).copied()))
-    }
-
     /// The settings that [`Config::stored`] gave.
     pub(crate) fn from_stored(stored: &Map<String, Value>) -> Result<Settings> {
         let mut settings = Settings::default();
@@ -77,42 +100,61 @@ impl Settings {
         }
         Ok(settings)
     }
+}
 
-    /// Resolves these settings on top of a trained model's. They may only say how to compute.
-    pub(crate) fn resolve_over(&self, trained: &Config) -> Result<Config> {
-        let is_free = |setting: &&Setting| matches!(setting.group, Group::Batches | Group::Machine);
-        let mut all = Settings::from_stored(&trained.stored())?;
-        for (name, value) in &self.given {
-            let setting = find(name)?;
-            if !is_free(&setting) {
-                let free: Vec<_> = TABLE.iter().filter(is_free).map(Setting::name).collect();
-                return Err(Error::bad_input(format!(
-                    "{name} comes from the model file; only {} can be set here",
-                    free.join(", ")
-                )));
+impl Given {
+    /// `None` for the keys that tune PyGAS's loaders, which have no counterpart here.
+    fn parse(key: &str, value: &str) -> Result<Option<Given>> {
+        // Hydra wants a `+` before a key that its files lack.
+        let (name, when) = match key.trim_start_matches('+').split('.').collect::<Vec<_>>()[..] {
+            [name] | [name @ ("model" | "dataset"), "name"] => (name, When::Always),
+            ["model", name @ ("norm" | "loop")] => (name, When::Always),
+            ["model", "params", dataset, name]
+            | ["model", "params", dataset, "architecture", name] => {
+                (name, When::Dataset(dataset.into()))
             }
-            if setting.group == Group::Batches {
-                all.set("mode", "gas")?;
-            }
-            all.set(name, value)?;
+            _ => (key, When::Always),
+        };
+        if ["pool_size", "num_workers"].contains(&name.replace('-', "_").as_str()) {
+            return Ok(None);
         }
-        all.resolve()
+        let setting = find(name)?;
+        (setting.check)(value)?;
+        Ok(Some(Given { name: setting.name(), value: value.into(), when, file: None }))
     }
 }
 
 impl Config {
-    /// The settings that a model file keeps: all but those that describe this machine.
+    /// The settings that a model file keeps: all but this machine's, and the paths on it.
     pub(crate) fn stored(&self) -> Map<String, Value> {
-        let kept = TABLE.iter().filter(|row| row.group != Group::Machine && row.name() != "root");
+        let is_path = |row: &Setting| matches!(row.name(), "root" | "weights");
+        let kept = self.rows().filter(|row| row.group != Group::Machine && !is_path(row));
         kept.map(|setting| (setting.name().into(), (setting.value)(self))).collect()
     }
 
     /// A line for each group, in words that can be given again.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
-        let word = |row: &Setting| format!("{}={}", row.name(), text(&(row.value)(self)));
-        let groups = TABLE.chunk_by(|a, b| a.group == b.group);
-        groups.map(move |group| group.iter().map(word).collect::<Vec<_>>().join(" "))
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let word = |row: &&Setting| format!("{}={}", row.name(), text(&(row.value)(self)));
+        let rows: Vec<_> = self.rows().collect();
+        let groups = rows.chunk_by(|a, b| a.group == b.group);
+        groups.map(|group| group.iter().map(word).collect::<Vec<_>>().join(" ")).collect()
     }
+
+    /// The settings that mean something for this model. A `dataset` that only a config file knows
+    /// is not one, as it could not be given again without that file.
+    fn rows(&self) -> impl Iterator<Item = &'static Setting> {
+        TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
+            ("dataset", Some(dataset)) => presets::find(&self.model, dataset).is_ok(),
+            _ => takes(&self.model, row),
+        })
+    }
+}
+
+/// Whether `setting` has any effect on `model`.
+fn takes(model: &str, setting: &Setting) -> bool {
+    let is_read =
+        |name| name == "model" || models::kind(model).is_ok_and(|kind| kind.keys.contains(&name));
+    setting.group != Group::Model || is_read(setting.name())
 }
 
 fn find(key: &str) -> Result<&'static Setting> {

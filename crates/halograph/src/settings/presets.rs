@@ -3,7 +3,7 @@
 use crate::{Error, Result};
 
 /// A header, then rows of a model, a data set and settings.
-const PRESETS: &str = include_str!("presets.tsv");
+pub(super) const PRESETS: &str = include_str!("presets.tsv");
 
 /// The data sets that `model` has a preset for, each with its settings.
 pub(super) fn of_model(model: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -12,16 +12,21 @@ pub(super) fn of_model(model: &str) -> impl Iterator<Item = (&'static str, &'sta
         .filter_map(move |row| row.strip_prefix(model)?.strip_prefix('\t')?.split_once('\t'))
 }
 
-/// The names and values that a preset sets.
-pub(super) fn find(model: &str, dataset: &str) -> Result<Vec<(&'static str, &'static str)>> {
-    let Some((_, settings)) = of_model(model).find(|(name, _)| same_name(name, dataset)) else {
-        let known: Vec<_> = of_model(model).map(|(name, _)| name).collect();
+/// The preset's own spelling of `dataset`, and the names and values that it sets.
+pub(super) fn find(
+    model: &str,
+    dataset: &str,
+) -> Result<(&'static str, impl Iterator<Item = (&'static str, &'static str)> + use<>)> {
+    let Some((name, settings)) = of_model(model).find(|(name, _)| same_name(name, dataset)) else {
+        let advice = match of_model(model).map(|(name, _)| name).collect::<Vec<_>>().join(", ") {
+            known if known.is_empty() => "it has none, so leave that out".into(),
+            known => format!("choose one of {known}, or leave it out"),
+        };
         return Err(Error::bad_input(format!(
-            "{model} has no preset for dataset={dataset}; choose one of {}, or leave it out",
-            known.join(", ")
+            "{model} has no preset for dataset={dataset}; {advice}"
         )));
     };
-    Ok(settings.split(' ').filter_map(|word| word.split_once('=')).collect())
+    Ok((name, settings.split(' ').filter_map(|word| word.split_once('='))))
 }
 
 /// Whether two names of data sets differ only in letter case and punctuation.

@@ -104,7 +104,7 @@ impl<T, R: Rule<T>> Rule<Vec<T>> for List<R> {
     }
     fn parse(&self, text: &str) -> Option<Vec<T>> {
         let items = text.trim_start_matches('[').trim_end_matches(']').split(',');
-        items.map(|item| self.0.parse(item.trim())).collect()
+        items.map(|item| self.0.parse(item.trim().trim_matches(['\'', '"']))).collect()
     }
     fn show(&self, value: &Vec<T>) -> Value {
         value.iter().map(|item| text(&self.0.show(item))).collect::<Vec<_>>().join(",").into()
@@ -126,12 +126,12 @@ impl Rule<String> for Name {
     }
 }
 
-/// The path of a folder.
-pub(super) struct Folder;
+/// The path of what this describes.
+pub(super) struct PathTo(pub &'static str);
 
-impl Rule<PathBuf> for Folder {
+impl Rule<PathBuf> for PathTo {
     fn expects(&self) -> String {
-        "a folder".into()
+        self.0.into()
     }
     fn parse(&self, text: &str) -> Option<PathBuf> {
         Some(text.into())

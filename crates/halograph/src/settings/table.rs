@@ -6,7 +6,7 @@ use halograph_graph::Normalization;
 use serde_json::Value;
 
 use super::rule::{
-    Choice, Flag, Folder, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, Rule, SHARE,
+    Choice, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE,
 };
 use crate::models::{Aggregator, Jump, Scaler};
 use crate::{Error, Result};
@@ -153,7 +153,7 @@ settings! {
         /// Start from the settings that GNNAutoScale published for this data set.
         dataset: Option<String> = "none", Or("none", Name("the name of a preset"));
         /// Without DATA, read the folder in here that is named as `dataset` is.
-        root: Option<PathBuf> = "none", Or("none", Folder);
+        root: Option<PathBuf> = "none", Or("none", PathTo("a folder"));
     }
     Training {
         /// Train on batches with histories, or on the whole graph at once.
@@ -176,6 +176,10 @@ settings! {
         runs: usize = "1", 1..=10_000;
         /// The seed of the first run; each further run adds 1.
         seed: u64 = "0", 0..=u64::MAX;
+        /// Start from these tensors: a model file, or a PyTorch state dict in safetensors.
+        weights: Option<PathBuf> = "none", Or("none", PathTo("a file"));
+        /// Also save the model after every so many epochs, as model_epoch_N.safetensors.
+        save_every: Option<usize> = "none", Or("none", 1..=MANY);
     }
     Batches {
         /// Parts to cut the graph into.

@@ -47,15 +47,35 @@ fn an_unknown_setting_suggests_the_nearest() {
 }
 
 #[test]
-fn every_preset_sets_only_known_settings_and_survives_a_model_file() {
-    assert_eq!(presets::of_model("gcn").count(), 14);
-    for (dataset, words) in presets::of_model("gcn") {
-        let preset = resolve(&format!("dataset={dataset}")).unwrap();
-        let typed = resolve(&format!("dataset={dataset} {words}")).unwrap();
-        let reread = Settings::from_stored(&preset.stored()).unwrap().resolve().unwrap();
-        assert_eq!(format!("{preset:?}"), format!("{typed:?}"));
-        assert_eq!(format!("{preset:?}"), format!("{reread:?}"));
+fn every_preset_parses_and_those_of_a_known_model_survive_a_model_file() {
+    let rows: Vec<Vec<_>> = presets::PRESETS.lines().map(|row| row.split('\t').collect()).collect();
+    assert_eq!(rows.len(), 1 + 48);
+    for row in &rows[1..] {
+        let [model, dataset, words] = row[..] else { panic!("{row:?}") };
+        for (key, value) in words.split(' ').map(|word| word.split_once('=').unwrap()) {
+            Settings::default().set(key, value).unwrap();
+        }
+        if models::kind(model).is_ok() {
+            let chosen = format!("model={} dataset={dataset}", model.to_uppercase());
+            let preset = resolve(&chosen).unwrap();
+            let typed = resolve(&format!("{chosen} {words}")).unwrap();
+            let reread = Settings::from_stored(&preset.stored()).unwrap().resolve().unwrap();
+            assert_eq!(format!("{preset:?}"), format!("{typed:?}"));
+            assert_eq!(format!("{preset:?}"), format!("{reread:?}"));
+        }
     }
+}
+
+#[test]
+fn a_model_shows_only_the_settings_that_it_reads_and_refuses_a_change_to_others() {
+    let config = resolve("alpha=0.10 aggregators=['mean','max'] residual=true").unwrap();
+    let (stored, printed) = (config.stored(), config.lines().join(" "));
+    assert!(stored["residual"] == true && printed.contains("residual=true"));
+    assert!(!stored.contains_key("alpha") && !printed.contains("alpha"));
+
+    let error = resolve("alpha=0.2").unwrap_err().to_string();
+    assert!(error.starts_with("gcn does not take alpha=0.2; "), "{error}");
+    assert_eq!(error.contains("appnp"), models::kind("appnp").is_ok(), "{error}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::score::Scores;
-use crate::checkpoint::{self, Checkpoint};
+use crate::checkpoint::{self, Checkpoint, checkpoint_name};
 use crate::file::unwritable;
 use crate::nn::NamedTensor;
 use crate::{Error, Result};
@@ -98,6 +98,13 @@ impl RunFolder {
             (self.unsaved, self.saved_at) = (false, Instant::now());
         }
         Ok(())
+    }
+
+    /// Saves one epoch's weights beside the best. Runs after the first are named too.
+    pub fn save_epoch(&self, run: usize, epoch: usize, tensors: Vec<NamedTensor>) -> Result<()> {
+        let specifier = if run == 0 { "epoch".into() } else { format!("run_{run}_epoch") };
+        let path = checkpoint::named(&self.path, &checkpoint_name(&specifier, epoch, 0), None);
+        Checkpoint { run, epoch, tensors, ..self.model.clone() }.save(&path)
     }
 
     /// Adds to the error that ended the training which model is left.

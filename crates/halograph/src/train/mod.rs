@@ -19,6 +19,7 @@ pub use self::summary::Summary;
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::event::figure;
+use crate::nn::NamedTensor;
 use crate::settings::{Config, same_name};
 use crate::{Epoch, Error, Event, Result, Settings, setup};
 
@@ -65,7 +66,8 @@ pub fn train(
     setup::on_threads(config, || {
         let stopped = &Cell::new(false);
         let tell = &mut |event: Event| stopped.set(on_event(event).is_break() || stopped.get());
-        config.lines().for_each(|line| tell(Event::Note(&line)));
+        config.lines().iter().for_each(|line| tell(Event::Note(line)));
+        job.settings.warnings(config).for_each(|warning| tell(Event::Warning(&warning)));
 
         let data = setup::read(&path, config, tell)?;
         // A split that cannot be used is refused now, and not hours into the job.
@@ -83,15 +85,18 @@ pub fn train(
             epoch: 0,
             tensors: Vec::new(),
         };
+        let start = model.starting_weights(tell)?;
         let (engine, labels) = setup::engine(data, model.ends(), config, tell)?;
         let folder = RunFolder::create(job.out.as_deref(), model)?;
-        Trainer { config, engine, labels, folder, tell, stopped }.train()
+        Trainer { config, engine, start, labels, folder, tell, stopped }.train()
     })
 }
 
 struct Trainer<'a> {
     config: &'a Config,
     engine: Engine,
+    /// The tensors that each run starts from, with `weights`.
+    start: Option<Vec<NamedTensor>>,
     labels: Labels,
     folder: RunFolder,
     tell: &'a mut dyn FnMut(Event),
@@ -139,6 +144,9 @@ impl Trainer<'_> {
     /// Trains from fresh weights, and returns the scores of the best epoch.
     fn run(&mut self, run: usize, split: &Split) -> Result<Scores> {
         self.engine.start(seed_of_run(self.config, run))?;
+        if let Some(tensors) = &self.start {
+            self.engine.set_weights(tensors)?;
+        }
         self.engine.set_labels(&self.labels.of_node, &split.train)?;
         // Inference fills the histories.
         let mut best = self.evaluate(run, 0, split)?;
@@ -152,6 +160,9 @@ impl Trainer<'_> {
             let scores = self.evaluate(run, epoch, split)?;
             if scores.beats(&best) {
                 best = scores;
+            }
+            if self.config.save_every.is_some_and(|every| epoch.is_multiple_of(every)) {
+                self.folder.save_epoch(run, epoch, self.engine.weights()?)?;
             }
             self.report(&Epoch {
                 run,

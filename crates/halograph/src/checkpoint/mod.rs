@@ -1,0 +1,201 @@
+//! The model file: tensors under PyG's names, with metadata that says how to use them.
+
+mod network;
+mod start;
+mod state_dict;
+#[cfg(test)]
+mod tests;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde_json::Value;
+
+pub use self::network::Network;
+pub use self::state_dict::StateDict;
+use crate::models::{self, Ends};
+use crate::nn::{Layout, NamedTensor};
+use crate::settings::Config;
+use crate::{Device, Error, Result, Settings, Tensor};
+
+/// The model file's name in a run's folder.
+pub(crate) const FILE_NAME: &str = "model.safetensors";
+const FORMAT: &str = "halograph";
+/// Raise this when an older reader would misread the file.
+const VERSION: u32 = 1;
+/// The widths of an input or output. No data is wider, and no size made from these overflows.
+const WIDTHS: RangeInclusive<usize> = 1..=1 << 24;
+
+/// The name of a numbered checkpoint, with `number` padded to at least `digits` digits.
+///
+/// ```
+/// assert_eq!(halograph::checkpoint_name("epoch", 7, 0), "model_epoch_7");
+/// assert_eq!(halograph::checkpoint_name("step", 7, 4), "model_step_0007");
+/// ```
+pub fn checkpoint_name(specifier: &str, number: usize, digits: u8) -> String {
+    format!("model_{specifier}_{number:0digits$}", digits = digits.into())
+}
+
+/// `folder/name.extension`. A dot in `name` is kept, and one before `extension` is optional.
+pub(crate) fn named(folder: &Path, name: &str, extension: Option<&str>) -> PathBuf {
+    let extension = extension.unwrap_or("safetensors").trim_start_matches('.');
+    folder.join(if extension.is_empty() { name.into() } else { format!("{name}.{extension}") })
+}
+
+/// A model, and all that is needed to apply it.
+#[derive(Clone)]
+pub(crate) struct Checkpoint {
+    pub config: Config,
+    /// The data that it was trained on: an absolute path, `demo`, or empty if there was none.
+    pub data: PathBuf,
+    pub features: usize,
+    pub made_features: bool,
+    pub classes: usize,
+    pub mean_log_degree: f32,
+    pub run: usize,
+    pub epoch: usize,
+    pub tensors: Vec<NamedTensor>,
+}
+
+impl Checkpoint {
+    /// The model file that `run` stands for: itself, or the one in that folder.
+    pub fn path(run: &Path) -> PathBuf {
+        if run.is_dir() { run.join(FILE_NAME) } else { run.into() }
+    }
+
+    pub fn ends(&self) -> Ends {
+        let &Checkpoint { features, classes, mean_log_degree, .. } = self;
+        Ends { features, classes, mean_log_degree }
+    }
+
+    fn layout(&self) -> Result<Layout> {
+        Ok(models::build(&self.config, self.ends())?.1)
+    }
+
+    /// The number of values that training changes.
+    pub fn parameters(&self) -> usize {
+        parameters(self.tensors.iter().map(|tensor| (&tensor.name[..], &tensor.shape[..])))
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut state = StateDict::default();
+        self.save_into(&mut state, "")?;
+        state.save(path)
+    }
+
+    pub fn load(path: &Path) -> Result<Checkpoint> {
+        Checkpoint::load_from(&StateDict::load(path)?, "").map_err(|error| error.in_file(path))
+    }
+
+    fn save_into(&self, state: &mut StateDict, prefix: &str) -> Result<()> {
+        let metadata = [
+            ("format", FORMAT.into()),
+            ("format_version", VERSION.to_string()),
+            ("model", self.config.model.clone()),
+            ("settings", Value::from(self.config.stored()).to_string()),
+            ("data", self.data.to_string_lossy().into()),
+            ("features", self.features.to_string()),
+            ("made_features", self.made_features.to_string()),
+            ("classes", self.classes.to_string()),
+            ("mean_log_degree", self.mean_log_degree.to_string()),
+            ("run", self.run.to_string()),
+            ("epoch", self.epoch.to_string()),
+        ];
+        state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
+        let cpu = Device::cpu();
+        for NamedTensor { name, shape, values } in &self.tensors {
+            state.tensors.insert(format!("{prefix}{name}"), Tensor::new(&cpu, shape, values)?);
+        }
+        Ok(())
+    }
+
+    /// The tensors of the result fit its settings, so a damaged width cannot ask for more memory
+    /// than the file has.
+    fn load_from(state: &StateDict, prefix: &str) -> Result<Checkpoint> {
+        let part = Part { state, prefix };
+        if !part.is_model() {
+            let place = if prefix.is_empty() { "".into() } else { format!(" under `{prefix}`") };
+            return Err(Error::bad_input(format!(
+                "is not a model that `halograph train` wrote{place}; to make one from a PyTorch \
+                 state dict, train with weights=FILE epochs=0"
+            )));
+        }
+        let version: u32 = part.field("format_version")?;
+        if version > VERSION {
+            return Err(Error::bad_input(format!(
+                "has the newer format {version}, and this halograph reads up to {VERSION}; update it"
+            )));
+        }
+        models::kind(&part.field::<String>("model")?)?;
+        let checkpoint = Checkpoint {
+            config: Settings::from_stored(&part.field("settings")?)?.resolve()?,
+            data: part.field("data")?,
+            features: part.field_if("features", |width| WIDTHS.contains(width))?,
+            made_features: part.field("made_features")?,
+            classes: part.field_if("classes", |width| WIDTHS.contains(width))?,
+            mean_log_degree: part.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
+            run: part.field("run")?,
+            epoch: part.field("epoch")?,
+            tensors: part.tensors()?,
+        };
+        check(&checkpoint.layout()?, &checkpoint.tensors)?;
+        Ok(checkpoint)
+    }
+}
+
+/// The entries of a state dict whose keys start with a prefix.
+struct Part<'a> {
+    state: &'a StateDict,
+    prefix: &'a str,
+}
+
+impl Part<'_> {
+    fn is_model(&self) -> bool {
+        self.field::<String>("format").is_ok_and(|format| format == FORMAT)
+    }
+
+    fn field<T: FromStr>(&self, key: &str) -> Result<T> {
+        self.field_if(key, |_| true)
+    }
+
+    fn field_if<T: FromStr>(&self, key: &str, is_sound: impl Fn(&T) -> bool) -> Result<T> {
+        let key = format!("{}{key}", self.prefix);
+        let value = self.state.metadata.get(&key).and_then(|text| text.parse().ok());
+        value.filter(is_sound).ok_or_else(|| {
+            let advice = "copy the file again";
+            Error::bad_input(format!("`{key}` in its metadata is missing or damaged; {advice}"))
+        })
+    }
+
+    fn tensors(&self) -> Result<Vec<NamedTensor>> {
+        let all = self.state.tensors.iter();
+        let ours = all.filter_map(|(key, tensor)| Some((key.strip_prefix(self.prefix)?, tensor)));
+        ours.map(|(name, tensor)| {
+            let (name, shape) = (name.into(), tensor.shape().into());
+            Ok(NamedTensor { name, shape, values: tensor.to_vec()? })
+        })
+        .collect()
+    }
+}
+
+/// Checks that `tensors` are those of `layout`, and finite.
+fn check(layout: &Layout, tensors: &[NamedTensor]) -> Result<()> {
+    layout.check(tensors)?;
+    match tensors.iter().find(|tensor| tensor.values.iter().any(|value| !value.is_finite())) {
+        Some(NamedTensor { name, .. }) => Err(Error::bad_input(format!(
+            "the tensor {name} has a value that is NaN, infinite or too large for f32"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Whether a tensor is one of batch norm's running moments, which have no gradient.
+fn is_statistic(name: &str) -> bool {
+    name.ends_with("running_mean") || name.ends_with("running_var")
+}
+
+fn parameters<'a>(shapes: impl Iterator<Item = (&'a str, &'a [usize])>) -> usize {
+    let learned = shapes.filter(|(name, _)| !is_statistic(name));
+    learned.map(|(_, shape)| shape.iter().product::<usize>()).sum()
+}

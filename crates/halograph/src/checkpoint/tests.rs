@@ -1,0 +1,91 @@
+use halograph_tensor::testing::Emulator;
+
+use super::*;
+
+fn new(words: &str) -> Network {
+    let mut settings = Settings::default();
+    for (key, value) in words.split(' ').filter_map(|word| word.split_once('=')) {
+        settings.set(key, value).unwrap();
+    }
+    Network::new(&settings, 5, 3, &Device::cpu()).unwrap()
+}
+
+fn values(network: &Network) -> Vec<(String, Vec<f32>)> {
+    let tensors = network.tensors().unwrap().into_iter();
+    tensors.map(|(name, tensor)| (name, tensor.to_vec().unwrap())).collect()
+}
+
+#[test]
+fn networks_under_two_prefixes_share_a_file_with_other_entries() {
+    let (cpu, folder) = (Device::cpu(), tempfile::tempdir().unwrap());
+    let parts = [("a.", new("batch_norm=true")), ("b/", new("num_layers=1 seed=1"))];
+    let mut state = StateDict::default();
+    state.tensors.insert("step".into(), Tensor::new(&cpu, &[], &[9.0]).unwrap());
+    state.tensors.insert("none".into(), Tensor::new(&cpu, &[0, 2], &[]).unwrap());
+    parts.iter().for_each(|(prefix, network)| network.save_into(&mut state, prefix).unwrap());
+    state.save(folder.path().join("all")).unwrap();
+
+    let state = StateDict::load(folder.path().join("all")).unwrap();
+    assert_eq!(state.tensors["step"].to_vec().unwrap(), [9.0]);
+    for (prefix, network) in &parts {
+        assert_eq!(values(&Network::load_from(&state, prefix, &cpu).unwrap()), values(network));
+    }
+    assert!(Network::load_from(&state, "c.", &cpu).unwrap_err().to_string().contains("`c.`"));
+}
+
+#[test]
+fn parameters_leave_out_the_running_moments() {
+    assert_eq!(new("hidden_channels=4 batch_norm=true").parameters(), 6 * 4 + 2 * 4 + 5 * 3);
+}
+
+#[test]
+fn a_reset_draws_what_its_seed_draws_and_a_bad_one_changes_nothing() {
+    let (mut network, other) = (new("seed=1"), values(&new("seed=2")));
+    assert_ne!(values(&network), other);
+    network.reset(2).unwrap();
+    assert_eq!(values(&network), other);
+    let error = network.reset_with(3, |_, _, values| values.fill(f32::INFINITY)).unwrap_err();
+    assert!(error.to_string().contains("convs.0.lin.weight"), "{error}");
+    assert_eq!(values(&network), other);
+}
+
+#[test]
+fn a_network_moves_to_a_gpu_and_back() {
+    let (network, gpu) = (new("batch_norm=true"), Device(Emulator::default().device().unwrap()));
+    let there = network.to(&gpu).unwrap();
+    assert_eq!(there.tensors().unwrap()["convs.0.bias"].device().to_string(), "cuda:0");
+    let back = there.to(&Device::cpu()).unwrap();
+    assert_eq!([there.device(), back.device()].map(Device::to_string), ["cuda:0", "cpu"]);
+    assert_eq!(values(&back), values(&network));
+}
+
+#[test]
+fn a_name_keeps_its_dots_and_takes_any_extension() {
+    for (extension, expected) in
+        [(None, "run/v1.2.safetensors"), (Some(".st"), "run/v1.2.st"), (Some(""), "run/v1.2")]
+    {
+        assert_eq!(named("run".as_ref(), "v1.2", extension), Path::new(expected));
+    }
+}
+
+#[test]
+fn settings_that_ask_for_terabytes_are_refused_by_the_shapes_of_the_tensors() {
+    let mut state = StateDict::default();
+    new("").save_into(&mut state, "").unwrap();
+    let huge = r#"{"num_layers":1024,"hidden_channels":16384}"#;
+    state.metadata.insert("settings".into(), huge.into());
+    let error = Network::load_from(&state, "", &Device::cpu()).unwrap_err().to_string();
+    assert!(error.contains("has the shape [64, 5], not [16384, 5]"), "{error}");
+}
+
+#[test]
+fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
+    let (network, folder) = (new("seed=1"), tempfile::tempdir().unwrap());
+    let mut state = StateDict { tensors: network.tensors().unwrap(), ..StateDict::default() };
+    state.tensors.insert("reg_modules.0.bias".into(), state.tensors["convs.0.bias"].clone());
+    let path = folder.path().join("weights");
+    state.save(&path).unwrap();
+    let mut settings = Settings::default();
+    settings.set("weights", path.to_str().unwrap()).unwrap();
+    assert_eq!(values(&Network::new(&settings, 5, 3, &Device::cpu()).unwrap()), values(&network));
+}

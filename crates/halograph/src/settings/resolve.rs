@@ -1,0 +1,149 @@
+//! Which value wins: defaults, the model's defaults, the preset, config files, then the rest.
+
+use std::collections::BTreeMap;
+
+use super::table::{Group, Setting, TABLE};
+use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
+use crate::{Device, Error, Result, models};
+
+/// The models that an error may point to.
+const MODELS: [&str; 8] = ["gcn", "sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin"];
+
+impl Settings {
+    pub(crate) fn resolve(&self) -> Result<Config> {
+        // The values that always count decide which others do.
+        let plain = Config::parse(|name| self.value(name, None))?;
+        let blame = |name, error: Error| match self
+            .winner(name, Some(&plain))
+            .and_then(|given| given.file.as_ref())
+        {
+            Some(file) => error.in_file(file),
+            None => error,
+        };
+        let given = |name: &str| self.value(name, Some(&plain));
+        let Config { model, dataset, device, .. } = Config::parse(given)?;
+        Device::check_name(&device).map_err(|error| blame("device", error))?;
+        let kind = models::kind(&model).map_err(|error| blame("model", error))?;
+
+        let word = |flag| if flag { "true" } else { "false" };
+        let mut below =
+            BTreeMap::from([("loop", word(kind.self_loops)), ("norm", word(kind.norm))]);
+        let is_in_file = self.check_dataset(dataset.as_deref())?;
+        let mut spelling = None;
+        match dataset.map(|dataset| presets::find(&model, &dataset)) {
+            Some(Ok((name, preset))) => {
+                spelling = Some(name.into());
+                below.extend(preset);
+            }
+            Some(Err(error)) if !is_in_file => return Err(blame("dataset", error)),
+            _ => {}
+        }
+        let config = Config::parse(|name| given(name).or(below.get(name).copied()))?;
+
+        let defaults = Config::parse(|_| None)?;
+        let is_changed = |row: &Setting| (row.value)(&config) != (row.value)(&defaults);
+        match TABLE.iter().find(|row| !takes(&model, row) && is_changed(row)) {
+            Some(row) => Err(blame(row.name(), not_taken(row, &config))),
+            None => Ok(Config { dataset: spelling.or(config.dataset), ..config }),
+        }
+    }
+
+    /// Resolves these settings on top of a trained model's. They may only say how to compute.
+    pub(crate) fn resolve_over(&self, trained: &Config) -> Result<Config> {
+        let is_free = |setting: &&Setting| matches!(setting.group, Group::Batches | Group::Machine);
+        let mut all = Settings::from_stored(&trained.stored())?;
+        for Given { name, .. } in &self.given {
+            let setting = find(name)?;
+            if !is_free(&setting) {
+                let free: Vec<_> = TABLE.iter().filter(is_free).map(Setting::name).collect();
+                return Err(Error::bad_input(format!(
+                    "{name} comes from the model file; only {} can be set here",
+                    free.join(", ")
+                )));
+            }
+            if setting.group == Group::Batches {
+                all.set("mode", "gas")?;
+            }
+        }
+        all.given.retain(|stored| self.winner(stored.name, Some(trained)).is_none());
+        all.given.extend_from_slice(&self.given);
+        all.resolve()
+    }
+
+    /// A line for each override that has no effect, because it is for another data set.
+    pub(crate) fn warnings(&self, config: &Config) -> impl Iterator<Item = String> {
+        let idle = self.for_datasets().filter(|(given, _)| given.file.is_none());
+        idle.filter(|(given, _)| !given.counts(Some(config))).map(
+            |(Given { name, .. }, dataset)| {
+                format!(
+                    "model.params.{dataset}.{name} has no effect, as `dataset` is not {dataset}"
+                )
+            },
+        )
+    }
+
+    fn winner(&self, name: &str, job: Option<&Config>) -> Option<&Given> {
+        let rivals = self.given.iter().filter(|given| given.name == name && given.counts(job));
+        // Of equals, this takes the last.
+        rivals.max_by_key(|given| given.file.is_none())
+    }
+
+    fn value(&self, name: &str, job: Option<&Config>) -> Option<&str> {
+        self.winner(name, job).map(|given| given.value.as_str())
+    }
+
+    /// The values that are each for one data set.
+    fn for_datasets(&self) -> impl Iterator<Item = (&Given, &str)> {
+        self.given.iter().filter_map(|given| match &given.when {
+            When::Dataset(dataset) => Some((given, dataset.as_str())),
+            _ => None,
+        })
+    }
+
+    /// Whether a config file has `params` for `dataset`. If it has any, it must have those.
+    fn check_dataset(&self, dataset: Option<&str>) -> Result<bool> {
+        let in_files =
+            self.for_datasets().filter_map(|(given, name)| Some((given.file.as_ref()?, name)));
+        let (files, mut known): (Vec<_>, Vec<_>) = in_files.unzip();
+        known.dedup();
+        match (files.last(), dataset) {
+            (_, Some(dataset)) if known.iter().any(|name| same_name(name, dataset)) => Ok(true),
+            (Some(file), _) => {
+                let cause =
+                    format!("has params for {}; choose one with dataset=NAME", known.join(", "));
+                Err(Error::bad_input(cause).in_file(file))
+            }
+            (None, None)
+                if let Some((Given { name, .. }, dataset)) = self.for_datasets().next() =>
+            {
+                Err(Error::bad_input(format!(
+                    "model.params.{dataset}.{name} needs dataset={dataset}; or write {name} alone"
+                )))
+            }
+            (None, _) => Ok(false),
+        }
+    }
+}
+
+impl Given {
+    /// Whether this counts in `job`, or else in every job.
+    fn counts(&self, job: Option<&Config>) -> bool {
+        match &self.when {
+            When::Always => true,
+            When::Dataset(name) => {
+                job.and_then(|job| job.dataset.as_ref()).is_some_and(|ours| same_name(ours, name))
+            }
+            When::Normalized => job.is_some_and(|job| job.norm),
+        }
+    }
+}
+
+fn not_taken(setting: &Setting, config: &Config) -> Error {
+    let others: Vec<_> = MODELS.into_iter().filter(|model| takes(model, setting)).collect();
+    let advice = match &others[..] {
+        [] => "leave it out".into(),
+        _ => format!("it is for {}", others.join(", ")),
+    };
+    let (name, value) = (setting.name(), text(&(setting.value)(config)));
+    Error::bad_input(format!("{} does not take {name}={value}; {advice}", config.model))
+}
