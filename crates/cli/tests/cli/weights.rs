@@ -117,15 +117,18 @@ fn save_every_keeps_the_weights_of_those_epochs() {
     assert_eq!(names, expected.map(|name| format!("model_{name}.safetensors")));
     let info = sandbox.last("info run/model_run_1_epoch_4.safetensors");
     assert_eq!([&info["run"], &info["epoch"]], [1, 4]);
+}
 
-    // Without validation nodes the best epoch is the last, so that is what a shorter run keeps.
-    let one_each = (0..60).map(|node| node < CLASSES).collect();
-    sandbox.save("few", &Graph { train: one_each, val: vec![], ..Graph::chains(60) });
-    sandbox.ok("train few epochs=3 save_every=2 --out long");
-    sandbox.ok("train few epochs=2 --out short");
-    let (name, cpu) = (checkpoint_name("epoch", 2, 0), Device::cpu());
-    let saved = Network::load_named(sandbox.path("long"), &name, None, &cpu).unwrap();
-    assert_eq!(values(&saved), values(&Network::load(sandbox.path("short"), &cpu).unwrap()));
+#[test]
+fn of_the_saved_epochs_only_the_best_has_the_weights_of_the_model_file() {
+    let (sandbox, cpu) = (Sandbox::with(&Graph::noisy(60, 4.0)), Device::cpu());
+    sandbox.ok("train data epochs=9 save_every=1 --out run");
+    let (run, best) = (sandbox.path("run"), sandbox.last("info run")["epoch"].clone());
+    let kept = values(&Network::load(&run, &cpu).unwrap());
+    for epoch in 1..=9 {
+        let saved = Network::load_named(&run, &checkpoint_name("epoch", epoch, 0), None, &cpu);
+        assert_eq!(values(&saved.unwrap()) == kept, best == epoch, "{epoch}");
+    }
 }
 
 #[test]

@@ -64,7 +64,8 @@ fn from_yaml(text: &str) -> Result<Vec<Given>> {
     for document in documents.iter().filter(|node| !node.is_null() && !node.is_badvalue()) {
         flatten(&[], document, &mut all)?;
         // PyGAS's small benchmark normalises with `gcn_norm`, which adds the loops by itself.
-        if !document["name"].is_badvalue() && document["norm"].as_bool() == Some(true) {
+        let is_pygas = ["name", "params"].iter().any(|&key| !document[key].is_badvalue());
+        if is_pygas && document["norm"].as_bool() == Some(true) {
             let loops = Given::parse("loop", "true")?;
             all.extend(loops.map(|given| Given { when: When::Normalized, ..given }));
         }
