@@ -38,7 +38,7 @@ mod file;
 mod history;
 mod info;
 mod models;
-mod nn;
+pub mod nn;
 mod predict;
 mod settings;
 mod setup;

@@ -55,7 +55,14 @@ pub(crate) trait Allocation: Send + Sync {
 }
 
 pub(crate) trait Backend:
-    Memory + RowKernels + PointKernels + DenseKernels + SparseKernels + NormKernels + LossKernels + AdamKernels
+    Memory
+    + RowKernels
+    + PointKernels
+    + DenseKernels
+    + SparseKernels
+    + NormKernels
+    + LossKernels
+    + AdamKernels
 {
     fn gpu(&self) -> Option<&GpuInfo>;
 }
@@ -205,9 +212,20 @@ pub(crate) trait SparseKernels {
     fn attend(&self, product: SparseProduct, attention: Attention, out: ViewMut) -> Result<()>;
     /// In place of the sum, the term that is largest after multiplying by `sign`, and the row of `x`
     /// that it came from. Without terms, they are 0 and `u32::MAX`.
-    fn extremes(&self, product: SparseProduct, sign: f32, out: ViewMut, winners: ViewMut<u32>) -> Result<()>;
+    fn extremes(
+        &self,
+        product: SparseProduct,
+        sign: f32,
+        out: ViewMut,
+        winners: ViewMut<u32>,
+    ) -> Result<()>;
     /// As `sparse_multiply` without a bias, of only those values of `x` whose winner is `i`.
-    fn extremes_backward(&self, product: SparseProduct, winners: View<u32>, out: ViewMut) -> Result<()>;
+    fn extremes_backward(
+        &self,
+        product: SparseProduct,
+        winners: View<u32>,
+        out: ViewMut,
+    ) -> Result<()>;
 }
 
 /// `weight · ẑ + bias` for each column, with `ẑ = (z − mean) / √(variance + ε)`.

@@ -157,7 +157,13 @@ impl Matrix {
     }
 
     /// `a · factors · x` in `rows` rows, as in `PointKernels::mix`.
-    pub(crate) fn scaled(device: &Device, rows: usize, a: f32, factors: Option<View>, x: View) -> Result<Self> {
+    pub(crate) fn scaled(
+        device: &Device,
+        rows: usize,
+        a: f32,
+        factors: Option<View>,
+        x: View,
+    ) -> Result<Self> {
         let mut out = Self::scratch(device, rows, x.cols)?;
         device.backend.mix(a, factors, x, 0.0, out.view_mut())?;
         Ok(out)
@@ -165,7 +171,11 @@ impl Matrix {
 
     /// `a · self`.
     pub(crate) fn times(self, a: f32) -> Result<Self> {
-        if a == 1.0 { Ok(self) } else { Self::scaled(&self.device, self.rows, a, None, self.view()) }
+        if a == 1.0 {
+            Ok(self)
+        } else {
+            Self::scaled(&self.device, self.rows, a, None, self.view())
+        }
     }
 
     /// A function of each value.

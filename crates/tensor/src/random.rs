@@ -31,7 +31,8 @@ impl Key {
     /// A standard normal number, by Box and Muller's method.
     #[inline(always)]
     pub(crate) fn normal(self, index: u32) -> f32 {
-        let [u, v] = [0, 1].map(|i| ((self.bits(2 * index + i) >> 8) + 1) as f32 / (1 << 24) as f32);
+        let [u, v] =
+            [0, 1].map(|i| ((self.bits(2 * index + i) >> 8) + 1) as f32 / (1 << 24) as f32);
         (-2.0 * u.ln()).sqrt() * (std::f32::consts::TAU * v).cos()
     }
 

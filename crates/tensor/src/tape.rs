@@ -75,7 +75,12 @@ impl Tape {
     }
 
     /// Adds `value`, whose gradient with respect to `slot` is `grad`, to the loss.
-    pub(crate) fn add_to_loss(&mut self, value: Matrix, slot: Option<Slot>, grad: Matrix) -> Result<()> {
+    pub(crate) fn add_to_loss(
+        &mut self,
+        value: Matrix,
+        slot: Option<Slot>,
+        grad: Matrix,
+    ) -> Result<()> {
         self.seeds.push((slot, grad));
         accumulate(&mut self.penalty, value)
     }

@@ -53,7 +53,11 @@ impl Noise {
         Ok(())
     }
 
-    pub(crate) fn on_rows<'a>(&'a self, nodes: &'a NodeList, rows: std::ops::Range<usize>) -> Mask<'a> {
+    pub(crate) fn on_rows<'a>(
+        &'a self,
+        nodes: &'a NodeList,
+        rows: std::ops::Range<usize>,
+    ) -> Mask<'a> {
         Mask {
             dropout: self.dropout,
             nodes: nodes.ids().slice(rows),
@@ -62,7 +66,12 @@ impl Noise {
     }
 
     pub(crate) fn on_entries(&self, transposed: bool) -> EntryMask<'_> {
-        EntryMask { dropout: self.dropout, original: self.original.view(), transposed, edges: false }
+        EntryMask {
+            dropout: self.dropout,
+            original: self.original.view(),
+            transposed,
+            edges: false,
+        }
     }
 }
 
@@ -126,6 +135,11 @@ impl Var {
         self
     }
 
+    /// The same rows, out of their table. Sparse rows stay sparse.
+    pub fn fetched(self) -> Result<Self> {
+        Ok(if self.is_sparse() { self } else { Self { data: Data::Dense(self.matrix()?), ..self } })
+    }
+
     /// The values, row after row.
     pub fn to_vec(&self) -> Result<Vec<f32>> {
         self.matrix()?.view().head(self.rows).to_vec(self.device())
@@ -164,7 +178,9 @@ impl Var {
             return Ok(());
         }
         let (ours, theirs) = (self.rows, other.rows);
-        let rule = format!("its inputs need rows for the same nodes, but have {ours} and {theirs}; take the own rows of each");
+        let rule = format!(
+            "its inputs need rows for the same nodes, but have {ours} and {theirs}; take the own rows of each"
+        );
         Err(crate::Error::Shape { op, rule })
     }
 

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use halograph_tensor::{NodeList, Pull, Table, Tape, Var};
+use halograph_tensor::{Moments, NodeList, Pull, Table, Tape, Var};
 use rayon::prelude::*;
 
 use super::Engine;
-use crate::nn::{Phase, Step};
+use crate::nn::{BatchNorm, Phase, Step, WeightId};
 use crate::{Error, Result};
 
 impl Engine {
@@ -15,9 +15,7 @@ impl Engine {
     pub fn predict(&mut self) -> Result<Vec<u32>> {
         // They are fetched last, since a fetch waits for the device.
         let mut batches = Vec::new();
-        self.infer(self.model.widths().len(), |logits| {
-            logits.argmax().map(|ids| batches.push(ids))
-        })?;
+        self.infer(self.widths.len() - 1, |logits| logits.argmax().map(|ids| batches.push(ids)))?;
         let classes =
             batches.iter().map(|batch| batch.to_vec()).collect::<Result<Vec<_>, _>>()?.concat();
         Ok(self.renumbered.iter().map(|&id| classes[id as usize]).collect())
@@ -25,14 +23,14 @@ impl Engine {
 
     /// N × classes.
     pub fn logits(&mut self) -> Result<Vec<f32>> {
-        self.output(self.model.widths().len())
+        self.output(self.widths.len() - 1)
     }
 
     /// The last hidden embeddings, and their width.
     pub fn embeddings(&mut self) -> Result<(Vec<f32>, usize)> {
         let none = || Error::bad_input("this model has no hidden layer, and so no embeddings");
         let layer = self.model.last_hidden().ok_or_else(none)?;
-        Ok((self.output(layer)?, self.model.widths()[layer]))
+        Ok((self.output(layer)?, self.widths[layer]))
     }
 
     fn output(&mut self, layer: usize) -> Result<Vec<f32>> {
@@ -52,48 +50,70 @@ impl Engine {
         wanted: usize,
         mut visit: impl FnMut(&Var) -> halograph_tensor::Result<()>,
     ) -> Result<()> {
-        let (last, mut carried) = (self.histories.len(), 0);
-        for layer in 0..=last {
-            let (known, mut next) = (carried, Some(self.inputs(layer, carried, 0)?));
-            for number in 1.. {
-                let Some(Inputs { nodes, rows, carry }) = next else { break };
-                // The next batch's rows travel while this one is computed.
-                let more = number < self.graph.batches.len();
-                next = more.then(|| self.inputs(layer, known, number)).transpose()?;
-
-                let mut step = Step::new(
-                    &self.graph,
-                    &self.weights,
-                    &nodes,
-                    Phase::Evaluation,
-                    Tape::new(false),
-                );
-                for (table, pull) in self.carries.iter().zip(carry) {
-                    step.carry.push(table.deliver(pull, None)?.own());
-                }
-                let x = match rows {
-                    Some(pull) => self.histories[layer - 1].deliver(pull, None)?,
-                    None => step.features().and_then(|x| self.model.encode(step.begin(0), x))?,
-                };
-                step.norms.clear();
-                let own = self.model.layer(step.begin(1 + layer), layer, x)?;
-                if layer == wanted {
-                    visit(&own)?;
-                }
-                if layer < last {
-                    self.histories[layer].push(&own)?;
-                    carried = step.carry.len();
-                    store_carry(&mut self.carries, &step.carry, known, &self.histories[layer])?;
-                } else {
-                    let logits = self.model.readout(step.begin(2 + last), own)?;
-                    self.ends_row_by_row = step.norms.is_empty();
-                    if wanted > last {
-                        visit(&logits)?;
-                    }
-                }
-            }
+        let mut carried = 0;
+        for layer in 0..=self.histories.len() {
+            let mut visit = |at, rows: &Var| if at == wanted { visit(rows) } else { Ok(()) };
+            let pass = self.pass(layer, carried, Phase::Evaluation, &mut visit)?;
+            (carried, self.ends_row_by_row) = (pass.carried, pass.norms.is_empty());
         }
         Ok(())
+    }
+
+    /// Gives each norm that owns one of the `lacking` tensors the moments of the whole graph, so
+    /// that inference does not depend on the partition.
+    pub(super) fn measure(&mut self, lacking: &[WeightId]) -> Result<()> {
+        let mut carried = 0;
+        for layer in 0..=self.histories.len() {
+            let norms = self.pass(layer, carried, Phase::Measuring, &mut |_, _| Ok(()))?.norms;
+            let norms =
+                norms.into_iter().filter(|n| n.0.running().iter().any(|id| lacking.contains(id)));
+            let (norms, batches): (Vec<_>, Vec<_>) =
+                norms.filter_map(|(norm, moments, rows)| Some((norm, (moments?, rows)))).unzip();
+            norms.first().map_or(Ok(()), |norm| norm.measure(&mut self.weights, &batches))?;
+            carried = self.pass(layer, carried, Phase::Evaluation, &mut |_, _| Ok(()))?.carried;
+        }
+        Ok(())
+    }
+
+    /// Runs one layer on every batch, and after the last layer the readout. The layers before have
+    /// stored `known` entries of the carry. `visit` sees each output, with its layer's number.
+    fn pass(
+        &mut self,
+        layer: usize,
+        known: usize,
+        phase: Phase,
+        visit: &mut dyn FnMut(usize, &Var) -> halograph_tensor::Result<()>,
+    ) -> Result<Pass> {
+        let (model, mut pass) = (&*self.model, Pass::default());
+        let mut next = Some(self.inputs(layer, known, 0)?);
+        for number in 1.. {
+            let Some(Inputs { nodes, rows, carry }) = next else { break };
+            // The next batch's rows travel while this one is computed.
+            let more = number < self.graph.batches.len();
+            next = more.then(|| self.inputs(layer, known, number)).transpose()?;
+
+            let mut step = Step::new(&self.graph, &self.weights, &nodes, phase, Tape::new(false));
+            for (table, pull) in self.carries.iter().zip(carry) {
+                step.carry.push(table.deliver(pull, None)?.own());
+            }
+            let x = match rows {
+                Some(pull) => self.histories[layer - 1].deliver(pull, None)?,
+                None => step.run_encode(model)?,
+            };
+            step.norms.clear();
+            let own = step.run_layer(model, layer, self.widths[layer], x)?;
+            visit(layer, &own)?;
+            match self.histories.get_mut(layer) {
+                Some(history) => {
+                    history.push(&own)?;
+                    store_carry(&mut self.carries, &step.carry, known, history)?;
+                }
+                None => visit(layer + 1, &step.run_readout(model, self.widths[layer + 1], own)?)?,
+            }
+            pass.carried = step.carry.len();
+            pass.norms.append(&mut step.norms);
+        }
+        Ok(pass)
     }
 
     fn inputs(&self, layer: usize, carried: usize, batch: usize) -> Result<Inputs> {
@@ -102,6 +122,15 @@ impl Engine {
         let carry = self.carries[..carried].iter().map(|table| table.pull(&nodes));
         Ok(Inputs { rows: rows.transpose()?, carry: carry.collect::<Result<_, _>>()?, nodes })
     }
+}
+
+/// What a pass over one layer found.
+#[derive(Default)]
+struct Pass {
+    /// The entries of the carry after it.
+    carried: usize,
+    /// The batch norms of every batch.
+    norms: Vec<(BatchNorm, Option<Moments>, usize)>,
 }
 
 /// What one layer reads for one batch, on its way to the device.

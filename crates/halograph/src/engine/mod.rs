@@ -37,6 +37,8 @@ pub(crate) struct Engine {
 
     model: Box<dyn Model>,
     layout: Layout,
+    /// Of each layer, and then of the readout.
+    widths: Vec<usize>,
     /// Whether inference has found the last layer and the readout free of batch norm.
     ends_row_by_row: bool,
     histories: Vec<Table>,
@@ -49,25 +51,22 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(
-        graph: Graph,
+        mut graph: Graph,
         batch_size: usize,
         ends: Ends,
         config: &Config,
         device: &crate::Device,
     ) -> Result<Self> {
         let (model, layout) = models::build(config, ends)?;
-        Self::with_model(model, layout, graph, batch_size, config, &device.0)
-    }
-
-    fn with_model(
-        model: Box<dyn Model>,
-        layout: Layout,
-        graph: Graph,
-        batch_size: usize,
-        config: &Config,
-        device: &Device,
-    ) -> Result<Self> {
-        let plan = Plan::new(&graph, batch_size, model.widths(), &layout, config, device)?;
+        if !models::kind(&config.model)?.weighted {
+            graph
+                .transposed
+                .iter_mut()
+                .chain([&mut graph.adjacency])
+                .for_each(|csr| csr.values = None);
+        }
+        let (device, widths) = (&device.0, model.widths());
+        let plan = Plan::new(&graph, batch_size, &widths, &layout, config, device)?;
         let Graph { adjacency, transposed, features, batches: batcher, original } = graph;
         let nodes = original.len();
         let mut renumbered = vec![0; nodes];
@@ -92,12 +91,13 @@ impl Engine {
             features,
             batches.collect::<Result<_, _>>()?,
         );
-        let histories = plan.histories.iter().zip(model.widths());
+        let histories = plan.histories.iter().zip(&widths);
         let histories = histories.map(|(&place, &width)| Table::new(device, place, nodes, width));
         Ok(Self {
             histories: histories.collect::<Result<_, _>>()?,
             weights: Weights::new(&layout, device, Key::new(config.seed).child(WEIGHTS))?,
             adam: Adam::new(config.lr, config.grad_norm),
+            widths: [&widths[..], &[ends.classes]].concat(),
             seed: config.seed,
             config: config.clone(),
             device: device.clone(),
@@ -147,9 +147,16 @@ impl Engine {
         self.weights.to_host()
     }
 
+    /// Running moments that may be missing, and are, are measured on this graph.
     pub fn set_weights(&mut self, tensors: &[NamedTensor]) -> Result<()> {
-        self.weights = Weights::load(&self.layout, &self.device, tensors)?;
-        Ok(())
+        let (lacking, blanks): (Vec<_>, Vec<_>) =
+            self.layout.unmeasured(tensors).into_iter().unzip();
+        if lacking.is_empty() {
+            self.weights = Weights::load(&self.layout, &self.device, tensors)?;
+            return Ok(());
+        }
+        self.weights = Weights::load(&self.layout, &self.device, &[tensors, &blanks].concat())?;
+        self.measure(&lacking)
     }
 }
 

@@ -35,19 +35,28 @@ impl Engine {
         let mut next = upcoming.next().map(|parts| self.prepare(parts)).transpose()?;
         for number in 0.. {
             let Some(mut batch) = next else { break };
-            let (phase, count) = (Phase::Training(key.child(number)), batch.labelled.own());
+            let phase =
+                Phase::Training { key: key.child(number), edge_dropout: self.config.edge_dropout };
+            let count = batch.labelled.own();
             let mut step =
                 Step::new(&self.graph, &self.weights, &batch.nodes, phase, Tape::new(count > 0));
 
             let targets = self.ends_row_by_row.then(|| batch.labelled.clone());
-            let logits =
-                forward(&*self.model, &mut step, &mut self.histories, &mut batch, targets)?;
+            let logits = forward(
+                &*self.model,
+                &self.widths,
+                &mut step,
+                &mut self.histories,
+                &mut batch,
+                targets,
+            )?;
             // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
             next = upcoming.next().map(|parts| self.prepare(parts)).transpose()?;
 
             let Step { tape, norms, .. } = step;
             if count > 0 {
                 let (loss, grad) = logits.cross_entropy(&self.labelled()?.1, 1.0 / count as f32)?;
+                tape.penalty().map_or(Ok(()), |penalty| total.mix(count as f32, penalty, 1.0))?;
                 self.descend(&tape.backward(logits, grad)?)?;
                 total.mix(1.0, &loss, 1.0)?;
                 counted += count;
@@ -86,16 +95,16 @@ impl Engine {
 /// output on the way.
 pub(super) fn forward(
     model: &dyn Model,
+    widths: &[usize],
     step: &mut Step,
     histories: &mut [Table],
     batch: &mut Batch,
     targets: Option<Arc<NodeList>>,
 ) -> Result<Var> {
     let last = histories.len();
-    let features = step.features()?;
-    let mut x = model.encode(step.begin(0), features)?;
+    let mut x = step.run_encode(model)?;
     for layer in 0..last {
-        let own = model.layer(step.begin(1 + layer), layer, x)?;
+        let own = step.run_layer(model, layer, widths[layer], x)?;
         histories[layer].push(&own)?;
         let halo = batch.pulls.pop_front().expect("every layer's pull is started ahead of it");
         if let Some(later) = histories.get(layer + PULLS_AHEAD) {
@@ -106,6 +115,6 @@ pub(super) fn forward(
     if let Some(targets) = targets {
         step.narrow(targets);
     }
-    let x = model.layer(step.begin(1 + last), last, x)?;
-    model.readout(step.begin(2 + last), x)
+    let x = step.run_layer(model, last, widths[last], x)?;
+    step.run_readout(model, widths[last + 1], x)
 }

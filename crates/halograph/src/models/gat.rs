@@ -14,7 +14,15 @@ use crate::nn::{Group, Init, Layout, Model, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gat",
-    keys: &["num_layers", "hidden_channels", "dropout", "drop_input", "hidden_heads", "out_heads", "jk"],
+    keys: &[
+        "num_layers",
+        "hidden_channels",
+        "dropout",
+        "drop_input",
+        "hidden_heads",
+        "out_heads",
+        "jk",
+    ],
     defaults: &[("norm", "false"), ("hidden_channels", "16")],
     weighted: false,
     build,
@@ -40,7 +48,8 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
     let (config, count, group) = (spec.config, spec.num_layers(), Group::Reg);
     let (mut convs, mut inputs) = (Vec::new(), spec.features());
     for i in 0..count {
-        let (hidden, name) = (config.jk.is_some() || i + 1 < count, |part| format!("convs.{i}.{part}"));
+        let (hidden, name) =
+            (config.jk.is_some() || i + 1 < count, |part| format!("convs.{i}.{part}"));
         let (heads, channels) = match hidden {
             true => (config.hidden_heads, config.hidden_channels),
             false => (config.out_heads, spec.outputs()),
@@ -48,7 +57,8 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
         let outputs = if hidden { heads * channels } else { channels };
         convs.push(GatConv {
             weight: layout.glorot(name("lin.weight"), &[heads * channels, inputs], group),
-            attention: ["att_src", "att_dst"].map(|part| layout.glorot(name(part), &[1, heads, channels], group)),
+            attention: ["att_src", "att_dst"]
+                .map(|part| layout.glorot(name(part), &[1, heads, channels], group)),
             bias: layout.add(name("bias"), &[outputs], Init::Constant(0.0), group),
             heads,
             hidden,
@@ -56,7 +66,8 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
         });
         inputs = outputs;
     }
-    let jump = config.jk.map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, inputs], group));
+    let jump =
+        config.jk.map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, inputs], group));
     Ok(Box::new(Gat { convs, jump, input_dropout: spec.input_dropout(), dropout: spec.dropout() }))
 }
 

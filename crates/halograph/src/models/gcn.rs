@@ -11,7 +11,16 @@ use crate::nn::{Group, Init, Layout, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gcn",
-    keys: &["num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "linear", "jk"],
+    keys: &[
+        "num_layers",
+        "hidden_channels",
+        "dropout",
+        "drop_input",
+        "batch_norm",
+        "residual",
+        "linear",
+        "jk",
+    ],
     defaults: &[],
     weighted: true,
     build: stack::build::<GcnConv>,
@@ -23,7 +32,13 @@ struct GcnConv {
 }
 
 impl Conv for GcnConv {
-    fn new(_: &Spec, layout: &mut Layout, name: &str, [inputs, outputs]: [usize; 2], group: Group) -> Self {
+    fn new(
+        _: &Spec,
+        layout: &mut Layout,
+        name: &str,
+        [inputs, outputs]: [usize; 2],
+        group: Group,
+    ) -> Self {
         Self {
             weight: layout.glorot(format!("{name}.lin.weight"), &[outputs, inputs], group),
             bias: layout.add(format!("{name}.bias"), &[outputs], Init::Constant(0.0), group),

@@ -16,7 +16,15 @@ use crate::nn::{Aggregator, Group, Layout, Linear, Model, Rows, Step, WeightId};
 pub(super) const KIND: Kind = Kind {
     name: "gcn2",
     keys: &[
-        "num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "alpha", "theta", "shared_weights",
+        "num_layers",
+        "hidden_channels",
+        "dropout",
+        "drop_input",
+        "batch_norm",
+        "residual",
+        "alpha",
+        "theta",
+        "shared_weights",
     ],
     defaults: &[("num_layers", "8")],
     weighted: true,
@@ -38,7 +46,11 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
     let lins = ends(spec, layout, Group::Nonreg);
     let layers = (0..spec.num_layers()).map(|i| {
         let mut weight = |n| layout.glorot(format!("convs.{i}.weight{n}"), &[width; 2], Group::Reg);
-        (weight(1), (!config.shared_weights).then(|| weight(2)), HiddenStep::new(spec, layout, i, width))
+        (
+            weight(1),
+            (!config.shared_weights).then(|| weight(2)),
+            HiddenStep::new(spec, layout, i, width),
+        )
     });
     let (layers, input_dropout) = (layers.collect(), spec.input_dropout());
     let (alpha, theta, dropout) = (config.alpha, config.theta, config.dropout);

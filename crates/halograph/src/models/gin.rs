@@ -49,7 +49,11 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
         // PyGAS keeps no running moments here, which makes its inference depend on the partition.
         norm: BatchNorm::new(layout, &format!("mlps.{i}.1"), width, group).measurable(layout),
         second: Linear::new(layout, &format!("mlps.{i}.3"), width, width, group),
-        penalty: if i > 0 && i + 1 < count { spec.config.lipschitz / (count - 1) as f32 } else { 0.0 },
+        penalty: if i > 0 && i + 1 < count {
+            spec.config.lipschitz / (count - 1) as f32
+        } else {
+            0.0
+        },
     });
     let (layers, input_dropout, dropout) = (layers.collect(), spec.input_dropout(), spec.dropout());
     Ok(Box::new(Gin { lins, layers, width, input_dropout, dropout }))
@@ -76,7 +80,8 @@ impl Model for Gin {
     fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows> {
         let (layer, x) = (&self.layers[index], step.dropout(x, self.dropout)?);
         let own = step.own(x.clone())?;
-        let (sum, root) = (step.aggregate(x, Aggregator::Sum)?, step.gain(own.clone(), layer.epsilon)?);
+        let (sum, root) =
+            (step.aggregate(x, Aggregator::Sum)?, step.gain(own.clone(), layer.epsilon)?);
         let h = step.add(1.0, sum, 1.0, root)?;
         let h = step.smoothly(h, layer.penalty, NOISE, |step, h| layer.mlp(step, h))?;
         step.add(1.0, h, 1.0, own)

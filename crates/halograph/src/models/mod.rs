@@ -20,8 +20,16 @@ use crate::nn::{Layout, Model};
 use crate::settings::Config;
 use crate::{Error, Result, Settings};
 
-const BUILT_IN: &[Kind] =
-    &[gcn::KIND, sage::KIND, gat::KIND, appnp::KIND, gcn2::KIND, pna::KIND, pna_jk::KIND, gin::KIND];
+const BUILT_IN: &[Kind] = &[
+    gcn::KIND,
+    sage::KIND,
+    gat::KIND,
+    appnp::KIND,
+    gcn2::KIND,
+    pna::KIND,
+    pna_jk::KIND,
+    gin::KIND,
+];
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
@@ -118,7 +126,10 @@ pub(crate) fn kinds() -> Vec<&'static Kind> {
 pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
     kinds().into_iter().find(|kind| kind.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known: Vec<_> = kinds().iter().map(|kind| kind.name).collect();
-        Error::bad_input(format!("there is no model \"{name}\"; choose one of {}", known.join(", ")))
+        Error::bad_input(format!(
+            "there is no model \"{name}\"; choose one of {}",
+            known.join(", ")
+        ))
     })
 }
 

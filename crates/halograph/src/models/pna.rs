@@ -16,7 +16,15 @@ use crate::nn::{Aggregator, Group, Layout, Linear, Rows, Step};
 pub(super) const KIND: Kind = Kind {
     name: "pna",
     keys: &[
-        "num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "linear", "aggregators", "scalers",
+        "num_layers",
+        "hidden_channels",
+        "dropout",
+        "drop_input",
+        "batch_norm",
+        "residual",
+        "linear",
+        "aggregators",
+        "scalers",
     ],
     defaults: &[("loop", "false"), ("norm", "false")],
     weighted: true,
@@ -47,8 +55,16 @@ struct Tower {
 }
 
 impl Conv for PnaConv {
-    fn new(spec: &Spec, layout: &mut Layout, name: &str, [inputs, outputs]: [usize; 2], group: Group) -> Self {
-        let mut linear = |part: &str, inputs| Linear::new(layout, &format!("{name}.{part}"), inputs, outputs, group);
+    fn new(
+        spec: &Spec,
+        layout: &mut Layout,
+        name: &str,
+        [inputs, outputs]: [usize; 2],
+        group: Group,
+    ) -> Self {
+        let mut linear = |part: &str, inputs| {
+            Linear::new(layout, &format!("{name}.{part}"), inputs, outputs, group)
+        };
         let (mut towers, delta) = (Vec::new(), spec.ends.mean_log_degree);
         for &aggregator in &spec.config.aggregators {
             for scaler in &spec.config.scalers {

@@ -16,7 +16,16 @@ use crate::nn::{BatchNorm, Group, Layout, Linear, Model, Rows, Step};
 
 pub(super) const KIND: Kind = Kind {
     name: "pna_jk",
-    keys: &["num_layers", "hidden_channels", "dropout", "drop_input", "batch_norm", "residual", "aggregators", "scalers"],
+    keys: &[
+        "num_layers",
+        "hidden_channels",
+        "dropout",
+        "drop_input",
+        "batch_norm",
+        "residual",
+        "aggregators",
+        "scalers",
+    ],
     build,
     ..pna::KIND
 };

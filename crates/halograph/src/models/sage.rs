@@ -25,10 +25,21 @@ struct SageConv {
 }
 
 impl Conv for SageConv {
-    fn new(_: &Spec, layout: &mut Layout, name: &str, [inputs, outputs]: [usize; 2], group: Group) -> Self {
+    fn new(
+        _: &Spec,
+        layout: &mut Layout,
+        name: &str,
+        [inputs, outputs]: [usize; 2],
+        group: Group,
+    ) -> Self {
         Self {
             neighbours: Linear::new(layout, &format!("{name}.lin_l"), inputs, outputs, group),
-            root: layout.add(format!("{name}.lin_r.weight"), &[outputs, inputs], Init::fan_in(inputs), group),
+            root: layout.add(
+                format!("{name}.lin_r.weight"),
+                &[outputs, inputs],
+                Init::fan_in(inputs),
+                group,
+            ),
         }
     }
 

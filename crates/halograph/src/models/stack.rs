@@ -34,7 +34,8 @@ pub(super) fn build<C: Conv>(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn
     for i in 0..count {
         let hidden = linear || jk.is_some() || i + 1 < count;
         let inputs = if linear || i > 0 { width } else { spec.features() };
-        let (outputs, group) = if hidden { (width, Group::Reg) } else { (spec.outputs(), Group::Nonreg) };
+        let (outputs, group) =
+            if hidden { (width, Group::Reg) } else { (spec.outputs(), Group::Nonreg) };
         let conv = C::new(spec, layout, &format!("convs.{i}"), [inputs, outputs], group);
         layers.push((conv, hidden.then(|| HiddenStep::new(spec, layout, i, inputs))));
         widths.push(outputs);
@@ -43,7 +44,8 @@ pub(super) fn build<C: Conv>(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn
         layers,
         widths,
         lins: linear.then(|| ends(spec, layout, Group::Nonreg)),
-        jump: jk.map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, width], Group::Nonreg)),
+        jump: jk
+            .map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, width], Group::Nonreg)),
         input_dropout: spec.input_dropout(),
         dropout: spec.dropout(),
     }))
@@ -75,7 +77,9 @@ impl<C: Conv> Model for Stack<C> {
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
         match &self.lins {
-            Some([first, _]) => dropped(step, x, self.input_dropout, first).and_then(|x| step.relu(x)),
+            Some([first, _]) => {
+                dropped(step, x, self.input_dropout, first).and_then(|x| step.relu(x))
+            }
             None => step.dropout(x, self.input_dropout),
         }
     }

@@ -34,11 +34,6 @@ impl DeviceGraph {
         Self { adjacency, original, features, aggregated: OnceCell::new(), batches }
     }
 
-    /// The block from all of `nodes` to its own nodes.
-    pub(super) fn block(&self, nodes: &Arc<NodeList>) -> Block {
-        Block { adjacency: self.adjacency.clone(), sources: nodes.clone(), targets: nodes.clone() }
-    }
-
     pub(super) fn features(&self, nodes: &Arc<NodeList>) -> Result<Var> {
         Ok(match &self.features {
             DeviceFeatures::Dense(table) => Var::in_table(table, nodes)?,
@@ -58,7 +53,11 @@ impl DeviceGraph {
                 Table::new(features.device(), features.place(), features.rows(), x.cols())?;
             for nodes in self.batches.iter().map(NodeList::lend) {
                 let rows = self.features(&nodes)?;
-                table.push(&Tape::new(false).aggregate(&self.block(&nodes), rows, None)?)?;
+                table.push(&Tape::new(false).aggregate(
+                    &Block::new(&self.adjacency, &nodes),
+                    rows,
+                    None,
+                )?)?;
             }
             _ = self.aggregated.set(table.freeze()?);
         }

@@ -9,7 +9,13 @@ pub struct Linear {
 
 impl Linear {
     /// Adds the tensors `NAME.weight`, of [outputs, inputs], and `NAME.bias` to `layout`.
-    pub fn new(layout: &mut Layout, name: &str, inputs: usize, outputs: usize, group: Group) -> Self {
+    pub fn new(
+        layout: &mut Layout,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        group: Group,
+    ) -> Self {
         let init = Init::fan_in(inputs);
         Self {
             weight: layout.add(format!("{name}.weight"), &[outputs, inputs], init, group),

@@ -23,15 +23,25 @@ pub(crate) enum Init {
     Uniform(f32),
 }
 
+impl Init {
+    /// PyTorch's default for a linear layer.
+    pub fn fan_in(inputs: usize) -> Self {
+        Self::Uniform((inputs as f32).sqrt().recip())
+    }
+}
+
 /// Which of the two weight decays a tensor gets.
-#[derive(Clone, Copy)]
-pub(crate) enum Group {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Group {
+    /// `reg_weight_decay`.
     Reg,
+    /// `nonreg_weight_decay`.
     Nonreg,
 }
 
 /// Names one of a model's tensors.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct WeightId(usize);
 
 #[derive(Clone)]
@@ -40,30 +50,69 @@ struct Entry {
     shape: Vec<usize>,
     init: Init,
     group: Group,
+    /// Whether it can be measured on the data, so that a file may lack it.
+    measurable: bool,
 }
 
-/// The tensors that a model has asked for.
+/// The names and shapes of a model's tensors. Layers add theirs when they are made.
 #[derive(Clone, Default)]
-pub(crate) struct Layout(Vec<Entry>);
+pub struct Layout(Vec<Entry>);
 
 impl Layout {
-    pub fn add(&mut self, name: String, shape: &[usize], init: Init, group: Group) -> WeightId {
-        self.0.push(Entry { name, shape: shape.to_vec(), init, group });
+    pub(crate) fn add(
+        &mut self,
+        name: String,
+        shape: &[usize],
+        init: Init,
+        group: Group,
+    ) -> WeightId {
+        self.0.push(Entry { name, shape: shape.to_vec(), init, group, measurable: false });
         WeightId(self.0.len() - 1)
     }
 
+    /// A tensor that starts as Glorot and Bengio's, by its last two axes.
+    pub(crate) fn glorot(&mut self, name: String, shape: &[usize], group: Group) -> WeightId {
+        let fans: usize = shape.iter().rev().take(2).sum();
+        self.add(name, shape, Init::Uniform((6.0 / fans as f32).sqrt()), group)
+    }
+
+    pub(super) fn mark_measurable(&mut self, WeightId(index): WeightId) {
+        self.0[index].measurable = true;
+    }
+
+    /// The tensors that can be measured on the data, and are not among `tensors`, with stand-in values.
+    pub(crate) fn unmeasured(&self, tensors: &[NamedTensor]) -> Vec<(WeightId, NamedTensor)> {
+        let given = by_name(tensors);
+        let entries = self
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(_, e)| e.measurable && !given.contains_key(&*e.name));
+        let blank = |e: &Entry| NamedTensor {
+            name: e.name.clone(),
+            shape: e.shape.clone(),
+            values: vec![1.0; e.size()],
+        };
+        entries.map(|(index, entry)| (WeightId(index), blank(entry))).collect()
+    }
+
+    pub(crate) fn repeated_name(&self) -> Option<&str> {
+        let mut seen = HashSet::new();
+        self.shapes().map(|(name, _)| name).find(|name| !seen.insert(*name))
+    }
+
     /// The number of values in all tensors.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.0.iter().map(Entry::size).sum()
     }
 
     /// The name and shape of each tensor.
-    pub fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
         self.0.iter().map(|entry| (entry.name.as_str(), entry.shape.as_slice()))
     }
 
     /// Checks that `tensors` are exactly these, without allocating for any.
-    pub fn check(&self, tensors: &[NamedTensor]) -> Result<()> {
+    pub(crate) fn check(&self, tensors: &[NamedTensor]) -> Result<()> {
         let refuse =
             |name: &str, cause: &str| Error::bad_input(format!("the tensor {name} {cause}"));
         let names: HashSet<_> = self.shapes().map(|(name, _)| name).collect();
@@ -92,7 +141,8 @@ impl Entry {
     }
 
     fn upload(&self, device: &Device, values: &[f32]) -> Result<Arc<Matrix>> {
-        let cols = self.shape.last().copied().unwrap_or(1);
+        let cols =
+            if self.shape.len() > 1 { self.shape[1..].iter().product() } else { self.size() };
         Ok(Matrix::stored(device, Place::Device, values, cols)?.into())
     }
 }

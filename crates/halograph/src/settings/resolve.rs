@@ -6,9 +6,6 @@ use super::table::{Group, Setting, TABLE};
 use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
 use crate::{Device, Error, Result, models};
 
-/// The models that an error may point to.
-const MODELS: [&str; 8] = ["gcn", "sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin"];
-
 impl Settings {
     pub(crate) fn resolve(&self) -> Result<Config> {
         // The values that always count decide which others do.
@@ -25,9 +22,7 @@ impl Settings {
         Device::check_name(&device).map_err(|error| blame("device", error))?;
         let kind = models::kind(&model).map_err(|error| blame("model", error))?;
 
-        let word = |flag| if flag { "true" } else { "false" };
-        let mut below =
-            BTreeMap::from([("loop", word(kind.self_loops)), ("norm", word(kind.norm))]);
+        let mut below = BTreeMap::from_iter(kind.defaults.iter().copied());
         let is_in_file = self.check_dataset(dataset.as_deref())?;
         let mut spelling = None;
         match dataset.map(|dataset| presets::find(&model, &dataset)) {
@@ -139,7 +134,11 @@ impl Given {
 }
 
 fn not_taken(setting: &Setting, config: &Config) -> Error {
-    let others: Vec<_> = MODELS.into_iter().filter(|model| takes(model, setting)).collect();
+    let others: Vec<_> = models::kinds()
+        .iter()
+        .map(|kind| kind.name)
+        .filter(|model| takes(model, setting))
+        .collect();
     let advice = match &others[..] {
         [] => "leave it out".into(),
         _ => format!("it is for {}", others.join(", ")),

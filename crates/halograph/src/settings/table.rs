@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::rule::{
     Choice, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE,
 };
-use crate::models::{Aggregator, Jump, Scaler};
+use crate::models::{Jump, Scaler};
+use crate::nn::Aggregator;
 use crate::{Error, Result};
 
 /// Where a batch's halo rows come from.

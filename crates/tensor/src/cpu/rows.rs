@@ -71,7 +71,8 @@ impl RowKernels for Cpu {
     fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()> {
         let cols = to.cols();
         for_rows(to.host(), cols, |i, to| {
-            to[start[1]..][..count].copy_from_slice(&row(from.host(), from.cols, i)[start[0]..][..count]);
+            to[start[1]..][..count]
+                .copy_from_slice(&row(from.host(), from.cols, i)[start[0]..][..count]);
         });
         Ok(())
     }

@@ -54,7 +54,8 @@ impl Arg {
 
     /// A struct of these fields. Those of four bytes must come in pairs.
     pub fn join(fields: &[Self]) -> Self {
-        let bytes = fields.iter().flat_map(|field| &bytemuck::bytes_of(&field.words)[..field.bytes]);
+        let bytes =
+            fields.iter().flat_map(|field| &bytemuck::bytes_of(&field.words)[..field.bytes]);
         let mut joined = Self { words: [0; 16], bytes: bytes.clone().count() };
         let slots = &mut bytemuck::bytes_of_mut(&mut joined.words)[..joined.bytes];
         slots.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = *byte);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Adam, Block, Csr, Device, Dropout, Error, Factors, Key, Matrix, NodeList, Noise, Norm, Parameter, Place,
-    Result, Sparse, Table, Tape, Var,
+    Adam, Block, Csr, Device, Dropout, Error, Factors, Key, Matrix, NodeList, Noise, Norm,
+    Parameter, Place, Result, Sparse, Table, Tape, Var,
 };
 
 const NODES: usize = 150;
@@ -51,7 +51,14 @@ fn graph(device: &Device) -> Result<Arc<Sparse>> {
 }
 
 fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
-    let shapes = [(HIDDEN, NODES), (1, HIDDEN), (1, HIDDEN), (CLASSES, 2 * HIDDEN), (1, CLASSES), (1, HIDDEN)];
+    let shapes = [
+        (HIDDEN, NODES),
+        (1, HIDDEN),
+        (1, HIDDEN),
+        (CLASSES, 2 * HIDDEN),
+        (1, CLASSES),
+        (1, HIDDEN),
+    ];
     let parameters = shapes.iter().enumerate().map(|(index, &(rows, cols))| {
         Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
     });
@@ -60,7 +67,8 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let original = Arc::new(Matrix::new(device, &ids, 1)?);
     let nodes = Arc::new(NodeList::new(device, &ids[..LISTED], OWN, NODES)?);
     let block = Block::new(&graph(device)?, &nodes);
-    let dropout = |site| Noise { dropout: Dropout::new(0.25, Key::new(site)), original: original.clone() };
+    let dropout =
+        |site| Noise { dropout: Dropout::new(0.25, Key::new(site)), original: original.clone() };
     let mut history = Table::new(device, Place::Host, NODES, HIDDEN)?;
     let mut tape = Tape::new(true);
 
@@ -79,7 +87,8 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let h = tape.add_noise(h, &dropout(2), 0.1)?;
     let block = Block { dropout: Some(dropout(3)), ..block };
     let scores = tape.head_scores(h.clone(), &parameters[5], 6)?;
-    let attended = tape.attend(&block, h.clone(), [scores.clone(), scores.own()], Some(dropout(4)))?;
+    let attended =
+        tape.attend(&block, h.clone(), [scores.clone(), scores.own()], Some(dropout(4)))?;
     let largest = tape.extremes(&block, h, true)?;
     let largest = tape.scale_rows(largest, &block.degrees()?, Factors::Amplify(9.0))?;
     let parts = [tape.elu(attended)?, largest];

@@ -13,7 +13,9 @@ fn grid(out: &ViewMut) -> Grid {
 }
 
 impl From<SparseProduct<'_>> for Arg {
-    fn from(SparseProduct { matrix, weighted, rows, positions, mask, x, .. }: SparseProduct) -> Self {
+    fn from(
+        SparseProduct { matrix, weighted, rows, positions, mask, x, .. }: SparseProduct,
+    ) -> Self {
         Self::join(args![
             Self::pointer(Some(matrix.offsets.view())),
             Self::pointer(Some(matrix.columns.view())),
@@ -54,11 +56,22 @@ impl SparseKernels for Cuda {
         self.launch("attend", grid(&out), args![product, attention, &out])
     }
 
-    fn extremes(&self, product: SparseProduct, sign: f32, out: ViewMut, winners: ViewMut<u32>) -> Result<()> {
+    fn extremes(
+        &self,
+        product: SparseProduct,
+        sign: f32,
+        out: ViewMut,
+        winners: ViewMut<u32>,
+    ) -> Result<()> {
         self.launch("extremes", grid(&out), args![product, sign, &out, &winners])
     }
 
-    fn extremes_backward(&self, product: SparseProduct, winners: View<u32>, out: ViewMut) -> Result<()> {
+    fn extremes_backward(
+        &self,
+        product: SparseProduct,
+        winners: View<u32>,
+        out: ViewMut,
+    ) -> Result<()> {
         self.launch("extremes_backward", grid(&out), args![product, winners, &out])
     }
 }

@@ -43,13 +43,17 @@ impl Softmax {
             sums: self.sums.as_ref().map(Matrix::view),
             transposed: false,
             sloped: false,
-            dropout: self.noise.as_ref().map(|n| (n.on_rows(targets, 0..targets.own()), sources.ids())),
+            dropout: self
+                .noise
+                .as_ref()
+                .map(|n| (n.on_rows(targets, 0..targets.own()), sources.ids())),
         }
     }
 
     /// Σⱼ, without dropout.
     fn row_sums(&self, sloped: bool) -> Result<Matrix> {
-        let ones = Matrix::ones(self.peaks.device(), self.block.sources.count(), self.peaks.cols())?;
+        let ones =
+            Matrix::ones(self.peaks.device(), self.block.sources.count(), self.peaks.cols())?;
         let attention = Attention { sloped, dropout: None, ..self.dropped() };
         self.block.forward(ones.view())?.attend(ones.device(), attention)
     }
@@ -59,31 +63,57 @@ impl Tape {
     /// For each of the `heads` equal parts of a row, its dot product with that part of `vector`.
     pub fn head_scores(&mut self, x: Var, vector: &Parameter, heads: usize) -> Result<Var> {
         vector.check_row(x.cols)?;
-        ensure!(x.cols.is_multiple_of(heads), "attention", "{} columns are not {heads} heads", x.cols);
+        ensure!(
+            x.cols.is_multiple_of(heads),
+            "attention",
+            "{} columns are not {heads} heads",
+            x.cols
+        );
         let (input, rows, slot, vector) = (x.matrix()?, x.rows, x.slot, vector.clone());
-        let out = Matrix::head_dots(x.device(), input.view().head(rows), vector.value.view(), heads)?;
+        let out =
+            Matrix::head_dots(x.device(), input.view().head(rows), vector.value.view(), heads)?;
 
         Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
             let spread = |over| Matrix::scaled(grad.device(), rows, 1.0, Some(grad.view()), over);
-            gradients.add_parameter(vector.index, spread(input.view().head(rows))?.column_sums()?)?;
+            gradients
+                .add_parameter(vector.index, spread(input.view().head(rows))?.column_sums()?)?;
             gradients.add(slot, spread(vector.value.view())?)
         }))
     }
 
     /// The sum of each target's sources, weighted by attention. `scores` has a column for each head,
     /// for the sources and for the targets. Edge weights are ignored.
-    pub fn attend(&mut self, block: &Block, x: Var, scores: [Var; 2], noise: Option<Noise>) -> Result<Var> {
+    pub fn attend(
+        &mut self,
+        block: &Block,
+        x: Var,
+        scores: [Var; 2],
+        noise: Option<Noise>,
+    ) -> Result<Var> {
         let ([s, t], device) = (scores, x.device());
         let (heads, sources, targets) = (s.cols, x.rows, block.targets.own());
         block.check(&x).and(block.check(&s))?;
         noise.as_ref().map_or(Ok(()), |noise| noise.check(&block.sources))?;
         let fits = t.shape() == (targets, heads) && x.cols.is_multiple_of(heads);
-        ensure!(fits, "attention", "scores of {:?} and {:?} for {:?}", s.shape(), t.shape(), x.shape());
+        ensure!(
+            fits,
+            "attention",
+            "scores of {:?} and {:?} for {:?}",
+            s.shape(),
+            t.shape(),
+            x.shape()
+        );
 
         let (input, scores) = (x.matrix()?, s.matrix()?);
         let (peaks, _) = block.forward(scores.view())?.unweighted().extremes(device, true)?;
-        let mut softmax =
-            Softmax { block: block.clone(), sources: scores, targets: t.matrix()?, peaks, sums: None, noise };
+        let mut softmax = Softmax {
+            block: block.clone(),
+            sources: scores,
+            targets: t.matrix()?,
+            peaks,
+            sums: None,
+            noise,
+        };
         softmax.sums = Some(softmax.row_sums(false)?);
         let out = Arc::new(block.forward(input.view())?.attend(device, softmax.dropped())?);
 
@@ -92,7 +122,9 @@ impl Tape {
             let (device, block, g, x) = (grad.device(), &softmax.block, grad.view(), input.view());
             let dots = |a: &Matrix, b| Matrix::head_dots(device, a.view(), b, heads);
             let back = |rows, attention| {
-                block.backward(rows, sources)?.attend(device, Attention { transposed: true, ..attention })
+                block
+                    .backward(rows, sources)?
+                    .attend(device, Attention { transposed: true, ..attention })
             };
             let (d, sloped) = (dots(&out, g)?, Attention { sloped: true, ..softmax.dropped() });
 
@@ -102,7 +134,10 @@ impl Tape {
             let mut ds = dots(&back(g, sloped)?, x.head(sources))?;
             ds.mix(-1.0, &back(d.view(), Attention { dropout: None, ..sloped })?, 1.0)?;
             let dx = back(g, softmax.dropped())?;
-            slots.into_iter().zip([dx, ds, dt]).try_for_each(|(slot, grad)| gradients.add(slot, grad))
+            slots
+                .into_iter()
+                .zip([dx, ds, dt])
+                .try_for_each(|(slot, grad)| gradients.add(slot, grad))
         }))
     }
 }

@@ -68,7 +68,8 @@ impl Block {
 
     /// The first `rows` rows of `blockᵀ · x`, where `x` has a row for each target.
     pub(super) fn backward<'a>(&'a self, x: View<'a>, rows: usize) -> Result<SparseProduct<'a>> {
-        let product = self.product(self.adjacency.backward(), self.sources.ids().head(rows), true, x);
+        let product =
+            self.product(self.adjacency.backward(), self.sources.ids().head(rows), true, x);
         Ok(SparseProduct { positions: Some(self.targets.positions()?), ..product })
     }
 
@@ -79,7 +80,8 @@ impl Block {
         transposed: bool,
         x: View<'a>,
     ) -> SparseProduct<'a> {
-        let mask = self.dropout.as_ref().map(|n| EntryMask { edges: true, ..n.on_entries(transposed) });
+        let mask =
+            self.dropout.as_ref().map(|n| EntryMask { edges: true, ..n.on_entries(transposed) });
         let (rows, positions, bias) = (Some(rows), None, None);
         let product = SparseProduct { matrix, weighted: true, rows, positions, mask, x, bias };
         if matrix.values.is_some() { product } else { product.unweighted() }

@@ -28,7 +28,8 @@ impl Tape {
 
         Ok(self.record(out, &nodes, rows, move |grad, gradients| {
             if slots[1].is_some() {
-                gradients.add(slots[1], Matrix::scaled(grad.device(), rows, b, None, grad.view())?)?;
+                gradients
+                    .add(slots[1], Matrix::scaled(grad.device(), rows, b, None, grad.view())?)?;
             }
             gradients.add(slots[0], grad.times(a)?)
         }))
@@ -53,7 +54,8 @@ impl Tape {
         let (input, rows, slot, index) = (x.matrix()?, x.rows, x.slot, epsilon.index);
         let mut gain = Matrix::ones(x.device(), 1, 1)?;
         gain.mix(1.0, &epsilon.value, 1.0)?;
-        let out = Matrix::scaled(x.device(), rows, 1.0, Some(gain.view()), input.view().head(rows))?;
+        let out =
+            Matrix::scaled(x.device(), rows, 1.0, Some(gain.view()), input.view().head(rows))?;
 
         Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
             let (device, g) = (grad.device(), grad.view());
@@ -77,18 +79,25 @@ impl Tape {
         };
         let (out, slot) = (scale(&*x.matrix()?)?, x.slot);
         let rows = slot.map_or(0, |_| rows);
-        Ok(self.record(out, &x.nodes, rows, move |grad, gradients| gradients.add(slot, scale(&grad)?)))
+        Ok(self
+            .record(out, &x.nodes, rows, move |grad, gradients| gradients.add(slot, scale(&grad)?)))
     }
 
     /// The columns of all `parts`, side by side.
     pub fn concat(&mut self, parts: &[Var]) -> Result<Var> {
         ensure!(!parts.is_empty(), "concat", "it needs at least one input");
         let (first, mut pieces, mut start) = (&parts[0], Vec::new(), 0);
-        let mut out = Matrix::scratch(first.device(), first.rows, parts.iter().map(Var::cols).sum())?;
+        let mut out =
+            Matrix::scratch(first.device(), first.rows, parts.iter().map(Var::cols).sum())?;
         for part in parts {
             first.check_beside(part, "concat")?;
             let from: Arc<Matrix> = part.matrix()?;
-            first.device().backend.copy_columns(from.view(), [0, start], part.cols, out.view_mut())?;
+            first.device().backend.copy_columns(
+                from.view(),
+                [0, start],
+                part.cols,
+                out.view_mut(),
+            )?;
             pieces.extend(part.slot.map(|slot| (slot, start, part.cols)));
             start += part.cols;
         }
@@ -97,7 +106,12 @@ impl Tape {
         Ok(self.record(out, &first.nodes, rows, move |grad, gradients| {
             pieces.into_iter().try_for_each(|(slot, start, cols)| {
                 let mut piece = Matrix::scratch(grad.device(), slot.rows, cols)?;
-                grad.device().backend.copy_columns(grad.view(), [start, 0], cols, piece.view_mut())?;
+                grad.device().backend.copy_columns(
+                    grad.view(),
+                    [start, 0],
+                    cols,
+                    piece.view_mut(),
+                )?;
                 gradients.add(Some(slot), piece)
             })
         }))

@@ -30,11 +30,18 @@ impl Tape {
     /// `x ((1 − beta) I + beta weight)`, with a square weight of [inputs, outputs].
     pub fn near_identity(&mut self, x: Var, weight: &Parameter, beta: f32) -> Result<Var> {
         let shape = (weight.value.rows(), weight.value.cols());
-        ensure!(shape == (x.cols, x.cols), "linear", "a weight of {shape:?} for {} columns", x.cols);
+        ensure!(
+            shape == (x.cols, x.cols),
+            "linear",
+            "a weight of {shape:?} for {} columns",
+            x.cols
+        );
         let mut mixed = Matrix::diagonal(x.device(), x.cols, 1.0 - beta)?;
         mixed.mix(beta, &weight.value.transposed()?, 1.0)?;
         let index = weight.index;
-        self.dense_linear(x, mixed.into(), None, move |dw| Ok(Some((index, dw.transposed()?.times(beta)?))))
+        self.dense_linear(x, mixed.into(), None, move |dw| {
+            Ok(Some((index, dw.transposed()?.times(beta)?)))
+        })
     }
 
     /// The mean of the `heads` equal parts of each row.
@@ -50,7 +57,13 @@ impl Tape {
     }
 
     /// `source` turns the gradient of `weight` into that of the parameter that it was made from.
-    fn dense_linear(&mut self, x: Var, weight: Arc<Matrix>, bias: Option<&Parameter>, source: impl FnOnce(Matrix) -> Result<Option<(usize, Matrix)>> + 'static) -> Result<Var> {
+    fn dense_linear(
+        &mut self,
+        x: Var,
+        weight: Arc<Matrix>,
+        bias: Option<&Parameter>,
+        source: impl FnOnce(Matrix) -> Result<Option<(usize, Matrix)>> + 'static,
+    ) -> Result<Var> {
         let (input, rows, slot) = (x.matrix()?, x.rows, x.slot);
         let mut out = Matrix::scratch(x.device(), rows, weight.rows())?;
         let (w, b) = (weight.view(), bias.map(|bias| bias.value.view()));

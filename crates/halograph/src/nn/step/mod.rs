@@ -51,7 +51,8 @@ impl<'a> Step<'a> {
         tape: Tape,
     ) -> Self {
         let (block, carry, norms) = (Block::new(&graph.adjacency, nodes), Vec::new(), Vec::new());
-        let mut step = Self { graph, weights, phase, block, degrees: None, site: (0, 0), tape, carry, norms };
+        let mut step =
+            Self { graph, weights, phase, block, degrees: None, site: (0, 0), tape, carry, norms };
         if let Phase::Training { edge_dropout, .. } = phase {
             // Every layer of a batch sees the same edges, so they have a site of their own.
             step.site = (u64::MAX, 0);
@@ -73,7 +74,13 @@ impl<'a> Step<'a> {
     }
 
     /// The output of layer `index`, which must be `width` wide.
-    pub(crate) fn run_layer(&mut self, model: &dyn Model, index: usize, width: usize, x: Var) -> Result<Var> {
+    pub(crate) fn run_layer(
+        &mut self,
+        model: &dyn Model,
+        index: usize,
+        width: usize,
+        x: Var,
+    ) -> Result<Var> {
         self.site = (1 + index as u64, 0);
         let out = model.layer(self, index, Rows(x))?;
         self.checked(out, width, format_args!("layer {index}"))

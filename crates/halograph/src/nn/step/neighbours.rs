@@ -35,7 +35,11 @@ impl Step<'_> {
             Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
             Aggregator::Max => self.tape.extremes(&self.block, x.0, true),
         }?);
-        if aggregator == Aggregator::Mean { self.scale_by_degree(out, Factors::Mean) } else { Ok(out) }
+        if aggregator == Aggregator::Mean {
+            self.scale_by_degree(out, Factors::Mean)
+        } else {
+            Ok(out)
+        }
     }
 
     pub(crate) fn scale_by_degree(&mut self, x: Rows, factors: Factors) -> Result<Rows> {
@@ -47,7 +51,12 @@ impl Step<'_> {
     }
 
     /// A x Wᵀ + b, in whichever order costs less.
-    pub(crate) fn convolve(&mut self, x: Rows, weight: WeightId, bias: Option<WeightId>) -> Result<Rows> {
+    pub(crate) fn convolve(
+        &mut self,
+        x: Rows,
+        weight: WeightId,
+        bias: Option<WeightId>,
+    ) -> Result<Rows> {
         let (inputs, outputs) = (x.width(), self.weights.get(weight).value.rows());
         let Block { adjacency, sources, targets, dropout } = &self.block;
         if inputs <= WIDEST_AGGREGATED * outputs
@@ -70,7 +79,13 @@ impl Step<'_> {
 
     /// GAT's attention in `heads` heads, with the vectors for sources and for targets, and with
     /// dropout of `p` on the attention.
-    pub(crate) fn attend(&mut self, x: Rows, vectors: [WeightId; 2], heads: usize, p: f32) -> Result<Rows> {
+    pub(crate) fn attend(
+        &mut self,
+        x: Rows,
+        vectors: [WeightId; 2],
+        heads: usize,
+        p: f32,
+    ) -> Result<Rows> {
         let [source, target] = vectors.map(|vector| self.weights.get(vector));
         let sources = self.tape.head_scores(x.0.clone(), &source, heads)?;
         let own = self.own(x.clone())?;

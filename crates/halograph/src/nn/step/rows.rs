@@ -49,9 +49,15 @@ impl Step<'_> {
     /// What call number `index` of [`Step::keep`] kept, for the nodes that this step computes.
     pub fn kept(&mut self, index: usize) -> Result<Rows> {
         let count = self.carry.len();
-        let missing = || Error::failure(format!("the model asks for entry {index} of a carry of {count}"));
+        let missing =
+            || Error::failure(format!("the model asks for entry {index} of a carry of {count}"));
         let rows = self.carry.get(index).cloned().ok_or_else(missing)?;
         self.own(Rows(rows))
+    }
+
+    /// The same rows, fetched once for several uses.
+    pub(crate) fn shared(&mut self, x: Rows) -> Result<Rows> {
+        Ok(Rows(x.0.fetched()?))
     }
 
     /// All that has been kept.
@@ -60,10 +66,16 @@ impl Step<'_> {
     }
 
     /// ReLU(norm(z) + skip).
-    pub(crate) fn activate(&mut self, z: Rows, norm: Option<&BatchNorm>, skip: Option<Rows>) -> Result<Rows> {
+    pub(crate) fn activate(
+        &mut self,
+        z: Rows,
+        norm: Option<&BatchNorm>,
+        skip: Option<Rows>,
+    ) -> Result<Rows> {
         let mut applied = None;
         if let Some(norm) = norm {
-            let moments = (!matches!(self.phase, Phase::Evaluation)).then(|| z.0.moments()).transpose()?;
+            let moments =
+                (!matches!(self.phase, Phase::Evaluation)).then(|| z.0.moments()).transpose()?;
             self.norms.push((*norm, moments.clone(), z.0.shape().0));
             applied = Some(norm.with(self.weights, moments));
         }
@@ -71,7 +83,12 @@ impl Step<'_> {
     }
 
     /// x Wᵀ + b.
-    pub(crate) fn linear(&mut self, x: Rows, weight: WeightId, bias: Option<WeightId>) -> Result<Rows> {
+    pub(crate) fn linear(
+        &mut self,
+        x: Rows,
+        weight: WeightId,
+        bias: Option<WeightId>,
+    ) -> Result<Rows> {
         let bias = bias.map(|bias| self.weights.get(bias));
         Ok(Rows(self.tape.linear(x.0, &self.weights.get(weight), bias.as_ref())?))
     }
@@ -101,7 +118,8 @@ impl Step<'_> {
         deviation: f32,
         f: impl Fn(&mut Self, Rows) -> Result<Rows>,
     ) -> Result<Rows> {
-        let Some(noise) = self.draw(0.0).filter(|_| weight > 0.0 && self.tape.is_recording()) else {
+        let Some(noise) = self.draw(0.0).filter(|_| weight > 0.0 && self.tape.is_recording())
+        else {
             return f(self, x);
         };
         let (out, tracked) = (f(self, x.clone())?, self.norms.len());

@@ -23,9 +23,16 @@ impl SparseKernels for Cpu {
         Ok(())
     }
 
-    fn extremes(&self, product: SparseProduct, sign: f32, out: ViewMut, winners: ViewMut<u32>) -> Result<()> {
+    fn extremes(
+        &self,
+        product: SparseProduct,
+        sign: f32,
+        out: ViewMut,
+        winners: ViewMut<u32>,
+    ) -> Result<()> {
         let (x, cols) = (product.x.host(), product.x.cols);
-        let tiles = out.host().par_chunks_mut(ROWS * cols).zip(winners.host().par_chunks_mut(ROWS * cols));
+        let tiles =
+            out.host().par_chunks_mut(ROWS * cols).zip(winners.host().par_chunks_mut(ROWS * cols));
         tiles.enumerate().for_each_init(Terms::default, |terms, (tile, (out, winners))| {
             vectorized(
                 #[inline(always)]
@@ -39,8 +46,10 @@ impl SparseKernels for Cpu {
                             let best = out.iter_mut().zip(winners.iter_mut());
                             for ((best, winner), value) in best.zip(row(x, cols, source as usize)) {
                                 let value = weight * value;
-                                let wins = (rank == 0) | (sign * value > sign * *best) | value.is_nan();
-                                (*best, *winner) = if wins { (value, source) } else { (*best, *winner) };
+                                let wins =
+                                    (rank == 0) | (sign * value > sign * *best) | value.is_nan();
+                                (*best, *winner) =
+                                    if wins { (value, source) } else { (*best, *winner) };
                             }
                         }
                     }
@@ -50,7 +59,12 @@ impl SparseKernels for Cpu {
         Ok(())
     }
 
-    fn extremes_backward(&self, product: SparseProduct, winners: View<u32>, out: ViewMut) -> Result<()> {
+    fn extremes_backward(
+        &self,
+        product: SparseProduct,
+        winners: View<u32>,
+        out: ViewMut,
+    ) -> Result<()> {
         let (x, winners, cols) = (product.x.host(), winners.host(), product.x.cols);
         let tiles = out.host().par_chunks_mut(ROWS * cols).enumerate();
         tiles.for_each_init(Terms::default, |terms, (tile, out)| {

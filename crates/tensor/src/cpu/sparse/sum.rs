@@ -22,9 +22,11 @@ pub(super) fn sum_terms<S: Simd>(
 ) {
     let (stride, cols, x) = (x.cols, columns.len(), x.host().get(columns.start..).unwrap_or(&[]));
     for (i, out) in out.chunks_exact_mut(stride).enumerate() {
-        let (terms, later, out) = (all.of(i), &all.all[all.ends[i] + AHEAD..], &mut out[columns.clone()]);
+        let (terms, later, out) =
+            (all.of(i), &all.all[all.ends[i] + AHEAD..], &mut out[columns.clone()]);
         if cols == 1 {
-            let products = terms.iter().map(|&(source, weight)| weight * x[source as usize * stride]);
+            let products =
+                terms.iter().map(|&(source, weight)| weight * x[source as usize * stride]);
             out[0] = products.fold(bias.map_or(0.0, |bias| bias[0]), |sum, term| sum + term);
         } else if cols < S::F32_LANES {
             let mut sum = bias.map_or(simd.splat_f32s(0.0), |bias| simd.partial_load_f32s(bias));
@@ -85,7 +87,8 @@ impl Sum<'_> {
         for (&(source, weight), &(later, _)) in self.terms.iter().zip(self.later) {
             let later = self.x.as_ptr().wrapping_add(later as usize * self.stride + self.start);
             (0..N * lanes).step_by(16).for_each(|at| prefetch(later.wrapping_add(at)));
-            let (values, weight) = (&self.x[source as usize * self.stride..][..cols], simd.splat_f32s(weight));
+            let (values, weight) =
+                (&self.x[source as usize * self.stride..][..cols], simd.splat_f32s(weight));
             for (v, sum) in sums.iter_mut().enumerate() {
                 *sum = simd.mul_add_e_f32s(weight, load(values, v), *sum);
             }

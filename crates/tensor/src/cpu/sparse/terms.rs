@@ -44,7 +44,11 @@ fn list_terms(product: &SparseProduct, i: usize, terms: &mut Vec<Term>, mut end:
     let offsets = matrix.offsets.view().host();
     let entries = offsets[id] as usize..offsets[id + 1] as usize;
     let columns = &matrix.columns.view().host()[entries.clone()];
-    let values = matrix.values.as_ref().filter(|_| product.weighted).map(|values| &values.view().host()[entries]);
+    let values = matrix
+        .values
+        .as_ref()
+        .filter(|_| product.weighted)
+        .map(|values| &values.view().host()[entries]);
     let positions = product.positions.map(View::host);
     if terms.len() < end + columns.len() + AHEAD {
         terms.resize(end + columns.len() + AHEAD, (0, 0.0));
@@ -76,4 +80,3 @@ fn list_terms(product: &SparseProduct, i: usize, terms: &mut Vec<Term>, mut end:
     }
     end
 }
-
