@@ -199,6 +199,17 @@ pub(crate) trait LossKernels {
         losses: ViewMut,
         grad: ViewMut,
     ) -> Result<()>;
+    /// The sum of `loss` over row `i` and row `nodes[i]` of `targets`, and `scale` times its
+    /// gradient. An entry whose target is NaN adds to neither.
+    fn entry_loss(
+        &self,
+        loss: crate::EntryLoss,
+        outputs: View,
+        nodes: View<u32>,
+        targets: View,
+        scale: f32,
+        losses_and_grad: [ViewMut; 2],
+    ) -> Result<()>;
     /// The first largest column of each row, or `NO_CLASS` if the row is not finite.
     fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()>;
 }

@@ -29,7 +29,7 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use matrix::Matrix;
 pub use nodes::NodeList;
-pub use ops::{Block, Moments, NO_CLASS, Norm};
+pub use ops::{Block, EntryLoss, Moments, NO_CLASS, Norm};
 pub use random::{Dropout, Key};
 pub use sparse::{Csr, Sparse};
 pub use table::{Pull, Table};

@@ -3,7 +3,7 @@ use rayon::prelude::*;
 use super::{Cpu, for_rows, row, tile_rows};
 use crate::backend::LossKernels;
 use crate::matrix::{View, ViewMut};
-use crate::{NO_CLASS, Result};
+use crate::{EntryLoss, NO_CLASS, Result};
 
 impl LossKernels for Cpu {
     fn cross_entropy(
@@ -29,6 +29,37 @@ impl LossKernels for Cpu {
             *loss = sum.ln() + (largest - logits[label]);
             grad.iter_mut().for_each(|out| *out *= scale / sum);
             grad[label] -= scale;
+        });
+        Ok(())
+    }
+
+    fn entry_loss(
+        &self,
+        loss: EntryLoss,
+        outputs: View,
+        nodes: View<u32>,
+        targets: View,
+        scale: f32,
+        [losses, grad]: [ViewMut; 2],
+    ) -> Result<()> {
+        let (cols, nodes) = (outputs.cols, nodes.host());
+        let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
+        rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, sum))| {
+            let targets = row(targets.host(), cols, nodes[i] as usize);
+            *sum = 0.0;
+            for ((out, &x), &y) in grad.iter_mut().zip(row(outputs.host(), cols, i)).zip(targets) {
+                let (value, slope) = match loss {
+                    _ if y.is_nan() => (0.0, 0.0),
+                    EntryLoss::BinaryCrossEntropy => {
+                        let odds = (-x.abs()).exp();
+                        let sigmoid = if x < 0.0 { odds } else { 1.0 } / (1.0 + odds);
+                        (x.max(0.0) - x * y + odds.ln_1p(), sigmoid - y)
+                    }
+                    EntryLoss::SquaredError => ((x - y) * (x - y), 2.0 * (x - y)),
+                };
+                *sum += value;
+                *out = scale * slope;
+            }
         });
         Ok(())
     }

@@ -18,6 +18,46 @@ KERNEL cross_entropy(Floats logits, Ids nodes, Ids labels, float scale, Floats l
     }
 }
 
+// A loss of an output x and its target y, and its derivative by x.
+struct BinaryCrossEntropy {
+    float value, slope;
+
+    INLINE BinaryCrossEntropy(float x, float y) {
+        float odds = expf(-fabsf(x));
+        value = fmaxf(x, 0.0f) - x * y + log1pf(odds);
+        slope = (x < 0.0f ? odds : 1.0f) / (1.0f + odds) - y;
+    }
+};
+
+struct SquaredError {
+    float value, slope;
+
+    INLINE SquaredError(float x, float y) : value((x - y) * (x - y)), slope(2.0f * (x - y)) {}
+};
+
+template <typename Loss>
+INLINE void entry_loss(Floats outputs, Ids nodes, Floats targets, float scale, Floats losses, Floats grad) {
+    FOR_ROWS(row, outputs.rows) {
+        const float* target = &targets[nodes[row] * outputs.cols];
+        float sum = 0.0f;
+        for (u32 c = 0; c < outputs.cols; ++c) {
+            float y = target[c];
+            Loss loss(outputs[row * outputs.cols + c], y);
+            sum += y == y ? loss.value : 0.0f;
+            grad[row * outputs.cols + c] = y == y ? scale * loss.slope : 0.0f;
+        }
+        losses[row] = sum;
+    }
+}
+
+KERNEL binary_cross_entropy(Floats outputs, Ids nodes, Floats targets, float scale, Floats losses, Floats grad) {
+    entry_loss<BinaryCrossEntropy>(outputs, nodes, targets, scale, losses, grad);
+}
+
+KERNEL squared_error(Floats outputs, Ids nodes, Floats targets, float scale, Floats losses, Floats grad) {
+    entry_loss<SquaredError>(outputs, nodes, targets, scale, losses, grad);
+}
+
 KERNEL argmax(Floats logits, Ids out) {
     FOR_ROWS(row, logits.rows) {
         const float* in = &logits[row * logits.cols];

@@ -1,8 +1,8 @@
 use super::Cuda;
 use super::launch::{Grid, args};
-use crate::Result;
 use crate::backend::LossKernels;
 use crate::matrix::{View, ViewMut};
+use crate::{EntryLoss, Result};
 
 impl LossKernels for Cuda {
     fn cross_entropy(
@@ -16,6 +16,23 @@ impl LossKernels for Cuda {
     ) -> Result<()> {
         let args = args![logits, nodes, labels, scale, &losses, &grad];
         self.launch("cross_entropy", Grid::flat(logits.rows), args)
+    }
+
+    fn entry_loss(
+        &self,
+        loss: EntryLoss,
+        outputs: View,
+        nodes: View<u32>,
+        targets: View,
+        scale: f32,
+        [losses, grad]: [ViewMut; 2],
+    ) -> Result<()> {
+        let kernel = match loss {
+            EntryLoss::BinaryCrossEntropy => "binary_cross_entropy",
+            EntryLoss::SquaredError => "squared_error",
+        };
+        let args = args![outputs, nodes, targets, scale, &losses, &grad];
+        self.launch(kernel, Grid::flat(outputs.rows), args)
     }
 
     fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()> {

@@ -82,6 +82,12 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let labels: Vec<_> = (0..NODES as u32).map(|i| i % (CLASSES as u32 + 1)).collect();
     let (loss, grad) = logits.cross_entropy(&Matrix::new(device, &labels, 1)?, 0.01)?;
     results.push(("loss", loss.to_vec()?));
+    let targets: Vec<_> = (0..NODES * CLASSES).map(|i| [0.0, 1.0, f32::NAN][i % 3]).collect();
+    for kind in [crate::EntryLoss::BinaryCrossEntropy, crate::EntryLoss::SquaredError] {
+        let (loss, grad) =
+            logits.entry_loss(kind, &Matrix::new(device, &targets, CLASSES)?, 0.01)?;
+        results.extend([("loss", loss.to_vec()?), ("gradient", grad.to_vec()?)]);
+    }
 
     let gradients = tape.backward(logits, grad)?;
     for grad in gradients.iter().flatten() {

@@ -8,5 +8,5 @@ mod loss;
 mod relu;
 
 pub use aggregate::Block;
-pub use loss::NO_CLASS;
+pub use loss::{EntryLoss, NO_CLASS};
 pub use relu::{Moments, Norm};

@@ -2,6 +2,7 @@
 
 mod gpu;
 mod large;
+mod losses;
 mod ops;
 mod ordering;
 
