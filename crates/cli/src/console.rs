@@ -27,7 +27,9 @@ impl Console {
             }
             Event::Epoch(epoch) => {
                 self.progress.iter().for_each(|bar| bar.inc(1));
-                self.result(if json { epoch.to_json() } else { epoch.to_string() });
+                if epoch.logged {
+                    self.result(if json { epoch.to_json() } else { epoch.to_string() });
+                }
             }
             _ => {}
         }

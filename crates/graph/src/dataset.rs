@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use crate::clean::{Cleaned, check_weights, clean, node_id};
-use crate::{Csr, Error, Features, Labels, Result, import};
+use crate::{Csr, Error, Features, Labels, Result, Task, import};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -20,7 +20,7 @@ pub struct Dataset {
     pub features: Features,
     /// Whether the data had no features, so that they were made from the edges.
     pub made_features: bool,
-    /// Each node's class, and the splits.
+    /// Each node's labels, and the splits.
     pub labels: Labels,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
@@ -31,7 +31,12 @@ impl Dataset {
     ///
     /// Unless `directed`, the reverse of each edge is added.
     pub fn open(path: &Path, directed: bool) -> Result<Dataset> {
-        import::open(path, directed)
+        Dataset::open_as(path, directed, None)
+    }
+
+    /// As [`Dataset::open`], with the labels read for `task` if there is one.
+    pub fn open_as(path: &Path, directed: bool, task: Option<Task>) -> Result<Dataset> {
+        import::open(path, directed, task)
     }
 
     /// Checks and cleans a graph in memory. An edge is (source, target).
@@ -81,6 +86,10 @@ impl Dataset {
                 "found no features, so made {} from each node's in-degree",
                 features.width()
             ));
+        }
+        if labels.classes > 1 && labels.are_one_hot() {
+            notes
+                .push("each node has exactly one label; task=classes reads them as classes".into());
         }
         Dataset { edges, symmetric, features, made_features, labels, notes }
     }

@@ -37,6 +37,17 @@ pub enum Normalization {
     Standard,
 }
 
+/// A [`Normalization`] with the statistics of one graph, so that others can be scaled alike.
+#[derive(Clone, Debug)]
+pub enum Scaling {
+    /// No change.
+    None,
+    /// The smallest value of all.
+    Row(f32),
+    /// Each column's mean, and its 1 / std, or 0 if it is constant.
+    Standard(Vec<(f64, f64)>),
+}
+
 impl Features {
     /// Values in a row.
     pub fn width(&self) -> usize {
@@ -46,28 +57,65 @@ impl Features {
         }
     }
 
+    /// Scales in place by these features' own statistics, and returns those.
+    pub fn normalize(&mut self, normalization: Normalization) -> Scaling {
+        let scaling = match normalization {
+            Normalization::None => Scaling::None,
+            Normalization::Row => Scaling::Row(self.minimum()),
+            Normalization::Standard => {
+                let width = self.width();
+                Scaling::Standard(column_statistics(self.make_dense(), width))
+            }
+        };
+        self.scale(&scaling);
+        scaling
+    }
+
     /// Scales in place. Sparse features stay sparse where their zeros stay zero.
-    pub fn normalize(&mut self, normalization: Normalization) {
-        match (normalization, &mut *self) {
-            (Normalization::None, _) => {}
-            (Normalization::Row, Self::Sparse(matrix)) if minimum_is_zero(matrix) => {
+    pub fn scale(&mut self, scaling: &Scaling) {
+        let width = self.width();
+        match (scaling, &mut *self) {
+            (Scaling::None, _) => {}
+            (Scaling::Row(0.0), Self::Sparse(matrix)) => {
                 matrix.store_values();
                 matrix.update_rows(|_, _, values| scale_row(values, 0.0));
             }
-            (_, Self::Sparse(matrix)) => {
+            (&Scaling::Row(minimum), _) => {
+                self.make_dense().par_chunks_mut(width).for_each(|row| scale_row(row, minimum));
+            }
+            (Scaling::Standard(columns), _) => {
+                self.make_dense().par_chunks_mut(width).for_each(|row| {
+                    for (value, (mean, scale)) in row.iter_mut().zip(columns) {
+                        *value = ((f64::from(*value) - mean) * scale) as f32;
+                    }
+                });
+            }
+        }
+    }
+
+    fn minimum(&self) -> f32 {
+        match self {
+            Self::Dense { values, .. } => values.iter().copied().fold(f32::INFINITY, f32::min),
+            Self::Sparse(matrix) => {
+                let has_zeros = matrix.columns.len() < matrix.rows() * matrix.width;
+                let start = if has_zeros { 0.0 } else { f32::INFINITY };
+                matrix.entries().map(|(.., value)| value).fold(start, f32::min)
+            }
+        }
+    }
+
+    fn make_dense(&mut self) -> &mut [f32] {
+        match self {
+            Self::Dense { values, .. } => values,
+            Self::Sparse(matrix) => {
                 let width = matrix.width;
                 let mut values = vec![0.0; matrix.rows() * width];
                 for (row, column, value) in matrix.entries() {
                     values[row as usize * width + column as usize] = value;
                 }
                 *self = Self::Dense { width, values };
-                self.normalize(normalization);
+                self.make_dense()
             }
-            (Normalization::Row, Self::Dense { width, values }) => {
-                let minimum = values.iter().copied().fold(f32::INFINITY, f32::min);
-                values.par_chunks_mut(*width).for_each(|row| scale_row(row, minimum));
-            }
-            (Normalization::Standard, Self::Dense { width, values }) => standardize(values, *width),
         }
     }
 
@@ -170,18 +218,13 @@ impl Features {
     }
 }
 
-fn minimum_is_zero(matrix: &Csr) -> bool {
-    matrix.columns.len() < matrix.rows() * matrix.width
-        && matrix.values.iter().flatten().all(|&value| value >= 0.0)
-}
-
 fn scale_row(row: &mut [f32], minimum: f32) {
     let shifted = |value: f32| f64::from(value) - f64::from(minimum);
     let sum = row.iter().map(|&value| shifted(value)).sum::<f64>().max(1.0);
     row.iter_mut().for_each(|value| *value = (shifted(*value) / sum) as f32);
 }
 
-fn standardize(values: &mut [f32], width: usize) {
+fn column_statistics(values: &[f32], width: usize) -> Vec<(f64, f64)> {
     // Sums of one repeated f32 are exact in f64, so a constant column has exactly no spread.
     let rows = (values.len() / width) as f64;
     let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
@@ -195,13 +238,6 @@ fn standardize(values: &mut [f32], width: usize) {
             *sum += distance * distance;
         }
     }
-    let scales: Vec<f64> = squares
-        .iter()
-        .map(|&sum| if sum > 0.0 { ((rows - 1.0) / sum).sqrt() } else { 0.0 })
-        .collect();
-    values.par_chunks_mut(width).for_each(|row| {
-        for ((value, mean), scale) in row.iter_mut().zip(&means).zip(&scales) {
-            *value = ((f64::from(*value) - mean) * scale) as f32;
-        }
-    });
+    let scale = |sum: f64| if sum > 0.0 { ((rows - 1.0) / sum).sqrt() } else { 0.0 };
+    means.into_iter().zip(squares.into_iter().map(scale)).collect()
 }

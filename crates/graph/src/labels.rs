@@ -1,20 +1,24 @@
-//! Each node's class, and which nodes train, validate and test.
+//! Each node's labels, and which nodes train, validate and test.
 
 use crate::dataset::check_rows;
 use crate::random::{Random, Site};
-use crate::{Error, Result};
+use crate::{Error, Result, Task};
 
 /// The class of a node that has none.
 pub const UNLABELLED: u32 = u32::MAX;
 /// A larger index is far more likely an id or an amount than a class.
 pub(crate) const MAX_CLASSES: usize = 1 << 16;
 
-/// Classes and splits, in the user's node order.
+/// Labels and splits, in the user's node order.
 #[derive(Clone, Debug)]
 pub struct Labels {
-    /// Each node's class, or [`UNLABELLED`].
+    /// What the labels ask of a model.
+    pub task: Task,
+    /// Each node's class, or [`UNLABELLED`]. In the other tasks, every node with a value has 0.
     pub of_node: Vec<u32>,
-    /// The largest class, plus one.
+    /// In the other tasks, a row of `classes` values for each node, with NaN for no label.
+    pub values: Vec<f32>,
+    /// The outputs that a model needs: the largest class plus one, or the values in a row.
     pub classes: usize,
     pub(crate) given: Vec<Split>,
     /// The files to name in errors.
@@ -36,16 +40,23 @@ pub struct Split {
 }
 
 impl Labels {
-    /// Labels with a split of their own, or with one to be drawn.
+    /// Classes with a split of their own, or with one to be drawn.
     pub fn new(of_node: Vec<u32>, given: Option<Split>) -> Labels {
         let largest = of_node.iter().filter(|&&class| class != UNLABELLED).max();
         Labels {
             classes: largest.map_or(0, |&class| class as usize + 1),
+            task: Task::Classes,
             of_node,
+            values: Vec::new(),
             given: given.into_iter().collect(),
             labels_file: "labels".into(),
             split_file: "split".into(),
         }
+    }
+
+    /// Whether any node has a label.
+    pub fn any(&self) -> bool {
+        self.of_node.iter().any(|&class| class != UNLABELLED)
     }
 
     /// How many splits there are to choose from: at least 1.
@@ -58,26 +69,13 @@ impl Labels {
     /// There is always a training node. `val` is empty only where none can be spared, and `test`
     /// where the data names none or every class has fewer than three nodes.
     pub fn split(&self, index: usize, seed: u64) -> Result<Split> {
-        if self.of_node.iter().all(|&class| class == UNLABELLED) {
-            let cause = "no labels were found, so there are no training nodes; give the class of some nodes";
-            return Err(Error::invalid(&self.labels_file, cause));
-        }
-        if index >= self.splits() {
-            let cause =
-                format!("there is no split {index}; choose one from 0 to {}", self.splits() - 1);
-            return Err(Error::invalid(&self.split_file, cause));
-        }
+        self.check_split(index)?;
         let mut random = Random::new(seed, Site::Split, index as u64);
         let mut split = match self.given.get(index) {
             Some(given) => self.usable(given.clone()),
             None => self.drawn(&mut random),
         };
-        if split.train.is_empty() {
-            let cause = format!(
-                "there are no training nodes with a label in split {index}; mark at least one"
-            );
-            return Err(Error::invalid(&self.split_file, cause));
-        }
+        self.check_training(&split, index)?;
         if split.val.is_empty() {
             self.draw_validation(&mut split, &mut random);
         }
@@ -87,7 +85,30 @@ impl Labels {
         Ok(split)
     }
 
-    fn is_labelled(&self, node: u32) -> bool {
+    pub(crate) fn check_split(&self, index: usize) -> Result<()> {
+        if !self.any() {
+            let cause = "no labels were found, so there are no training nodes; label some nodes";
+            return Err(Error::invalid(&self.labels_file, cause));
+        }
+        if index >= self.splits() {
+            let cause =
+                format!("there is no split {index}; choose one from 0 to {}", self.splits() - 1);
+            return Err(Error::invalid(&self.split_file, cause));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_training(&self, split: &Split, index: usize) -> Result<()> {
+        if split.train.is_empty() {
+            let cause = format!(
+                "there are no training nodes with a label in split {index}; mark at least one"
+            );
+            return Err(Error::invalid(&self.split_file, cause));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_labelled(&self, node: u32) -> bool {
         self.of_node.get(node as usize).is_some_and(|&class| class != UNLABELLED)
     }
 

@@ -14,6 +14,7 @@ use crate::file::write_atomically;
 use crate::models::Ends;
 use crate::nn::NamedTensor;
 use crate::settings::Config;
+use crate::task::Task;
 use crate::{Error, Result, Settings};
 
 /// The model file's name in a run's folder.
@@ -30,6 +31,7 @@ pub(crate) struct Checkpoint {
     pub features: usize,
     pub made_features: bool,
     pub classes: usize,
+    pub task: Task,
     pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
@@ -77,6 +79,7 @@ impl Checkpoint {
             "features": self.features.to_string(),
             "made_features": self.made_features.to_string(),
             "classes": self.classes.to_string(),
+            "task": self.task.to_string(),
             "mean_log_degree": self.mean_log_degree.to_string(),
             "run": self.run.to_string(),
             "epoch": self.epoch.to_string(),
@@ -118,6 +121,7 @@ impl Checkpoint {
             features: field(metadata, "features")?,
             made_features: field(metadata, "made_features")?,
             classes: field(metadata, "classes")?,
+            task: field(metadata, "task")?,
             mean_log_degree: field(metadata, "mean_log_degree")?,
             run: field(metadata, "run")?,
             epoch: field(metadata, "epoch")?,

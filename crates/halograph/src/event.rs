@@ -15,7 +15,7 @@ pub enum Event<'a> {
     /// The data is ready and the run's folder exists.
     #[non_exhaustive]
     Started {
-        /// The epochs to come, over all runs.
+        /// The epochs to come over all runs, unless `patience` ends some early.
         epochs: u64,
     },
     /// An epoch was trained and scored.
@@ -24,7 +24,7 @@ pub enum Event<'a> {
 
 /// One epoch's results. `Display` gives the line that PyGAS prints.
 ///
-/// A score is a fraction, or `None` where there are no nodes to score.
+/// A score is `None` where it cannot be computed, as when there are no nodes to score.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Epoch {
@@ -46,6 +46,8 @@ pub struct Epoch {
     pub train_seconds: f64,
     /// The time for the rest of the epoch: inference, scoring and keeping the best weights.
     pub eval_seconds: f64,
+    /// Whether `log_every` asks for this epoch's line to be printed.
+    pub logged: bool,
 }
 
 impl Epoch {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Split};
+use halograph_graph::{Dataset, Split, open_graphs, split_graphs};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -47,22 +47,30 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 }
 
 fn of_data(path: &Path, config: &Config) -> Result<Value> {
-    let data = Dataset::open(path, config.directed)?;
+    let graphs = open_graphs(path, config.directed, config.task)?;
+    let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
+    let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
+    let features = graphs[0].features.width();
+    let (labels, mut notes): (Vec<_>, Vec<_>) =
+        graphs.into_iter().map(|graph| (graph.labels, graph.notes)).unzip();
     // Data without labels cannot be split, but can be predicted on.
-    let split = match data.labels.classes {
-        0 => Split::default(),
-        _ => data.labels.split(0, config.seed)?,
+    let split = match labels[0].any() {
+        true => split_graphs(&Vec::from_iter(&labels), config.split.unwrap_or(0), config.seed)?,
+        false => Split::default(),
     };
+    notes.push(split.notes);
     Ok(json!({
-        "nodes": data.nodes(),
-        "edges": data.edge_count(),
-        "features": data.features.width(),
-        "classes": data.labels.classes,
+        "nodes": nodes,
+        "edges": edges,
+        "features": features,
+        "classes": labels[0].classes,
+        "task": labels[0].any().then(|| labels[0].task.to_string()),
         "train": split.train.len(),
         "val": split.val.len(),
         "test": split.test.len(),
-        "splits": data.labels.splits(),
-        "notes": ([data.notes, split.notes].concat()),
+        "splits": labels[0].splits(),
+        "graphs": labels.len(),
+        "notes": notes.concat(),
     }))
 }
 
@@ -72,6 +80,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "parameters": model.parameters(),
         "features": model.features,
         "classes": model.classes,
+        "task": model.task.to_string(),
         "data": model.data.to_string_lossy(),
         "run": model.run,
         "epoch": model.epoch,

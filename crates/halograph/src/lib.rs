@@ -41,6 +41,7 @@ mod nn;
 mod predict;
 mod settings;
 mod setup;
+mod task;
 mod tensor;
 mod train;
 

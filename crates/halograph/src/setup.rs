@@ -4,12 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Adjacency, Dataset, Graph, Labels, Partition, choose_batches};
+use halograph_graph::{Adjacency, Dataset, Graph, Labels, Partition, choose_batches, open_graphs};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::Engine;
 use crate::models::Ends;
 use crate::settings::{Config, Mode};
+use crate::task::Task;
 use crate::{Device, Error, Event, Result};
 
 /// Runs `job` on a pool of its own, so that `threads` leaves the rest of the process alone.
@@ -22,21 +23,41 @@ pub(crate) fn on_threads<T: Send>(
     pool.map_err(failed)?.install(job)
 }
 
-pub(crate) fn read(path: &Path, config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
+/// Reads one graph or three, and scales the features of all by the statistics of the first.
+pub(crate) fn read(
+    path: &Path,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Vec<Dataset>> {
     let clock = Instant::now();
-    let mut data = Dataset::open(path, config.directed)?;
-    data.features.normalize(config.normalize_features);
+    let mut graphs = open_graphs(path, config.directed, config.task)?;
+    let scaling = graphs[0].features.normalize(config.normalize_features);
+    graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
+    let Labels { task, classes, .. } = graphs[0].labels;
     tell(Event::Note(&format!(
-        "read {} in {:.2} s: {} nodes, {} edges, {} features, {} classes",
+        "read {} in {:.2} s: {} nodes, {} edges, {} features, {classes} {}",
         path.display(),
         clock.elapsed().as_secs_f64(),
-        data.nodes(),
-        data.edge_count(),
-        data.features.width(),
-        data.labels.classes,
+        graphs.iter().map(Dataset::nodes).sum::<usize>(),
+        graphs.iter().map(Dataset::edge_count).sum::<u64>(),
+        graphs[0].features.width(),
+        match task {
+            Task::Classes => "classes",
+            Task::Multilabel => "labels",
+            Task::Regression => "targets",
+        },
     )));
-    data.notes.iter().for_each(|note| tell(Event::Note(note)));
-    Ok(data)
+    graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
+    Ok(graphs)
+}
+
+pub(crate) fn device(config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Device> {
+    let (device, warning) = Device::open(&config.device)?;
+    if let Some(warning) = warning {
+        tell(Event::Warning(&warning));
+    }
+    tell(Event::Note(&format!("computing on {device}, threads={}", rayon::current_num_threads())));
+    Ok(device)
 }
 
 /// Partitions `data` and puts it on the device. The labels are what is left of it.
@@ -44,6 +65,7 @@ pub(crate) fn engine(
     data: Dataset,
     ends: Ends,
     config: &Config,
+    device: &Device,
     tell: &mut dyn FnMut(Event),
 ) -> Result<(Engine, Labels)> {
     let clock = Instant::now();
@@ -62,13 +84,7 @@ pub(crate) fn engine(
         "partitioned in {:.2} s: num_parts={parts} batch_size={batch_size}",
         clock.elapsed().as_secs_f64()
     )));
-
-    let (device, warning) = Device::open(&config.device)?;
-    if let Some(warning) = warning {
-        tell(Event::Warning(&warning));
-    }
-    tell(Event::Note(&format!("computing on {device}, threads={}", rayon::current_num_threads())));
-    let engine = Engine::new(graph, batch_size, ends, config, &device)?;
+    let engine = Engine::new(graph, batch_size, ends, config, device)?;
     if let Some(placement) = engine.placement() {
         tell(Event::Note(&placement));
     }

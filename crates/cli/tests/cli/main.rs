@@ -3,8 +3,11 @@
 mod accuracy;
 mod arguments;
 mod data;
+mod inductive;
 mod info;
 mod predict;
 mod runs;
+mod schedule;
 mod support;
+mod tasks;
 mod train;

@@ -11,8 +11,7 @@ use zip::result::ZipError;
 use super::npy::Array;
 use crate::clean::{check_weights, clean, node_id};
 use crate::dataset::{MAX_NODES, check_nodes, check_rows};
-use crate::labels::MAX_CLASSES;
-use crate::{Dataset, Error, Features, Labels, Result, Split, UNLABELLED};
+use crate::{Dataset, Error, Features, Labels, Result, Split, Task, UNLABELLED};
 
 /// The most that deflate can expand its input.
 const MAX_EXPANSION: u64 = 1032;
@@ -82,7 +81,7 @@ fn open_file(path: &Path) -> std::io::Result<(File, u64)> {
     Ok((file, size))
 }
 
-pub(super) fn read(mut store: Store, directed: bool) -> Result<Dataset> {
+pub(super) fn read(mut store: Store, directed: bool, task: Option<Task>) -> Result<Dataset> {
     let stated = stated_nodes(&mut store)?;
     let edges = read_edges(&mut store, stated.unwrap_or(MAX_NODES))?;
     let nodes = match stated {
@@ -93,7 +92,7 @@ pub(super) fn read(mut store: Store, directed: bool) -> Result<Dataset> {
     };
     let weights =
         store.array("edge_weight")?.map(|array| read_weights(array, edges.len())).transpose()?;
-    let labels = read_labels(&mut store, nodes)?;
+    let labels = read_labels(&mut store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
     let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
     let features = store.array("x")?.filter(|x| !x.is_empty()).map(read_features).transpose()?;
@@ -174,35 +173,20 @@ fn read_features(array: Array) -> Result<Features> {
     Ok(features)
 }
 
-fn read_labels(store: &mut Store, nodes: usize) -> Result<Labels> {
-    let of_node = match store.array("y")? {
-        Some(array) => read_classes(array, nodes)?,
-        None => vec![UNLABELLED; nodes],
+fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<Labels> {
+    let labels_file = store.file("y");
+    let labels = match store.array("y")? {
+        Some(array) => {
+            let (rows, width) = array.matrix()?;
+            check_rows(rows, nodes).map_err(|cause| array.error(cause))?;
+            let labels = Labels::from_values(array.floats()?, width, task);
+            labels.map_err(|cause| Error::invalid(&labels_file, cause))?
+        }
+        None => Labels::new(vec![UNLABELLED; nodes], None),
     };
     let given = read_splits(store, nodes)?;
     let split_file = store.file(if given.is_empty() { "y" } else { "train_mask" });
-    Ok(Labels { given, labels_file: store.file("y"), split_file, ..Labels::new(of_node, None) })
-}
-
-fn read_classes(array: Array, nodes: usize) -> Result<Vec<u32>> {
-    let (rows, columns) = array.matrix()?;
-    check_rows(rows, nodes).map_err(|cause| array.error(cause))?;
-    if columns != 1 {
-        return Err(array.error(format!(
-            "has {columns} columns, but several labels for a node are not supported yet; if the rows are one-hot, save y.argmax(1)"
-        )));
-    }
-    array.collect(|node, label| match label {
-        _ if label.is_nan() || label == -1.0 => Ok(UNLABELLED),
-        _ if label.fract() != 0.0 => Err(format!(
-            "node {node} has the label {label}, but real-valued labels are not supported yet; give the index of its class"
-        )),
-        _ if (0.0..MAX_CLASSES as f64).contains(&label) => Ok(label as u32),
-        _ => Err(format!(
-            "node {node} has the label {label}; number the classes from 0 to at most {}, with -1 for no label",
-            MAX_CLASSES - 1
-        )),
-    })
+    Ok(Labels { given, labels_file, split_file, ..labels })
 }
 
 /// The splits that the masks give. A mask with one column serves every split.

@@ -7,6 +7,7 @@ mod features;
 mod partition;
 mod planetoid;
 mod splits;
+mod tasks;
 
 use std::fmt::Debug;
 use std::fs;

@@ -5,18 +5,20 @@
 
 mod inference;
 mod plan;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod training;
 
 use halograph_graph::{Batcher, Csr, Features, Graph};
-use halograph_tensor::{Adam, Device, Key, Matrix, NO_CLASS, NodeList, Place, Sparse, Table};
+use halograph_tensor::{Adam, Device, Key, Matrix, NodeList, Place, Sparse, Table};
 
 use self::plan::Plan;
+use self::targets::Targets;
+use crate::Result;
 use crate::models::{self, Ends};
 use crate::nn::{DeviceFeatures, DeviceGraph, Layout, Model, NamedTensor, Weights};
 use crate::settings::Config;
-use crate::{Error, Result};
 
 /// The children of a run's key.
 const WEIGHTS: u64 = 0;
@@ -32,8 +34,8 @@ pub(crate) struct Engine {
     batch_size: usize,
     /// For each of the user's ids, the id in here.
     renumbered: Vec<u32>,
-    /// The training nodes in ascending order, and the label of every node that is one.
-    labelled: Option<(Vec<u32>, Matrix<u32>)>,
+    /// The training nodes in ascending order, and their labels.
+    labelled: Option<(Vec<u32>, Targets)>,
 
     model: Box<dyn Model>,
     layout: Layout,
@@ -125,22 +127,6 @@ impl Engine {
         self.weights = Weights::new(&self.layout, &self.device, Key::new(seed).child(WEIGHTS))?;
         self.adam = Adam::new(self.config.lr, self.config.grad_norm);
         Ok(())
-    }
-
-    /// Only the labels of the `train` nodes are taken in, so no other can leak into training.
-    pub fn set_labels(&mut self, of_node: &[u32], train: &[u32]) -> Result<()> {
-        let mut labels = vec![NO_CLASS; self.renumbered.len()];
-        for &node in train {
-            labels[self.renumbered[node as usize] as usize] = of_node[node as usize];
-        }
-        let nodes = (0..).zip(&labels).filter(|(_, label)| **label != NO_CLASS).map(|(id, _)| id);
-        self.labelled =
-            Some((nodes.collect(), Matrix::stored(&self.device, Place::Device, &labels, 1)?));
-        Ok(())
-    }
-
-    fn labelled(&self) -> Result<&(Vec<u32>, Matrix<u32>)> {
-        self.labelled.as_ref().ok_or_else(|| Error::bad_input("training needs labels"))
     }
 
     pub fn weights(&self) -> Result<Vec<NamedTensor>> {

@@ -17,6 +17,8 @@ pub(super) struct Batch {
     pub nodes: Arc<NodeList>,
     /// Its training nodes.
     labelled: Arc<NodeList>,
+    /// The number of terms that its loss is the mean of.
+    terms: usize,
     /// The halo's rows in the next histories.
     pulls: VecDeque<Pull>,
 }
@@ -35,7 +37,7 @@ impl Engine {
         let mut next = upcoming.next().map(|parts| self.prepare(parts)).transpose()?;
         for number in 0.. {
             let Some(mut batch) = next else { break };
-            let (phase, count) = (Phase::Training(key.child(number)), batch.labelled.own());
+            let (phase, count) = (Phase::Training(key.child(number)), batch.terms);
             let mut step =
                 Step::new(&self.graph, &self.weights, &batch.nodes, phase, Tape::new(count > 0));
 
@@ -47,7 +49,7 @@ impl Engine {
 
             let Step { tape, norms, .. } = step;
             if count > 0 {
-                let (loss, grad) = logits.cross_entropy(&self.labelled()?.1, 1.0 / count as f32)?;
+                let (loss, grad) = self.labelled()?.1.loss(&logits, 1.0 / count as f32)?;
                 self.descend(&tape.backward(logits, grad)?)?;
                 total.mix(1.0, &loss, 1.0)?;
                 counted += count;
@@ -66,12 +68,13 @@ impl Engine {
         let labelled: Vec<_> =
             batch.runs.iter().map(|run| &train[from(run.start)..from(run.end)]).collect();
         let labelled = labelled.concat();
+        let terms = self.labelled()?.1.terms(&labelled);
         let list = |ids: &[u32], own| NodeList::new(&self.device, ids, own, self.renumbered.len());
         let nodes = Arc::new(list(&batch.nodes, batch.own)?);
         let labelled = Arc::new(list(&labelled, labelled.len())?);
         let pulls =
             self.histories.iter().take(PULLS_AHEAD).map(|history| history.pull_halo(&nodes));
-        Ok(Batch { pulls: pulls.collect::<Result<_, _>>()?, nodes, labelled })
+        Ok(Batch { pulls: pulls.collect::<Result<_, _>>()?, nodes, labelled, terms })
     }
 
     fn descend(&mut self, gradients: &[Option<Matrix>]) -> Result<()> {

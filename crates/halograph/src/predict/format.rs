@@ -5,14 +5,15 @@ use std::path::Path;
 
 use super::Output;
 use crate::file::folder_of;
+use crate::task::Task;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
-    /// The columns `id`, `prediction` and `probability`.
+    /// The columns `id`, `prediction` and, except in regression, `probability`.
     Csv,
-    /// Each row's class, as int64.
-    NpyClasses,
+    /// Each row's class as int64, its labels as uint8, or its values as float32.
+    NpyPredictions,
     /// The rows themselves, as float32.
     NpyRows,
 }
@@ -26,7 +27,7 @@ impl Format {
             _ if path.is_dir() => refuse("is a folder; give --out a file"),
             _ if !folder_of(path).is_dir() => refuse("its folder does not exist; make it first"),
             (Some("csv"), Output::Predictions) => Ok(Format::Csv),
-            (Some("npy"), Output::Predictions) => Ok(Format::NpyClasses),
+            (Some("npy"), Output::Predictions) => Ok(Format::NpyPredictions),
             (Some("npy"), _) => Ok(Format::NpyRows),
             (_, Output::Predictions) => refuse("the name must end in .csv or .npy"),
             _ => refuse("for logits and embeddings, the name must end in .npy"),
@@ -34,27 +35,62 @@ impl Format {
     }
 
     /// Writes finite `values`, which are `width` for each node.
-    pub fn write(self, file: &mut impl Write, values: &[f32], width: usize) -> io::Result<()> {
+    pub fn write(
+        self,
+        file: &mut impl Write,
+        task: Task,
+        values: &[f32],
+        width: usize,
+    ) -> io::Result<()> {
         let mut rows = values.chunks(width);
-        match self {
-            Format::Csv => {
-                writeln!(file, "id,prediction,probability")?;
-                rows.enumerate().try_for_each(|(id, logits)| {
-                    let class = argmax(logits);
-                    let odds: f32 = logits.iter().map(|logit| (logit - logits[class]).exp()).sum();
-                    writeln!(file, "{id},{class},{}", odds.recip())
-                })
-            }
-            Format::NpyClasses => {
-                npy_header(file, "<i8", &format!("{},", rows.len()))?;
+        let (vector, matrix) = (format!("{},", rows.len()), format!("{}, {width}", rows.len()));
+        let shape = match (self, task, width) {
+            (Format::NpyPredictions, Task::Classes, _) | (Format::NpyPredictions, _, 1) => vector,
+            _ => matrix,
+        };
+        match (self, task) {
+            (Format::Csv, _) => write_csv(file, task, values, width),
+            (Format::NpyPredictions, Task::Classes) => {
+                npy_header(file, "<i8", &shape)?;
                 rows.try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes()))
             }
-            Format::NpyRows => {
-                npy_header(file, "<f4", &format!("{}, {width}", rows.len()))?;
+            (Format::NpyPredictions, Task::Multilabel) => {
+                npy_header(file, "|u1", &shape)?;
+                values.iter().try_for_each(|&logit| file.write_all(&[u8::from(logit > 0.0)]))
+            }
+            (Format::NpyPredictions, Task::Regression) | (Format::NpyRows, _) => {
+                npy_header(file, "<f4", &shape)?;
                 values.iter().try_for_each(|value| file.write_all(&value.to_le_bytes()))
             }
         }
     }
+}
+
+fn write_csv(file: &mut impl Write, task: Task, values: &[f32], width: usize) -> io::Result<()> {
+    let columns = |name: &str| match (task, width) {
+        (Task::Regression, _) if name == "probability" => String::new(),
+        (Task::Classes, _) | (_, 1) => format!(",{name}"),
+        _ => (0..width).map(|column| format!(",{name}_{column}")).collect(),
+    };
+    writeln!(file, "id{}{}", columns("prediction"), columns("probability"))?;
+    for (id, row) in values.chunks(width).enumerate() {
+        write!(file, "{id}")?;
+        match task {
+            Task::Classes => {
+                let class = argmax(row);
+                let odds: f32 = row.iter().map(|logit| (logit - row[class]).exp()).sum();
+                write!(file, ",{class},{}", odds.recip())?;
+            }
+            Task::Multilabel => {
+                row.iter().try_for_each(|&logit| write!(file, ",{}", u8::from(logit > 0.0)))?;
+                row.iter()
+                    .try_for_each(|logit| write!(file, ",{}", (1.0 + (-logit).exp()).recip()))?;
+            }
+            Task::Regression => row.iter().try_for_each(|value| write!(file, ",{value}"))?,
+        }
+        writeln!(file)?;
+    }
+    Ok(())
 }
 
 /// The first of the largest.

@@ -2,13 +2,15 @@
 
 mod format;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::Dataset;
+use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
 
 use self::format::Format;
 use crate::checkpoint::Checkpoint;
 use crate::file::write_atomically;
+use crate::settings::Config;
 use crate::{Error, Event, Result, Settings, setup};
 
 /// What [`predict`] is to do.
@@ -18,6 +20,7 @@ pub struct PredictJob {
     /// A run's folder, or a model file.
     pub run: PathBuf,
     /// A data set's folder or file. Without it, the data that the model was trained on.
+    /// Of inductive data, the graph in `test/` is meant.
     pub data: Option<PathBuf>,
     /// The file to write: `.csv` or `.npy`.
     pub out: PathBuf,
@@ -39,9 +42,10 @@ impl PredictJob {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// The most likely class; in `.csv`, with the node's id and the class's probability.
+    /// The most likely class, the likely labels, or the values of a regression. A `.csv` also has
+    /// the node's id, and any probabilities.
     Predictions,
-    /// A logit for each class. Only as `.npy`.
+    /// A logit for each class or label, or the values of a regression. Only as `.npy`.
     Logits,
     /// The last hidden embedding. Only as `.npy`.
     Embeddings,
@@ -61,10 +65,10 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     let format = Format::choose(&job.out, job.output)?;
     let model_file = Checkpoint::path(&job.run);
     let model = Checkpoint::load(&model_file)?;
-    let config = &job.settings.resolve_over(&model.config)?;
+    let config = &Config { task: Some(model.task), ..job.settings.resolve_over(&model.config)? };
     let path = job.data.as_ref().unwrap_or(&model.data);
     setup::on_threads(config, || {
-        let data = setup::read(path, config, &mut on_event).map_err(|error| match job.data {
+        let data = read(path, &model, config, &mut on_event).map_err(|error| match job.data {
             None if !path.exists() => {
                 Error::bad_input("the run's data is no longer there; give DATA after RUN")
                     .in_file(path)
@@ -73,7 +77,8 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         })?;
         check_fit(&model, &data, path)?;
         let nodes = data.nodes();
-        let (mut engine, _) = setup::engine(data, model.ends(), config, &mut on_event)?;
+        let device = setup::device(config, &mut on_event)?;
+        let (mut engine, _) = setup::engine(data, model.ends(), config, &device, &mut on_event)?;
         engine.set_weights(&model.tensors).map_err(|error| error.in_file(&model_file))?;
         let (rows, width) = match job.output {
             Output::Predictions | Output::Logits => (engine.logits()?, model.classes),
@@ -86,10 +91,30 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
                 at / width
             )));
         }
-        write_atomically(&job.out, |file| format.write(file, &rows, width))?;
+        write_atomically(&job.out, |file| format.write(file, model.task, &rows, width))?;
         on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
         Ok(())
     })
+}
+
+/// The graph to predict on, with its features scaled as in training.
+fn read(
+    path: &Path,
+    model: &Checkpoint,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Dataset> {
+    if is_inductive(path) {
+        tell(Event::Note("predicting on the graph in test/"));
+        return read(&path.join("test"), model, config, tell);
+    }
+    // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
+    let is_alone = config.normalize_features == Normalization::None
+        || fs::canonicalize(path).is_ok_and(|path| path == model.data);
+    let folder = path.parent().filter(|folder| !is_alone && is_inductive(folder));
+    let (path, graph) =
+        folder.zip(ROLES.iter().position(|role| path.ends_with(role))).unwrap_or((path, 0));
+    Ok(setup::read(path, config, tell)?.swap_remove(graph))
 }
 
 /// Checks that `data` has the kind of features that `model` was trained on.

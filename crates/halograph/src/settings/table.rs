@@ -9,6 +9,7 @@ use super::rule::{
     Choice, Flag, Folder, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, Rule, SHARE,
 };
 use crate::models::{Aggregator, Jump, Scaler};
+use crate::task::{Metric, Task};
 use crate::{Error, Result};
 
 /// Where a batch's halo rows come from.
@@ -172,6 +173,12 @@ settings! {
         max_steps: Option<usize> = "none", Or("none", 1..=MANY);
         /// The share of edges that each training batch drops.
         edge_dropout: f32 = "0", PROBABILITY;
+        /// End a run after this many epochs without a better validation score.
+        patience: Option<usize> = "none", Or("none", 1..=MANY);
+        /// The score that is reported and chooses the best epoch; auto is micro_f1 or r2.
+        metric: Option<Metric> = "auto", Or("auto", Choice(Metric::NAMED));
+        /// Print the epochs whose number is a multiple of this.
+        log_every: usize = "1", 1..=MANY;
         /// Train this many times, and report the mean scores.
         runs: usize = "1", 1..=10_000;
         /// The seed of the first run; each further run adds 1.
@@ -196,6 +203,10 @@ settings! {
             ("row", Normalization::Row),
             ("standard", Normalization::Standard),
         ]);
+        /// What the labels ask for; auto tells it from their shape and values.
+        task: Option<Task> = "auto", Or("auto", Choice(Task::NAMED));
+        /// Which of the data's splits to use, from 0; auto takes the next in each run.
+        split: Option<usize> = "auto", Or("auto", 0..=MANY);
     }
     Machine {
         /// Where to compute; auto takes a GPU if there is one.

@@ -1,6 +1,7 @@
 //! From a data set to a run's folder: the epoch loop, and the runs around it.
 
 mod folder;
+mod metric;
 mod score;
 mod summary;
 
@@ -10,16 +11,18 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Labels, Split};
+use halograph_graph::{Labels, Split, split_graphs};
 
 use self::folder::RunFolder;
 pub(crate) use self::folder::holds_run;
+use self::metric::Outputs;
 use self::score::Scores;
 pub use self::summary::Summary;
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::event::figure;
 use crate::settings::{Config, same_name};
+use crate::task::{Metric, Task};
 use crate::{Epoch, Error, Event, Result, Settings, setup};
 
 /// What [`train`] is to do.
@@ -67,32 +70,50 @@ pub fn train(
         let tell = &mut |event: Event| stopped.set(on_event(event).is_break() || stopped.get());
         config.lines().for_each(|line| tell(Event::Note(&line)));
 
-        let data = setup::read(&path, config, tell)?;
+        let graphs = setup::read(&path, config, tell)?;
+        let (data, labels) = (&graphs[0], Vec::from_iter(graphs.iter().map(|graph| &graph.labels)));
         // A split that cannot be used is refused now, and not hours into the job.
         for run in 0..config.runs.min(data.labels.splits()) {
-            split_of_run(&data.labels, config, run)?;
+            split_of_run(&labels, config, run)?;
         }
+        let task = data.labels.task;
+        let metric = Metric::choose(config.metric, task)?;
+        let how = if config.task.is_some() { "as set" } else { "recognised from the labels" };
+        tell(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));
         let model = Checkpoint {
             config: config.clone(),
             data: absolute(&path),
             features: data.features.width(),
             made_features: data.made_features,
             classes: data.labels.classes,
-            mean_log_degree: setup::mean_log_degree(&data, config),
+            task,
+            mean_log_degree: setup::mean_log_degree(data, config),
             run: 0,
             epoch: 0,
             tensors: Vec::new(),
         };
-        let (engine, labels) = setup::engine(data, model.ends(), config, tell)?;
+        let device = setup::device(config, tell)?;
+        // The training graph comes last, so that no other takes the room it leaves for its batches.
+        let (mut held_out, mut labels) = (Vec::new(), Vec::new());
+        for graph in graphs.into_iter().rev() {
+            let (engine, its_labels) = setup::engine(graph, model.ends(), config, &device, tell)?;
+            held_out.insert(0, engine);
+            labels.insert(0, its_labels);
+        }
+        let engine = held_out.remove(0);
         let folder = RunFolder::create(job.out.as_deref(), model)?;
-        Trainer { config, engine, labels, folder, tell, stopped }.train()
+        Trainer { config, metric, engine, held_out, labels, folder, tell, stopped }.train()
     })
 }
 
 struct Trainer<'a> {
     config: &'a Config,
+    metric: Metric,
     engine: Engine,
-    labels: Labels,
+    /// The validation and test graphs of inductive data.
+    held_out: Vec<Engine>,
+    /// Of each graph, the training graph first.
+    labels: Vec<Labels>,
     folder: RunFolder,
     tell: &'a mut dyn FnMut(Event),
     /// Whether the caller has asked to stop.
@@ -107,7 +128,7 @@ impl Trainer<'_> {
         let outcome = self.all_runs();
         self.folder.save()?;
         let bests = outcome.map_err(|error| self.folder.say_what_is_kept(error))?;
-        let summary = Summary::new(self.folder.path(), &bests, self.stopped.get());
+        let summary = Summary::new(self.folder.path(), self.metric, &bests, self.stopped.get());
         if !summary.stopped {
             self.folder.log(&summary.metrics())?;
         }
@@ -118,7 +139,7 @@ impl Trainer<'_> {
     fn all_runs(&mut self) -> Result<Vec<Scores>> {
         let (mut bests, mut told) = (Vec::new(), Vec::new());
         for run in 0..self.config.runs {
-            let split = split_of_run(&self.labels, self.config, run)?;
+            let split = split_of_run(&Vec::from_iter(&self.labels), self.config, run)?;
             if split.notes != told {
                 split.notes.iter().for_each(|note| self.note(note));
                 told.clone_from(&split.notes);
@@ -139,9 +160,13 @@ impl Trainer<'_> {
     /// Trains from fresh weights, and returns the scores of the best epoch.
     fn run(&mut self, run: usize, split: &Split) -> Result<Scores> {
         self.engine.start(seed_of_run(self.config, run))?;
-        self.engine.set_labels(&self.labels.of_node, &split.train)?;
+        self.engine.set_targets(&self.labels[0], &split.train)?;
         // Inference fills the histories.
         let mut best = self.evaluate(run, 0, split)?;
+        if best.val.is_none() {
+            let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
+            (self.tell)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
+        }
         for epoch in 1..=self.config.epochs {
             let start = Instant::now();
             let loss = self.engine.train_epoch(epoch as u64)?;
@@ -163,7 +188,13 @@ impl Trainer<'_> {
                 final_test: best.test,
                 train_seconds: (trained - start).as_secs_f64(),
                 eval_seconds: trained.elapsed().as_secs_f64(),
+                logged: epoch % self.config.log_every == 0,
             })?;
+            if self.config.patience == Some(epoch - best.epoch) {
+                let cause = format!("no better validation score since epoch {}", best.epoch);
+                self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
+                break;
+            }
             if self.stopped.get() {
                 break;
             }
@@ -173,11 +204,20 @@ impl Trainer<'_> {
 
     /// Scores the weights by layer-wise inference, and keeps them if no run has had better ones.
     fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores> {
-        let predicted = self.engine.predict()?;
-        if predicted.contains(&u32::MAX) {
-            return Err(diverged("logits", epoch));
+        let (metric, task) = (self.metric, self.labels[0].task);
+        let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
+        for engine in &mut self.held_out {
+            engine.set_weights(&self.engine.weights()?)?;
+            outputs.push(infer(engine, task, metric, epoch)?);
         }
-        let scores = Scores::new(epoch, &predicted, &self.labels.of_node, split);
+        // One graph serves all three sets, or each has its own.
+        let score = |set: usize, nodes: &[u32]| {
+            let graph = set % outputs.len();
+            outputs[graph].score(metric, &self.labels[graph], nodes)
+        };
+        let (train, val, test) =
+            (score(0, &split.train), score(1, &split.val), score(2, &split.test));
+        let scores = Scores { epoch, train, val, test };
         self.folder.offer(run, scores, || self.engine.weights())?;
         Ok(scores)
     }
@@ -193,12 +233,22 @@ impl Trainer<'_> {
     }
 }
 
+/// Fetches no more from the device than `metric` needs.
+fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Result<Outputs> {
+    let outputs = match task == Task::Classes && metric != Metric::RocAuc {
+        true => Outputs::Classes(engine.predict()?),
+        false => Outputs::Rows(engine.logits()?),
+    };
+    outputs.are_finite().then_some(outputs).ok_or_else(|| diverged("logits", epoch))
+}
+
 fn seed_of_run(config: &Config, run: usize) -> u64 {
     config.seed.wrapping_add(run as u64)
 }
 
-fn split_of_run(labels: &Labels, config: &Config, run: usize) -> Result<Split> {
-    Ok(labels.split(run % labels.splits(), seed_of_run(config, run))?)
+fn split_of_run(labels: &[&Labels], config: &Config, run: usize) -> Result<Split> {
+    let index = config.split.unwrap_or(run % labels[0].splits());
+    Ok(split_graphs(labels, index, seed_of_run(config, run))?)
 }
 
 fn diverged(what: &str, epoch: usize) -> Error {

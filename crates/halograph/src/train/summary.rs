@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::score::{METRIC, Scores};
+use super::metric::mean;
+use super::score::Scores;
 use crate::event::figure;
+use crate::task::Metric;
 
 /// What [`train`](crate::train) reached. `Display` gives the line that PyGAS closes with.
 ///
-/// A score is a mean over the runs' best epochs, or `None` where there are no nodes to score.
+/// A score is a mean over the runs' best epochs, or `None` where it cannot be computed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Summary {
@@ -28,10 +30,11 @@ pub struct Summary {
     pub peak_rss_bytes: Option<u64>,
     /// Whether the caller asked to stop.
     pub stopped: bool,
+    metric: Metric,
 }
 
 impl Summary {
-    pub(super) fn new(folder: &Path, bests: &[Scores], stopped: bool) -> Summary {
+    pub(super) fn new(folder: &Path, metric: Metric, bests: &[Scores], stopped: bool) -> Summary {
         let vals: Vec<f64> = bests.iter().filter_map(|best| best.val).collect();
         let tests: Vec<f64> = bests.iter().filter_map(|best| best.test).collect();
         Summary {
@@ -42,6 +45,7 @@ impl Summary {
             test_std: deviation(&tests),
             peak_rss_bytes: peak_rss_bytes(),
             stopped,
+            metric,
         }
     }
 
@@ -56,7 +60,7 @@ impl Summary {
     pub(super) fn metrics(&self) -> Value {
         let Summary { runs, val, test, test_std, .. } = self;
         json!({
-            "event": "done", "metric": METRIC, "runs": runs,
+            "event": "done", "metric": self.metric.to_string(), "runs": runs,
             "val": val, "test": test, "test_std": test_std,
         })
     }
@@ -70,10 +74,6 @@ impl Display for Summary {
             _ => Ok(()),
         }
     }
-}
-
-fn mean(values: &[f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 fn deviation(values: &[f64]) -> Option<f64> {

@@ -1,0 +1,114 @@
+//! What labels ask of a model, and how an array of numbers becomes labels.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use crate::labels::MAX_CLASSES;
+use crate::{Labels, UNLABELLED};
+
+/// What a model predicts for each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// One of several classes.
+    Classes,
+    /// Any number of labels, each present or absent.
+    Multilabel,
+    /// One or more real numbers.
+    Regression,
+}
+
+impl Task {
+    /// Each task, by its name.
+    pub const NAMED: &[(&str, Task)] = &[
+        ("classes", Task::Classes),
+        ("multilabel", Task::Multilabel),
+        ("regression", Task::Regression),
+    ];
+
+    fn recognise(values: &[f32], width: usize) -> Task {
+        match width {
+            _ if values.iter().any(|value| value.fract().abs() > 0.0) => Task::Regression,
+            1 => Task::Classes,
+            _ => Task::Multilabel,
+        }
+    }
+}
+
+impl Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(Task::NAMED[*self as usize].0)
+    }
+}
+
+impl FromStr for Task {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Task, String> {
+        let found = Task::NAMED.iter().find(|named| named.0 == name);
+        found.map(|named| named.1).ok_or_else(|| format!("there is no task `{name}`"))
+    }
+}
+
+impl Labels {
+    /// Reads rows of `width` values as the labels of `task`, or of the task that they look like.
+    pub fn from_values(
+        values: Vec<f32>,
+        width: usize,
+        task: Option<Task>,
+    ) -> Result<Labels, String> {
+        if !(1..=MAX_CLASSES).contains(&width) {
+            return Err(format!("has {width} columns, but must have from 1 to {MAX_CLASSES}"));
+        }
+        let task = task.unwrap_or_else(|| Task::recognise(&values, width));
+        let (fits, rule): (fn(f32) -> bool, _) = match (task, width) {
+            (Task::Regression, _) => {
+                (f32::is_finite, "give finite 32-bit numbers, with NaN for no label".into())
+            }
+            (Task::Classes, 1) => (
+                |value| value.fract() == 0.0 && (-1.0..MAX_CLASSES as f32).contains(&value),
+                format!(
+                    "number the classes from 0 to at most {}, with -1 for no label, or set task=regression",
+                    MAX_CLASSES - 1
+                ),
+            ),
+            _ => (
+                |value| value == 0.0 || value == 1.0,
+                format!(
+                    "for task={task} give zeros and ones, with NaN for no label, or set task=regression"
+                ),
+            ),
+        };
+        if let Some(at) = values.iter().position(|&value| !value.is_nan() && !fits(value)) {
+            return Err(format!("node {} has the label {}; {rule}", at / width, values[at]));
+        }
+        let rows = values.chunks(width);
+        if task == Task::Classes {
+            return Ok(Labels::new(rows.enumerate().map(class).collect::<Result<_, _>>()?, None));
+        }
+        let group =
+            |row: &[f32]| if row.iter().all(|value| value.is_nan()) { UNLABELLED } else { 0 };
+        let labels = Labels::new(rows.map(group).collect(), None);
+        Ok(Labels { task, classes: width, values, ..labels })
+    }
+
+    /// Whether these are several labels, of which each labelled node has exactly one.
+    pub(crate) fn are_one_hot(&self) -> bool {
+        let rows = self.values.chunks(self.classes.max(1)).zip(&self.of_node);
+        let mut labelled = rows.filter(|(_, group)| **group != UNLABELLED);
+        self.task == Task::Multilabel
+            && self.any()
+            && labelled.all(|(row, _)| row.iter().sum::<f32>() == 1.0)
+    }
+}
+
+/// The class that a checked row names, by its index or one-hot.
+fn class((node, row): (usize, &[f32])) -> Result<u32, String> {
+    if let &[index] = row {
+        return Ok(if index >= 0.0 { index as u32 } else { UNLABELLED });
+    }
+    let mut ones = (0..).zip(row).filter(|(_, value)| **value == 1.0).map(|(class, _)| class);
+    match (ones.next(), ones.next()) {
+        (class, None) => Ok(class.unwrap_or(UNLABELLED)),
+        _ => Err(format!("node {node} is in several classes; set task=multilabel")),
+    }
+}
