@@ -42,10 +42,11 @@ mod nn;
 mod predict;
 mod settings;
 mod setup;
+mod task;
 mod tensor;
 mod train;
 
-pub use checkpoint::{Network, StateDict, checkpoint_name};
+pub use checkpoint::{Loss, Network, StateDict, checkpoint_name};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use event::{Epoch, Event};

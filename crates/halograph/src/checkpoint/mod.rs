@@ -12,11 +12,12 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-pub use self::network::Network;
+pub use self::network::{Loss, Network};
 pub use self::state_dict::StateDict;
 use crate::models::{self, Ends};
 use crate::nn::{Layout, NamedTensor};
 use crate::settings::Config;
+use crate::task::Task;
 use crate::{Device, Error, Result, Settings, Tensor};
 
 /// The model file's name in a run's folder.
@@ -52,6 +53,7 @@ pub(crate) struct Checkpoint {
     pub features: usize,
     pub made_features: bool,
     pub classes: usize,
+    pub task: Task,
     pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
@@ -98,6 +100,7 @@ impl Checkpoint {
             ("features", self.features.to_string()),
             ("made_features", self.made_features.to_string()),
             ("classes", self.classes.to_string()),
+            ("task", self.task.to_string()),
             ("mean_log_degree", self.mean_log_degree.to_string()),
             ("run", self.run.to_string()),
             ("epoch", self.epoch.to_string()),
@@ -134,6 +137,7 @@ impl Checkpoint {
             features: part.field_if("features", |width| WIDTHS.contains(width))?,
             made_features: part.field("made_features")?,
             classes: part.field_if("classes", |width| WIDTHS.contains(width))?,
+            task: part.field("task")?,
             mean_log_degree: part.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
             run: part.field("run")?,
             epoch: part.field("epoch")?,

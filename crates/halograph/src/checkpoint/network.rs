@@ -8,6 +8,7 @@ use halograph_tensor::Key;
 
 use super::{Checkpoint, StateDict, WIDTHS, check, named, parameters};
 use crate::nn::{Layout, NamedTensor, Weights};
+use crate::task::Task;
 use crate::{Device, Error, Result, Settings, Tensor};
 
 /// A model's settings, and its weights on a [`Device`]. It is saved as the file that
@@ -35,9 +36,30 @@ pub struct Network {
     device: Device,
 }
 
+/// What training minimises. The task decides it.
+///
+/// ```
+/// use halograph::{Device, Loss, Network, Settings};
+///
+/// let network = Network::new(Settings::default().set("task", "regression")?, 8, 1, &Device::cpu())?;
+/// assert_eq!(network.loss(), Loss::MeanSquaredError);
+/// # Ok::<(), halograph::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// For classes: PyTorch's `CrossEntropyLoss`.
+    CrossEntropy,
+    /// For several labels: PyTorch's `BCEWithLogitsLoss`.
+    BinaryCrossEntropy,
+    /// For regression: PyTorch's `MSELoss`.
+    MeanSquaredError,
+}
+
 impl Network {
     /// A model from `features` to `outputs` values for each node, with the weights that training
-    /// would start from: those of the setting `weights`, or else of `seed`.
+    /// would start from: those of the setting `weights`, or else of `seed`. Unless `task` says
+    /// otherwise, the outputs are classes.
     pub fn new(
         settings: &Settings,
         features: usize,
@@ -51,8 +73,10 @@ impl Network {
                 WIDTHS.end()
             )));
         }
+        let config = settings.resolve()?;
         let mut new = Checkpoint {
-            config: settings.resolve()?,
+            task: config.task.unwrap_or(Task::Classes),
+            config,
             data: PathBuf::new(),
             features,
             made_features: false,
@@ -115,6 +139,15 @@ impl Network {
     /// The number of values that training changes, so without batch norm's running moments.
     pub fn parameters(&self) -> usize {
         parameters(self.layout.shapes())
+    }
+
+    /// The loss function of its task.
+    pub fn loss(&self) -> Loss {
+        match self.about.task {
+            Task::Classes => Loss::CrossEntropy,
+            Task::Multilabel => Loss::BinaryCrossEntropy,
+            Task::Regression => Loss::MeanSquaredError,
+        }
     }
 
     /// Where the weights are.

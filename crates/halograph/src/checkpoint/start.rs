@@ -21,37 +21,36 @@ impl Checkpoint {
             return Ok(None);
         };
         let (state, layout) = (StateDict::load(&path)?, self.layout()?);
-        self.fit(&state, &layout, tell).map(Some).map_err(|error| error.in_file(&path))
+        fit(&state, &self.config.model, &layout, tell)
+            .map(Some)
+            .map_err(|error| error.in_file(&path))
     }
+}
 
-    fn fit(
-        &self,
-        state: &StateDict,
-        layout: &Layout,
-        tell: &mut dyn FnMut(Event),
-    ) -> Result<Vec<NamedTensor>> {
-        let whole = Part { state, prefix: "" };
-        let mut tensors = if whole.is_model() {
-            Checkpoint::load_from(state, "")?.tensors
-        } else {
-            without_spares(whole.tensors()?, layout, tell)
-        };
-        let found = tensors.len();
-        let may_lack = |name: &str| {
-            self.config.model == "gin" && name.starts_with("mlps.") && is_statistic(name)
-        };
-        let lacking = layout
-            .shapes()
-            .filter(|&(name, _)| may_lack(name) && !state.tensors.contains_key(name));
-        tensors.extend(lacking.map(|(name, shape)| NamedTensor {
-            name: name.into(),
-            shape: shape.into(),
-            values: vec![0.0; shape.iter().product()],
-        }));
-        check(layout, &tensors)?;
-        tensors.truncate(found);
-        Ok(tensors)
+pub(super) fn fit(
+    state: &StateDict,
+    model: &str,
+    layout: &Layout,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Vec<NamedTensor>> {
+    let whole = Part { state, prefix: "" };
+    let mut tensors = if whole.is_model() {
+        Checkpoint::load_from(state, "")?.tensors
+    } else {
+        without_spares(whole.tensors()?, layout, tell)
+    };
+    // Zeros stand in for the moments that the engine will compute, during the check alone.
+    let found = tensors.len();
+    for (name, shape) in layout.shapes() {
+        let may_lack = model == "gin" && name.starts_with("mlps.") && is_statistic(name);
+        if may_lack && !state.tensors.contains_key(name) {
+            let values = vec![0.0; shape.iter().product()];
+            tensors.push(NamedTensor { name: name.into(), shape: shape.into(), values });
+        }
     }
+    check(layout, &tensors)?;
+    tensors.truncate(found);
+    Ok(tensors)
 }
 
 fn without_spares(

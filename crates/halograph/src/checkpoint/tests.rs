@@ -1,6 +1,7 @@
 use halograph_tensor::testing::Emulator;
 
 use super::*;
+use crate::nn::{BatchNorm, Group};
 
 fn new(words: &str) -> Network {
     let mut settings = Settings::default();
@@ -88,4 +89,29 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
     let mut settings = Settings::default();
     settings.set("weights", path.to_str().unwrap()).unwrap();
     assert_eq!(values(&Network::new(&settings, 5, 3, &Device::cpu()).unwrap()), values(&network));
+}
+
+#[test]
+fn only_gin_may_lack_running_moments() {
+    let (mut layout, mut state) = (Layout::default(), StateDict::default());
+    BatchNorm::new(&mut layout, "mlps.0.1", 2, Group::Reg);
+    for name in ["mlps.0.1.weight", "mlps.0.1.bias"] {
+        state.tensors.insert(name.into(), Tensor::new(&Device::cpu(), &[2], &[1.0; 2]).unwrap());
+    }
+    let fit = |model| start::fit(&state, model, &layout, &mut |_| {});
+    assert_eq!(fit("gin").unwrap().len(), 2);
+    assert_eq!(fit("gcn").unwrap_err().to_string(), "the tensor mlps.0.1.running_mean is missing");
+}
+
+#[test]
+fn the_loss_of_each_task_survives_a_checkpoint() {
+    for (words, loss) in [
+        ("", Loss::CrossEntropy),
+        ("task=multilabel", Loss::BinaryCrossEntropy),
+        ("task=regression", Loss::MeanSquaredError),
+    ] {
+        let mut state = StateDict::default();
+        new(words).save_into(&mut state, "").unwrap();
+        assert_eq!(Network::load_from(&state, "", &Device::cpu()).unwrap().loss(), loss);
+    }
 }
