@@ -12,5 +12,5 @@ mod relu;
 
 pub use block::Block;
 pub use combine::Factors;
-pub use loss::NO_CLASS;
+pub use loss::{EntryLoss, NO_CLASS};
 pub use relu::{Moments, Norm};
