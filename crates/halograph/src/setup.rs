@@ -4,7 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Adjacency, Dataset, Graph, Labels, Partition, choose_batches, open_graphs};
+use halograph_graph::{
+    Adjacency, Dataset, Graph, Labels, Partition, ROLES, choose_batches, open_graphs,
+};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::Engine;
@@ -51,22 +53,35 @@ pub(crate) fn read(
     Ok(graphs)
 }
 
-pub(crate) fn device(config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Device> {
+/// Partitions each of the `graphs` and puts it on the device. The labels are what is left of them.
+pub(crate) fn engines(
+    graphs: Vec<Dataset>,
+    ends: Ends,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<(Vec<Engine>, Vec<Labels>)> {
     let (device, warning) = Device::open(&config.device)?;
     if let Some(warning) = warning {
         tell(Event::Warning(&warning));
     }
     tell(Event::Note(&format!("computing on {device}, threads={}", rayon::current_num_threads())));
-    Ok(device)
+
+    let (several, mut built) = (graphs.len() > 1, Vec::new());
+    // The training graph comes last, so that no other takes the room it leaves for its batches.
+    for (graph, role) in graphs.into_iter().zip(ROLES).rev() {
+        let prefix = if several { format!("{role}/: ") } else { String::new() };
+        let note = &mut |note: &str| tell(Event::Note(&format!("{prefix}{note}")));
+        built.push(engine(graph, ends, config, &device, note)?);
+    }
+    Ok(built.into_iter().rev().unzip())
 }
 
-/// Partitions `data` and puts it on the device. The labels are what is left of it.
-pub(crate) fn engine(
+fn engine(
     data: Dataset,
     ends: Ends,
     config: &Config,
     device: &Device,
-    tell: &mut dyn FnMut(Event),
+    note: &mut dyn FnMut(&str),
 ) -> Result<(Engine, Labels)> {
     let clock = Instant::now();
     let (parts, batch_size) = match config.mode {
@@ -76,17 +91,17 @@ pub(crate) fn engine(
     // Asked for more parts than there are nodes, the partition says what it did instead.
     let asked = config.num_parts.filter(|_| config.mode == Mode::Gas).unwrap_or(parts);
     let partition = Partition::new(&data, asked, cache_folder().as_deref())?;
-    partition.notes.iter().for_each(|note| tell(Event::Note(note)));
+    partition.notes.iter().for_each(|line| note(line));
     let (parts, batch_size) = (partition.parts(), batch_size.min(partition.parts()));
     let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm };
     let graph = Graph::new(data.edges, data.symmetric, data.features, partition, adjacency);
-    tell(Event::Note(&format!(
+    note(&format!(
         "partitioned in {:.2} s: num_parts={parts} batch_size={batch_size}",
         clock.elapsed().as_secs_f64()
-    )));
+    ));
     let engine = Engine::new(graph, batch_size, ends, config, device)?;
     if let Some(placement) = engine.placement() {
-        tell(Event::Note(&placement));
+        note(&placement);
     }
     Ok((engine, data.labels))
 }

@@ -10,7 +10,7 @@ fn read(values: &[f32], width: usize, task: Option<Task>) -> Result<Labels, Stri
 
 #[test]
 fn the_task_is_recognised_from_the_shape_and_the_values() {
-    let cases: [(&[f32], usize, Task, usize, [u32; 2]); 4] = [
+    let cases: [(&[f32], _, _, _, _); 4] = [
         (&[4., -1.], 1, Task::Classes, 5, [4, UNLABELLED]),
         (&[NAN, -0.5], 1, Task::Regression, 1, [UNLABELLED, 0]),
         (&[1., NAN, NAN, NAN], 2, Task::Multilabel, 2, [0, UNLABELLED]),

@@ -92,14 +92,7 @@ pub fn train(
             epoch: 0,
             tensors: Vec::new(),
         };
-        let device = setup::device(config, tell)?;
-        // The training graph comes last, so that no other takes the room it leaves for its batches.
-        let (mut held_out, mut labels) = (Vec::new(), Vec::new());
-        for graph in graphs.into_iter().rev() {
-            let (engine, its_labels) = setup::engine(graph, model.ends(), config, &device, tell)?;
-            held_out.insert(0, engine);
-            labels.insert(0, its_labels);
-        }
+        let (mut held_out, labels) = setup::engines(graphs, model.ends(), config, tell)?;
         let engine = held_out.remove(0);
         let folder = RunFolder::create(job.out.as_deref(), model)?;
         Trainer { config, metric, engine, held_out, labels, folder, tell, stopped }.train()
