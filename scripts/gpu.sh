@@ -6,7 +6,7 @@
 #   build      put the binary and the test programs in target/gpu. Only this step needs Rust, and
 #              it needs no GPU, so that folder can be copied to the GPU's machine
 #   tests      the self-check, and the op, ordering and model tests on the GPU
-#   accuracy   ten runs each on Cora, CiteSeer and PubMed, from $HALOGRAPH_TEST_DATA
+#   accuracy   the published presets on Cora, CiteSeer and PubMed, from $HALOGRAPH_TEST_DATA
 #   arxiv      speed beside the peer, with histories on the device and on the host
 #   products   the same on the large graph
 #
@@ -37,15 +37,7 @@ step_tests() {
 
 step_accuracy() {
     $halograph info cuda | grep passed
-    for case in cora:0.813 citeseer:0.702 pubmed:0.782; do
-        name=${case%:*} floor=${case#*:}
-        $halograph train "$HALOGRAPH_TEST_DATA/$name" dataset="$name" runs=10 device=cuda --json \
-            --out "$(mktemp -d)/run" 2>/dev/null | tail -n 1 | python3 -c "
-import json, sys
-done = json.load(sys.stdin)
-print(f\"$name: {done['test']:.4f} ± {done['test_std']:.4f}, and must reach $floor\")
-sys.exit(done['test'] < $floor)"
-    done
+    python3 scripts/accuracy.py --binary $halograph --jobs 12 "$HALOGRAPH_TEST_DATA" device=cuda
 }
 
 # benchmark GRAPH EPOCHS "THE PEER'S FLAGS" SETTINGS...

@@ -64,6 +64,8 @@ NODES, OWN = 110, 20
 IDS = torch.tensor([(NODES - 1 + 37 * i) % NODES for i in range(NODES)])
 ORIGINAL = 1000 - IDS
 TARGETS = [2, 3, 11, 19]
+# The widths, and the heads that each is cut into.
+HEADS = {1: 1, 7: 7, 31: 1, 32: 4, 33: 3, 70: 7}
 
 
 class Case:
@@ -99,6 +101,33 @@ def ops() -> Iterator[tuple[str, Tensor]]:
         x = c.input(NODES)
         return (block @ x + x[:OWN]).relu()
 
+    def thinned(heads: int = 1) -> Tensor:
+        """For each own node, source and head, what dropout multiplies the edge by."""
+        rows = [Key().child(7, node) for node in ORIGINAL[:OWN].tolist()]
+        columns = [node * heads + head for node in ORIGINAL.tolist() for head in range(heads)]
+        kept = torch.tensor([[row.bits(column) >= 2**30 for column in columns] for row in rows])
+        return kept.view(OWN, NODES, heads) / 0.75
+
+    def extremes(c: Case, sign: int) -> Tensor:
+        terms = torch.where(block[..., None] != 0, sign * block[..., None] * c.joined(), -torch.inf)
+        return sign * terms.amax(1).nan_to_num(neginf=0)
+
+    def attention(c: Case) -> Tensor:
+        heads = HEADS[c.width]
+        x = c.input(NODES).view(NODES, heads, -1)
+        sources, targets = ((x * c.input(1).view(heads, -1)).sum(2) for _ in range(2))
+        scores = F.leaky_relu(sources + targets[:OWN, None], 0.2)
+        alpha = scores.masked_fill(block[..., None] == 0, -1e9).softmax(1) * (block[..., None] != 0)
+        return torch.einsum("tsh,shc->thc", alpha * thinned(heads), x).flatten(1)
+
+    def near_identity(c: Case) -> Tensor:
+        x = c.input(OWN)
+        return 0.75 * x + 0.25 * x @ c.input(c.width)
+
+    def mean(c: Case) -> Tensor:
+        thin = block * thinned()[..., 0]
+        return thin @ c.joined() / (thin != 0).sum(1, keepdim=True).clamp(min=1)
+
     cases: dict[str, Callable[[Case], Tensor]] = {
         "linear": lambda c: F.linear(c.input(OWN), c.input(5), c.input(1, 5)),
         "linear_wide": lambda c: F.linear(c.input(OWN, 5), c.input(c.width, 5)),
@@ -108,6 +137,14 @@ def ops() -> Iterator[tuple[str, Tensor]]:
         "aggregate_table": lambda c: block @ random(62, NODES, c.width)[IDS] + c.input(1),
         "aggregate_sparse": lambda c: block @ c.features(),
         "aggregate_targets": lambda c: block[TARGETS] @ c.joined(),
+        "largest": lambda c: extremes(c, 1),
+        "smallest": lambda c: extremes(c, -1),
+        "attention": attention,
+        "mean": mean,
+        "near_identity": near_identity,
+        "head_mean": lambda c: c.input(OWN).view(OWN, HEADS[c.width], -1).mean(1),
+        "add": lambda c: F.elu(0.5 * c.input(OWN) - 2 * c.input(OWN) + c.input(1)),
+        "concat": lambda c: torch.cat([c.input(OWN, 3), c.input(OWN) * (1 + c.input(1, 1))], 1),
         "select": lambda c: c.input(OWN)[TARGETS],
         "dropout": lambda c: c.drop(c.joined()),
         "relu": lambda c: c.input(OWN).relu(),
@@ -116,7 +153,7 @@ def ops() -> Iterator[tuple[str, Tensor]]:
         "norm_skip": lambda c: (c.norm(c.input(OWN), training=True) + c.input(OWN)).relu(),
         "norm_running": lambda c: c.norm(c.input(OWN), training=False).relu(),
     }
-    for width in [1, 7, 31, 32, 33, 70]:
+    for width in HEADS:
         for name, op in cases.items():
             case = Case(width)
             out = op(case)

@@ -87,7 +87,7 @@ def training(features: int, parts: int, words: str) -> Iterator[tuple[str, Tenso
 
     nonreg = model.nonreg()
     reg = [weight for weight in model.parameters() if all(weight is not w for w in nonreg)]
-    groups = [{"params": reg, "weight_decay": 0.05}, {"params": nonreg, "weight_decay": 0.002}]
+    groups = [{"params": reg, "weight_decay": 0.05}, {"params": nonreg, "weight_decay": 0.2}]
     optimizer, losses = torch.optim.Adam(groups, lr=0.02), []
     for epoch, batches in enumerate([[[1], [3], [0, 2]]] * 5 if parts == 4 else [[[0]]] * 10):
         infer(model)

@@ -200,7 +200,9 @@ class Net(nn.Module):
         if i > 0 or self.has_lins and s.model != "pna_jk":
             x = batch.drop(x, s.dropout, 1 + i)
         if s.model == "gat":
-            mask = batch.kept(s.dropout, (1 + i, 2), conv.heads) / (1 - s.dropout) if batch.key else 1
+            mask = (
+                batch.kept(s.dropout, (1 + i, 2), conv.heads) / (1 - s.dropout) if batch.key else 1
+            )
             with conv.register_edge_update_forward_hook(lambda _, __, alpha: alpha * mask):
                 h = conv(x, index)[own]
             return nn.functional.elu(h) if i < self.hidden else h

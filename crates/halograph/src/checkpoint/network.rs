@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, mem};
 
-use halograph_tensor::Key;
-
 use super::{Checkpoint, StateDict, WIDTHS, check, named, parameters};
 use crate::nn::{Layout, NamedTensor, Weights};
 use crate::task::Task;
@@ -215,7 +213,7 @@ impl Network {
 
 /// The weights that the engine starts a run from: the first child of the run's key draws them.
 fn drawn(layout: &Layout, seed: u64) -> Result<Vec<NamedTensor>> {
-    Weights::new(layout, &Device::cpu().0, Key::new(seed).child(0))?.to_host()
+    Weights::new(layout, &Device::cpu().0, seed)?.to_host()
 }
 
 impl fmt::Debug for Network {

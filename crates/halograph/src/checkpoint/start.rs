@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Checkpoint, Part, StateDict, check, is_statistic};
+use super::{Checkpoint, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
 use crate::{Event, Result};
 
@@ -21,15 +21,12 @@ impl Checkpoint {
             return Ok(None);
         };
         let (state, layout) = (StateDict::load(&path)?, self.layout()?);
-        fit(&state, &self.config.model, &layout, tell)
-            .map(Some)
-            .map_err(|error| error.in_file(&path))
+        fit(&state, &layout, tell).map(Some).map_err(|error| error.in_file(&path))
     }
 }
 
 pub(super) fn fit(
     state: &StateDict,
-    model: &str,
     layout: &Layout,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Vec<NamedTensor>> {
@@ -39,15 +36,9 @@ pub(super) fn fit(
     } else {
         without_spares(whole.tensors()?, layout, tell)
     };
-    // Zeros stand in for the moments that the engine will compute, during the check alone.
+    // Blanks stand in for the moments that the engine will measure, during the check alone.
     let found = tensors.len();
-    for (name, shape) in layout.shapes() {
-        let may_lack = model == "gin" && name.starts_with("mlps.") && is_statistic(name);
-        if may_lack && !state.tensors.contains_key(name) {
-            let values = vec![0.0; shape.iter().product()];
-            tensors.push(NamedTensor { name: name.into(), shape: shape.into(), values });
-        }
-    }
+    tensors.extend(layout.unmeasured(&tensors).into_iter().map(|(_, blank)| blank));
     check(layout, &tensors)?;
     tensors.truncate(found);
     Ok(tensors)

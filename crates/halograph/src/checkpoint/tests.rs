@@ -1,7 +1,6 @@
 use halograph_tensor::testing::Emulator;
 
 use super::*;
-use crate::nn::{BatchNorm, Group};
 
 fn new(words: &str) -> Network {
     let mut settings = Settings::default();
@@ -93,14 +92,22 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
 
 #[test]
 fn only_gin_may_lack_running_moments() {
-    let (mut layout, mut state) = (Layout::default(), StateDict::default());
-    BatchNorm::new(&mut layout, "mlps.0.1", 2, Group::Reg);
-    for name in ["mlps.0.1.weight", "mlps.0.1.bias"] {
-        state.tensors.insert(name.into(), Tensor::new(&Device::cpu(), &[2], &[1.0; 2]).unwrap());
-    }
-    let fit = |model| start::fit(&state, model, &layout, &mut |_| {});
-    assert_eq!(fit("gin").unwrap().len(), 2);
-    assert_eq!(fit("gcn").unwrap_err().to_string(), "the tensor mlps.0.1.running_mean is missing");
+    let fit = |words| {
+        let (network, mut settings) = (new(words), Settings::default());
+        let mut state = StateDict { tensors: network.tensors().unwrap(), ..StateDict::default() };
+        state.tensors.retain(|name, _| !is_statistic(name));
+        settings
+            .set("model", network.model())
+            .unwrap()
+            .set("batch_norm", &(words != "model=gin").to_string())
+            .unwrap();
+        let ends = Ends { features: 5, classes: 3, mean_log_degree: 0.0 };
+        let (_, layout) = models::build(&settings.resolve().unwrap(), ends).unwrap();
+        start::fit(&state, &layout, &mut |_| {}).map(|tensors| tensors.len() == state.tensors.len())
+    };
+    assert!(fit("model=gin").unwrap());
+    let error = fit("batch_norm=true").unwrap_err();
+    assert_eq!(error.to_string(), "the tensor bns.0.running_mean is missing");
 }
 
 #[test]

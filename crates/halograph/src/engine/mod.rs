@@ -11,7 +11,7 @@ mod tests;
 mod training;
 
 use halograph_graph::{Batcher, Csr, Features, Graph};
-use halograph_tensor::{Adam, Device, Key, Matrix, NodeList, Place, Sparse, Table};
+use halograph_tensor::{Adam, Device, Matrix, NodeList, Place, Sparse, Table};
 
 use self::plan::Plan;
 use self::targets::Targets;
@@ -19,10 +19,6 @@ use crate::Result;
 use crate::models::{self, Ends};
 use crate::nn::{DeviceFeatures, DeviceGraph, Layout, Model, NamedTensor, Weights};
 use crate::settings::Config;
-
-/// The children of a run's key.
-const WEIGHTS: u64 = 0;
-const DROPOUT: u64 = 1;
 
 pub(crate) struct Engine {
     config: Config,
@@ -97,7 +93,7 @@ impl Engine {
         let histories = histories.map(|(&place, &width)| Table::new(device, place, nodes, width));
         Ok(Self {
             histories: histories.collect::<Result<_, _>>()?,
-            weights: Weights::new(&layout, device, Key::new(config.seed).child(WEIGHTS))?,
+            weights: Weights::new(&layout, device, config.seed)?,
             adam: Adam::new(config.lr, config.grad_norm),
             widths: [&widths[..], &[ends.classes]].concat(),
             seed: config.seed,
@@ -124,7 +120,7 @@ impl Engine {
     /// Starts a run: new weights, and an optimiser that has taken no step.
     pub fn start(&mut self, seed: u64) -> Result<()> {
         self.seed = seed;
-        self.weights = Weights::new(&self.layout, &self.device, Key::new(seed).child(WEIGHTS))?;
+        self.weights = Weights::new(&self.layout, &self.device, seed)?;
         self.adam = Adam::new(self.config.lr, self.config.grad_norm);
         Ok(())
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use halograph_tensor::{Key, Matrix, NodeList, Pull, Table, Tape, Var};
 
-use super::{DROPOUT, Engine};
+use super::Engine;
 use crate::Result;
-use crate::nn::{Group, Model, Phase, Step};
+use crate::nn::{DROPOUT, Group, Model, Phase, Step};
 
 /// The layers whose halo rows may be on their way at one time.
 const PULLS_AHEAD: usize = 2;
@@ -18,7 +18,7 @@ pub(super) struct Batch {
     /// Its training nodes.
     labelled: Arc<NodeList>,
     /// The number of terms that its loss is the mean of.
-    terms: usize,
+    pub terms: usize,
     /// The halo's rows in the next histories.
     pulls: VecDeque<Pull>,
 }
@@ -37,7 +37,8 @@ impl Engine {
         let mut next = upcoming.next().map(|parts| self.prepare(parts)).transpose()?;
         for number in 0.. {
             let Some(mut batch) = next else { break };
-            let phase = Phase::Training { key: key.child(number), edge_dropout: self.config.edge_dropout };
+            let phase =
+                Phase::Training { key: key.child(number), edge_dropout: self.config.edge_dropout };
             let count = batch.terms;
             let mut step =
                 Step::new(&self.graph, &self.weights, &batch.nodes, phase, Tape::new(count > 0));

@@ -21,6 +21,10 @@ pub(crate) use weights::{Init, NamedTensor, WeightId, Weights};
 use crate::Result;
 pub use crate::models::{Spec, register};
 
+/// The children of a run's key.
+const WEIGHTS: u64 = 0;
+pub(crate) const DROPOUT: u64 = 1;
+
 /// One row of values for each of some nodes of a batch. Clones share the values.
 #[derive(Clone)]
 pub struct Rows(pub(crate) Var);

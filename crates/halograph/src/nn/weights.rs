@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use halograph_tensor::{Adam, Device, Key, Matrix, Parameter, Place};
 
+use super::WEIGHTS;
 use crate::{Error, Result};
 
 /// A tensor on the host, under its name in PyG.
@@ -155,7 +156,8 @@ pub(crate) struct Weights {
 
 impl Weights {
     /// The starting values, which are the same on every device.
-    pub fn new(layout: &Layout, device: &Device, key: Key) -> Result<Self> {
+    pub fn new(layout: &Layout, device: &Device, seed: u64) -> Result<Self> {
+        let key = Key::new(seed).child(WEIGHTS);
         let values = layout.0.iter().zip(0..).map(|(entry, index)| {
             let key = key.child(index);
             let draw = |i| match entry.init {

@@ -13,6 +13,7 @@ use crate::{devices, list, matrix, sparse};
 const NODES: usize = 110;
 const OWN: usize = 20;
 const WIDTHS: [usize; 6] = [1, 7, 31, 32, 33, 70];
+const HEADS: [usize; 6] = [1, 7, 1, 4, 3, 7];
 
 fn ids() -> Vec<u32> {
     (0..NODES).map(|i| ((NODES - 1 + 37 * i) % NODES) as u32).collect()
@@ -70,10 +71,18 @@ impl Case {
         history.deliver(history.pull_halo(&self.block.sources)?, Some(self.input(OWN)?))
     }
 
-    fn drop(&mut self, x: Var) -> Result<Var> {
+    fn noise(&self) -> Result<Noise> {
         let original: Vec<_> = (0..NODES as u32).map(|id| 1000 - id).collect();
         let original = Arc::new(Matrix::new(&self.device, &original, 1)?);
-        self.tape.dropout(x, Noise { dropout: Dropout::new(0.25, Key::new(7)), original })
+        Ok(Noise { dropout: Dropout::new(0.25, Key::new(7)), original })
+    }
+
+    fn drop(&mut self, x: Var) -> Result<Var> {
+        self.tape.dropout(x, self.noise()?)
+    }
+
+    fn heads(&self) -> usize {
+        HEADS[WIDTHS.iter().position(|&width| width == self.width).unwrap()]
     }
 
     fn features(&self) -> Result<Var> {
@@ -169,6 +178,58 @@ fn a_block_can_be_narrowed_to_some_own_nodes() {
     check("select", |c| {
         let (x, targets) = (c.input(OWN)?, c.targets());
         c.tape.select(x, &targets)
+    });
+}
+
+#[test]
+fn extremes_weigh_each_term_and_give_zero_without_neighbours() {
+    for (name, largest) in [("largest", true), ("smallest", false)] {
+        check(name, |c| {
+            c.joined(Place::Device).and_then(|x| c.tape.extremes(&c.block, x, largest))
+        });
+    }
+}
+
+#[test]
+fn attention_with_dropout_in_heads_of_any_width() {
+    check("attention", |c| {
+        let (x, heads, noise) = (c.input(NODES)?, c.heads(), c.noise()?);
+        let vectors = [c.parameter(1, c.width), c.parameter(1, c.width)];
+        let sources = c.tape.head_scores(x.clone(), &vectors[0], heads)?;
+        let targets = c.tape.head_scores(x.clone().own(), &vectors[1], heads)?;
+        c.tape.attend(&c.block, x, [sources, targets], Some(noise))
+    });
+}
+
+#[test]
+fn a_mean_counts_the_edges_that_dropout_leaves() {
+    check("mean", |c| {
+        let (x, block) =
+            (c.joined(Place::Device)?, Block { dropout: Some(c.noise()?), ..c.block.clone() });
+        let sum = c.tape.aggregate(&block, x, None)?;
+        c.tape.scale_rows(sum, &block.degrees()?, Factors::Mean)
+    });
+}
+
+#[test]
+fn derived_weights_pass_their_gradient_on() {
+    check("near_identity", |c| {
+        let (x, weight) = (c.input(OWN)?, c.parameter(c.width, c.width));
+        c.tape.near_identity(x, &weight, 0.25)
+    });
+    check("head_mean", |c| c.input(OWN).and_then(|x| c.tape.head_mean(x, c.heads())));
+}
+
+#[test]
+fn sums_and_joins() {
+    check("add", |c| {
+        let (x, y, bias) = (c.input(OWN)?, c.input(OWN)?, c.parameter(1, c.width));
+        let sum = c.tape.add(0.5, x, -2.0, y)?;
+        c.tape.add_bias(sum, &bias).and_then(|x| c.tape.elu(x))
+    });
+    check("concat", |c| {
+        let (narrow, x, epsilon) = (c.shaped(OWN, 3)?, c.input(OWN)?, c.parameter(1, 1));
+        c.tape.gain(x, &epsilon).and_then(|x| c.tape.concat(&[narrow, x]))
     });
 }
 

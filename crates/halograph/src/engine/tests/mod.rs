@@ -1,3 +1,4 @@
+mod own_model;
 mod placement;
 mod properties;
 mod pytorch;
@@ -21,7 +22,7 @@ fn config(words: &str) -> Config {
 }
 
 /// Node v is in part v % `parts`, which cuts most edges.
-fn striped(data: &Dataset, parts: usize) -> Graph {
+fn striped(data: &Dataset, parts: usize, config: &Config) -> Graph {
     let (mut original, mut bounds) = (Vec::new(), vec![0]);
     for part in 0..parts {
         original.extend((part as u32..data.nodes() as u32).step_by(parts));
@@ -29,7 +30,13 @@ fn striped(data: &Dataset, parts: usize) -> Graph {
     }
     let partition = Partition { original, bounds, notes: Vec::new() };
     let Dataset { edges, symmetric, features, .. } = data.clone();
-    Graph::new(edges, symmetric, features, partition, Adjacency { self_loops: true, norm: true })
+    Graph::new(
+        edges,
+        symmetric,
+        features,
+        partition,
+        Adjacency { self_loops: config.r#loop, norm: config.norm },
+    )
 }
 
 fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {

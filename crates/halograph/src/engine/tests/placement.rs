@@ -18,7 +18,7 @@ fn run(device: Device) -> Result<(Option<String>, Vec<f32>)> {
     let labels = Labels::new((0..NODES).map(|node| node % 3).collect(), None);
     let data = Dataset::new(NODES as usize, &edges, None, false, x, labels)?;
     let config = config("num_layers=3 hidden_channels=64 drop_input=false max_steps=3");
-    let mut engine = Engine::new(striped(&data, 24), 1, ends(64), &config, &device)?;
+    let mut engine = Engine::new(striped(&data, 24, &config), 1, ends(64), &config, &device)?;
     engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..NODES / 2))?;
     engine.train_epoch(1)?;
     Ok((engine.placement(), engine.logits()?))

@@ -2,7 +2,7 @@
 
 use halograph_graph::{Dataset, Labels};
 use halograph_tensor::testing::{assert_close, gpu, random};
-use halograph_tensor::{Device, Tape, Var};
+use halograph_tensor::{Device, Tape};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -12,52 +12,31 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::engine::training::forward;
 use crate::models::kind;
-use crate::nn::{Group, Init, Layout, Linear, Model, Phase, Step, WeightId};
+use crate::nn::{Phase, Step};
 
 const CLASSES: usize = 3;
 
-/// A model that has a carry: each layer adds the one two before it, and the readout the first.
-struct Carrying {
-    ends: [Linear; 2],
-    weight: WeightId,
-    widths: Vec<usize>,
-}
-
-impl Model for Carrying {
-    fn widths(&self) -> &[usize] {
-        &self.widths
-    }
-
-    fn last_hidden(&self) -> Option<usize> {
-        None
-    }
-
-    fn encode(&self, step: &mut Step, x: Var) -> Result<Var> {
-        let x = self.ends[0].forward(step, x)?;
-        step.keep(&x);
-        Ok(x)
-    }
-
-    fn layer(&self, step: &mut Step, index: usize, x: Var) -> Result<Var> {
-        let (z, skip) = (step.convolve(x, self.weight, None)?, step.kept(index.saturating_sub(1))?);
-        let x = step.relu(z, None, Some(skip))?;
-        step.keep(&x);
-        Ok(x)
-    }
-
-    fn readout(&self, step: &mut Step, x: Var) -> Result<Var> {
-        let first = step.kept(0)?;
-        let x = step.relu(x, None, Some(first))?;
-        self.ends[1].forward(step, x)
-    }
-}
+const MODELS: [&str; 13] = [
+    "gcn",
+    "gcn linear=true",
+    "gcn jk=cat",
+    "sage",
+    "sage jk=max",
+    "gat hidden_heads=2 out_heads=2",
+    "gat jk=max",
+    "appnp",
+    "gcn2",
+    "gcn2 shared_weights=false",
+    "pna aggregators=sum,min,max",
+    "pna_jk",
+    "gin lipschitz=1",
+];
 
 #[derive(Clone, Debug)]
 struct Case {
     data: Dataset,
     parts: usize,
     words: String,
-    carrying: bool,
     /// The seed of the emulator, on which the engine under test runs.
     gpu: Option<u64>,
 }
@@ -65,38 +44,32 @@ struct Case {
 fn cases() -> impl Strategy<Value = Case> {
     let graph = (4..30u32).prop_flat_map(|n| (Just(n), vec((0..n, 0..n), 0..80), 2..=n.min(6)));
     let sizes = (1..5usize, 1..12usize, 1..12usize);
-    let chances = (prop::bool::weighted(0.25), prop::option::weighted(0.2, 0..1000u64));
-    (graph, sizes, any::<[bool; 7]>(), chances).prop_map(
-        |(graph, sizes, flags, (carrying, gpu))| {
-            let ((nodes, edges, parts), (layers, width, hidden)) = (graph, sizes);
-            let [directed, sparse, drop_input, batch_norm, residual, linear, on_host] = flags;
-            let x = features(random(0, nodes as usize * width), width, sparse);
-            let labels = Labels::new((0..nodes).map(|node| node % CLASSES as u32).collect(), None);
-            let data = Dataset::new(nodes as usize, &edges, None, directed, x, labels).unwrap();
-            let place = if on_host { "host" } else { "device" };
-            let words = format!(
-                "num_layers={layers} hidden_channels={hidden} drop_input={drop_input} dropout=0.3 \
-             batch_norm={batch_norm} residual={residual} linear={linear} history_place={place}"
-            );
-            Case { data, parts: parts as usize, words, carrying, gpu }
-        },
-    )
+    let choices = (prop::sample::select(&MODELS[..]), prop::option::weighted(0.1, 0..1000u64));
+    (graph, sizes, any::<[bool; 7]>(), choices).prop_map(|(graph, sizes, flags, (model, gpu))| {
+        let ((nodes, edges, parts), (layers, width, hidden)) = (graph, sizes);
+        let [directed, sparse, drop_input, batch_norm, residual, drop_edges, on_host] = flags;
+        let x = features(random(0, nodes as usize * width), width, sparse);
+        let labels = Labels::new((0..nodes).map(|node| node % CLASSES as u32).collect(), None);
+        let data = Dataset::new(nodes as usize, &edges, None, directed, x, labels).unwrap();
+        let (place, edge_dropout) =
+            (if on_host { "host" } else { "device" }, f32::from(drop_edges) / 4.0);
+        let mut words = format!(
+            "model={model} num_layers={layers} hidden_channels={hidden} drop_input={drop_input} \
+             dropout=0.3 edge_dropout={edge_dropout} history_place={place}"
+        );
+        if kind(&config(&words).model).unwrap().keys.contains(&"batch_norm") {
+            words += &format!(" batch_norm={batch_norm} residual={residual}");
+        }
+        Case { data, parts: parts as usize, words, gpu }
+    })
 }
 
 impl Case {
     fn engine(&self, parts: usize, batch_size: usize, device: &Device) -> Result<Engine> {
-        let (config, mut layout) = (config(&self.words), Layout::default());
-        let (features, hidden) = (self.data.features.width(), config.hidden_channels);
-        let model: Box<dyn Model> = if self.carrying {
-            let mut linear = |name, from, to| Linear::new(&mut layout, name, from, to, Group::Reg);
-            let ends = [linear("first", features, hidden), linear("last", hidden, CLASSES)];
-            let weight = layout.add("mix".into(), &[hidden; 2], Init::Uniform(0.5), Group::Reg);
-            Box::new(Carrying { ends, weight, widths: vec![hidden; config.num_layers] })
-        } else {
-            (kind("gcn")?.build)(&config, ends(features), &mut layout)
-        };
-        let graph = striped(&self.data, parts);
-        let mut engine = Engine::with_model(model, layout, graph, batch_size, &config, device)?;
+        let (config, ends) = (config(&self.words), ends(self.data.features.width()));
+        let graph = striped(&self.data, parts, &config);
+        let mut engine =
+            Engine::new(graph, batch_size, ends, &config, &crate::Device(device.clone()))?;
         let train: Vec<_> = (0..self.data.nodes() as u32 * 2 / 3).collect();
         engine.set_labels(&self.data.labels.of_node, &train)?;
         Ok(engine)
@@ -116,7 +89,14 @@ fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
         let (mut batch, tape) = (engine.prepare(&parts)?, Tape::new(false));
         let mut step =
             Step::new(&engine.graph, &engine.weights, &batch.nodes, Phase::Evaluation, tape);
-        let logits = forward(&*engine.model, &mut step, &mut engine.histories, &mut batch, None)?;
+        let logits = forward(
+            &*engine.model,
+            &engine.widths,
+            &mut step,
+            &mut engine.histories,
+            &mut batch,
+            None,
+        )?;
         rows.extend(logits.to_vec()?);
     }
     Ok(engine
@@ -128,7 +108,7 @@ fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 100, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
+        cases: 250, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default()
     })]
 
     #[test]
@@ -165,7 +145,7 @@ proptest! {
 fn path(words: &str) -> Case {
     let (edges, x) = ([(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)], features(random(0, 24), 4, false));
     let data = Dataset::new(6, &edges, None, false, x, Labels::new(vec![0, 1, 2, 0, 1, 2], None));
-    Case { data: data.unwrap(), parts: 2, words: words.into(), carrying: false, gpu: None }
+    Case { data: data.unwrap(), parts: 2, words: words.into(), gpu: None }
 }
 
 #[test]
