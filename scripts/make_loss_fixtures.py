@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
-from make_fixtures import CRATES, random, save
 from torch import Tensor
+
+from make_fixtures import CRATES, random, save
 
 NODES, ROWS = 11, 6
 LOSSES = {"binary": F.binary_cross_entropy_with_logits, "squared": F.mse_loss}

@@ -107,8 +107,8 @@ const MANY: usize = u32::MAX as usize;
 
 settings! {
     Model {
-        /// The model.
-        model: String = "gcn", Name("the name of a model");
+        /// The model. Some have their own defaults, which `train` prints.
+        model: String = "gcn", Name("gcn, sage, gat, appnp, gcn2, pna, pna_jk or gin");
         /// Layers that pass messages.
         num_layers: usize = "2", 1..=1024;
         /// The width of the hidden embeddings.
@@ -164,9 +164,9 @@ settings! {
         epochs: usize = "200", 0..=MANY;
         /// Adam's learning rate.
         lr: f32 = "0.01", NON_NEGATIVE;
-        /// Weight decay of all but the last layer; with `linear`, of all but the linear ones.
+        /// Weight decay of most tensors.
         reg_weight_decay: f32 = "5e-4", NON_NEGATIVE;
-        /// Weight decay of the other layers.
+        /// Weight decay of the others, usually the last layer's.
         nonreg_weight_decay: f32 = "0", NON_NEGATIVE;
         /// Clip the norm of all gradients together to this.
         grad_norm: Option<f32> = "none", Or("none", POSITIVE);
