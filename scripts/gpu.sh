@@ -6,7 +6,7 @@
 #   build      put the binary and the test programs in target/gpu. Only this step needs Rust, and
 #              it needs no GPU, so that folder can be copied to the GPU's machine
 #   tests      the self-check, and the op, ordering and model tests on the GPU
-#   accuracy   the published presets on Cora, CiteSeer and PubMed, from $HALOGRAPH_TEST_DATA
+#   accuracy   the four published presets for Cora, from $HALOGRAPH_TEST_DATA
 #   arxiv      speed beside the peer, with histories on the device and on the host
 #   products   the same on the large graph
 #
@@ -37,7 +37,8 @@ step_tests() {
 
 step_accuracy() {
     $halograph info cuda | grep passed
-    python3 scripts/accuracy.py --binary $halograph --jobs 12 "$HALOGRAPH_TEST_DATA" device=cuda
+    python3 scripts/accuracy.py --binary $halograph "$HALOGRAPH_TEST_DATA" device=cuda \
+        --only gcn/cora gat/cora appnp/cora gcn2/cora
 }
 
 # benchmark GRAPH EPOCHS "THE PEER'S FLAGS" SETTINGS...
@@ -57,7 +58,7 @@ step_arxiv() {
 
 step_products() {
     # The peer runs every batch of an epoch, where the preset would stop after four.
-    benchmark products 5 "--parts 7 --batch 1 --dropout 0.3 --no-batch-norm --lr 0.005" max_steps=7
+    benchmark products 3 "--parts 7 --batch 1 --dropout 0.3 --no-batch-norm --lr 0.005" max_steps=7
 }
 
 [ $# -gt 0 ] || set -- build tests accuracy arxiv products

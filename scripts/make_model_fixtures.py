@@ -36,7 +36,7 @@ RECIPES = [
     (6, 4, "model=gcn2 num_layers=4 dropout=0.25 alpha=0.2 theta=0.7"),
     (6, 4, f"model=gcn2 num_layers=2 dropout=0.25 shared_weights=false {NORMED}"),
     (6, 4, "model=pna num_layers=2 dropout=0.25 aggregators=sum,min scalers=identity"),
-    (6, 4, f"model=pna num_layers=2 dropout=0.25 {NORMED} edge_dropout=0.25"),
+    (6, 4, f"model=pna num_layers=2 dropout=0.25 {NORMED} aggregators=mean,max edge_dropout=0.25"),
     (6, 4, "model=pna num_layers=1 dropout=0 aggregators=mean scalers=attenuation"),
     (6, 4, f"model=pna_jk num_layers=2 dropout=0.25 {NORMED} aggregators=max"),
     (6, 4, "model=pna_jk num_layers=2 dropout=0.25 aggregators=mean"),

@@ -47,7 +47,7 @@ class Settings:
     alpha: float = 0.1
     theta: float = 0.5
     shared_weights: bool = True
-    aggregators: str = "mean,max"
+    aggregators: str = "mean"
     scalers: str = "identity,amplification"
     lipschitz: float = 0.0
     edge_dropout: float = 0.0

@@ -3,15 +3,24 @@
 use std::io::{self, Write};
 use std::process;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 /// The exit status: 128 + SIGINT, as shells report it.
 pub const STATUS: u8 = 130;
+
+/// `timeout` and other wrappers signal a process and then its group. That is one request.
+const ECHO: Duration = Duration::from_millis(200);
 
 static DEFER: AtomicBool = AtomicBool::new(false);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 
 pub fn listen() -> Result<(), ctrlc::Error> {
-    ctrlc::set_handler(|| {
+    let mut first: Option<Instant> = None;
+    ctrlc::set_handler(move || {
+        if first.is_some_and(|first| first.elapsed() < ECHO) {
+            return;
+        }
+        first = Some(Instant::now());
         if !DEFER.swap(false, SeqCst) {
             process::exit(STATUS.into());
         }

@@ -41,6 +41,7 @@ pub use dataset::Dataset;
 pub use error::{Error, Result};
 pub use features::{Features, Normalization, Scaling};
 pub use graph::{Adjacency, Graph};
+pub use import::is_array_of;
 pub use inductive::{ROLES, is_inductive, open_graphs, split_graphs};
 pub use labels::{Labels, Split, UNLABELLED};
 pub use partition::Partition;

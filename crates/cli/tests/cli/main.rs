@@ -6,6 +6,7 @@ mod config;
 mod data;
 mod inductive;
 mod info;
+mod models;
 mod predict;
 mod runs;
 mod schedule;

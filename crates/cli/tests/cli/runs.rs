@@ -76,7 +76,11 @@ fn ctrl_c_keeps_the_best_model_and_exits_with_130() {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     lines.next().unwrap().unwrap();
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
+    // Twice at once, as `timeout` sends it, is still the first Ctrl-C.
+    Command::new("sh")
+        .args(["-c", &format!("kill -INT {0}; sleep 0.001; kill -INT {0}; true", child.id())])
+        .assert()
+        .success();
 
     let epochs = 1 + lines.count();
     assert_eq!(child.wait().unwrap().code(), Some(130));

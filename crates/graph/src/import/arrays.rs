@@ -13,6 +13,8 @@ use crate::clean::{check_weights, clean, node_id};
 use crate::dataset::{MAX_NODES, check_nodes, check_rows};
 use crate::{Dataset, Error, Features, Labels, Result, Split, Task, UNLABELLED};
 
+const NAMES: [&str; 7] =
+    ["edge_index", "edge_weight", "x", "y", "train_mask", "val_mask", "test_mask"];
 /// The most that deflate can expand its input.
 const MAX_EXPANSION: u64 = 1032;
 /// Where only the edges tell the number of nodes, this many may be left without one.
@@ -46,12 +48,16 @@ impl<'a> Store<'a> {
         self.path.join(format!("{name}.npy")).display().to_string()
     }
 
-    fn has(&self, name: &str) -> bool {
-        let member = format!("{name}.npy");
-        match &self.archive {
-            Some((archive, _)) => archive.index_for_name(&member).is_some(),
-            None => self.path.join(member).exists(),
-        }
+    /// The name of every array.
+    fn names(&self) -> Vec<String> {
+        let files: Vec<String> = match &self.archive {
+            Some((archive, _)) => archive.file_names().flatten().map(String::from).collect(),
+            None => {
+                let entries = self.path.read_dir().into_iter().flatten().flatten();
+                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+            }
+        };
+        files.iter().filter_map(|file| Some(file.strip_suffix(".npy")?.into())).collect()
     }
 
     fn array(&mut self, name: &str) -> Result<Option<Array<'_>>> {
@@ -73,6 +79,15 @@ impl<'a> Store<'a> {
             Err(error) => Err(Error::io(file, error.into())),
         }
     }
+}
+
+/// Whether writing `file` would replace an array of the data in the folder `data`, or add one.
+pub fn is_array_of(data: &Path, file: &Path) -> bool {
+    let folder = Path::new(".").join(file).parent().and_then(|folder| folder.canonicalize().ok());
+    let inside = folder.zip(data.canonicalize().ok()).is_some_and(|(folder, data)| {
+        folder.starts_with(data) && folder.join("edge_index.npy").exists()
+    });
+    inside && NAMES.iter().any(|name| file.ends_with(format!("{name}.npy")))
 }
 
 fn open_file(path: &Path) -> std::io::Result<(File, u64)> {
@@ -97,9 +112,13 @@ pub(super) fn read(mut store: Store, directed: bool, task: Option<Task>) -> Resu
     let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
     let features = store.array("x")?.filter(|x| !x.is_empty()).map(read_features).transpose()?;
     let mut data = Dataset::assemble(cleaned, features, labels);
-    if store.has("x_seq") {
+    let mut ignored: Vec<_> =
+        store.names().into_iter().filter(|name| !NAMES.contains(&&**name)).collect();
+    if !ignored.is_empty() {
+        ignored.sort_unstable();
+        let (path, ignored, names) = (store.path.display(), ignored.join(", "), NAMES.join(", "));
         data.notes
-            .push(format!("ignored {}: sequences are not supported yet", store.file("x_seq")));
+            .push(format!("ignored {ignored} in {path}: the arrays that are read are {names}"));
     }
     Ok(data)
 }

@@ -6,6 +6,8 @@ mod npy;
 mod pickle;
 mod planetoid;
 
+pub use arrays::is_array_of;
+
 use std::fs;
 use std::path::Path;
 

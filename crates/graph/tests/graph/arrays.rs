@@ -155,7 +155,10 @@ fn arrays_of_other_things_than_numbers_are_refused() {
 
 #[test]
 fn sequences_are_ignored_with_a_note() {
-    assert!(open_with(&[("x_seq", "3, 1, 1", &[0.; 3])]).unwrap().notes[0].contains("x_seq.npy"));
+    assert!(
+        open_with(&[("x_seq", "3, 1, 1", &[0.; 3])]).unwrap().notes[0]
+            .starts_with("ignored x_seq in")
+    );
 }
 
 #[test]

@@ -186,6 +186,11 @@ impl Part<'_> {
 /// Checks that `tensors` are those of `layout`, and finite.
 fn check(layout: &Layout, tensors: &[NamedTensor]) -> Result<()> {
     layout.check(tensors)?;
+    let negative =
+        |t: &&NamedTensor| t.name.ends_with("running_var") && t.values.iter().any(|&v| v < 0.0);
+    if let Some(NamedTensor { name, .. }) = tensors.iter().find(negative) {
+        return Err(Error::bad_input(format!("the tensor {name} has a negative variance")));
+    }
     match tensors.iter().find(|tensor| tensor.values.iter().any(|value| !value.is_finite())) {
         Some(NamedTensor { name, .. }) => Err(Error::bad_input(format!(
             "the tensor {name} has a value that is NaN, infinite or too large for f32"

@@ -4,38 +4,70 @@ use std::collections::HashSet;
 
 use super::{Checkpoint, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
+use crate::settings::text;
 use crate::{Event, Result};
 
 /// Where PyGAS keeps tensors that a model may not use: a batch norm for each layer whatever
 /// `batch_norm` is, and second names for the two groups of weight decay.
 const SPARE: [&str; 3] = ["bns.", "reg_modules.", "nonreg_modules."];
 
+/// The settings that change what a model computes, but none of its tensors' shapes.
+const SHAPELESS: [&str; 9] = [
+    "residual",
+    "alpha",
+    "theta",
+    "aggregators",
+    "scalers",
+    "directed",
+    "loop",
+    "norm",
+    "normalize_features",
+];
+
 impl Checkpoint {
     /// The tensors that `weights` names, checked against this model. Those of `gin` may lack the
-    /// running moments, which PyGAS does not keep and the engine computes.
+    /// running moments, which PyGAS does not keep and the engine measures. A model file also gives
+    /// the mean log degree that its weights were trained with.
     pub fn starting_weights(
-        &self,
+        &mut self,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Option<Vec<NamedTensor>>> {
         let Some(path) = self.config.weights.as_deref().map(Checkpoint::path) else {
             return Ok(None);
         };
         let (state, layout) = (StateDict::load(&path)?, self.layout()?);
-        fit(&state, &layout, tell).map(Some).map_err(|error| error.in_file(&path))
+        let whole = Part { state: &state, prefix: "" };
+        let tensors = match whole.is_model() {
+            true => Checkpoint::load_from(&state, "").map(|earlier| self.adopt(earlier, tell)),
+            false => whole.tensors().map(|tensors| without_spares(tensors, &layout, tell)),
+        };
+        tensors
+            .and_then(|tensors| fit(tensors, &layout))
+            .map(Some)
+            .map_err(|error| error.in_file(&path))
+    }
+
+    fn adopt(&mut self, earlier: Checkpoint, tell: &mut dyn FnMut(Event)) -> Vec<NamedTensor> {
+        let (ours, theirs) = (self.config.stored(), earlier.config.stored());
+        for key in SHAPELESS {
+            if let (Some(now), Some(then)) = (ours.get(key), theirs.get(key))
+                && now != then
+            {
+                let [now, then] = [now, then].map(text);
+                tell(Event::Warning(&format!(
+                    "the weights were trained with {key}={then}, and this run has {now}"
+                )));
+            }
+        }
+        // A new `Network` has seen no graph, and has 0.
+        if earlier.mean_log_degree > 0.0 {
+            self.mean_log_degree = earlier.mean_log_degree;
+        }
+        earlier.tensors
     }
 }
 
-pub(super) fn fit(
-    state: &StateDict,
-    layout: &Layout,
-    tell: &mut dyn FnMut(Event),
-) -> Result<Vec<NamedTensor>> {
-    let whole = Part { state, prefix: "" };
-    let mut tensors = if whole.is_model() {
-        Checkpoint::load_from(state, "")?.tensors
-    } else {
-        without_spares(whole.tensors()?, layout, tell)
-    };
+pub(super) fn fit(mut tensors: Vec<NamedTensor>, layout: &Layout) -> Result<Vec<NamedTensor>> {
     // Blanks stand in for the moments that the engine will measure, during the check alone.
     let found = tensors.len();
     tensors.extend(layout.unmeasured(&tensors).into_iter().map(|(_, blank)| blank));

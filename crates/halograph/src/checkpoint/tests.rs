@@ -69,13 +69,17 @@ fn a_name_keeps_its_dots_and_takes_any_extension() {
 }
 
 #[test]
-fn settings_that_ask_for_terabytes_are_refused_by_the_shapes_of_the_tensors() {
+fn settings_that_ask_for_gigabytes_are_refused_before_any_is_taken() {
     let mut state = StateDict::default();
     new("").save_into(&mut state, "").unwrap();
-    let huge = r#"{"num_layers":1024,"hidden_channels":16384}"#;
-    state.metadata.insert("settings".into(), huge.into());
-    let error = Network::load_from(&state, "", &Device::cpu()).unwrap_err().to_string();
-    assert!(error.contains("has the shape [64, 5], not [16384, 5]"), "{error}");
+    for (layers, cause) in
+        [(4, "has the shape [64, 5], not [16384, 5]"), (1024, "the limit is 2³⁰")]
+    {
+        let huge = format!(r#"{{"num_layers":{layers},"hidden_channels":16384}}"#);
+        state.metadata.insert("settings".into(), huge);
+        let error = Network::load_from(&state, "", &Device::cpu()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]
@@ -92,21 +96,18 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
 
 #[test]
 fn only_gin_may_lack_running_moments() {
-    let fit = |words| {
-        let (network, mut settings) = (new(words), Settings::default());
-        let mut state = StateDict { tensors: network.tensors().unwrap(), ..StateDict::default() };
-        state.tensors.retain(|name, _| !is_statistic(name));
-        settings
-            .set("model", network.model())
-            .unwrap()
-            .set("batch_norm", &(words != "model=gin").to_string())
-            .unwrap();
+    let fit = |key, value| {
         let ends = Ends { features: 5, classes: 3, mean_log_degree: 0.0 };
-        let (_, layout) = models::build(&settings.resolve().unwrap(), ends).unwrap();
-        start::fit(&state, &layout, &mut |_| {}).map(|tensors| tensors.len() == state.tensors.len())
+        let (_, layout) =
+            models::build(&Settings::default().set(key, value).unwrap().resolve().unwrap(), ends)
+                .unwrap();
+        let mut tensors =
+            crate::nn::Weights::new(&layout, &Device::cpu().0, 0).unwrap().to_host().unwrap();
+        tensors.retain(|tensor| !is_statistic(&tensor.name));
+        start::fit(tensors.clone(), &layout).map(|fitted| fitted == tensors)
     };
-    assert!(fit("model=gin").unwrap());
-    let error = fit("batch_norm=true").unwrap_err();
+    assert!(fit("model", "gin").unwrap());
+    let error = fit("batch_norm", "true").unwrap_err();
     assert_eq!(error.to_string(), "the tensor bns.0.running_mean is missing");
 }
 

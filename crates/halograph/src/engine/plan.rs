@@ -29,7 +29,8 @@ impl Plan {
     ) -> Result<Self> {
         let free = device.free_bytes()?;
         let mut room = free.map_or(usize::MAX, |free| {
-            free.saturating_sub(working_bytes(graph, batch_size, widths, layout))
+            // The driver and cuBLAS take memory of their own as they go.
+            (free - free / 16).saturating_sub(working_bytes(graph, batch_size, widths, layout))
         });
         let mut place = |bytes: usize, wish| match wish {
             HistoryPlace::Host => Place::Host,
@@ -59,17 +60,20 @@ fn csr_bytes(csr: &Csr) -> usize {
     8 * csr.offsets.len() + 4 * csr.columns.len() + 4 * csr.values.as_ref().map_or(0, Vec::len)
 }
 
-/// An upper estimate of what a training step holds on the device.
+/// An estimate of what a training step holds on the device.
 fn working_bytes(graph: &Graph, batch_size: usize, widths: &[usize], layout: &Layout) -> usize {
     // Shuffled parts share the fewest neighbours, so their halos are the largest.
     let batches = graph.batches.shuffled(batch_size, 0, 0);
     let rows =
         batches.iter().map(|parts| graph.batches.batch(parts).nodes.len()).max().unwrap_or(0);
     let inputs = if let Features::Dense { width, .. } = graph.features { width } else { 0 };
-    // The tape keeps up to three matrices for each layer. Gradients, and rows on their way to or
-    // from the host, add a few of the widest.
-    let widest = widths.iter().copied().max().unwrap_or(0);
-    let per_row = 2 * inputs + 3 * widths.iter().sum::<usize>() + 5 * widest;
+    // The tape keeps the output of each weight matrix, and up to two more matrices for each layer.
+    // Gradients, and rows on their way to or from the host, add a few of the widest.
+    let outputs: Vec<_> =
+        layout.shapes().filter(|(_, shape)| shape.len() == 2).map(|(_, shape)| shape[0]).collect();
+    let widest = widths.iter().chain(&outputs).copied().max().unwrap_or(0);
+    let per_row =
+        2 * inputs + outputs.iter().sum::<usize>() + 2 * widths.iter().sum::<usize>() + 5 * widest;
     // Ids, labels and positions have an entry for every node; a weight has its gradient and moments.
     let values =
         rows * per_row + 6 * graph.original.len() + batches.len() * rows + 5 * layout.size();

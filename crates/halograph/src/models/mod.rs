@@ -30,6 +30,8 @@ const BUILT_IN: &[Kind] = &[
     pna_jk::KIND,
     gin::KIND,
 ];
+/// With their gradients and Adam's moments, this many weights take 16 GiB.
+const MAX_VALUES: usize = 1 << 30;
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
@@ -140,6 +142,13 @@ pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Box<dyn Model>, Layo
     let widths = model.widths();
     if widths.is_empty() || model.last_hidden().is_some_and(|layer| layer >= widths.len()) {
         return Err(Error::failure("the model needs a layer, and its last hidden one must exist"));
+    }
+    if layout.size() > MAX_VALUES {
+        return Err(Error::bad_input(format!(
+            "this model would have {} weights, and the limit is 2³⁰; lower hidden_channels, \
+             num_layers or the number of heads or aggregators",
+            layout.size()
+        )));
     }
     if let Some(name) = layout.repeated_name() {
         return Err(Error::failure(format!("the model has two tensors named {name}")));

@@ -70,6 +70,10 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     if job.data.is_none() && path.as_os_str().is_empty() {
         return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
     }
+    if halograph_graph::is_array_of(path, &job.out) {
+        let cause = "is one of the data's own arrays; give --out another file";
+        return Err(Error::bad_input(cause).in_file(&job.out));
+    }
     setup::on_threads(config, || {
         let data = read(path, &model, config, &mut on_event).map_err(|error| match job.data {
             None if !path.exists() => {

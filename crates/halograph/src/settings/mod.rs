@@ -84,7 +84,7 @@ impl Settings {
     pub fn help() -> String {
         let describe = |setting: &Setting| {
             let head = format!("{}={}", setting.name(), setting.default);
-            format!("  {head:25}{}\n  {:25}[{}]\n", setting.help, "", (setting.expects)())
+            format!("  {head:24} {}\n  {:25}[{}]\n", setting.help, "", (setting.expects)())
         };
         let groups = TABLE.chunk_by(|a, b| a.group == b.group).map(|group| {
             format!("{:?}:\n{}", group[0].group, String::from_iter(group.iter().map(describe)))

@@ -50,7 +50,7 @@ pub(super) const POSITIVE: Real = Real("above 0", |x| x > 0.0);
 
 impl Rule<f32> for Real {
     fn expects(&self) -> String {
-        format!("a number that is {}", self.0)
+        format!("a 32-bit float that is {}", self.0)
     }
     fn parse(&self, text: &str) -> Option<f32> {
         text.parse().ok().filter(|&number: &f32| number.is_finite() && self.1(number))

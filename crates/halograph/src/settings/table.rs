@@ -136,7 +136,7 @@ settings! {
         /// Use one weight for the neighbours and for the first embedding.
         shared_weights: bool = "true", Flag;
         /// How neighbours are combined.
-        aggregators: Vec<Aggregator> = "mean,max", List(Choice(&[
+        aggregators: Vec<Aggregator> = "mean", List(Choice(&[
             ("sum", Aggregator::Sum),
             ("mean", Aggregator::Mean),
             ("min", Aggregator::Min),

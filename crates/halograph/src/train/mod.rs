@@ -1,5 +1,6 @@
 //! From a data set to a run's folder: the epoch loop, and the runs around it.
 
+mod doubts;
 mod folder;
 mod metric;
 mod score;
@@ -78,11 +79,12 @@ pub fn train(
         for run in 0..config.runs.min(data.labels.splits()) {
             split_of_run(&labels, config, run)?;
         }
+        doubts::about(config, data).for_each(|doubt| tell(Event::Warning(&doubt)));
         let task = data.labels.task;
         let metric = Metric::choose(config.metric, task)?;
         let how = if config.task.is_some() { "as set" } else { "recognised from the labels" };
         tell(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));
-        let model = Checkpoint {
+        let mut model = Checkpoint {
             config: config.clone(),
             data: absolute(&path),
             features: data.features.width(),

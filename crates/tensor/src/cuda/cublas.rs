@@ -7,8 +7,8 @@ use cudarc::driver::sys::CUstream;
 
 use super::driver::Gemm;
 use super::libraries::{Loaded, Wanted, call};
-use crate::Result;
 use crate::error::ensure;
+use crate::{Error, Result};
 
 pub(super) const CUBLAS: Wanted = Wanted {
     name: "cublas",
@@ -20,7 +20,7 @@ pub(super) const CUBLAS: Wanted = Wanted {
 type Handle = *mut c_void;
 
 pub(super) struct Cublas {
-    library: Loaded,
+    pub library: Loaded,
     handle: Handle,
 }
 
@@ -31,7 +31,7 @@ impl Cublas {
         let mut handle = null_mut();
         // SAFETY: the types are those of cublas_api.h.
         unsafe {
-            call!(library, cublasCreate_v2(&raw mut handle => *mut Handle))?;
+            call!(library, cublasCreate_v2(&raw mut handle => *mut Handle)).map_err(explained)?;
             call!(library, cublasSetStream_v2(handle => Handle, stream => CUstream))?;
         }
         Ok(Self { library, handle })
@@ -50,7 +50,20 @@ impl Cublas {
                 a.0 => u64, a.1 as _ => c_int, b.0 => u64, b.1 as _ => c_int,
                 &beta => &f32, c => u64, m as _ => c_int
             ))
+            .map_err(explained)
         }
+    }
+}
+
+/// `CUBLAS_STATUS_NOT_INITIALIZED` and `CUBLAS_STATUS_ALLOC_FAILED` both come of a full device.
+fn explained(error: Error) -> Error {
+    match error {
+        Error::Gpu { call, cause } if cause == "status 1" || cause == "status 3" => {
+            let advice = "its memory is most likely full; stop other programs that use it, use smaller \
+                          batches, or use device=cpu";
+            Error::Gpu { call, cause: format!("{cause}: {advice}") }
+        }
+        other => other,
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub(super) struct Wanted {
     /// As in `libNAME.so.13`.
     pub name: &'static str,
-    /// The start of the file name of a library that it opens by name alone. That is opened first,
+    /// The start of the file name of a library that it opens by name alone. That is opened too,
     /// since the loader would not look beside it.
     pub companion: &'static str,
     /// Its folder in pip's `nvidia` package for CUDA 12. From 13 on, all share `cu13`.
@@ -30,8 +30,9 @@ pub(super) struct Loaded {
 }
 
 impl Wanted {
-    /// Loads the newest version that a driver for CUDA `driver_major` can run.
-    pub fn load(&self, driver_major: i32) -> Result<Loaded> {
+    /// Tries `use_it` on each copy that a driver for CUDA `driver_major` can run, until one serves:
+    /// an old NVRTC does not know a new GPU, and a new one has dropped the oldest.
+    pub fn load<T>(&self, driver_major: i32, use_it: impl Fn(Loaded) -> Result<T>) -> Result<T> {
         let majors = || (12..=driver_major.min(13)).rev();
         let file = |major| format!("lib{}.so.{major}", self.name);
         let toolkit = env::var_os("CUDA_HOME").unwrap_or("/usr/local/cuda".into());
@@ -44,8 +45,14 @@ impl Wanted {
                 .map(move |dir| dir.join("nvidia").join(folder).join("lib").join(file(major)))
         });
         let package = self.packages[usize::from(driver_major > 12)];
-        let found = in_system.chain(in_pip).find_map(|path| self.open(path));
-        found.ok_or(Error::MissingLibrary { library: self.name, package })
+        let mut result = Err(Error::MissingLibrary { library: self.name, package });
+        for library in in_system.chain(in_pip).filter_map(|path| self.open(path)) {
+            result = use_it(library);
+            if result.is_ok() {
+                break;
+            }
+        }
+        result
     }
 
     fn open(&self, path: PathBuf) -> Option<Loaded> {

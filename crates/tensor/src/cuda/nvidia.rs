@@ -77,22 +77,29 @@ impl Nvidia {
     pub fn open(ordinal: usize) -> Result<(Self, GpuInfo)> {
         let version = driver_version(ordinal)?;
         let driver = supported(version)?;
-        let (nvrtc, cublas) = (NVRTC.load(version / 1000)?, CUBLAS.load(version / 1000)?);
         let context = CudaContext::new(ordinal).map_err(failed("opening"))?;
         let (major, minor) = context.compute_capability().map_err(failed("opening"))?;
+        let architecture = format!("sm_{major}{minor}");
+        let (code, nvrtc) = NVRTC.load(version / 1000, |nvrtc| {
+            Ok((nvrtc::compile(&nvrtc, &architecture)?, nvrtc.path))
+        })?;
+        let mut state = State::new(&code).map_err(failed("loading the kernels"))?;
+        // cuBLAS must know the GPU too, so it is no newer than the NVRTC that does.
+        let major =
+            if nvrtc.extension().is_some_and(|end| end == "12") { 12 } else { version / 1000 };
+        let stream = state.stream(Lane::Compute);
+        // SAFETY: the stream is of this context, and `drop` releases cuBLAS before it.
+        let cublas = CUBLAS.load(major, |library| unsafe { Cublas::new(library, stream) })?;
         let info = GpuInfo {
             ordinal,
             name: context.name().map_err(failed("opening"))?,
-            architecture: format!("sm_{major}{minor}"),
+            architecture,
             total_bytes: result::mem_get_info().map_err(failed("opening"))?.1,
             driver,
-            nvrtc: nvrtc.path.display().to_string(),
-            cublas: cublas.path.display().to_string(),
+            nvrtc: nvrtc.display().to_string(),
+            cublas: cublas.library.path.display().to_string(),
         };
-        let code = nvrtc::compile(&nvrtc, &info.architecture)?;
-        let mut state = State::new(&code).map_err(failed("loading the kernels"))?;
-        // SAFETY: the stream is of this context, and `drop` releases cuBLAS before it.
-        state.cublas = Some(unsafe { Cublas::new(cublas, state.stream(Lane::Compute)) }?);
+        state.cublas = Some(cublas);
         Ok((Self { state: Mutex::new(state), context }, info))
     }
 

@@ -61,5 +61,5 @@ pub(super) fn compile(nvrtc: &Loaded, architecture: &str) -> Result<Vec<u8>> {
 /// kernels that it must hold.
 #[cfg(feature = "emulator")]
 pub fn compile_kernels(architecture: &str) -> Result<(Vec<u8>, Vec<&'static str>)> {
-    Ok((compile(&NVRTC.load(13)?, architecture)?, super::kernel_names().collect()))
+    Ok((NVRTC.load(13, |nvrtc| compile(&nvrtc, architecture))?, super::kernel_names().collect()))
 }

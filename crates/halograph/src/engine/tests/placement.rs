@@ -33,9 +33,9 @@ fn what_does_not_fit_on_the_device_stays_on_the_host_with_the_same_result() -> R
     let (_, expected) = run(Device::cpu())?;
     // A history takes 300 KiB, the features twice that, and a training step about 500.
     for (kib, plan) in [
-        (2000, "graph on the device, features on the device, 0 of 2 histories on the host"),
+        (2100, "graph on the device, features on the device, 0 of 2 histories on the host"),
         (1300, "graph on the device, features on the host, 0 of 2 histories on the host"),
-        (950, "graph on the device, features on the host, 1 of 2 histories on the host"),
+        (1000, "graph on the device, features on the host, 1 of 2 histories on the host"),
         (650, "graph on the device, features on the host, 2 of 2 histories on the host"),
         (450, "graph on the host, features on the host, 2 of 2 histories on the host"),
     ] {
