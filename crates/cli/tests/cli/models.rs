@@ -9,7 +9,7 @@ fn every_model_learns_and_gives_the_same_bytes_on_one_thread_and_on_two() {
     let sandbox = Sandbox::new();
     for model in MODELS {
         let words = format!(
-            "train demo model={model} num_layers=3 hidden_channels=16 epochs=25 edge_dropout=0.1"
+            "train demo model={model} num_layers=3 hidden_channels=16 epochs=25 dropout=0.2 edge_dropout=0.1"
         );
         let done = sandbox.last(&format!("{words} threads=1 --json --out {model}-1"));
         sandbox.ok(&format!("{words} threads=2 --out {model}-2"));
