@@ -68,7 +68,9 @@ fn every_preset_parses_and_those_of_a_known_model_survive_a_model_file() {
 
 #[test]
 fn a_model_shows_only_the_settings_that_it_reads_and_refuses_a_change_to_others() {
-    let config = resolve("alpha=0.10 aggregators=['mean','max'] residual=true").unwrap();
+    let lines = resolve("model=pna aggregators=['mean','max']").unwrap().lines();
+    assert!(lines[0].contains("aggregators=mean,max"), "{lines:?}");
+    let config = resolve("alpha=0.10 aggregators=['mean'] residual=true").unwrap();
     let (stored, printed) = (config.stored(), config.lines().join(" "));
     assert!(stored["residual"] == true && printed.contains("residual=true"));
     assert!(!stored.contains_key("alpha") && !printed.contains("alpha"));
