@@ -51,7 +51,7 @@ fn stored(sandbox: &Sandbox, words: &str, keys: &str) -> Value {
 #[test]
 fn a_file_beats_the_preset_and_loses_to_the_command_line_wherever_it_stands() {
     let text = "\u{feff}dataset = 'Cora' # 16 wide\r\nlr = 5e-3\r\nhidden-channels = 1_0\r\n\
-                grad_norm = \"none\"\r\naggregators = ['mean', 'max']\r\nresidual = true";
+                grad_norm = \"none\"\r\naggregators = ['mean']\r\nresidual = true";
     let sandbox = with_file("a.toml", text);
     let keys = "lr hidden_channels grad_norm residual num_parts num_layers";
     for words in ["lr=0.5 --config a.toml", "--config=a.toml --lr 0.5"] {
