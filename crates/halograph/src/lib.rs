@@ -37,6 +37,7 @@ mod event;
 mod file;
 mod history;
 mod info;
+mod machine;
 mod models;
 pub mod nn;
 mod predict;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::metric::mean;
 use super::score::Scores;
 use crate::event::figure;
+use crate::machine::peak_rss_bytes;
 use crate::task::Metric;
 
 /// What [`train`](crate::train) reached. `Display` gives the line that PyGAS closes with.
@@ -80,25 +81,4 @@ fn deviation(values: &[f64]) -> Option<f64> {
     let mean = mean(values)?;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
     Some((squares / (values.len() - 1).max(1) as f64).sqrt())
-}
-
-/// Linux carries the peak of `getrusage` over from the process that started this one, so its own
-/// count comes first.
-#[cfg(unix)]
-fn peak_rss_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    if let Some(line) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
-        return Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024);
-    }
-    // SAFETY: `rusage` is plain integers, for which zeros are valid, and the call only fills it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_SELF, &mut usage) == 0).then_some(usage)?
-    };
-    Some(usage.ru_maxrss as u64 * if cfg!(target_vendor = "apple") { 1 } else { 1024 })
-}
-
-#[cfg(not(unix))]
-fn peak_rss_bytes() -> Option<u64> {
-    None
 }
