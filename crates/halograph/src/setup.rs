@@ -53,11 +53,32 @@ pub(crate) fn read(
     Ok(graphs)
 }
 
-/// Partitions each of the `graphs` and puts it on the device. The labels are what is left of them.
+/// How a graph is cut. With the data and the settings, it decides every bit of a run.
+#[derive(Clone)]
+pub(crate) struct Batches {
+    pub partition: Partition,
+    pub batch_size: usize,
+}
+
+/// What `train --plan` prints.
+#[allow(dead_code)]
+pub(crate) fn plan(
+    path: &Path,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Vec<String>> {
+    let nodes = read(path, config, tell)?[0].nodes();
+    let (parts, batch_size) = choose_batches(nodes, config.num_parts, config.batch_size);
+    Ok(vec![format!("num_parts={parts} batch_size={batch_size}")])
+}
+
+/// Cuts each of the `graphs`, unless its batches are `stored`, and puts it on the device. The
+/// labels are what is left of them.
 pub(crate) fn engines(
     graphs: Vec<Dataset>,
     ends: Ends,
     config: &Config,
+    mut stored: Option<Vec<Batches>>,
     tell: &mut dyn FnMut(Event),
 ) -> Result<(Vec<Engine>, Vec<Labels>)> {
     let (device, warning) = Device::open(&config.device)?;
@@ -71,7 +92,7 @@ pub(crate) fn engines(
     for (graph, role) in graphs.into_iter().zip(ROLES).rev() {
         let prefix = if several { format!("{role}/: ") } else { String::new() };
         let note = &mut |note: &str| tell(Event::Note(&format!("{prefix}{note}")));
-        built.push(engine(graph, ends, config, &device, note)?);
+        built.push(engine(graph, ends, config, stored.as_mut().and_then(Vec::pop), &device, note)?);
     }
     Ok(built.into_iter().rev().unzip())
 }
@@ -80,17 +101,24 @@ fn engine(
     data: Dataset,
     ends: Ends,
     config: &Config,
+    stored: Option<Batches>,
     device: &Device,
     note: &mut dyn FnMut(&str),
 ) -> Result<(Engine, Labels)> {
     let clock = Instant::now();
     let (parts, batch_size) = match config.mode {
-        Mode::Gas => choose_batches(data.nodes(), config.num_parts, config.batch_size),
         Mode::Full => (1, 1),
+        _ => choose_batches(data.nodes(), config.num_parts, config.batch_size),
     };
     // Asked for more parts than there are nodes, the partition says what it did instead.
-    let asked = config.num_parts.filter(|_| config.mode == Mode::Gas).unwrap_or(parts);
-    let partition = Partition::new(&data, asked, cache_folder().as_deref())?;
+    let asked = config.num_parts.filter(|_| config.mode != Mode::Full).unwrap_or(parts);
+    let Batches { partition, batch_size } = match stored {
+        Some(stored) => stored,
+        None => Batches {
+            partition: Partition::new(&data, asked, cache_folder().as_deref())?,
+            batch_size,
+        },
+    };
     partition.notes.iter().for_each(|line| note(line));
     let (parts, batch_size) = (partition.parts(), batch_size.min(partition.parts()));
     let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm };

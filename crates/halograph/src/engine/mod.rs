@@ -117,6 +117,31 @@ impl Engine {
         self.device.gpu().map(|gpu| format!("{} ({}): {}", self.device, gpu.name, self.plan))
     }
 
+    #[allow(dead_code)]
+    pub fn batches(&self) -> Result<crate::setup::Batches> {
+        let ends =
+            (0..self.batcher.parts() as u32).map(|part| self.batcher.batch(&[part]).runs[0].end);
+        let (original, bounds) =
+            (self.graph.original.to_vec()?, [0].into_iter().chain(ends).collect());
+        let partition = halograph_graph::Partition { original, bounds, notes: Vec::new() };
+        Ok(crate::setup::Batches { partition, batch_size: self.batch_size })
+    }
+
+    #[allow(dead_code)]
+    pub fn save_pending(&self, _: &mut dyn std::io::Write) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    #[allow(dead_code)]
+    pub fn load_pending(&mut self, _: &mut dyn std::io::Read) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    #[allow(dead_code)]
+    pub fn staleness(&self) -> Result<Vec<f64>> {
+        Ok(Vec::new())
+    }
+
     /// Starts a run: new weights, and an optimiser that has taken no step.
     pub fn start(&mut self, seed: u64) -> Result<()> {
         self.seed = seed;

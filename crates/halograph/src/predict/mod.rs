@@ -85,7 +85,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         check_fit(&model, &data, path)?;
         let nodes = data.nodes();
         let mut engine =
-            setup::engines(vec![data], model.ends(), config, &mut on_event)?.0.remove(0);
+            setup::engines(vec![data], model.ends(), config, None, &mut on_event)?.0.remove(0);
         engine.set_weights(&model.tensors).map_err(|error| error.in_file(&model_file))?;
         let (rows, width) = match job.output {
             Output::Predictions | Output::Logits => (engine.logits()?, model.classes),

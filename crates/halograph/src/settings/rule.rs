@@ -61,6 +61,33 @@ impl Rule<f32> for Real {
     }
 }
 
+/// A number of bytes with its unit. `K`, `M`, `G` and `T` alone are binary, as in Docker and Slurm.
+pub(super) struct Size;
+
+impl Rule<u64> for Size {
+    fn expects(&self) -> String {
+        "a size such as 2GiB, 1.5GB or 512MiB".into()
+    }
+    fn parse(&self, text: &str) -> Option<u64> {
+        let text = text.to_lowercase();
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let power = "kmgt".find(unit.chars().next().unwrap_or('b')).map_or(0, |at| at as i32 + 1);
+        let base: f64 = match unit.get(usize::from(power > 0)..)? {
+            "b" if power > 0 => 1000.0,
+            "" | "b" | "i" | "ib" => 1024.0,
+            _ => return None,
+        };
+        let bytes = number.trim().parse::<f64>().ok()? * base.powi(power);
+        (1.0..2f64.powi(60)).contains(&bytes).then_some(bytes as u64)
+    }
+    fn show(&self, &bytes: &u64) -> Value {
+        let units = [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("GB", 1_000_000_000)];
+        let whole = units.into_iter().chain([("MB", 1_000_000)]).find(|unit| bytes % unit.1 == 0);
+        let (name, unit) = whole.unwrap_or(("B", 1));
+        format!("{}{name}", bytes / unit).into()
+    }
+}
+
 /// True or false, in any letter case.
 pub(super) struct Flag;
 

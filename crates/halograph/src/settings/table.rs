@@ -3,23 +3,36 @@
 use std::path::PathBuf;
 
 use halograph_graph::Normalization;
+use halograph_tensor::Dtype;
 use serde_json::Value;
 
 use super::rule::{
-    Choice, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE,
+    Choice, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE, Size,
 };
 use crate::models::{Jump, Scaler};
 use crate::nn::Aggregator;
 use crate::task::{Metric, Task};
 use crate::{Error, Result};
 
-/// Where a batch's halo rows come from.
+/// Where a batch's halo rows come from, and where their gradients go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// From the histories.
+    /// From the histories. Their gradients are dropped.
     Gas,
+    /// From the histories. Their gradients wait for their owner's next batch.
+    Deferred,
+    /// They are fresh, since all batches finish a layer before the next starts, and so backwards.
+    Exact,
     /// The one batch is the whole graph, so there is no halo.
     Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Partitioner {
+    Auto,
+    Metis,
+    Streaming,
+    Random,
 }
 
 /// Where a run on a GPU stores its histories.
@@ -158,8 +171,13 @@ settings! {
         root: Option<PathBuf> = "none", Or("none", PathTo("a folder"));
     }
     Training {
-        /// Train on batches with histories, or on the whole graph at once.
-        mode: Mode = "gas", Choice(&[("gas", Mode::Gas), ("full", Mode::Full)]);
+        /// The halo's gradients are dropped, delivered late or exact; full has no batches.
+        mode: Mode = "gas", Choice(&[
+            ("gas", Mode::Gas),
+            ("deferred", Mode::Deferred),
+            ("exact", Mode::Exact),
+            ("full", Mode::Full),
+        ]);
         /// Epochs in a run; 0 scores and saves the starting weights.
         epochs: usize = "200", 0..=MANY;
         /// Adam's learning rate.
@@ -194,6 +212,13 @@ settings! {
         num_parts: Option<usize> = "auto", Or("auto", 1..=MANY);
         /// Parts in a batch.
         batch_size: Option<usize> = "auto", Or("auto", 1..=MANY);
+        /// What cuts the graph; auto takes METIS where that fits in memory.
+        partitioner: Partitioner = "auto", Choice(&[
+            ("auto", Partitioner::Auto),
+            ("metis", Partitioner::Metis),
+            ("streaming", Partitioner::Streaming),
+            ("random", Partitioner::Random),
+        ]);
     }
     Data {
         /// Keep edges one-way, and do not add their reverses.
@@ -218,6 +243,14 @@ settings! {
         device: String = "auto", Name("auto, cpu, -1, cuda, cuda:N or N");
         /// Threads on the CPU; auto is one for each core.
         threads: Option<usize> = "auto", Or("auto", 1..=1024);
+        /// The most resident memory to use; auto is what the machine or container has free.
+        memory: Option<u64> = "auto", Or("auto", Size);
+        /// How histories are stored; bf16 and int8 take a half and a quarter of the room.
+        history_dtype: Dtype = "f32", Choice(&[
+            ("f32", Dtype::F32),
+            ("bf16", Dtype::Bf16),
+            ("int8", Dtype::Int8),
+        ]);
         /// Where a run on a GPU stores its histories.
         history_place: HistoryPlace = "auto", Choice(&[
             ("auto", HistoryPlace::Auto),

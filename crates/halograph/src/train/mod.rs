@@ -97,7 +97,7 @@ pub fn train(
             tensors: Vec::new(),
         };
         let start = model.starting_weights(tell)?;
-        let (mut held_out, labels) = setup::engines(graphs, model.ends(), config, tell)?;
+        let (mut held_out, labels) = setup::engines(graphs, model.ends(), config, None, tell)?;
         let engine = held_out.remove(0);
         let folder = RunFolder::create(job.out.as_deref(), model)?;
         Trainer { config, metric, engine, start, held_out, labels, folder, tell, stopped }.train()
