@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::Band;
+
 /// Rows in one parallel task.
 const BAND: usize = 512;
 
@@ -24,6 +26,12 @@ impl Csr {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
+    }
+
+    /// All rows.
+    pub fn band(&self) -> Band<'_> {
+        let Csr { offsets, columns, values, .. } = self;
+        Band { first: 0, offsets, columns, values: values.as_deref() }
     }
 
     /// The matrix with rows and columns swapped.

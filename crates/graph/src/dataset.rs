@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use bytemuck::cast_slice;
+use twox_hash::XxHash3_64;
+
 use crate::clean::{Cleaned, check_weights, clean, node_id};
-use crate::{Csr, Error, Features, Labels, Result, Task, import};
+use crate::{Error, Features, Labels, Result, SparseRows, Task, import};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -13,7 +16,7 @@ pub(crate) const MAX_NODES: usize = u32::MAX as usize;
 #[derive(Clone, Debug)]
 pub struct Dataset {
     /// A row is a target, and its columns are the sources. No repeats; given self-loops are kept.
-    pub edges: Csr,
+    pub edges: SparseRows,
     /// Whether `edges` equals its transpose.
     pub symmetric: bool,
     /// One row for each node.
@@ -24,6 +27,11 @@ pub struct Dataset {
     pub labels: Labels,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
+    pub(crate) loops: u64,
+    /// Without and with added self-loops.
+    pub(crate) mean_log_degrees: [f32; 2],
+    /// Of the edges without and with their weights, and of the features.
+    pub(crate) hashes: [u64; 3],
 }
 
 impl Dataset {
@@ -60,7 +68,7 @@ impl Dataset {
         features.check(nodes).map_err(|cause| Error::invalid("features", cause))?;
         labels.check(nodes)?;
         let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
-        Ok(Dataset::assemble(cleaned, Some(features), labels))
+        Dataset::assemble(cleaned, Some(features), labels)
     }
 
     /// The number of nodes.
@@ -70,14 +78,35 @@ impl Dataset {
 
     /// The number of directed entries, without self-loops.
     pub fn edge_count(&self) -> u64 {
-        (self.edges.columns.len() - self.edges.loops()) as u64
+        self.edges.entries() - self.loops
+    }
+
+    /// A hash of the edges, weights, features, labels and given splits as they were read. It is
+    /// the same in memory and in files, and scaling does not change it.
+    pub fn fingerprint(&self) -> u64 {
+        XxHash3_64::oneshot_with_seed(self.labels.hash(), cast_slice(&self.hashes))
+    }
+
+    /// A hash of which edges exist, whatever their weights.
+    pub fn structure_hash(&self) -> u64 {
+        self.hashes[0]
+    }
+
+    /// The memory that this holds now.
+    pub fn resident_bytes(&self) -> usize {
+        self.edges.resident_bytes() + self.features.resident_bytes() + self.labels.bytes()
+    }
+
+    /// The mean of ln(d + 1) over the in-degrees d, with `self_loops` added or not.
+    pub fn mean_log_degree(&self, self_loops: bool) -> f32 {
+        self.mean_log_degrees[usize::from(self_loops)]
     }
 
     pub(crate) fn assemble(
         cleaned: Cleaned,
         features: Option<Features>,
         labels: Labels,
-    ) -> Dataset {
+    ) -> Result<Dataset> {
         let Cleaned { edges, symmetric, mut notes } = cleaned;
         let made_features = features.is_none();
         let features = features.unwrap_or_else(|| Features::from_degrees(&edges));
@@ -91,7 +120,29 @@ impl Dataset {
             notes
                 .push("each node has exactly one label; task=classes reads them as classes".into());
         }
-        Dataset { edges, symmetric, features, made_features, labels, notes }
+        let edges = SparseRows::from(edges);
+        let (mut loops, mut sums) = (0, [0.0; 2]);
+        let [structure, weights] = edges.hashes(|band| {
+            for row in band.rows() {
+                let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
+                loops += u64::from(has_loop);
+                sums[0] += (degree as f64).ln_1p();
+                sums[1] += ((degree + usize::from(!has_loop)) as f64).ln_1p();
+            }
+        })?;
+        let mean_log_degrees = sums.map(|sum| (sum / edges.rows() as f64) as f32);
+        let hashes = [structure, weights, features.hash()?];
+        Ok(Dataset {
+            edges,
+            symmetric,
+            features,
+            made_features,
+            labels,
+            notes,
+            loops,
+            mean_log_degrees,
+            hashes,
+        })
     }
 }
 

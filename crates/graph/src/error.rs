@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::path::Path;
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,6 +17,10 @@ pub enum Error {
     CutShort { file: String },
     #[error("{file}: {cause}")]
     Invalid { file: String, cause: String },
+    #[error("{file}: is damaged; import the data again")]
+    Damaged { file: String },
+    #[error("{folder}: cannot be written: {cause}; make room there, or choose another folder")]
+    Unwritable { folder: String, cause: io::Error },
     #[error("the graph has {count} {what}, but METIS reaches only {}; use num_parts=1", i32::MAX)]
     TooLarge { what: &'static str, count: usize },
     #[error("METIS could not partition the graph: {cause}")]
@@ -25,7 +30,7 @@ pub enum Error {
 impl Error {
     /// Whether the fault lies with the user's data or settings.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Metis { .. })
+        !matches!(self, Self::Metis { .. } | Self::Unwritable { .. })
     }
 
     pub(crate) fn invalid(file: impl Display, cause: impl Display) -> Self {
@@ -34,6 +39,14 @@ impl Error {
 
     pub(crate) fn cut_short(file: impl Display) -> Self {
         Self::CutShort { file: file.to_string() }
+    }
+
+    pub(crate) fn damaged(file: &Path) -> Self {
+        Self::Damaged { file: file.display().to_string() }
+    }
+
+    pub(crate) fn unwritable(folder: &Path, cause: io::Error) -> Self {
+        Self::Unwritable { folder: folder.display().to_string(), cause }
     }
 
     pub(crate) fn io(file: impl Display, cause: io::Error) -> Self {

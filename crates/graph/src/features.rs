@@ -57,6 +57,23 @@ impl Features {
         }
     }
 
+    pub(crate) fn resident_bytes(&self) -> usize {
+        match self {
+            Self::Dense { values, .. } => size_of_val(&values[..]),
+            Self::Sparse(matrix) => 8 * (matrix.offsets.len() + matrix.columns.len()),
+        }
+    }
+
+    pub(crate) fn hash(&self) -> crate::Result<u64> {
+        Ok(match self {
+            Self::Dense { width, values } => twox_hash::XxHash3_64::oneshot_with_seed(
+                *width as u64,
+                bytemuck::cast_slice(values),
+            ),
+            Self::Sparse(matrix) => crate::SparseRows::from(matrix.clone()).hashes(|_| ())?[1],
+        })
+    }
+
     /// Scales in place by these features' own statistics, and returns those.
     pub fn normalize(&mut self, normalization: Normalization) -> Scaling {
         let scaling = match normalization {

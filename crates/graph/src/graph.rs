@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::csr::sort_row;
-use crate::{Batcher, Csr, Features, Partition};
+use crate::{Batcher, Csr, Features, Partition, SparseRows};
 
 /// What is done to the edges: always on the whole graph, never on a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct Graph {
 impl Graph {
     /// Takes the fields of a [`Dataset`](crate::Dataset) by value, to reuse or free their memory.
     pub fn new(
-        edges: Csr,
+        edges: SparseRows,
         symmetric: bool,
         mut features: Features,
         partition: Partition,
@@ -41,7 +41,13 @@ impl Graph {
         let Partition { original, bounds, .. } = partition;
         assert_eq!(original.len(), edges.rows(), "the partition is of another graph");
         let (mut matrix, ()) = rayon::join(
-            || renumber(edges, &original, adjacency.self_loops),
+            || {
+                renumber(
+                    edges.in_memory().expect("edges are in memory"),
+                    &original,
+                    adjacency.self_loops,
+                )
+            },
             || features.renumber(&original),
         );
         if adjacency.norm {
@@ -57,7 +63,7 @@ impl Graph {
     }
 }
 
-fn renumber(edges: Csr, original: &[u32], self_loops: bool) -> Csr {
+fn renumber(edges: &Csr, original: &[u32], self_loops: bool) -> Csr {
     let mut new_id = vec![0; original.len()];
     for (new, &old) in original.iter().enumerate() {
         new_id[old as usize] = new as u32;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Dataset, Error, Labels, Result, Split, Task};
+use crate::{Dataset, Error, Labels, Result, Room, Split, Task};
 
 /// The folders of inductive data.
 pub const ROLES: [&str; 3] = ["train", "val", "test"];
@@ -15,7 +15,12 @@ pub fn is_inductive(path: &Path) -> bool {
 }
 
 /// The one graph of `path`, or those of its [`ROLES`], which then agree in task and widths.
-pub fn open_graphs(path: &Path, directed: bool, task: Option<Task>) -> Result<Vec<Dataset>> {
+pub fn open_graphs(
+    path: &Path,
+    directed: bool,
+    task: Option<Task>,
+    _room: &Room,
+) -> Result<Vec<Dataset>> {
     if !is_inductive(path) {
         return Ok(vec![Dataset::open_as(path, directed, task)?]);
     }

@@ -1,5 +1,8 @@
 //! Each node's labels, and which nodes train, validate and test.
 
+use bytemuck::cast_slice;
+use twox_hash::XxHash3_64;
+
 use crate::dataset::check_rows;
 use crate::random::{Random, Site};
 use crate::{Error, Result, Task};
@@ -83,6 +86,20 @@ impl Labels {
             split.notes.push("there are no test nodes".into());
         }
         Ok(split)
+    }
+
+    /// The memory that this holds.
+    pub fn bytes(&self) -> usize {
+        self.arrays().map(<[u8]>::len).sum()
+    }
+
+    pub(crate) fn hash(&self) -> u64 {
+        self.arrays().fold(self.task as u64, XxHash3_64::oneshot_with_seed)
+    }
+
+    fn arrays(&self) -> impl Iterator<Item = &[u8]> {
+        let lists = self.given.iter().flat_map(|split| [&split.train, &split.val, &split.test]);
+        lists.chain([&self.of_node]).map(|list| cast_slice(list)).chain([cast_slice(&self.values)])
     }
 
     pub(crate) fn check_split(&self, index: usize) -> Result<()> {

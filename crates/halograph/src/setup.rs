@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use halograph_graph::{
-    Adjacency, Dataset, Graph, Labels, Partition, ROLES, choose_batches, open_graphs,
+    Adjacency, Dataset, Graph, Labels, Partition, ROLES, Room, choose_batches, open_graphs,
 };
 use rayon::ThreadPoolBuilder;
 
@@ -32,7 +32,7 @@ pub(crate) fn read(
     tell: &mut dyn FnMut(Event),
 ) -> Result<Vec<Dataset>> {
     let clock = Instant::now();
-    let mut graphs = open_graphs(path, config.directed, config.task)?;
+    let mut graphs = open_graphs(path, config.directed, config.task, &Room::unlimited())?;
     let scaling = graphs[0].features.normalize(config.normalize_features);
     graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
     let Labels { task, classes, .. } = graphs[0].labels;
@@ -132,16 +132,6 @@ fn engine(
         note(&placement);
     }
     Ok((engine, data.labels))
-}
-
-/// The mean of ln(d + 1) over the in-degrees d, counted as the model will see them.
-pub(crate) fn mean_log_degree(data: &Dataset, config: &Config) -> f32 {
-    let rows = data.edges.offsets.windows(2).zip(0..).map(|(ends, node)| {
-        let sources = &data.edges.columns[ends[0] as usize..ends[1] as usize];
-        let added = config.r#loop && sources.binary_search(&node).is_err();
-        ((sources.len() + usize::from(added)) as f64).ln_1p()
-    });
-    (rows.sum::<f64>() / data.nodes() as f64) as f32
 }
 
 fn cache_folder() -> Option<PathBuf> {

@@ -111,7 +111,7 @@ pub(super) fn read(mut store: Store, directed: bool, task: Option<Task>) -> Resu
     // The list of edges is gone before the features come, so that the two never add up.
     let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
     let features = store.array("x")?.filter(|x| !x.is_empty()).map(read_features).transpose()?;
-    let mut data = Dataset::assemble(cleaned, features, labels);
+    let mut data = Dataset::assemble(cleaned, features, labels)?;
     let mut ignored: Vec<_> =
         store.names().into_iter().filter(|name| !NAMES.contains(&&**name)).collect();
     if !ignored.is_empty() {

@@ -119,7 +119,7 @@ pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
     if loops > 0 {
         cleaned.notes.push(format!("left out {loops} self-loops, as PyG does for Planetoid"));
     }
-    Ok(Dataset::assemble(cleaned, Some(Features::Sparse(features)), labels))
+    Dataset::assemble(cleaned, Some(Features::Sparse(features)), labels)
 }
 
 /// A pickled SciPy CSR matrix.

@@ -7,12 +7,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::{fs, mem};
 
-use bytemuck::cast_slice;
 use tempfile::NamedTempFile;
 use twox_hash::XxHash3_64;
 
 use super::Partition;
-use crate::{Csr, Result};
+use crate::{Dataset, Result};
 
 /// Raise this when the format or the partitioning changes.
 const VERSION: u32 = 1;
@@ -20,15 +19,14 @@ const VERSION: u32 = 1;
 /// The stored partition, or else a computed one, which is stored. A faulty cache costs only a note.
 pub(super) fn load_or(
     folder: &Path,
-    edges: &Csr,
+    data: &Dataset,
     parts: usize,
     compute: impl FnOnce() -> Result<Partition>,
 ) -> Result<Partition> {
-    let content = [cast_slice(&edges.offsets), cast_slice(&edges.columns)];
-    let key = content.into_iter().fold(parts as u64, XxHash3_64::oneshot_with_seed);
+    let key = XxHash3_64::oneshot_with_seed(parts as u64, &data.structure_hash().to_le_bytes());
     let path = folder.join(format!("partition-v{VERSION}-{key:016x}-{parts}.bin"));
 
-    let stored = fs::read(&path).map(|bytes| decode(&bytes, key, edges.rows()));
+    let stored = fs::read(&path).map(|bytes| decode(&bytes, key, data.nodes()));
     if let Ok(Some(partition)) = stored {
         return Ok(partition);
     }

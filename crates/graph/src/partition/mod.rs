@@ -35,7 +35,7 @@ impl Partition {
         let parts = parts.clamp(1, nodes);
         let compute = || compute(data, parts);
         let mut partition = match cache {
-            Some(folder) if parts > 1 => cache::load_or(folder, &data.edges, parts, compute)?,
+            Some(folder) if parts > 1 => cache::load_or(folder, data, parts, compute)?,
             _ => compute()?,
         };
         if partition.parts() < parts {
@@ -56,11 +56,12 @@ impl Partition {
 
 fn compute(data: &Dataset, parts: usize) -> Result<Partition> {
     let nodes = data.nodes();
+    let edges = &data.edges.gather(&Vec::from_iter(0..nodes as u32))?;
     // METIS crashes on one-way edges and on self-loops.
-    let graph = if data.symmetric && data.edges.loops() == 0 {
-        Cow::Borrowed(&data.edges)
+    let graph = if data.symmetric && edges.loops() == 0 {
+        Cow::Borrowed(edges)
     } else {
-        let entries = data.edges.entries().filter(|(row, column, _)| row != column);
+        let entries = edges.entries().filter(|(row, column, _)| row != column);
         Cow::Owned(with_reverses(entries, nodes, false))
     };
     let (original, bounds) = match metis::part_of_each_node(&graph, parts)? {

@@ -36,7 +36,7 @@ fn every_type_and_order_that_numpy_writes_gives_the_same_graph() {
     for name in ["plain.npz", "big.npz", "packed.npz"] {
         let data = Dataset::open(&fixture(name), true).unwrap();
         assert_eq!(
-            entries(&data.edges),
+            entries(&whole(&data.edges)),
             [(0, 2, 3.), (1, 0, 0.5), (1, 3, 4.), (2, 1, 2.), (3, 3, 5.)]
         );
         assert_eq!((data.nodes(), data.edge_count(), data.symmetric), (5, 4, false));
@@ -53,7 +53,7 @@ fn every_type_and_order_that_numpy_writes_gives_the_same_graph() {
 #[test]
 fn two_by_two_edges_are_sources_then_targets() {
     let data = open_with(&[("edge_index", "2, 2", &[0., 0., 1., 2.])]).unwrap();
-    assert_eq!(entries(&data.edges), [(1, 0, 1.), (2, 0, 1.)]);
+    assert_eq!(entries(&whole(&data.edges)), [(1, 0, 1.), (2, 0, 1.)]);
 }
 
 #[test]

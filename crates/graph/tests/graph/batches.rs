@@ -55,9 +55,9 @@ proptest! {
     fn renumbering_changes_only_the_ids((nodes, edges, weights, directed) in random_graph(), parts in 1..20usize) {
         let mut data = dataset(nodes, &edges, weights.as_deref(), directed);
         let plain = graph(&data, parts, Adjacency { self_loops: false, norm: false });
-        assert_eq!(in_user_ids(&plain), entries(&data.edges).into_iter().map(|(a, b, value)| ((a, b), value)).unzip());
+        assert_eq!(in_user_ids(&plain), entries(&whole(&data.edges)).into_iter().map(|(a, b, value)| ((a, b), value)).unzip());
 
-        for features in [data.features.clone(), Features::Sparse(data.edges.clone())] {
+        for features in [data.features.clone(), Features::Sparse(whole(&data.edges))] {
             data.features = features;
             let (cut, before, width) = (graph(&data, parts, GCN), dense(&data.features), data.features.width());
             let moved = cut.original.iter().flat_map(|&old| &before[old as usize * width..][..width]);

@@ -16,7 +16,7 @@ proptest! {
         }
         let data = dataset(nodes, &edges, weights.as_deref(), directed);
         let expected: Vec<_> = map.iter().map(|(&(row, column), &weight)| (row, column, weight)).collect();
-        assert_eq!(entries(&data.edges), expected);
+        assert_eq!(entries(&whole(&data.edges)), expected);
         assert_eq!(data.symmetric, map.iter().all(|(&(a, b), weight)| map.get(&(b, a)) == Some(weight)));
         assert_eq!(data.edge_count() as usize, map.keys().filter(|(a, b)| a != b).count());
     }

@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{Csr, Dataset, Features, Labels, Result};
+use halograph_graph::{Csr, Dataset, Features, Labels, Result, SparseRows};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -42,6 +42,10 @@ fn random_graph() -> impl Strategy<Value = RandomGraph> {
         let edges = prop::collection::vec((0..nodes, 0..nodes), edges);
         (Just(nodes as usize), edges, prop::option::of(weights), any::<bool>())
     })
+}
+
+fn whole(rows: &SparseRows) -> Csr {
+    rows.gather(&Vec::from_iter(0..rows.rows() as u32)).unwrap()
 }
 
 /// Every (row, column, value).

@@ -41,7 +41,7 @@ fn the_published_graphs_equal_those_of_pyg() {
         let sizes = [nodes, data.edge_count() as usize, data.features.width(), data.labels.classes];
         let masks = [split.train, split.val, split.test];
         assert_eq!([&sizes[..], &masks.each_ref().map(Vec::len)].concat(), counts, "{name}");
-        let keys = entries(&data.edges)
+        let keys = entries(&whole(&data.edges))
             .into_iter()
             .map(|(target, source, _)| target * nodes as u32 + source);
         let bits = dense(&data.features).into_iter().map(f32::to_bits);
@@ -66,7 +66,7 @@ fn python_3_pickles_are_read_and_a_gap_is_an_empty_node() {
         entries(x),
         [(0, 0, 1.), (1, 1, 2.), (2, 2, 3.), (3, 1, 6.), (5, 0, 4.), (5, 2, 5.)]
     );
-    assert_eq!(entries(&data.edges), [(0, 1, 1.), (1, 0, 1.), (2, 5, 1.), (5, 2, 1.)]);
+    assert_eq!(entries(&whole(&data.edges)), [(0, 1, 1.), (1, 0, 1.), (2, 5, 1.), (5, 2, 1.)]);
     assert_eq!(data.labels.of_node, [1, 2, 0, 1, 0, 2]);
     let split = data.labels.split(0, 0).unwrap();
     assert_eq!((split.train, split.val, split.test), (vec![0], vec![1, 2], vec![3, 5]));

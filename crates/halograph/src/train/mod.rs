@@ -91,7 +91,7 @@ pub fn train(
             made_features: data.made_features,
             classes: data.labels.classes,
             task,
-            mean_log_degree: setup::mean_log_degree(data, config),
+            mean_log_degree: data.mean_log_degree(config.r#loop),
             run: 0,
             epoch: 0,
             tensors: Vec::new(),

@@ -1,0 +1,251 @@
+//! Compressed sparse rows whose entries are in memory or in files.
+
+use std::hash::Hasher;
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+use twox_hash::XxHash3_64;
+
+use crate::disk::FileArray;
+use crate::{Csr, Result, Room};
+
+/// A sparse matrix that is read in bands of rows. Its offsets are always in memory.
+#[derive(Clone, Debug)]
+pub struct SparseRows(Place);
+
+#[derive(Clone, Debug)]
+enum Place {
+    Memory(Csr),
+    Files(Files),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Files {
+    pub offsets: Vec<u64>,
+    pub columns: FileArray<u32>,
+    pub values: Option<FileArray<f32>>,
+    pub width: usize,
+    /// The bytes of one read.
+    pub buffer: usize,
+}
+
+/// Consecutive rows of a matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Band<'a> {
+    /// The first row.
+    pub first: usize,
+    /// The matrix's offsets of these rows, and of the next. `columns` starts at `offsets[0]`.
+    pub offsets: &'a [u64],
+    /// Each entry's column, ascending within a row.
+    pub columns: &'a [u32],
+    /// Each entry's value; `None` where all are 1.
+    pub values: Option<&'a [f32]>,
+}
+
+impl<'a> Band<'a> {
+    /// The rows, as the matrix numbers them.
+    pub fn rows(&self) -> Range<usize> {
+        self.first..self.first + self.offsets.len() - 1
+    }
+
+    /// Where one of [`Band::rows`] lies in `columns` and `values`.
+    #[inline]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        let at = |row: usize| (self.offsets[row - self.first] - self.offsets[0]) as usize;
+        at(row)..at(row + 1)
+    }
+
+    /// The columns of one of [`Band::rows`].
+    #[inline]
+    pub fn row(&self, row: usize) -> &'a [u32] {
+        &self.columns[self.span(row)]
+    }
+
+    #[inline]
+    pub(crate) fn value(&self, at: usize) -> f32 {
+        self.values.map_or(1.0, |values| values[at])
+    }
+
+    pub(crate) fn has_loop(&self, row: usize) -> bool {
+        self.row(row).binary_search(&(row as u32)).is_ok()
+    }
+}
+
+impl From<Csr> for SparseRows {
+    fn from(matrix: Csr) -> Self {
+        Self(Place::Memory(matrix))
+    }
+}
+
+impl From<Files> for SparseRows {
+    fn from(files: Files) -> Self {
+        Self(Place::Files(files))
+    }
+}
+
+impl SparseRows {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.offsets().len() - 1
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        match &self.0 {
+            Place::Memory(Csr { width, .. }) | Place::Files(Files { width, .. }) => *width,
+        }
+    }
+
+    /// Row `r` has the entries `offsets[r]..offsets[r + 1]`.
+    pub fn offsets(&self) -> &[u64] {
+        match &self.0 {
+            Place::Memory(Csr { offsets, .. }) | Place::Files(Files { offsets, .. }) => offsets,
+        }
+    }
+
+    /// The number of entries.
+    pub fn entries(&self) -> u64 {
+        self.offsets()[self.rows()]
+    }
+
+    /// Whether values are stored. Otherwise all are 1.
+    pub fn has_values(&self) -> bool {
+        match &self.0 {
+            Place::Memory(matrix) => matrix.values.is_some(),
+            Place::Files(files) => files.values.is_some(),
+        }
+    }
+
+    /// The matrix, unless it is in files.
+    pub fn in_memory(&self) -> Option<&Csr> {
+        match &self.0 {
+            Place::Memory(matrix) => Some(matrix),
+            Place::Files(_) => None,
+        }
+    }
+
+    /// The size of the whole matrix as a [`Csr`].
+    pub fn bytes(&self) -> u64 {
+        size_of_val(self.offsets()) as u64 + self.entries() * if self.has_values() { 8 } else { 4 }
+    }
+
+    /// The memory that this holds now.
+    pub fn resident_bytes(&self) -> usize {
+        self.in_memory().map_or(size_of_val(self.offsets()), |_| self.bytes() as usize)
+    }
+
+    /// Visits all rows in order. A band from files holds at most 4 MiB, or else one row.
+    pub fn scan(&self, mut visit: impl FnMut(Band) -> Result<()>) -> Result<()> {
+        let files = match &self.0 {
+            Place::Memory(matrix) => return visit(matrix.band()),
+            Place::Files(files) => files,
+        };
+        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        for rows in bands(&files.offsets, files.buffer as u64 / 4) {
+            let offsets = &files.offsets[rows.start..=rows.end];
+            let span = offsets[0]..offsets[rows.len()];
+            let columns = files.columns.read_span(span.clone(), &mut columns)?;
+            files.check(columns)?;
+            let values = files.values.as_ref().map(|file| file.read_span(span, &mut values));
+            let values = values.transpose()?.map(|values| &*values);
+            visit(Band { first: rows.start, offsets, columns, values })?;
+        }
+        Ok(())
+    }
+
+    /// The matrix of these rows, in this order. Rows that are near in a file share a read.
+    pub fn gather(&self, rows: &[u32]) -> Result<Csr> {
+        let offsets = self.offsets();
+        let span = |at: usize| offsets[rows[at] as usize]..offsets[rows[at] as usize + 1];
+        let lengths = (0..rows.len()).map(span).map(|span| (span.end - span.start) as usize);
+        let mut found = Csr::with_lengths(lengths, self.width(), self.has_values());
+        match &self.0 {
+            Place::Memory(matrix) => {
+                for (at, &row) in rows.iter().enumerate() {
+                    let (from, to) = (matrix.span(row as usize), found.span(at));
+                    if let Some((values, all)) = found.values.as_mut().zip(matrix.values.as_ref()) {
+                        values[to.clone()].copy_from_slice(&all[from.clone()]);
+                    }
+                    found.columns[to].copy_from_slice(&matrix.columns[from]);
+                }
+            }
+            Place::Files(files) => {
+                let order = ascending(rows);
+                let spans = order.iter().map(|&at| at as usize);
+                let spans = spans.map(|at| (found.offsets[at] as usize, span(at)));
+                files.columns.read_spans(spans.clone(), files.buffer, |to, row| {
+                    found.columns[to..][..row.len()].copy_from_slice(row)
+                })?;
+                files.check(&found.columns)?;
+                if let Some((values, file)) = found.values.as_mut().zip(files.values.as_ref()) {
+                    file.read_spans(spans, files.buffer, |to, row| {
+                        values[to..][..row.len()].copy_from_slice(row)
+                    })?;
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The same matrix in scratch files.
+    pub fn to_files(&self, room: &Room) -> Result<SparseRows> {
+        let files = Files::scratch(self.offsets().into(), self.width(), self.has_values(), room)?;
+        self.scan(|band| files.write(band.offsets[0], band.columns, band.values))?;
+        Ok(files.into())
+    }
+
+    /// A hash of where the entries are, and one of that and their values. `also` sees each band.
+    pub(crate) fn hashes(&self, mut also: impl FnMut(Band)) -> Result<[u64; 2]> {
+        let [mut structure, mut values] = [(); 2].map(|()| XxHash3_64::new());
+        structure.write(&(self.width() as u64).to_le_bytes());
+        structure.write(cast_slice(self.offsets()));
+        self.scan(|band| {
+            structure.write(cast_slice(band.columns));
+            values.write(cast_slice(band.values.unwrap_or_default()));
+            also(band);
+            Ok(())
+        })?;
+        values.write(&structure.finish().to_le_bytes());
+        Ok([structure.finish(), values.finish()])
+    }
+}
+
+impl Files {
+    pub fn scratch(offsets: Vec<u64>, width: usize, valued: bool, room: &Room) -> Result<Files> {
+        let columns = FileArray::scratch(&room.scratch)?;
+        let values = valued.then(|| FileArray::scratch(&room.scratch)).transpose()?;
+        Ok(Files { offsets, columns, values, width, buffer: room.buffer() })
+    }
+
+    /// Writes entries from position `at` on.
+    pub fn write(&self, at: u64, columns: &[u32], values: Option<&[f32]>) -> Result<()> {
+        self.columns.write(at, columns)?;
+        self.values.as_ref().zip(values).map_or(Ok(()), |(file, values)| file.write(at, values))
+    }
+
+    /// Callers index by what was read.
+    fn check(&self, columns: &[u32]) -> Result<()> {
+        match columns.iter().copied().max() {
+            Some(largest) if largest as usize >= self.width => Err(self.columns.damaged()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Cuts rows into runs of at most `entries` entries, or else of one row.
+pub(crate) fn bands(offsets: &[u64], entries: u64) -> impl Iterator<Item = Range<usize>> {
+    let mut first = 0;
+    std::iter::from_fn(move || {
+        let (start, rest) = offsets[first..].split_first().filter(|(_, rest)| !rest.is_empty())?;
+        let rows = first..first + rest.partition_point(|end| end - start <= entries).max(1);
+        first = rows.end;
+        Some(rows)
+    })
+}
+
+/// The positions in `ids`, by ascending id.
+pub(crate) fn ascending(ids: &[u32]) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..ids.len() as u32).collect();
+    order.sort_unstable_by_key(|&at| ids[at as usize]);
+    order
+}
