@@ -29,6 +29,18 @@ pub fn choose_batches(
     (parts, batch_size.unwrap_or(parts.div_ceil(batches)).clamp(1, parts))
 }
 
+/// One epoch's groups of `batch_size` of the `parts` parts, each sorted. The last may be smaller.
+pub fn shuffled(parts: usize, batch_size: usize, seed: u64, epoch: u64) -> Vec<Vec<u32>> {
+    let mut parts: Vec<u32> = (0..parts as u32).collect();
+    Random::new(seed, Site::Batches, epoch).shuffle(&mut parts);
+    groups(parts, batch_size)
+}
+
+/// Groups of `batch_size` consecutive parts, so that each batch is one run.
+pub fn in_order(parts: usize, batch_size: usize) -> Vec<Vec<u32>> {
+    groups((0..parts as u32).collect(), batch_size)
+}
+
 /// The nodes that one step computes, and the others that it reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Batch {
@@ -67,31 +79,19 @@ impl Batcher {
         self.halos.len()
     }
 
+    /// The memory that the halos hold: at most 4 bytes for each edge between two parts.
+    pub fn bytes(&self) -> usize {
+        self.halos.iter().map(|halo| size_of_val(&halo[..])).sum()
+    }
+
     /// The share of the edges, self-loops aside, that join two parts.
     pub fn cut_fraction(&self) -> f64 {
         self.cut_fraction
     }
 
-    /// One epoch's groups of `batch_size` parts, each sorted. The last may be smaller.
-    pub fn shuffled(&self, batch_size: usize, seed: u64, epoch: u64) -> Vec<Vec<u32>> {
-        let mut parts: Vec<u32> = (0..self.parts() as u32).collect();
-        Random::new(seed, Site::Batches, epoch).shuffle(&mut parts);
-        groups(parts, batch_size)
-    }
-
-    /// Groups of `batch_size` consecutive parts, so that each batch is one run.
-    pub fn in_order(&self, batch_size: usize) -> Vec<Vec<u32>> {
-        groups((0..self.parts() as u32).collect(), batch_size)
-    }
-
     /// The batch of these parts, which must be ascending.
     pub fn batch(&self, parts: &[u32]) -> Batch {
-        assert!(parts.is_sorted_by(|a, b| a < b), "a batch's parts must be ascending");
-        let runs: Vec<Range<u32>> = parts
-            .chunk_by(|a, b| a + 1 == *b)
-            .map(|run| self.bounds[run[0] as usize]..self.bounds[run[run.len() - 1] as usize + 1])
-            .collect();
-
+        let runs = runs(&self.bounds, parts);
         let mut halo = vec![0u64; (self.bounds[self.parts()] as usize).div_ceil(64)];
         for &part in parts {
             for &node in &self.halos[part as usize] {
@@ -104,15 +104,25 @@ impl Batcher {
         let halo_size: usize = halo.iter().map(|word| word.count_ones() as usize).sum();
         let mut nodes = Vec::with_capacity(own + halo_size);
         runs.iter().for_each(|run| nodes.extend(run.clone()));
-        for (index, mut word) in halo.into_iter().enumerate() {
-            nodes.extend((0..word.count_ones()).map(|_| {
-                let bit = word.trailing_zeros();
-                word &= word - 1;
-                index as u32 * 64 + bit
-            }));
-        }
+        halo.into_iter().enumerate().for_each(|(index, word)| nodes.extend(ones(index, word)));
         Batch { runs, nodes, own }
     }
+}
+
+/// The nodes of ascending `parts`, with adjacent parts merged.
+pub(crate) fn runs(bounds: &[u32], parts: &[u32]) -> Vec<Range<u32>> {
+    assert!(parts.is_sorted_by(|a, b| a < b), "a batch's parts must be ascending");
+    let nodes = |run: &[u32]| bounds[run[0] as usize]..bounds[run[run.len() - 1] as usize + 1];
+    parts.chunk_by(|a, b| a + 1 == *b).map(nodes).collect()
+}
+
+/// The nodes that word number `index` of a bitmap marks, ascending.
+pub(crate) fn ones(index: usize, mut word: u64) -> impl Iterator<Item = u32> {
+    (0..word.count_ones()).map(move |_| {
+        let bit = word.trailing_zeros();
+        word &= word - 1;
+        index as u32 * 64 + bit
+    })
 }
 
 /// A part's halo, ascending, and the number of entries that lead there. `seen` starts and ends all false.

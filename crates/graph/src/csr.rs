@@ -36,8 +36,24 @@ impl Csr {
 
     /// The matrix with rows and columns swapped.
     pub fn transposed(&self) -> Csr {
-        let entries = self.entries().map(|(row, column, value)| (column, row, value));
-        Csr::from_entries(self.width, self.rows(), self.values.is_some(), entries)
+        // While the entries are placed, `offsets[r + 1]` is the next free place of row r.
+        let mut offsets = vec![0; self.width + 2];
+        self.columns.iter().for_each(|&column| offsets[column as usize + 2] += 1);
+        (1..=self.width).for_each(|row| offsets[row + 1] += offsets[row]);
+        let mut columns = vec![0; self.columns.len()];
+        let mut values = self.values.as_ref().map(|values| vec![0.0; values.len()]);
+        for row in 0..self.rows() {
+            for from in self.span(row) {
+                let next = &mut offsets[self.columns[from] as usize + 1];
+                columns[*next as usize] = row as u32;
+                if let Some((values, given)) = values.as_mut().zip(self.values.as_ref()) {
+                    values[*next as usize] = given[from];
+                }
+                *next += 1;
+            }
+        }
+        offsets.pop();
+        Csr { offsets, columns, values, width: self.rows() }
     }
 
     /// A matrix with rows of these lengths, for [`Csr::update_rows`] to fill.
@@ -54,6 +70,21 @@ impl Csr {
             total as u64
         }));
         Csr { offsets, columns: vec![0; total], values: valued.then(|| vec![0.0; total]), width }
+    }
+
+    /// A matrix that [`Csr::reshape`] can give up to `entries` entries without moving them.
+    pub(crate) fn reserved(entries: usize, valued: bool) -> Csr {
+        let values = valued.then(|| Vec::with_capacity(entries));
+        Csr { offsets: vec![0], columns: Vec::with_capacity(entries), values, width: 0 }
+    }
+
+    /// Takes the rows that `offsets` have in a larger matrix. The entries are still to be filled.
+    pub(crate) fn reshape(&mut self, offsets: &[u64]) {
+        self.offsets.clear();
+        self.offsets.extend(offsets.iter().map(|offset| offset - offsets[0]));
+        let entries = self.offsets[self.rows()] as usize;
+        self.columns.resize(entries, 0);
+        self.values.iter_mut().for_each(|values| values.resize(entries, 0.0));
     }
 
     /// A counting sort of (row, column, value) by row. Within a row, entries keep their order.
@@ -103,11 +134,6 @@ impl Csr {
 
     pub(crate) fn loops(&self) -> usize {
         (0..self.rows()).into_par_iter().filter(|&row| self.has_loop(row)).count()
-    }
-
-    /// Stores the implied values of 1, so that they can change.
-    pub(crate) fn store_values(&mut self) {
-        self.values.get_or_insert_with(|| vec![1.0; self.columns.len()]);
     }
 
     /// Calls `update(row, columns, values)` for all rows in parallel. Implied values are empty.
@@ -199,7 +225,7 @@ pub(crate) fn sort_row(columns: &mut [u32], values: &mut [f32]) {
         columns.sort_unstable();
     } else if !columns.is_sorted() {
         let mut entries: Vec<_> = columns.iter().copied().zip(values.iter().copied()).collect();
-        entries.sort_by_key(|&(column, _)| column);
+        entries.sort_unstable_by_key(|&(column, _)| column);
         for (at, entry) in entries.into_iter().enumerate() {
             (columns[at], values[at]) = entry;
         }

@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
 use crate::clean::{Cleaned, check_weights, clean, node_id};
-use crate::{Error, Features, Labels, Result, SparseRows, Task, import};
+use crate::{Error, FeatureRows, Features, Labels, Result, SparseRows, Task, import};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -20,7 +20,7 @@ pub struct Dataset {
     /// Whether `edges` equals its transpose.
     pub symmetric: bool,
     /// One row for each node.
-    pub features: Features,
+    pub features: FeatureRows,
     /// Whether the data had no features, so that they were made from the edges.
     pub made_features: bool,
     /// Each node's labels, and the splits.
@@ -108,8 +108,9 @@ impl Dataset {
         labels: Labels,
     ) -> Result<Dataset> {
         let Cleaned { edges, symmetric, mut notes } = cleaned;
-        let made_features = features.is_none();
-        let features = features.unwrap_or_else(|| Features::from_degrees(&edges));
+        let (edges, made_features) = (SparseRows::from(edges), features.is_none());
+        let features =
+            features.map_or_else(|| FeatureRows::from_degrees(&edges), FeatureRows::from);
         if made_features {
             notes.push(format!(
                 "found no features, so made {} from each node's in-degree",
@@ -120,7 +121,6 @@ impl Dataset {
             notes
                 .push("each node has exactly one label; task=classes reads them as classes".into());
         }
-        let edges = SparseRows::from(edges);
         let (mut loops, mut sums) = (0, [0.0; 2]);
         let [structure, weights] = edges.hashes(|band| {
             for row in band.rows() {

@@ -1,17 +1,21 @@
 //! One row of numbers for each node.
 
-use rayon::prelude::*;
+use std::hash::Hasher;
 
-use crate::Csr;
+use bytemuck::cast_slice;
+use twox_hash::XxHash3_64;
+
 use crate::dataset::check_rows;
+use crate::rows::ascending;
+use crate::values::{Values, pieces};
+use crate::{Band, Csr, Normalization, Result, Scaling, SparseRows};
 
 const MAX_WIDTH: usize = 1 << 24;
-/// Sparse rows beat a dense product where they are at least this wide and at most this full.
-const SPARSE_WIDTH: usize = 32;
-const SPARSE_PERCENT: usize = 12;
-const DEGREE_BUCKETS: usize = 32;
+pub(crate) const DEGREE_BUCKETS: usize = 32;
+/// The bytes of dense rows that are handled at a time: few enough to stay in cache.
+pub(crate) const DENSE_BAND: usize = 1 << 18;
 
-/// The nodes' features.
+/// Features in memory.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Features {
     /// Every value is stored.
@@ -25,27 +29,17 @@ pub enum Features {
     Sparse(Csr),
 }
 
-/// How features are scaled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Normalization {
-    /// Not at all.
-    None,
-    /// PyG's NormalizeFeatures: subtract the smallest value of all, then divide each row by
-    /// its sum, or by 1 if that is more.
-    Row,
-    /// (x − mean) / std in each column, with the unbiased std. A constant column becomes 0.
-    Standard,
+/// A data set's features, in memory or in files. They are kept as read, and scaled as they are gathered.
+#[derive(Clone, Debug)]
+pub struct FeatureRows {
+    pub(crate) form: Form,
+    scaling: Scaling,
 }
 
-/// A [`Normalization`] with the statistics of one graph, so that others can be scaled alike.
 #[derive(Clone, Debug)]
-pub enum Scaling {
-    /// No change.
-    None,
-    /// The smallest value of all.
-    Row(f32),
-    /// Each column's mean, and its 1 / std, or 0 if it is constant.
-    Standard(Vec<(f64, f64)>),
+pub(crate) enum Form {
+    Dense { width: usize, values: Values<f32> },
+    Sparse(SparseRows),
 }
 
 impl Features {
@@ -57,204 +51,253 @@ impl Features {
         }
     }
 
-    pub(crate) fn resident_bytes(&self) -> usize {
-        match self {
-            Self::Dense { values, .. } => size_of_val(&values[..]),
-            Self::Sparse(matrix) => 8 * (matrix.offsets.len() + matrix.columns.len()),
-        }
-    }
-
-    pub(crate) fn hash(&self) -> crate::Result<u64> {
-        Ok(match self {
-            Self::Dense { width, values } => twox_hash::XxHash3_64::oneshot_with_seed(
-                *width as u64,
-                bytemuck::cast_slice(values),
-            ),
-            Self::Sparse(matrix) => crate::SparseRows::from(matrix.clone()).hashes(|_| ())?[1],
-        })
-    }
-
-    /// Scales in place by these features' own statistics, and returns those.
-    pub fn normalize(&mut self, normalization: Normalization) -> Scaling {
-        let scaling = match normalization {
-            Normalization::None => Scaling::None,
-            Normalization::Row => Scaling::Row(self.minimum()),
-            Normalization::Standard => {
-                let width = self.width();
-                Scaling::Standard(column_statistics(self.make_dense(), width))
-            }
-        };
-        self.scale(&scaling);
-        scaling
-    }
-
-    /// Scales in place. Sparse features stay sparse where their zeros stay zero.
-    pub fn scale(&mut self, scaling: &Scaling) {
-        let width = self.width();
-        match (scaling, &mut *self) {
-            (Scaling::None, _) => {}
-            (Scaling::Row(0.0), Self::Sparse(matrix)) => {
-                matrix.store_values();
-                matrix.update_rows(|_, _, values| scale_row(values, 0.0));
-            }
-            (&Scaling::Row(minimum), _) => {
-                self.make_dense().par_chunks_mut(width).for_each(|row| scale_row(row, minimum));
-            }
-            (Scaling::Standard(columns), _) => {
-                self.make_dense().par_chunks_mut(width).for_each(|row| {
-                    for (value, (mean, scale)) in row.iter_mut().zip(columns) {
-                        *value = ((f64::from(*value) - mean) * scale) as f32;
-                    }
-                });
-            }
-        }
-    }
-
-    fn minimum(&self) -> f32 {
-        match self {
-            Self::Dense { values, .. } => values.iter().copied().fold(f32::INFINITY, f32::min),
-            Self::Sparse(matrix) => {
-                let has_zeros = matrix.columns.len() < matrix.rows() * matrix.width;
-                let start = if has_zeros { 0.0 } else { f32::INFINITY };
-                matrix.entries().map(|(.., value)| value).fold(start, f32::min)
-            }
-        }
-    }
-
-    fn make_dense(&mut self) -> &mut [f32] {
-        match self {
-            Self::Dense { values, .. } => values,
-            Self::Sparse(matrix) => {
-                let width = matrix.width;
-                let mut values = vec![0.0; matrix.rows() * width];
-                for (row, column, value) in matrix.entries() {
-                    values[row as usize * width + column as usize] = value;
-                }
-                *self = Self::Dense { width, values };
-                self.make_dense()
-            }
-        }
-    }
-
-    /// Dense values, stored in whichever form is faster.
-    pub(crate) fn from_values(width: usize, values: Vec<f32>) -> Features {
-        let filled = |row: &[f32]| row.iter().filter(|&&value| value != 0.0).count();
-        if width < SPARSE_WIDTH
-            || values.par_chunks(width).map(filled).sum::<usize>() * 100
-                > values.len() * SPARSE_PERCENT
-        {
-            return Self::Dense { width, values };
-        }
-        let mut matrix = Csr::with_lengths(values.chunks(width).map(filled), width, true);
-        matrix.update_rows(|row, columns, kept| {
-            let entries = (0..).zip(values[row * width..][..width].iter().copied());
-            for (at, entry) in entries.filter(|&(_, value)| value != 0.0).enumerate() {
-                (columns[at], kept[at]) = entry;
-            }
-        });
-        Self::Sparse(matrix)
-    }
-
-    /// One-hot in-degree, in the buckets 0, 1, 2–3, 4–7 and so on.
-    pub(crate) fn from_degrees(edges: &Csr) -> Features {
-        let bucket = |node| {
-            (edges.span(node).len().checked_ilog2().map_or(0, |log| log + 1))
-                .min(DEGREE_BUCKETS as u32 - 1)
-        };
-        Self::Sparse(Csr {
-            offsets: (0..=edges.rows() as u64).collect(),
-            columns: (0..edges.rows()).map(bucket).collect(),
-            values: None,
-            width: DEGREE_BUCKETS,
-        })
-    }
-
     /// Checks that there is a row of finite values for each node.
     pub(crate) fn check(&self, nodes: usize) -> Result<(), String> {
         let width = self.width();
-        if !(1..=MAX_WIDTH).contains(&width) {
-            return Err(format!("has {width} columns, but must have from 1 to {MAX_WIDTH}"));
-        }
-        let not_finite = match self {
+        check_width(width)?;
+        match self {
             Self::Dense { values, .. } if values.len() % width != 0 => {
-                return Err(format!("{} values do not make whole rows of {width}", values.len()));
+                Err(format!("{} values do not make whole rows of {width}", values.len()))
             }
             Self::Dense { values, .. } => {
                 check_rows(values.len() / width, nodes)?;
-                let at = values.iter().position(|value| !value.is_finite());
-                at.map(|at| (at / width, at % width, values[at]))
+                check_finite(values, 0, width)
             }
             Self::Sparse(matrix) if !matrix.is_well_formed() => {
-                return Err("is not a valid CSR matrix with ascending columns in each row".into());
+                Err("is not a valid CSR matrix with ascending columns in each row".into())
             }
             Self::Sparse(matrix) => {
                 check_rows(matrix.rows(), nodes)?;
                 let entry = matrix.entries().find(|(.., value)| !value.is_finite());
-                entry.map(|(row, column, value)| (row as usize, column as usize, value))
+                entry.map_or(Ok(()), |(row, column, value)| {
+                    Err(not_finite(row as usize, column as usize, value))
+                })
             }
-        };
-        not_finite.map_or(Ok(()), |(row, column, value)| {
-            Err(format!("row {row}, column {column} is {value} as a 32-bit float; replace such features with finite numbers"))
+        }
+    }
+}
+
+impl From<Features> for FeatureRows {
+    fn from(features: Features) -> Self {
+        Self::new(match features {
+            Features::Dense { width, values } => {
+                Form::Dense { width, values: Values::Memory(values) }
+            }
+            Features::Sparse(matrix) => Form::Sparse(matrix.into()),
         })
     }
+}
 
-    /// Row `new` becomes what row `original[new]` was. Dense rows move in place.
-    pub(crate) fn renumber(&mut self, original: &[u32]) {
-        match self {
-            Self::Dense { width, values } => {
-                let (width, mut placed) = (*width, vec![false; original.len()]);
-                let mut spare = vec![0.0; width];
-                for first in 0..original.len() {
-                    if placed[first] {
-                        continue;
-                    }
-                    spare.copy_from_slice(&values[first * width..][..width]);
-                    let mut row = first;
-                    while original[row] as usize != first {
-                        let from = original[row] as usize;
-                        values.copy_within(from * width..(from + 1) * width, row * width);
-                        placed[from] = true;
-                        row = from;
-                    }
-                    values[row * width..][..width].copy_from_slice(&spare);
+impl FeatureRows {
+    pub(crate) fn new(form: Form) -> Self {
+        Self { form, scaling: Scaling::None }
+    }
+
+    /// One-hot in-degree, in the buckets 0, 1, 2–3, 4–7 and so on.
+    pub(crate) fn from_degrees(edges: &SparseRows) -> Self {
+        let bucket = |ends: &[u64]| {
+            ((ends[1] - ends[0]).checked_ilog2().map_or(0, |log| log + 1))
+                .min(DEGREE_BUCKETS as u32 - 1)
+        };
+        Self::from(Features::Sparse(Csr {
+            offsets: (0..=edges.rows() as u64).collect(),
+            columns: edges.offsets().windows(2).map(bucket).collect(),
+            values: None,
+            width: DEGREE_BUCKETS,
+        }))
+    }
+
+    /// The number of nodes.
+    pub fn rows(&self) -> usize {
+        match &self.form {
+            Form::Dense { width, values } => (values.len() / *width as u64) as usize,
+            Form::Sparse(matrix) => matrix.rows(),
+        }
+    }
+
+    /// Values in a row.
+    pub fn width(&self) -> usize {
+        match &self.form {
+            Form::Dense { width, .. } => *width,
+            Form::Sparse(matrix) => matrix.width(),
+        }
+    }
+
+    /// Whether zeros are left out, and scaling leaves them zero.
+    pub fn is_sparse(&self) -> bool {
+        self.sparse().is_some()
+    }
+
+    /// The rows before scaling, if this [`is_sparse`](Self::is_sparse).
+    pub fn sparse(&self) -> Option<&SparseRows> {
+        match &self.form {
+            Form::Sparse(matrix) if self.scaling.keeps_zeros() => Some(matrix),
+            _ => None,
+        }
+    }
+
+    /// The size of all rows once they are gathered.
+    pub fn bytes(&self) -> u64 {
+        match (self.sparse(), &self.scaling) {
+            (Some(matrix), Scaling::None) => matrix.bytes(),
+            (Some(matrix), _) => 8 * (matrix.offsets().len() as u64 + matrix.entries()),
+            (None, _) => 4 * self.rows() as u64 * self.width() as u64,
+        }
+    }
+
+    /// The memory that this holds now.
+    pub fn resident_bytes(&self) -> usize {
+        match &self.form {
+            Form::Dense { values, .. } => values.resident_bytes(),
+            Form::Sparse(matrix) => matrix.resident_bytes(),
+        }
+    }
+
+    /// From now on, scales by these features' own statistics. Returns those.
+    pub fn normalize(&mut self, normalization: Normalization) -> Result<Scaling> {
+        self.scaling = Scaling::of(self, normalization)?;
+        Ok(self.scaling.clone())
+    }
+
+    /// From now on, scales by `scaling`, in place of any earlier one.
+    pub fn scale(&mut self, scaling: &Scaling) {
+        self.scaling = scaling.clone();
+    }
+
+    /// The scaled rows of the user's `ids`, sparse where they can be.
+    pub fn gather(&self, ids: &[u32]) -> Result<Features> {
+        if self.is_sparse() {
+            return self.gather_sparse(ids).map(Features::Sparse);
+        }
+        let mut values = vec![0.0; ids.len() * self.width()];
+        self.gather_dense(ids, &mut values)?;
+        Ok(Features::Dense { width: self.width(), values })
+    }
+
+    /// Writes the scaled rows of the user's `ids` to `out`. Rows that are near in a file share a read.
+    pub fn gather_dense(&self, ids: &[u32], out: &mut [f32]) -> Result<()> {
+        let width = self.width();
+        assert_eq!(out.len(), ids.len() * width, "there must be one row for each id");
+        let put = |from: &[f32], to: &mut [f32]| {
+            to.copy_from_slice(from);
+            self.scaling.apply(to);
+        };
+        match &self.form {
+            Form::Dense { values: Values::Memory(values), .. } => {
+                for (&id, to) in ids.iter().zip(out.chunks_mut(width)) {
+                    put(&values[id as usize * width..][..width], to);
                 }
             }
-            Self::Sparse(matrix) => {
-                let span = |row: usize| matrix.span(original[row] as usize);
-                let lengths = (0..original.len()).map(|row| span(row).len());
-                let mut moved = Csr::with_lengths(lengths, matrix.width, matrix.values.is_some());
-                moved.update_rows(|row, columns, values| {
-                    columns.copy_from_slice(&matrix.columns[span(row)]);
-                    if let Some(from) = &matrix.values {
-                        values.copy_from_slice(&from[span(row)]);
-                    }
+            Form::Dense { values: Values::File(file, _), .. } => {
+                let order = ascending(ids);
+                let spans = order.iter().map(|&at| {
+                    let start = u64::from(ids[at as usize]) * width as u64;
+                    (at as usize, start..start + width as u64)
                 });
-                *matrix = moved;
+                file.read_spans(spans, DENSE_BAND, |at, row| {
+                    put(row, &mut out[at * width..][..width])
+                })?;
+            }
+            Form::Sparse(matrix) => {
+                let rows = DENSE_BAND.div_ceil(width);
+                for (ids, out) in ids.chunks(rows).zip(out.chunks_mut(rows * width)) {
+                    let found = matrix.gather(ids)?;
+                    for (row, to) in out.chunks_mut(width).enumerate() {
+                        spread(found.band(), row, to);
+                        self.scaling.apply(to);
+                    }
+                }
             }
         }
+        Ok(())
     }
-}
 
-fn scale_row(row: &mut [f32], minimum: f32) {
-    let shifted = |value: f32| f64::from(value) - f64::from(minimum);
-    let sum = row.iter().map(|&value| shifted(value)).sum::<f64>().max(1.0);
-    row.iter_mut().for_each(|value| *value = (shifted(*value) / sum) as f32);
-}
-
-fn column_statistics(values: &[f32], width: usize) -> Vec<(f64, f64)> {
-    // Sums of one repeated f32 are exact in f64, so a constant column has exactly no spread.
-    let rows = (values.len() / width) as f64;
-    let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
-    for row in values.chunks(width) {
-        means.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+    /// The scaled rows of the user's `ids`. Panics unless this [`is_sparse`](Self::is_sparse).
+    pub fn gather_sparse(&self, ids: &[u32]) -> Result<Csr> {
+        let mut found = self.sparse().expect("the features must be sparse").gather(ids)?;
+        if !matches!(self.scaling, Scaling::None) {
+            let values = found.values.get_or_insert_with(|| vec![1.0; found.columns.len()]);
+            for ends in found.offsets.windows(2) {
+                self.scaling.apply(&mut values[ends[0] as usize..ends[1] as usize]);
+            }
+        }
+        Ok(found)
     }
-    means.iter_mut().for_each(|sum| *sum /= rows);
-    for row in values.chunks(width) {
-        for ((sum, mean), &value) in squares.iter_mut().zip(&means).zip(row) {
-            let distance = f64::from(value) - mean;
-            *sum += distance * distance;
+
+    /// Visits all rows as they were read, in dense bands.
+    pub(crate) fn scan(&self, mut visit: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
+        let (width, mut buffer) = (self.width(), Vec::new());
+        match &self.form {
+            Form::Dense { values, .. } => {
+                pieces(0..values.len(), (DENSE_BAND / 4).div_ceil(width) * width)
+                    .try_for_each(|span| visit(values.get(span, &mut buffer)?))
+            }
+            Form::Sparse(matrix) => matrix.scan(|band| {
+                buffer.resize(width, 0.0);
+                band.rows().try_for_each(|row| {
+                    spread(band, row, &mut buffer);
+                    visit(&buffer)
+                })
+            }),
         }
     }
-    let scale = |sum: f64| if sum > 0.0 { ((rows - 1.0) / sum).sqrt() } else { 0.0 };
-    means.into_iter().zip(squares.into_iter().map(scale)).collect()
+
+    pub(crate) fn minimum(&self) -> Result<f32> {
+        let mut least = f32::INFINITY;
+        let mut see = |values: &[f32]| {
+            least = values.iter().copied().fold(least, f32::min);
+            Ok(())
+        };
+        match &self.form {
+            Form::Dense { .. } => self.scan(see)?,
+            Form::Sparse(matrix) => {
+                if matrix.entries() < matrix.rows() as u64 * matrix.width() as u64 {
+                    see(&[0.0])?;
+                }
+                matrix.scan(|band| see(band.values.unwrap_or(&[1.0])))?;
+            }
+        }
+        // The smaller of 0 and −0 may be either.
+        Ok(least + 0.0)
+    }
+
+    pub(crate) fn hash(&self) -> Result<u64> {
+        if let Form::Sparse(matrix) = &self.form {
+            return Ok(matrix.hashes(|_| ())?[1]);
+        }
+        let mut hasher = XxHash3_64::with_seed(self.width() as u64);
+        self.scan(|band| {
+            hasher.write(cast_slice(band));
+            Ok(())
+        })?;
+        Ok(hasher.finish())
+    }
+}
+
+fn spread(band: Band, row: usize, to: &mut [f32]) {
+    to.fill(0.0);
+    band.span(row).for_each(|at| to[band.columns[at] as usize] = band.value(at));
+}
+
+pub(crate) fn check_width(width: usize) -> Result<(), String> {
+    match width {
+        1..=MAX_WIDTH => Ok(()),
+        _ => Err(format!("has {width} columns, but must have from 1 to {MAX_WIDTH}")),
+    }
+}
+
+/// Checks dense rows, of which the first is row `first`.
+pub(crate) fn check_finite(values: &[f32], first: usize, width: usize) -> Result<(), String> {
+    // A loop without an exit is vectorised.
+    if values.iter().fold(true, |all, value| all & value.is_finite()) {
+        return Ok(());
+    }
+    let at = values.iter().take_while(|value| value.is_finite()).count();
+    Err(not_finite(first + at / width, at % width, values[at]))
+}
+
+fn not_finite(row: usize, column: usize, value: f32) -> String {
+    format!(
+        "row {row}, column {column} is {value} as a 32-bit float; replace such features with finite numbers"
+    )
 }

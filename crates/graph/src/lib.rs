@@ -5,13 +5,13 @@
 //! joins parts into a [`Batch`]. This crate knows nothing of models or tensors.
 //!
 //! ```
-//! use halograph_graph::{Adjacency, Dataset, Graph, Partition};
+//! use halograph_graph::{Adjacency, Dataset, Graph, Partition, Room, shuffled};
 //!
 //! let data = Dataset::open("demo".as_ref(), false)?;
 //! let partition = Partition::new(&data, 8, None)?;
-//! let adjacency = Adjacency { self_loops: true, norm: true };
-//! let graph = Graph::new(data.edges, data.symmetric, data.features, partition, adjacency);
-//! for parts in graph.batches.shuffled(2, 0, 0) {
+//! let adjacency = Adjacency { self_loops: true, norm: true, weighted: true };
+//! let graph = Graph::new(data.edges, data.symmetric, &partition, adjacency, &Room::unlimited())?;
+//! for parts in shuffled(partition.parts(), 2, 0, 0) {
 //!     let batch = graph.batches.batch(&parts);
 //!     let (own, halo) = batch.nodes.split_at(batch.own);
 //!     assert!(halo.iter().all(|node| !own.contains(node)));
@@ -28,26 +28,33 @@ mod dataset;
 mod disk;
 mod error;
 mod features;
+mod file_graph;
 mod graph;
 mod import;
 mod inductive;
 mod labels;
+mod layout;
 mod partition;
 mod random;
 mod room;
 mod rows;
+mod scaling;
 mod task;
+mod values;
 
-pub use batch::{Batch, Batcher, choose_batches};
+pub use batch::{Batch, Batcher, choose_batches, in_order, shuffled};
 pub use csr::Csr;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
-pub use features::{Features, Normalization, Scaling};
-pub use graph::{Adjacency, Graph};
+pub use features::{FeatureRows, Features};
+pub use file_graph::{Block, FileGraph};
+pub use graph::Graph;
 pub use import::is_array_of;
 pub use inductive::{ROLES, is_inductive, open_graphs, split_graphs};
 pub use labels::{Labels, Split, UNLABELLED};
+pub use layout::Adjacency;
 pub use partition::Partition;
 pub use room::Room;
 pub use rows::{Band, SparseRows};
+pub use scaling::{Normalization, Scaling};
 pub use task::Task;

@@ -29,8 +29,8 @@ impl Room {
         (self.bytes / 32).clamp(64, MAX_BUFFER)
     }
 
-    /// What is left beside `held` bytes.
-    pub(crate) fn less(&self, held: usize) -> Room {
-        Room { bytes: self.bytes.saturating_sub(held), ..self.clone() }
+    /// The bytes of rows that are sorted at a time. More would only miss the cache.
+    pub(crate) fn band(&self) -> usize {
+        8 * self.buffer()
     }
 }

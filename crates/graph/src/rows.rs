@@ -223,12 +223,18 @@ impl Files {
         self.values.as_ref().zip(values).map_or(Ok(()), |(file, values)| file.write(at, values))
     }
 
-    /// Callers index by what was read.
     fn check(&self, columns: &[u32]) -> Result<()> {
-        match columns.iter().copied().max() {
-            Some(largest) if largest as usize >= self.width => Err(self.columns.damaged()),
-            _ => Ok(()),
-        }
+        check_columns(columns, self.width, &self.columns)
+    }
+}
+
+/// Checks columns that were read from `file`, since callers index by them.
+pub(crate) fn check_columns(columns: &[u32], width: usize, file: &FileArray<u32>) -> Result<()> {
+    let last = width.saturating_sub(1) as u32;
+    // A loop without an exit is vectorised.
+    match columns.iter().fold(false, |any, &column| any | (column > last)) {
+        true => Err(file.damaged()),
+        false => Ok(()),
     }
 }
 

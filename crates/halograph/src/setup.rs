@@ -4,12 +4,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{
-    Adjacency, Dataset, Graph, Labels, Partition, ROLES, Room, choose_batches, open_graphs,
-};
+use halograph_graph::{Dataset, Labels, Partition, ROLES, Room, choose_batches, open_graphs};
 use rayon::ThreadPoolBuilder;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Graph};
 use crate::models::Ends;
 use crate::settings::{Config, Mode};
 use crate::task::Task;
@@ -33,7 +31,7 @@ pub(crate) fn read(
 ) -> Result<Vec<Dataset>> {
     let clock = Instant::now();
     let mut graphs = open_graphs(path, config.directed, config.task, &Room::unlimited())?;
-    let scaling = graphs[0].features.normalize(config.normalize_features);
+    let scaling = graphs[0].features.normalize(config.normalize_features)?;
     graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
     let Labels { task, classes, .. } = graphs[0].labels;
     tell(Event::Note(&format!(
@@ -121,8 +119,7 @@ fn engine(
     };
     partition.notes.iter().for_each(|line| note(line));
     let (parts, batch_size) = (partition.parts(), batch_size.min(partition.parts()));
-    let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm };
-    let graph = Graph::new(data.edges, data.symmetric, data.features, partition, adjacency);
+    let (graph, labels) = Graph::new(data, partition, config)?;
     note(&format!(
         "partitioned in {:.2} s: num_parts={parts} batch_size={batch_size}",
         clock.elapsed().as_secs_f64()
@@ -131,7 +128,7 @@ fn engine(
     if let Some(placement) = engine.placement() {
         note(&placement);
     }
-    Ok((engine, data.labels))
+    Ok((engine, labels))
 }
 
 fn cache_folder() -> Option<PathBuf> {

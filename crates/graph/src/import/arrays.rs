@@ -187,9 +187,16 @@ fn read_weights(array: Array, edges: usize) -> Result<Vec<f32>> {
 
 fn read_features(array: Array) -> Result<Features> {
     let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
-    let features = Features::from_values(width, array.floats()?);
+    let features = Features::Dense { width, values: array.floats()? };
     features.check(rows).map_err(|cause| Error::invalid(file, cause))?;
-    Ok(features)
+    let Features::Dense { values, .. } = &features else { return Ok(features) };
+    let entries = (0..).zip(values).filter(|(_, value)| **value != 0.0);
+    if width < 32 || entries.clone().count() * 100 > values.len() * 12 {
+        return Ok(features);
+    }
+    let entries =
+        entries.map(|(at, &value): (usize, _)| ((at / width) as u32, (at % width) as u32, value));
+    Ok(Features::Sparse(crate::Csr::from_entries(rows, width, true, entries)))
 }
 
 fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<Labels> {

@@ -41,7 +41,7 @@ fn every_type_and_order_that_numpy_writes_gives_the_same_graph() {
         );
         assert_eq!((data.nodes(), data.edge_count(), data.symmetric), (5, 4, false));
         assert_eq!(
-            data.features,
+            gathered(&data.features),
             Features::Dense { width: 3, values: (0..15u8).map(f32::from).collect() }
         );
         assert_eq!(data.labels.of_node, [0, 1, UNLABELLED, 1, 0]);
@@ -71,7 +71,9 @@ fn empty_edges_may_have_any_shape_and_type() {
 fn without_x_features_come_from_degrees_and_nodes_from_y_or_the_edges() {
     let star = ("edge_index", "4, 2", &[1., 0., 2., 0., 3., 0., 4., 0.][..]);
     let data = Dataset::open(folder(&[star, ("y", "6,", &[0.; 6])]).path(), false).unwrap();
-    let Features::Sparse(made) = &data.features else { panic!("made features are sparse") };
+    let Features::Sparse(made) = gathered(&data.features) else {
+        panic!("made features are sparse")
+    };
     assert_eq!(
         (made.width, &made.columns[..], data.made_features),
         (32, &[3, 1, 1, 1, 1, 0][..], true)
@@ -90,7 +92,7 @@ fn mostly_zero_features_become_sparse() {
     for (step, sparse) in [(10, true), (5, false)] {
         let x: Vec<f64> =
             (0..30_000).map(|at| if at % step == 0 { at.into() } else { 0. }).collect();
-        let features = open_with(&[("x", "3, 10000", &x)]).unwrap().features;
+        let features = gathered(&open_with(&[("x", "3, 10000", &x)]).unwrap().features);
         assert_eq!(matches!(features, Features::Sparse(_)), sparse);
         assert!(dense(&features).into_iter().map(f64::from).eq(x));
     }

@@ -1,19 +1,21 @@
 use std::collections::BTreeSet;
 
-use halograph_graph::{Adjacency, Graph, Partition, choose_batches};
+use halograph_graph::{Adjacency, Graph, Partition, choose_batches, in_order, shuffled};
 
 use super::*;
 
-const GCN: Adjacency = Adjacency { self_loops: true, norm: true };
+const GCN: Adjacency = Adjacency { self_loops: true, norm: true, weighted: true };
 
-fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> Graph {
-    let partition = Partition::new(data, parts, None).unwrap();
-    Graph::new(data.edges.clone(), data.symmetric, data.features.clone(), partition, adjacency)
+/// With the user's id of each node.
+fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> (Graph, Vec<u32>) {
+    let (partition, room) = (Partition::new(data, parts, None).unwrap(), Room::unlimited());
+    let graph = Graph::new(data.edges.clone(), data.symmetric, &partition, adjacency, &room);
+    (graph.unwrap(), partition.original)
 }
 
 /// The adjacency in the user's ids: the sorted (target, source) pairs, and their values.
-fn in_user_ids(graph: &Graph) -> (Vec<(u32, u32)>, Vec<f32>) {
-    let user = |node: u32| graph.original[node as usize];
+fn in_user_ids((graph, original): &(Graph, Vec<u32>)) -> (Vec<(u32, u32)>, Vec<f32>) {
+    let user = |node: u32| original[node as usize];
     let mut all: Vec<_> = entries(&graph.adjacency)
         .into_iter()
         .map(|(a, b, value)| ((user(a), user(b)), value))
@@ -40,7 +42,8 @@ fn the_adjacency_equals_gcn_norm_of_pyg_on_a_directed_weighted_graph() {
         &[0.1, 0.5477225, 1.8973665, 0.06742, 0.1818182, 0.76277, 0.492366, 0.3333333, 1., 1.],
     );
 
-    let (keys, values) = in_user_ids(&graph(&data, 2, Adjacency { self_loops: false, norm: true }));
+    let (keys, values) =
+        in_user_ids(&graph(&data, 2, Adjacency { self_loops: false, norm: true, weighted: true }));
     assert_eq!(keys, [(0, 2), (0, 4), (1, 0), (1, 3), (2, 1), (3, 3)]);
     assert_close(
         &values,
@@ -53,30 +56,28 @@ proptest! {
 
     #[test]
     fn renumbering_changes_only_the_ids((nodes, edges, weights, directed) in random_graph(), parts in 1..20usize) {
-        let mut data = dataset(nodes, &edges, weights.as_deref(), directed);
-        let plain = graph(&data, parts, Adjacency { self_loops: false, norm: false });
+        let data = dataset(nodes, &edges, weights.as_deref(), directed);
+        let plain = graph(&data, parts, Adjacency { self_loops: false, norm: false, weighted: true });
         assert_eq!(in_user_ids(&plain), entries(&whole(&data.edges)).into_iter().map(|(a, b, value)| ((a, b), value)).unzip());
 
-        for features in [data.features.clone(), Features::Sparse(whole(&data.edges))] {
-            data.features = features;
-            let (cut, before, width) = (graph(&data, parts, GCN), dense(&data.features), data.features.width());
-            let moved = cut.original.iter().flat_map(|&old| &before[old as usize * width..][..width]);
-            assert!(moved.eq(&dense(&cut.features)));
-            assert_eq!(in_user_ids(&cut), in_user_ids(&graph(&data, 1, GCN)));
+        let cut = graph(&data, parts, GCN);
+        assert_eq!(in_user_ids(&cut), in_user_ids(&graph(&data, 1, GCN)));
+        let Graph { adjacency, transposed, .. } = cut.0;
+        let mut mirrored: Vec<_> = entries(&adjacency).into_iter().map(|(a, b, value)| (b, a, value)).collect();
+        mirrored.sort_by_key(|&(a, b, _)| (a, b));
+        assert_eq!(entries(transposed.as_ref().unwrap_or(&adjacency)), mirrored);
 
-            let mut mirrored: Vec<_> = entries(&cut.adjacency).into_iter().map(|(a, b, value)| (b, a, value)).collect();
-            mirrored.sort_by_key(|&(a, b, _)| (a, b));
-            assert_eq!(entries(cut.transposed.as_ref().unwrap_or(&cut.adjacency)), mirrored);
-        }
+        let bare = graph(&data, parts, Adjacency { weighted: false, ..GCN }).0.adjacency;
+        assert_eq!(bare, Csr { values: None, ..adjacency });
     }
 
     #[test]
     fn an_epoch_owns_each_node_once_and_a_halo_is_the_outside_neighbours(
         (nodes, edges, _, directed) in random_graph(), parts in 1..20usize, size in 1..6usize, seed: u64,
     ) {
-        let graph = graph(&dataset(nodes, &edges, None, directed), parts, GCN);
-        let all = entries(&graph.adjacency);
-        for groups in [graph.batches.shuffled(size, seed, 0), graph.batches.in_order(size)] {
+        let graph = graph(&dataset(nodes, &edges, None, directed), parts, GCN).0;
+        let (all, parts) = (entries(&graph.adjacency), graph.batches.parts());
+        for groups in [shuffled(parts, size, seed, 0), in_order(parts, size)] {
             let mut owned = Vec::new();
             for batch in groups.iter().map(|parts| graph.batches.batch(parts)) {
                 let (own, halo) = batch.nodes.split_at(batch.own);
@@ -97,15 +98,17 @@ fn two_cliques_are_cut_at_their_bridge() {
     let mut edges: Vec<_> =
         (0..10).flat_map(|a| (a % 2..a).step_by(2).map(move |b| (a, b))).collect();
     edges.push((0, 1));
-    assert_eq!(graph(&dataset(10, &edges, None, false), 2, GCN).batches.cut_fraction(), 1.0 / 21.0);
+    assert_eq!(
+        graph(&dataset(10, &edges, None, false), 2, GCN).0.batches.cut_fraction(),
+        1.0 / 21.0
+    );
 }
 
 #[test]
 fn a_seed_and_an_epoch_give_the_same_order_for_ever() {
-    let batches = graph(&dataset(8, &[], None, false), 8, GCN).batches;
     // From SplitMix64 and Fisher–Yates in Python.
-    assert_eq!(batches.shuffled(3, 7, 3), [vec![1, 2, 5], vec![3, 6, 7], vec![0, 4]]);
-    assert_ne!(batches.shuffled(3, 7, 3), batches.shuffled(3, 7, 4));
+    assert_eq!(shuffled(8, 3, 7, 3), [vec![1, 2, 5], vec![3, 6, 7], vec![0, 4]]);
+    assert_ne!(shuffled(8, 3, 7, 3), shuffled(8, 3, 7, 4));
 }
 
 #[test]
@@ -114,13 +117,13 @@ fn the_demo_needs_its_edges_and_is_the_same_on_any_number_of_threads() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| graph(&Dataset::open("demo".as_ref(), false).unwrap(), 30, GCN))
     };
-    let (one, three) = (build(1), build(3));
-    assert!(one.adjacency == three.adjacency && one.features == three.features);
+    let ((one, original), three) = (build(1), build(3));
+    assert!(one.adjacency == three.0.adjacency && original == three.1);
 
     // Each node goes to the nearest class mean, after none and after two hops.
-    let labels = Dataset::open("demo".as_ref(), false).unwrap().labels;
+    let Dataset { labels, features, .. } = Dataset::open("demo".as_ref(), false).unwrap();
     let (width, class) =
-        (one.features.width(), |node: usize| labels.of_node[one.original[node] as usize] as usize);
+        (features.width(), |node: usize| labels.of_node[original[node] as usize] as usize);
     let accuracy = |x: &[f32]| {
         let (rows, mut means) = (x.len() / width, vec![0.0; labels.classes * width]);
         (0..x.len()).for_each(|at| {
@@ -146,7 +149,7 @@ fn the_demo_needs_its_edges_and_is_the_same_on_any_number_of_threads() {
         }
         y
     };
-    let x = dense(&one.features);
+    let x = dense(&features.gather(&original).unwrap());
     let (alone, with_edges) = (accuracy(&x), accuracy(&hop(&hop(&x))));
     assert!(alone < 0.6 && (0.8..0.98).contains(&with_edges), "{alone}, {with_edges}");
 }

@@ -15,8 +15,10 @@ fn assert_normalizes(values: &[f32], normalization: Normalization, expected: &[f
         width: 3,
     };
     let forms = [Features::Dense { width: 3, values: values.into() }, Features::Sparse(sparse)];
-    let [_, sparse] = forms.map(|mut features| {
-        features.normalize(normalization);
+    let [_, sparse] = forms.map(|features| {
+        let mut rows = FeatureRows::from(features);
+        rows.normalize(normalization).unwrap();
+        let features = gathered(&rows);
         assert_close(&dense(&features), expected);
         features
     });

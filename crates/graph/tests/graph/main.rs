@@ -13,7 +13,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{Csr, Dataset, Features, Labels, Result, SparseRows};
+use halograph_graph::{Csr, Dataset, FeatureRows, Features, Labels, Result, Room, SparseRows};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -56,6 +56,10 @@ fn entries(matrix: &Csr) -> Vec<(u32, u32, f32)> {
         (span[0] as usize..span[1] as usize).map(move |at| (row, matrix.columns[at], value(at)))
     })
     .collect()
+}
+
+fn gathered(features: &FeatureRows) -> Features {
+    features.gather(&Vec::from_iter(0..features.rows() as u32)).unwrap()
 }
 
 fn dense(features: &Features) -> Vec<f32> {

@@ -44,7 +44,7 @@ fn the_published_graphs_equal_those_of_pyg() {
         let keys = entries(&whole(&data.edges))
             .into_iter()
             .map(|(target, source, _)| target * nodes as u32 + source);
-        let bits = dense(&data.features).into_iter().map(f32::to_bits);
+        let bits = dense(&gathered(&data.features)).into_iter().map(f32::to_bits);
         assert_eq!(
             [
                 checksum(keys),
@@ -61,7 +61,7 @@ fn the_published_graphs_equal_those_of_pyg() {
 #[test]
 fn python_3_pickles_are_read_and_a_gap_is_an_empty_node() {
     let data = Dataset::open(&fixture("planetoid"), false).unwrap();
-    let Features::Sparse(x) = &data.features else { panic!("the features are sparse") };
+    let Features::Sparse(x) = &gathered(&data.features) else { panic!("the features are sparse") };
     assert_eq!(
         entries(x),
         [(0, 0, 1.), (1, 1, 2.), (2, 2, 3.), (3, 1, 6.), (5, 0, 4.), (5, 2, 5.)]

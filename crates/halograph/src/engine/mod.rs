@@ -10,7 +10,7 @@ mod targets;
 mod tests;
 mod training;
 
-use halograph_graph::{Batcher, Csr, Features, Graph};
+use halograph_graph::{Adjacency, Batcher, Csr, Dataset, Features, Labels, Partition, Room};
 use halograph_tensor::{Adam, Device, Matrix, NodeList, Place, Sparse, Table};
 
 use self::plan::Plan;
@@ -19,6 +19,34 @@ use crate::Result;
 use crate::models::{self, Ends};
 use crate::nn::{DeviceFeatures, DeviceGraph, Layout, Model, NamedTensor, Weights};
 use crate::settings::Config;
+
+/// Everything a model reads, in the new node ids.
+pub(crate) struct Graph {
+    adjacency: Csr,
+    transposed: Option<Csr>,
+    features: Features,
+    batches: Batcher,
+    original: Vec<u32>,
+}
+
+impl Graph {
+    pub fn new(data: Dataset, partition: Partition, config: &Config) -> Result<(Self, Labels)> {
+        let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm, weighted: true };
+        let halograph_graph::Graph { adjacency, transposed, batches } =
+            halograph_graph::Graph::new(
+                data.edges,
+                data.symmetric,
+                &partition,
+                adjacency,
+                &Room::unlimited(),
+            )?;
+        let features = data.features.gather(&partition.original)?;
+        Ok((
+            Self { adjacency, transposed, features, batches, original: partition.original },
+            data.labels,
+        ))
+    }
+}
 
 pub(crate) struct Engine {
     config: Config,
@@ -79,10 +107,11 @@ impl Engine {
                 DeviceFeatures::Sparse(upload(device, plan.features, rows, columns)?.into())
             }
         };
-        let batches = batcher.in_order(batch_size).into_iter().map(|parts| {
-            let batch = batcher.batch(&parts);
-            NodeList::new(device, &batch.nodes, batch.own, nodes)
-        });
+        let batches =
+            halograph_graph::in_order(batcher.parts(), batch_size).into_iter().map(|parts| {
+                let batch = batcher.batch(&parts);
+                NodeList::new(device, &batch.nodes, batch.own, nodes)
+            });
         let graph = DeviceGraph::new(
             upload(device, plan.graph, adjacency, transposed)?,
             Matrix::stored(device, Place::Device, &original, 1)?,

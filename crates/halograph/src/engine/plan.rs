@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use halograph_graph::{Csr, Features, Graph};
+use halograph_graph::{Csr, Features};
 use halograph_tensor::{Device, Place};
 
+use super::Graph;
 use crate::Result;
 use crate::nn::Layout;
 use crate::settings::{Config, HistoryPlace};
@@ -63,7 +64,7 @@ fn csr_bytes(csr: &Csr) -> usize {
 /// An estimate of what a training step holds on the device.
 fn working_bytes(graph: &Graph, batch_size: usize, widths: &[usize], layout: &Layout) -> usize {
     // Shuffled parts share the fewest neighbours, so their halos are the largest.
-    let batches = graph.batches.shuffled(batch_size, 0, 0);
+    let batches = halograph_graph::shuffled(graph.batches.parts(), batch_size, 0, 0);
     let rows =
         batches.iter().map(|parts| graph.batches.batch(parts).nodes.len()).max().unwrap_or(0);
     let inputs = if let Features::Dense { width, .. } = graph.features { width } else { 0 };

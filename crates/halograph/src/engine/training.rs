@@ -26,7 +26,8 @@ pub(super) struct Batch {
 impl Engine {
     /// Gives the mean loss of the training nodes that ran, if any did.
     pub fn train_epoch(&mut self, epoch: u64) -> Result<Option<f64>> {
-        let mut batches = self.batcher.shuffled(self.batch_size, self.seed, epoch);
+        let mut batches =
+            halograph_graph::shuffled(self.batcher.parts(), self.batch_size, self.seed, epoch);
         batches.truncate(self.config.max_steps.unwrap_or(usize::MAX));
         self.train_on(&batches, Key::new(self.seed).child(DROPOUT).child(epoch))
     }

@@ -3,8 +3,9 @@ mod placement;
 mod properties;
 mod pytorch;
 
-use halograph_graph::{Adjacency, Csr, Dataset, Features, Graph, Partition};
+use halograph_graph::{Csr, Dataset, Features, Partition};
 
+use super::Graph;
 use crate::Settings;
 use crate::models::Ends;
 use crate::settings::Config;
@@ -29,14 +30,7 @@ fn striped(data: &Dataset, parts: usize, config: &Config) -> Graph {
         bounds.push(original.len() as u32);
     }
     let partition = Partition { original, bounds, notes: Vec::new() };
-    let Dataset { edges, symmetric, features, .. } = data.clone();
-    Graph::new(
-        edges,
-        symmetric,
-        features,
-        partition,
-        Adjacency { self_loops: config.r#loop, norm: config.norm },
-    )
+    Graph::new(data.clone(), partition, config).unwrap().0
 }
 
 fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {

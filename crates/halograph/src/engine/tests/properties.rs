@@ -85,7 +85,7 @@ impl Case {
 /// The logits of training's forward pass in evaluation, one part a batch, in the user's order.
 fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
     let mut rows = Vec::new();
-    for parts in engine.batcher.in_order(1) {
+    for parts in halograph_graph::in_order(engine.batcher.parts(), 1) {
         let (mut batch, tape) = (engine.prepare(&parts)?, Tape::new(false));
         let mut step =
             Step::new(&engine.graph, &engine.weights, &batch.nodes, Phase::Evaluation, tape);
