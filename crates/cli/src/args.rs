@@ -12,6 +12,7 @@ use crate::Failure;
 pub enum Command {
     Print(String),
     Train { job: TrainJob, json: bool },
+    Plan { job: TrainJob, json: bool },
     Predict(PredictJob),
     Info { path: PathBuf, settings: Settings, json: bool },
 }
@@ -28,7 +29,7 @@ struct Syntax {
 const COMMANDS: [Syntax; 3] = [
     Syntax {
         name: "train",
-        options: &["config", "out", "json"],
+        options: &["config", "out", "resume", "plan", "json"],
         max_paths: 1,
         help: || format!("{}\n{}", include_str!("help/train.txt"), Settings::help()),
         build: train,
@@ -57,6 +58,8 @@ struct Words {
     paths: Vec<PathBuf>,
     settings: Settings,
     out: Option<PathBuf>,
+    resume: bool,
+    plan: bool,
     json: bool,
     logits: bool,
     embeddings: bool,
@@ -97,6 +100,8 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
             }
             Long("config") => _ = words.settings.read(path_after("--config", &mut parser)?)?,
             Long("out") => words.out = Some(path_after("--out", &mut parser)?),
+            Long("resume") => words.resume = true,
+            Long("plan") => words.plan = true,
             Long("json") => words.json = true,
             Long("logits") => words.logits = true,
             Long("embeddings") => words.embeddings = true,
@@ -129,7 +134,9 @@ fn path_after(option: &str, parser: &mut Parser) -> Result<PathBuf, Failure> {
 fn train(mut words: Words) -> Result<Command, Failure> {
     let mut job = TrainJob::default();
     (job.data, job.out, job.settings) = (words.paths.pop(), words.out, words.settings);
-    Ok(Command::Train { job, json: words.json })
+    job.resume = words.resume;
+    let json = words.json;
+    Ok(if words.plan { Command::Plan { job, json } } else { Command::Train { job, json } })
 }
 
 fn predict(words: Words) -> Result<Command, Failure> {

@@ -45,6 +45,10 @@ fn run(console: &mut Console) -> Result<(), Failure> {
     match command {
         Command::Print(text) => console.result(text.trim_end()),
         Command::Train { job, json } => train(&job, json, console)?,
+        Command::Plan { job, json } => {
+            let plan = halograph::plan(&job, |event| console.show(event, json))?;
+            console.result(if json { plan.to_json() } else { plan.to_string() });
+        }
         Command::Predict(job) => halograph::predict(&job, |event| console.show(event, false))?,
         Command::Info { path, settings, json } => {
             let info = halograph::info(path, &settings)?;
@@ -64,8 +68,11 @@ fn train(job: &TrainJob, json: bool, console: &mut Console) -> Result<(), Failur
     })?;
     console.end_progress();
     if summary.stopped {
-        let kept = format!("the best model so far ({summary}) is in {}", summary.folder.display());
-        return Err(Failure::Interrupted(kept));
+        let run = summary.folder.display();
+        return Err(Failure::Interrupted(format!(
+            "the best model so far ({summary}) is in {run}; continue with\n  \
+             halograph train --resume --out {run}"
+        )));
     }
     console.result(if json { summary.to_json() } else { summary.to_string() });
     Ok(())

@@ -15,7 +15,7 @@ pub enum Event<'a> {
     /// The data is ready and the run's folder exists.
     #[non_exhaustive]
     Started {
-        /// The epochs to come over all runs, unless `patience` ends some early.
+        /// The epochs still to come over all runs, unless `patience` ends some early.
         epochs: u64,
     },
     /// An epoch was trained and scored.
@@ -42,6 +42,9 @@ pub struct Epoch {
     pub test: Option<f64>,
     /// The test score at this run's best validation score so far.
     pub final_test: Option<f64>,
+    /// For each layer that has a history, how far that was from the fresh values that this epoch's
+    /// inference wrote over it, relative to their size. Empty where no halo row is ever stale.
+    pub staleness: Vec<f64>,
     /// The time for making the batches and training on them.
     pub train_seconds: f64,
     /// The time for the rest of the epoch: inference, scoring and keeping the best weights.
@@ -61,10 +64,10 @@ impl Epoch {
 
     /// The fields that repeat from one seed.
     pub(crate) fn metrics(&self) -> Value {
-        let Epoch { run, epoch, loss, train, val, test, .. } = self;
+        let Epoch { run, epoch, loss, train, val, test, staleness, .. } = self;
         json!({
             "event": "epoch", "run": run, "epoch": epoch, "loss": loss,
-            "train": train, "val": val, "test": test,
+            "train": train, "val": val, "test": test, "staleness": staleness,
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::{Result, Settings, setup};
 
 /// Named facts, which `Display` lists for people.
 #[derive(Clone, Debug)]
-pub struct Info(Value);
+pub struct Info(pub(crate) Value);
 
 impl Info {
     /// The object that `halograph info --json` prints.

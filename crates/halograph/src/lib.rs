@@ -56,4 +56,4 @@ pub use info::{Info, info};
 pub use predict::{Output, PredictJob, predict};
 pub use settings::Settings;
 pub use tensor::Tensor;
-pub use train::{Summary, TrainJob, train};
+pub use train::{Summary, TrainJob, plan, train};

@@ -17,6 +17,17 @@ impl Adam {
         Self { rate, max_norm, states: Vec::new() }
     }
 
+    /// The number of steps and the two moments of a parameter, once it has had a gradient.
+    pub fn state(&self, index: usize) -> Option<&(i32, [Matrix; 2])> {
+        self.states.get(index)?.as_ref()
+    }
+
+    /// Puts back what [`Adam::state`] gave.
+    pub fn restore(&mut self, index: usize, steps: i32, moments: [Matrix; 2]) {
+        self.states.resize_with(self.states.len().max(index + 1), || None);
+        self.states[index] = Some((steps, moments));
+    }
+
     /// Updates each parameter that has a gradient. A parameter comes with its weight decay.
     pub fn step<'a>(
         &mut self,

@@ -3,11 +3,14 @@
 mod accuracy;
 mod arguments;
 mod config;
+#[cfg(unix)]
+mod crashes;
 mod data;
 mod inductive;
 mod info;
 mod models;
 mod predict;
+mod resume;
 mod runs;
 mod schedule;
 mod support;

@@ -22,7 +22,7 @@ fn the_demo_learns_with_the_default_settings() {
 fn json_has_a_line_for_each_epoch_and_one_at_the_end() {
     let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
     let mut lines = sandbox.json("train data epochs=3 --out run");
-    let epoch = "event run epoch loss train val test train_seconds eval_seconds";
+    let epoch = "event run epoch loss train val test staleness train_seconds eval_seconds";
     for (at, line) in lines[..3].iter().enumerate() {
         assert_eq!((keys(line).as_str(), &line["event"]), (epoch, &json!("epoch")));
         assert_eq!((&line["run"], &line["epoch"]), (&json!(0), &json!(at + 1)));
@@ -120,4 +120,18 @@ fn full_equals_gas_with_one_part() {
     sandbox.ok("train data epochs=3 mode=full num_parts=4 --out full");
     sandbox.ok("train data epochs=3 num_parts=1 --out gas");
     assert_eq!(sandbox.tensors("full"), sandbox.tensors("gas"));
+}
+
+#[test]
+fn a_plan_names_the_batches_and_makes_no_run() {
+    let sandbox = Sandbox::with(&Graph::chains(200));
+    let words = "train data num_parts=6 batch_size=2 --plan --out run";
+    let (results, _) = sandbox.ok(words);
+    assert!(
+        results.contains("num_parts=6 batch_size=2") && !results.contains("Epoch"),
+        "{results}"
+    );
+    assert!(sandbox.last(words)["plan"].to_string().contains("num_parts=6 batch_size=2"));
+    assert!(!sandbox.path("run").exists());
+    sandbox.refuses(&format!("{words} --resume"), &["--plan or --resume"]);
 }

@@ -1,6 +1,7 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
 mod network;
+pub(crate) mod sealed;
 mod start;
 mod state_dict;
 #[cfg(test)]

@@ -10,7 +10,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::json;
 
-use crate::file::write_atomically;
+use crate::file::replace;
 use crate::{Device, Error, Result, Tensor};
 
 /// Named tensors and text, as a safetensors file holds them. With a prefix for each, it can hold
@@ -68,7 +68,7 @@ impl StateDict {
         }
         let mut header = header.to_string().into_bytes();
         header.resize(header.len().next_multiple_of(8), b' ');
-        write_atomically(path.as_ref(), |file| {
+        replace(path.as_ref(), |file| {
             file.write_all(&(header.len() as u64).to_le_bytes())?;
             file.write_all(&header)?;
             file.write_all(&data)

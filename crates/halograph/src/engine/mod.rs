@@ -5,6 +5,7 @@
 
 mod inference;
 mod plan;
+mod state;
 mod targets;
 #[cfg(test)]
 mod tests;

@@ -193,6 +193,15 @@ impl Weights {
         unshared(&mut self.values[index])
     }
 
+    /// All tensors, in the order that the optimiser numbers them.
+    pub fn matrices(&self) -> impl Iterator<Item = &Matrix> {
+        self.values.iter().map(|values| &**values)
+    }
+
+    pub fn matrices_mut(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        self.values.iter_mut().map(unshared)
+    }
+
     /// One step on the tensors that have a gradient. `decay` gives each group's weight decay.
     pub fn step(
         &mut self,

@@ -1,6 +1,9 @@
 //! Which value wins: defaults, the model's defaults, the preset, config files, then the rest.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Map, Value};
 
 use super::table::{Group, Setting, TABLE};
 use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
@@ -65,6 +68,52 @@ impl Settings {
         all.resolve()
     }
 
+    /// Resolves these settings on top of those that the `run` was trained with, `then`. They may
+    /// change how it computes and prints, and lengthen it.
+    pub(crate) fn resolve_to_resume(&self, then: &Config, run: &Path) -> Result<Config> {
+        let refuse = |differences: &[String]| {
+            Error::bad_input(format!(
+                "was trained with {}; a resumed run keeps its settings, except for a larger \
+                 epochs, log_every and the machine's. Give --out another folder to change them",
+                differences.join(", and ")
+            ))
+            .in_file(run)
+        };
+        // Another model might refuse the run's other settings, which would hide the cause.
+        if let Some(model) = self.value("model", None)
+            && !model.eq_ignore_ascii_case(&then.model)
+        {
+            return Err(refuse(&[format!("model={}, not {model}", then.model)]));
+        }
+        // As the first of the files, the run's settings lose to all that are given.
+        let mut all = Settings::from_stored(&then.recorded())?;
+        all.given.iter_mut().for_each(|given| given.file = Some(run.into()));
+        all.given.extend_from_slice(&self.given);
+        let now = all.resolve()?;
+
+        let may_differ = |row: &Setting| match row.name() {
+            "log_every" | "root" => true,
+            "epochs" => now.epochs > then.epochs,
+            // Their content is what counts, and the caller compares that.
+            "weights" => now.weights.is_some() && then.weights.is_some(),
+            _ => row.group == Group::Machine,
+        };
+        let records = [then.recorded(), now.recorded()];
+        let differences = TABLE.iter().filter(|row| !may_differ(row)).filter_map(|row| {
+            let name = row.name();
+            let [was, is] =
+                records.each_ref().map(|all| text(all.get(name).unwrap_or(&Value::Null)));
+            (was != is).then(|| format!("{name}={was}, not {is}"))
+        });
+        let differences = Vec::from_iter(differences);
+        if differences.is_empty() { Ok(now) } else { Err(refuse(&differences)) }
+    }
+
+    /// Whether any value is given for `name`.
+    pub(crate) fn gives(&self, name: &str) -> bool {
+        self.given.iter().any(|given| given.name == name)
+    }
+
     /// A line for each override that has no effect, because it is for another data set.
     pub(crate) fn warnings(&self, config: &Config) -> impl Iterator<Item = String> {
         let idle = self.for_datasets().filter(|(given, _)| given.file.is_none());
@@ -117,6 +166,14 @@ impl Settings {
             }
             (None, _) => Ok(false),
         }
+    }
+}
+
+impl Config {
+    /// The settings that resuming starts from: all but `root`, as a run knows its data's path.
+    pub(crate) fn recorded(&self) -> Map<String, Value> {
+        let kept = self.rows().filter(|row| row.name() != "root");
+        kept.map(|row| (row.name().into(), (row.value)(self))).collect()
     }
 }
 

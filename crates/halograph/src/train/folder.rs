@@ -1,76 +1,93 @@
-//! A run's folder: the best model so far, and a line of metrics for each epoch.
+//! A run's folder: the best model so far, a line of metrics for each epoch, and the state.
+//!
+//! The order of the writes makes every moment safe for a crash:
+//!
+//! - The record comes before any other file.
+//! - The model file and the metrics reach the disk before the state that counts on them. They may
+//!   be ahead of it, as resuming cuts the metrics back and comes to the same model again.
+//! - The closing line of the metrics comes last and goes first, so it alone marks a finished run.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::score::Scores;
+use super::claim::{Claim, METRICS, RECORD, STATE, open_in_place};
+use super::record::Record;
+use super::score::{Progress, Scores};
+use crate::checkpoint::sealed::{self, Field, Summed, fields};
 use crate::checkpoint::{self, Checkpoint, checkpoint_name};
+use crate::engine::Engine;
 use crate::file::unwritable;
 use crate::nn::NamedTensor;
 use crate::{Error, Result};
 
-const METRICS: &str = "metrics.jsonl";
-/// A write can take longer than an epoch, so better weights wait in memory for up to this long.
-const SAVE_INTERVAL: Duration = Duration::from_secs(10);
+/// The least work between two saves.
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// Work goes on for this many times as long as the last save took, so saving costs about 3%.
+const WORK_PER_SAVE: u32 = 30;
 
-/// Whether `folder` has any of a run's files.
-pub(crate) fn holds_run(folder: &Path) -> bool {
-    [METRICS, checkpoint::FILE_NAME].iter().any(|name| folder.join(name).exists())
+/// The head of the state file. The best model's tensors follow, and then the engine's state.
+pub(super) struct Head {
+    /// Each run that has started. The engine's state is that of the last.
+    pub runs: Vec<Progress>,
+    pub metrics_length: u64,
+    pub metrics_checksum: u64,
+    pub best_run: usize,
+    pub best: Scores,
 }
 
+fields!(Head: runs, metrics_length, metrics_checksum, best_run, best);
+
 pub(super) struct RunFolder {
-    path: PathBuf,
-    /// Whether the folder was made for this run.
-    is_new: bool,
-    metrics: File,
+    metrics: Summed<File>,
     model: Checkpoint,
     /// The scores of the model's weights, once it has any.
     best: Option<Scores>,
+    /// Whether the model has better weights than its file.
     unsaved: bool,
-    saved_at: Instant,
+    next_save: Instant,
+    claim: Claim,
 }
 
 impl RunFolder {
-    /// Refuses early what [`RunFolder::create`] would refuse after the data is read.
-    pub fn check_free(path: &Path) -> Result<()> {
-        match path.ancestors().find(|above| above.exists()) {
-            Some(file) if !file.is_dir() => {
-                Err(Error::bad_input("is a file; give --out a folder").in_file(file))
-            }
-            _ if holds_run(path) => Err(taken(path)),
-            _ => Ok(()),
+    /// Cuts the metrics back to the part that is `kept`, and stores the `record` if it is new.
+    pub fn open(
+        claim: Claim,
+        record: Option<&Record>,
+        kept: Summed<io::Sink>,
+        model: Checkpoint,
+    ) -> Result<RunFolder> {
+        let (path, [length, _]) = (claim.path.join(METRICS), kept.sum());
+        let failed = |cause| unwritable(&path, cause);
+        if path.exists() {
+            let file = open_in_place(&path).map_err(failed)?;
+            file.set_len(length).and_then(|()| file.sync_data()).map_err(failed)?;
         }
+        if let Some(record) = record {
+            sealed::write(&claim.path.join(RECORD), |out| record.put(out))?;
+        }
+        let mut file = open_in_place(&path).map_err(failed)?;
+        file.seek(SeekFrom::Start(length)).map_err(failed)?;
+        let (metrics, next_save) = (kept.onto(file), Instant::now() + SAVE_INTERVAL);
+        Ok(RunFolder { metrics, model, best: None, unsaved: false, next_save, claim })
     }
 
-    /// Claims `out`, or a new folder under `runs/`, for a `model` that has no weights yet.
-    pub fn create(out: Option<&Path>, model: Checkpoint) -> Result<RunFolder> {
-        let is_new = !out.is_some_and(Path::exists);
-        let path = match out {
-            Some(out) => {
-                fs::create_dir_all(out).map(|()| out.into()).map_err(|e| unwritable(out, e))
-            }
-            None => numbered(&model).map_err(|cause| unwritable("runs".as_ref(), cause)),
-        }?;
-        // Of two processes that want one folder, only one can create this file.
-        let metrics = File::create_new(path.join(METRICS)).map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => taken(&path),
-            _ => unwritable(&path, cause),
-        })?;
-        let saved_at = Instant::now();
-        Ok(RunFolder { path, is_new, metrics, model, best: None, unsaved: false, saved_at })
+    /// Takes back the best model of a stored state.
+    pub fn restore(&mut self, head: &Head, tensors: Vec<NamedTensor>) {
+        (self.model.run, self.model.epoch) = (head.best_run, head.best.epoch);
+        (self.model.tensors, self.best) = (tensors, Some(head.best));
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.claim.path
     }
 
     pub fn log(&mut self, line: &Value) -> Result<()> {
         let written = self.metrics.write_all(format!("{line}\n").as_bytes());
-        written.map_err(|cause| unwritable(&self.path.join(METRICS), cause))
+        written.map_err(|cause| unwritable(&self.path().join(METRICS), cause))
     }
 
     /// Takes the `weights` if their `scores` are the best so far.
@@ -84,18 +101,44 @@ impl RunFolder {
             self.model.tensors = weights()?;
             (self.model.run, self.model.epoch) = (run, scores.epoch);
             (self.best, self.unsaved) = (Some(scores), true);
-        }
-        if self.saved_at.elapsed() >= SAVE_INTERVAL {
-            self.save()?;
+            self.claim.keep();
         }
         Ok(())
     }
 
-    /// Brings the model file up to date.
-    pub fn save(&mut self) -> Result<()> {
+    pub fn is_save_due(&self) -> bool {
+        Instant::now() >= self.next_save
+    }
+
+    /// Brings the model file and the state up to date, between two epochs.
+    pub fn save(&mut self, runs: &[Progress], engine: &Engine) -> Result<()> {
+        let clock = Instant::now();
+        self.save_model()?;
+        let synced = self.metrics.inner.sync_data();
+        synced.map_err(|cause| unwritable(&self.path().join(METRICS), cause))?;
+        let [metrics_length, metrics_checksum] = self.metrics.sum();
+        let (best_run, best) = (self.model.run, self.best.expect("a run starts with a score"));
+        sealed::write(&self.path().join(STATE), |out| {
+            Head { runs: runs.into(), metrics_length, metrics_checksum, best_run, best }
+                .put(out)?;
+            self.model.tensors.put(out)?;
+            engine.save_state(out)
+        })?;
+        self.next_save = Instant::now() + SAVE_INTERVAL.max(clock.elapsed() * WORK_PER_SAVE);
+        Ok(())
+    }
+
+    /// The last save. The model file of a resumed run may name other `epochs` or another place of
+    /// the data, so it is written even if its weights are the best.
+    pub fn close(&mut self, runs: &[Progress], engine: &Engine) -> Result<()> {
+        self.unsaved = true;
+        self.save(runs, engine)
+    }
+
+    fn save_model(&mut self) -> Result<()> {
         if self.unsaved {
-            self.model.save(&self.path.join(checkpoint::FILE_NAME))?;
-            (self.unsaved, self.saved_at) = (false, Instant::now());
+            self.model.save(&self.path().join(checkpoint::FILE_NAME))?;
+            self.unsaved = false;
         }
         Ok(())
     }
@@ -103,45 +146,27 @@ impl RunFolder {
     /// Saves one epoch's weights beside the best. Runs after the first are named too.
     pub fn save_epoch(&self, run: usize, epoch: usize, tensors: Vec<NamedTensor>) -> Result<()> {
         let specifier = if run == 0 { "epoch".into() } else { format!("run_{run}_epoch") };
-        let path = checkpoint::named(&self.path, &checkpoint_name(&specifier, epoch, 0), None);
+        let path = checkpoint::named(self.path(), &checkpoint_name(&specifier, epoch, 0), None);
         Checkpoint { run, epoch, tensors, ..self.model.clone() }.save(&path)
     }
 
-    /// Adds to the error that ended the training which model is left.
-    pub fn say_what_is_kept(&self, error: Error) -> Error {
-        let what = match self.best {
-            None => return error,
-            Some(Scores { epoch: 0, .. }) => "No epoch finished; the starting weights are".into(),
-            Some(Scores { epoch, .. }) => format!("The best model so far, of epoch {epoch}, is"),
+    /// Saves the best model if that can be done, and adds what is left to the error that ended the
+    /// training. The state stays as it is, since the engine may be in the middle of an epoch.
+    pub fn salvage(&mut self, error: Error, can_resume: bool) -> Error {
+        let Some(Scores { epoch, .. }) = self.best.filter(|_| !error.is_bad_input()) else {
+            return error;
         };
-        Error::failure(format!("{error}. {what} in {}", self.path.display()))
+        let (saved, path) = (self.save_model(), self.path().display());
+        let kept = match (saved, epoch) {
+            (Err(_), _) => "The best model so far could not be saved".into(),
+            (_, 0) => format!("No epoch finished; the starting weights are in {path}"),
+            _ => format!("The best model so far, of epoch {epoch}, is in {path}"),
+        };
+        Error::failure(match can_resume {
+            true => format!(
+                "{error}. {kept}. Once that is put right, continue with --resume --out {path}"
+            ),
+            false => format!("{error}. {kept}"),
+        })
     }
-}
-
-impl Drop for RunFolder {
-    /// A job that failed before it had any weights leaves nothing in the way of the next.
-    fn drop(&mut self) {
-        if self.best.is_none() && fs::remove_file(self.path.join(METRICS)).is_ok() && self.is_new {
-            let _ = fs::remove_dir(&self.path);
-        }
-    }
-}
-
-/// Makes `runs/DATA-MODEL-N`, with the first number that is free.
-fn numbered(model: &Checkpoint) -> io::Result<PathBuf> {
-    fs::create_dir_all("runs")?;
-    let data = model.data.file_stem().unwrap_or_default().display();
-    let mut number = 1;
-    loop {
-        let path = Path::new("runs").join(format!("{data}-{}-{number}", model.config.model));
-        match fs::create_dir(&path) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => number += 1,
-            made => return made.map(|()| path),
-        }
-    }
-}
-
-fn taken(path: &Path) -> Error {
-    Error::bad_input("already holds a run; give --out another folder, or delete this one")
-        .in_file(path)
 }

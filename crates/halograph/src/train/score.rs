@@ -1,5 +1,8 @@
 //! An epoch's scores, and which of two epochs is better.
 
+use crate::checkpoint::sealed::fields;
+use crate::settings::Config;
+
 /// The scores after `epoch` epochs. One that cannot be computed is missing.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scores {
@@ -19,3 +22,24 @@ impl Scores {
         rank(self) > rank(earlier) || (rank(self) == rank(earlier) && self.val.is_none())
     }
 }
+
+/// How far one run has come.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    /// The epochs that are done.
+    pub epoch: usize,
+    pub best: Scores,
+}
+
+impl Progress {
+    pub fn is_out_of_patience(&self, config: &Config) -> bool {
+        config.patience == Some(self.epoch.saturating_sub(self.best.epoch))
+    }
+
+    pub fn is_over(&self, config: &Config) -> bool {
+        self.epoch >= config.epochs || self.is_out_of_patience(config)
+    }
+}
+
+fields!(Scores: epoch, train, val, test);
+fields!(Progress: epoch, best);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::metric::mean;
-use super::score::Scores;
+use super::score::Progress;
 use crate::event::figure;
 use crate::machine::peak_rss_bytes;
 use crate::task::Metric;
@@ -35,12 +35,12 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(folder: &Path, metric: Metric, bests: &[Scores], stopped: bool) -> Summary {
-        let vals: Vec<f64> = bests.iter().filter_map(|best| best.val).collect();
-        let tests: Vec<f64> = bests.iter().filter_map(|best| best.test).collect();
+    pub(super) fn new(folder: &Path, metric: Metric, runs: &[Progress], stopped: bool) -> Summary {
+        let vals: Vec<f64> = runs.iter().filter_map(|run| run.best.val).collect();
+        let tests: Vec<f64> = runs.iter().filter_map(|run| run.best.test).collect();
         Summary {
             folder: folder.into(),
-            runs: bests.len(),
+            runs: runs.len(),
             val: mean(&vals),
             test: mean(&tests),
             test_std: deviation(&tests),

@@ -1,0 +1,41 @@
+//! All that one epoch hands to the next. Histories are no part of it, since the inference that ends
+//! an epoch makes them from the weights alone.
+
+use std::io::{self, Read, Write};
+
+use halograph_tensor::{Matrix, Place};
+
+use super::Engine;
+use crate::checkpoint::sealed::{Field, ensure};
+
+impl Engine {
+    /// Writes each weight with Adam's steps and moments for it, and then the pending gradients.
+    pub fn save_state(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (index, weight) in self.weights.matrices().enumerate() {
+            let state = self.adam.state(index);
+            state.map(|(steps, _)| *steps).put(out)?;
+            for matrix in [weight].into_iter().chain(state.iter().flat_map(|state| &state.1)) {
+                matrix.to_vec().map_err(io::Error::other)?.put(out)?;
+            }
+        }
+        self.save_pending(out)
+    }
+
+    /// Reads that into a run that has just started. Inference must follow, to fill the histories.
+    pub fn load_state(&mut self, input: &mut dyn Read) -> io::Result<()> {
+        for (index, weight) in self.weights.matrices_mut().enumerate() {
+            let steps = Option::<i32>::get(input)?;
+            let (rows, cols) = (weight.rows(), weight.cols());
+            let mut matrix = || {
+                let values = Vec::<f32>::get(input)?;
+                ensure(values.len() == rows * cols)?;
+                Matrix::stored(&self.device, Place::Device, &values, cols).map_err(io::Error::other)
+            };
+            *weight = matrix()?;
+            if let Some(steps) = steps {
+                self.adam.restore(index, steps, [matrix()?, matrix()?]);
+            }
+        }
+        self.load_pending(input)
+    }
+}

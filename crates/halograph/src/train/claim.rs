@@ -1,0 +1,126 @@
+//! The sole right to write to a run's folder. It ends with its process, however that ends.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::checkpoint::{self, Checkpoint};
+use crate::file::{remove_drafts, unwritable};
+use crate::{Error, Event, Result};
+
+pub(super) const METRICS: &str = "metrics.jsonl";
+/// The folder of all that only resuming needs.
+const RESUME: &str = "resume";
+pub(super) const RECORD: &str = "resume/job";
+pub(super) const STATE: &str = "resume/state";
+const LOCK: &str = "resume/lock";
+
+/// Whether `folder` has any of a run's files.
+pub(crate) fn holds_run(folder: &Path) -> bool {
+    [RECORD, STATE, METRICS, checkpoint::FILE_NAME].iter().any(|name| folder.join(name).exists())
+}
+
+pub(super) struct Claim {
+    pub path: PathBuf,
+    lock: File,
+    /// Whether the folder was made for this claim.
+    made: bool,
+    /// Whether the run's files are still worth nothing, so that they go with the claim.
+    is_blank: bool,
+}
+
+impl Claim {
+    /// Refuses early what [`Claim::new`] would refuse after the data is read.
+    pub fn check_free(path: &Path) -> Result<()> {
+        match path.ancestors().find(|above| above.exists()) {
+            Some(file) if !file.is_dir() => {
+                Err(Error::bad_input("is a file; give --out a folder").in_file(file))
+            }
+            _ if holds_run(path) => Err(Error::bad_input(
+                "already holds a run; continue it with --resume, give --out another folder, or \
+                 delete this one",
+            )
+            .in_file(path)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Claims `out`, or a new folder under `runs/`, for a run that is still to start.
+    pub fn new(
+        out: Option<&Path>,
+        model: &Checkpoint,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Claim> {
+        let made = !out.is_some_and(Path::exists);
+        let path = match out {
+            Some(out) => out.into(),
+            None => numbered(model).map_err(|cause| unwritable("runs".as_ref(), cause))?,
+        };
+        let mut claim = Claim::existing(&path, tell)?;
+        // Another process may have come and gone while this one read the data.
+        Claim::check_free(&path)?;
+        (claim.made, claim.is_blank) = (made, true);
+        Ok(claim)
+    }
+
+    /// Claims `path` with whatever it holds.
+    pub fn existing(path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Claim> {
+        let lock = fs::create_dir_all(path.join(RESUME))
+            .and_then(|()| open_in_place(&path.join(LOCK)))
+            .map_err(|cause| unwritable(path, cause))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                let cause = "another process is training this run; wait for it, or stop it";
+                return Err(Error::bad_input(cause).in_file(path));
+            }
+            // Some clusters' file systems have no locks.
+            Err(TryLockError::Error(cause)) => tell(Event::Warning(&format!(
+                "{} cannot be locked ({cause}), so let no other process train this run",
+                path.display()
+            ))),
+        }
+        [path, &path.join(RESUME)].into_iter().for_each(remove_drafts);
+        Ok(Claim { path: path.into(), lock, made: false, is_blank: false })
+    }
+
+    /// From now on the run's files stay.
+    pub fn keep(&mut self) {
+        self.is_blank = false;
+    }
+}
+
+impl Drop for Claim {
+    /// A job that failed before it had any weights leaves nothing in the way of the next.
+    fn drop(&mut self) {
+        if self.is_blank {
+            for name in [METRICS, RECORD, LOCK] {
+                let _ = fs::remove_file(self.path.join(name));
+            }
+            if fs::remove_dir(self.path.join(RESUME)).is_ok() && self.made {
+                let _ = fs::remove_dir(&self.path);
+            }
+        }
+        // Closing would not do while a child that another thread forked still shares the file.
+        let _ = self.lock.unlock();
+    }
+}
+
+/// Opens a file for writing, or makes it, and leaves its content as it is.
+pub(super) fn open_in_place(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
+}
+
+/// Makes `runs/DATA-MODEL-N`, with the first number that is free.
+fn numbered(model: &Checkpoint) -> io::Result<PathBuf> {
+    fs::create_dir_all("runs")?;
+    let data = model.data.file_stem().unwrap_or_default().display();
+    let mut number = 1;
+    loop {
+        let path = Path::new("runs").join(format!("{data}-{}-{number}", model.config.model));
+        match fs::create_dir(&path) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => number += 1,
+            made => return made.map(|()| path),
+        }
+    }
+}

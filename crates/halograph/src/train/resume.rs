@@ -1,0 +1,193 @@
+//! Reading what an earlier process left of a run, and deciding whether a job may continue it.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use super::claim::{Claim, METRICS, RECORD, STATE, holds_run};
+use super::folder::Head;
+use super::record::Record;
+use super::score::Progress;
+use super::{Summary, TrainJob};
+use crate::checkpoint::sealed::{Field, Sealed, Summed, damaged, ensure};
+use crate::checkpoint::{self, Checkpoint};
+use crate::nn::NamedTensor;
+use crate::settings::Config;
+use crate::{Error, Event, Result, Settings};
+
+const START_ANEW: &str = "start a new run, with weights=RUN to go on from this one's best model";
+const BAD_RECORD: &str =
+    "restore it from a copy, or start a new run, with weights=RUN to go on from the best model";
+const BAD_STATE: &str = "restore it from a copy, or delete resume/state, and --resume repeats the \
+                         run from its start. The model file is not affected";
+
+/// A run that was started before. Nothing in it changes until all checks have passed.
+pub(super) struct Earlier {
+    pub claim: Claim,
+    pub record: Record,
+    /// The settings that it was last trained with.
+    pub config: Config,
+    /// Absent if the run ended before its first save.
+    pub state: Option<State>,
+    /// The part of the metrics that the state accounts for.
+    pub metrics: Summed<io::Sink>,
+    /// The start of the metrics after that.
+    ahead: Vec<u8>,
+}
+
+pub(super) struct State {
+    pub head: Head,
+    pub best: Vec<NamedTensor>,
+    /// The rest of the file, which is the engine's.
+    pub engine: Sealed,
+}
+
+impl Earlier {
+    /// Claims the run that `job` is to continue. `None` if it starts a new one.
+    pub fn find(job: &TrainJob, tell: &mut dyn FnMut(Event)) -> Result<Option<Earlier>> {
+        match (job.out.as_deref(), job.resume) {
+            (None, false) => Ok(None),
+            (None, true) => Err(Error::bad_input("--resume needs --out RUN, the run to continue")),
+            (Some(out), true) if holds_run(out) => Earlier::open(out, tell).map(Some),
+            (Some(out), resume) => {
+                Claim::check_free(out)?;
+                if resume && job.data.is_none() && !job.settings.gives("root") {
+                    let cause = "holds no run to resume; check the path, or give DATA to start one";
+                    return Err(Error::bad_input(cause).in_file(out));
+                } else if resume {
+                    tell(Event::Note(&format!("{} holds no run yet, so it starts", out.display())));
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    fn open(path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Earlier> {
+        let no_record = || {
+            let cause = format!("holds a run without {RECORD}, so it cannot be resumed");
+            Error::bad_input(format!("{cause}; {START_ANEW}")).in_file(path)
+        };
+        if !path.join(RECORD).exists() {
+            return Err(no_record());
+        }
+        let claim = Claim::existing(path, tell)?;
+        let file = Sealed::open(&path.join(RECORD), BAD_RECORD)?.ok_or_else(no_record)?;
+        let (record, settings) = file.finish(|input| {
+            let record = Record::get(input)?;
+            ensure(record.batches.len() == record.fingerprints.len())?;
+            let settings = serde_json::from_str(&record.settings).map_err(damaged)?;
+            Ok((record, settings))
+        })?;
+        let config = Settings::from_stored(&settings).and_then(|settings| settings.resolve());
+        let config = config.map_err(|error| error.in_file(&path.join(RECORD)))?;
+
+        let state = Sealed::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
+            let (head, best) = engine.read(|input| {
+                let head = Head::get(input)?;
+                ensure((1..=config.runs).contains(&head.runs.len()))?;
+                Ok((head, Field::get(input)?))
+            })?;
+            Result::<_>::Ok(State { head, best, engine })
+        });
+        let state = state.transpose()?;
+        let (metrics, ahead) = match &state {
+            Some(state) => read_metrics(&path.join(METRICS), &state.head)?,
+            None => (Summed::new(io::sink()), Vec::new()),
+        };
+        Ok(Earlier { claim, record, config, state, metrics, ahead })
+    }
+
+    /// The run's settings, with the changes that `settings` ask for if they are allowed.
+    pub fn resolve(&self, settings: &Settings, tell: &mut dyn FnMut(Event)) -> Result<Config> {
+        let (then, path) = (&self.config, &self.claim.path);
+        let now = settings.resolve_to_resume(then, path)?;
+        // The runs share one best model and one file of metrics, so none can be taken up again
+        // once the next has started.
+        let ended = self.runs().split_last().map_or(&[][..], |(_, ended)| ended);
+        if let Some(run) = ended.iter().position(|run| !run.is_over(&now)) {
+            return Err(Error::bad_input(format!(
+                "cannot be extended to epochs={}, as run {run} has ended at epochs={} and the next \
+                 has started; give --out another folder",
+                now.epochs, then.epochs
+            ))
+            .in_file(path));
+        }
+        if now.history_dtype != then.history_dtype {
+            let warning = "history_dtype has changed, so the results will not be an unbroken run's";
+            tell(Event::Warning(warning));
+        }
+        Ok(now)
+    }
+
+    /// Where the run's own data is.
+    pub fn data(&self) -> Result<PathBuf> {
+        let path = PathBuf::from(&self.record.data);
+        if self.record.data == "demo" || path.exists() {
+            return Ok(path);
+        }
+        Err(Error::bad_input("the run's data is no longer here; give its new place as DATA")
+            .in_file(&path))
+    }
+
+    pub fn check_data(&self, data: &Path, fingerprints: &[u64]) -> Result<()> {
+        if fingerprints == self.record.fingerprints {
+            return Ok(());
+        }
+        Err(Error::bad_input(format!(
+            "is other data than {} was trained on: its edges, features, labels or splits differ \
+             from what {} held then. Give that data, or give --out another folder",
+            self.claim.path.display(),
+            self.record.data
+        ))
+        .in_file(data))
+    }
+
+    /// The run has its own copy of `weights`, so their file may have moved, or be gone.
+    pub fn check_weights(&self, settings: &Settings, model: &Checkpoint) -> Result<()> {
+        let Some(path) = model.config.weights.as_ref().filter(|_| settings.gives("weights")) else {
+            return Ok(());
+        };
+        let is_gone = Some(path) == self.config.weights.as_ref() && !path.exists();
+        if is_gone || model.clone().starting_weights(&mut |_| {})? == self.record.start {
+            return Ok(());
+        }
+        Err(Error::bad_input(format!(
+            "has other weights than {} started from; leave `weights` out",
+            self.claim.path.display()
+        ))
+        .in_file(path))
+    }
+
+    /// The run's result, if `config` leaves nothing to do.
+    pub fn result(&self, config: &Config) -> Option<Summary> {
+        let summary = Summary::new(&self.claim.path, self.record.metric, self.runs(), false);
+        let is_finished = config.epochs == self.config.epochs
+            && self.ahead == format!("{}\n", summary.metrics()).as_bytes()
+            && self.claim.path.join(checkpoint::FILE_NAME).exists();
+        is_finished.then_some(summary)
+    }
+
+    fn runs(&self) -> &[Progress] {
+        self.state.as_ref().map_or(&[], |state| &state.head.runs)
+    }
+}
+
+/// The sum of the lines that `head` accounts for, and enough of the rest to hold a closing line.
+fn read_metrics(path: &Path, head: &Head) -> Result<(Summed<io::Sink>, Vec<u8>)> {
+    let read = || {
+        let (file, mut ahead) = (File::open(path)?, Vec::new());
+        let kept = Summed::of(&file, head.metrics_length)?;
+        ensure(kept.sum() == [head.metrics_length, head.metrics_checksum])?;
+        file.take(1 << 12).read_to_end(&mut ahead)?;
+        io::Result::Ok((kept, ahead))
+    };
+    read().map_err(|cause| {
+        match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::InvalidData => {
+                Error::bad_input(format!("lacks lines that the run wrote; {BAD_STATE}"))
+            }
+            _ => Error::failure(format!("cannot be read: {cause}")),
+        }
+        .in_file(path)
+    })
+}

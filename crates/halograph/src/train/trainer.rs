@@ -1,0 +1,227 @@
+//! The epoch loop, and the runs around it.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use halograph_graph::{Labels, Split};
+
+use super::folder::RunFolder;
+use super::metric::Outputs;
+use super::resume::State;
+use super::score::{Progress, Scores};
+use super::{Summary, seed_of_run, split_of_run, staleness};
+use crate::checkpoint::sealed::Sealed;
+use crate::engine::Engine;
+use crate::event::figure;
+use crate::nn::NamedTensor;
+use crate::settings::Config;
+use crate::task::{Metric, Task};
+use crate::{Epoch, Error, Event, Result};
+
+pub(super) struct Trainer<'a> {
+    pub config: &'a Config,
+    pub metric: Metric,
+    pub engine: Engine,
+    /// The tensors that each run starts from, with `weights`.
+    pub start: Option<Vec<NamedTensor>>,
+    /// The validation and test graphs of inductive data.
+    pub held_out: Vec<Engine>,
+    /// Of each graph, the training graph first.
+    pub labels: Vec<Labels>,
+    pub folder: RunFolder,
+    /// Each run that has started.
+    pub runs: Vec<Progress>,
+    pub tell: &'a mut dyn FnMut(Event),
+    /// Whether the caller has asked to stop.
+    pub stopped: &'a Cell<bool>,
+}
+
+/// Why training cannot go on.
+enum Halt {
+    /// This turned NaN or infinite in this epoch, and would again.
+    Diverged(&'static str, usize),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Halt {
+        Halt::Failed(error)
+    }
+}
+
+impl Trainer<'_> {
+    /// Trains from the start, or on from a stored `state`.
+    pub fn train(mut self, state: Option<State>) -> Result<Summary> {
+        let stored = state.map(|State { head, best, engine }| {
+            self.folder.restore(&head, best);
+            self.runs = head.runs;
+            engine
+        });
+        let path = self.folder.path().display().to_string();
+        let (run, epoch) =
+            self.runs.last().map_or((0, 0), |last| (self.runs.len() - 1, last.epoch));
+        self.note(&match stored {
+            Some(_) => format!("resuming {path} after epoch {epoch} of run {run}"),
+            None => format!("writing the run to {path}"),
+        });
+        let epochs = (self.config.runs - run) as u64 * self.config.epochs as u64;
+        (self.tell)(Event::Started { epochs: epochs.saturating_sub(epoch as u64) });
+        self.all_runs(run, stored).map_err(|halt| match halt {
+            Halt::Failed(error) => self.folder.salvage(error, true),
+            Halt::Diverged(what, epoch) => self.folder.salvage(diverged(what, epoch), false),
+        })
+    }
+
+    fn all_runs(&mut self, first: usize, mut stored: Option<Sealed>) -> Result<Summary, Halt> {
+        let mut told = Vec::new();
+        for run in first..self.config.runs {
+            let split = split_of_run(&Vec::from_iter(&self.labels), self.config, run)?;
+            if split.notes != told {
+                split.notes.iter().for_each(|note| self.note(note));
+                told.clone_from(&split.notes);
+            }
+            self.begin(run, &split, stored.take())?;
+            self.run(run, &split)?;
+            if self.config.runs > 1 {
+                let best = self.runs[run].best;
+                let [val, test] = [best.val, best.test].map(figure);
+                self.note(&format!("run {run}: Val: {val}, Test: {test}"));
+            }
+            if self.stopped.get() {
+                break;
+            }
+        }
+        self.folder.close(&self.runs, &self.engine)?;
+        let summary = Summary::new(self.folder.path(), self.metric, &self.runs, self.stopped.get());
+        if !summary.stopped {
+            self.folder.log(&summary.metrics())?;
+        }
+        Ok(summary)
+    }
+
+    /// Gives the engine fresh weights or the `stored` state, and fills its histories by inference.
+    fn begin(&mut self, run: usize, split: &Split, stored: Option<Sealed>) -> Result<(), Halt> {
+        self.engine.start(seed_of_run(self.config, run))?;
+        if let (Some(tensors), None) = (&self.start, &stored) {
+            self.engine.set_weights(tensors)?;
+        }
+        self.engine.set_targets(&self.labels[0], &split.train)?;
+        if let Some(stored) = stored {
+            stored.finish(|input| self.engine.load_state(input))?;
+            infer(&mut self.engine, self.labels[0].task, self.metric, self.runs[run].epoch)?;
+        } else {
+            let best = self.evaluate(run, 0, split)?;
+            self.runs.push(Progress { epoch: 0, best });
+        }
+        if self.runs[run].best.val.is_none() {
+            let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
+            (self.tell)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
+        }
+        Ok(())
+    }
+
+    /// Trains until the run is over, or the caller asks to stop.
+    fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
+        let mut last = None;
+        while !self.runs[run].is_over(self.config) {
+            let epoch = last.insert(self.epoch(run, split)?);
+            self.folder.log(&epoch.metrics())?;
+            (self.tell)(Event::Epoch(epoch));
+            if self.stopped.get() {
+                break;
+            }
+            let is_last = run + 1 == self.config.runs && self.runs[run].is_over(self.config);
+            if !is_last && (self.folder.is_save_due() || self.is_saved(epoch.epoch)) {
+                self.folder.save(&self.runs, &self.engine)?;
+            }
+        }
+        let progress @ Progress { epoch, best } = self.runs[run];
+        if progress.is_out_of_patience(self.config) {
+            let cause = format!("no better validation score since epoch {}", best.epoch);
+            self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
+        }
+        if let Some(note) = last.and_then(|last| staleness::note(last.epoch, &last.staleness)) {
+            self.note(&note);
+        }
+        Ok(())
+    }
+
+    /// Trains and scores the run's next epoch.
+    fn epoch(&mut self, run: usize, split: &Split) -> Result<Epoch, Halt> {
+        let (epoch, best) = (self.runs[run].epoch + 1, self.runs[run].best);
+        let start = Instant::now();
+        let loss = self.engine.train_epoch(epoch as u64)?;
+        if loss.is_some_and(|loss| !loss.is_finite()) {
+            return Err(Halt::Diverged("loss", epoch));
+        }
+        let trained = Instant::now();
+        let scores = self.evaluate(run, epoch, split)?;
+        let best = if scores.beats(&best) { scores } else { best };
+        self.runs[run] = Progress { epoch, best };
+        Ok(Epoch {
+            run,
+            epoch,
+            loss,
+            train: scores.train,
+            val: scores.val,
+            test: scores.test,
+            final_test: best.test,
+            staleness: self.engine.staleness()?,
+            train_seconds: (trained - start).as_secs_f64(),
+            eval_seconds: trained.elapsed().as_secs_f64(),
+            logged: epoch % self.config.log_every == 0,
+        })
+    }
+
+    /// Scores the weights by layer-wise inference. They are kept if no run has had better ones, and
+    /// saved if `save_every` asks for them.
+    fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores, Halt> {
+        let (metric, task, is_saved) = (self.metric, self.labels[0].task, self.is_saved(epoch));
+        let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
+        let is_needed = is_saved || !self.held_out.is_empty();
+        let fetched = is_needed.then(|| self.engine.weights()).transpose()?;
+        for (engine, weights) in self.held_out.iter_mut().zip(fetched.iter().cycle()) {
+            engine.set_weights(weights)?;
+            outputs.push(infer(engine, task, metric, epoch)?);
+        }
+        // One graph serves all three sets, or each has its own.
+        let score = |set: usize, nodes: &[u32]| {
+            let graph = set % outputs.len();
+            outputs[graph].score(metric, &self.labels[graph], nodes)
+        };
+        let (train, val, test) =
+            (score(0, &split.train), score(1, &split.val), score(2, &split.test));
+        let scores = Scores { epoch, train, val, test };
+        self.folder
+            .offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))?;
+        if let Some(weights) = fetched.filter(|_| is_saved) {
+            self.folder.save_epoch(run, epoch, weights)?;
+        }
+        Ok(scores)
+    }
+
+    /// Whether `save_every` asks for this epoch.
+    fn is_saved(&self, epoch: usize) -> bool {
+        epoch > 0 && self.config.save_every.is_some_and(|every| epoch.is_multiple_of(every))
+    }
+
+    fn note(&mut self, note: &str) {
+        (self.tell)(Event::Note(note));
+    }
+}
+
+/// Fetches no more from the device than `metric` needs.
+fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Result<Outputs, Halt> {
+    let outputs = match task == Task::Classes && metric != Metric::RocAuc {
+        true => Outputs::Classes(engine.predict()?),
+        false => Outputs::Rows(engine.logits()?),
+    };
+    outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
+}
+
+fn diverged(what: &str, epoch: usize) -> Error {
+    Error::failure(format!(
+        "the {what} turned NaN or infinite in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
+         large features with normalize_features=standard"
+    ))
+}
