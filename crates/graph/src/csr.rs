@@ -160,8 +160,15 @@ impl Csr {
         });
     }
 
+    /// [`Csr::merge_repeats`], and frees what that saves.
+    pub(crate) fn coalesce(&mut self, merge: impl FnMut(f32, f32) -> f32) {
+        self.merge_repeats(merge);
+        self.columns.shrink_to_fit();
+        self.values.iter_mut().for_each(Vec::shrink_to_fit);
+    }
+
     /// Sorts each row, and makes one entry of those that share a column, with `merge` of their values.
-    pub(crate) fn coalesce(&mut self, merge: impl Fn(f32, f32) -> f32) {
+    pub(crate) fn merge_repeats(&mut self, mut merge: impl FnMut(f32, f32) -> f32) {
         self.update_rows(|_, columns, values| sort_row(columns, values));
         let (mut start, mut kept) = (0, 0);
         for offset in &mut self.offsets[1..] {
@@ -178,34 +185,7 @@ impl Csr {
             start = std::mem::replace(offset, kept as u64) as usize;
         }
         self.columns.truncate(kept);
-        self.columns.shrink_to_fit();
-        if let Some(values) = &mut self.values {
-            values.truncate(kept);
-            values.shrink_to_fit();
-        }
-    }
-
-    /// Whether this square matrix equals its transpose.
-    pub(crate) fn is_symmetric(&self) -> bool {
-        // Going down the rows, the entries right of the diagonal meet their mirror images in
-        // storage order. So none left of the diagonal may be unmatched when its row comes.
-        let mut unmatched: Vec<_> = (0..self.rows()).map(|row| self.span(row)).collect();
-        for row in 0..self.rows() {
-            let mut mirrored = true;
-            for at in unmatched[row].clone() {
-                let column = self.columns[at] as usize;
-                if column != row {
-                    let Some(mirror) = unmatched[column].next() else { return false };
-                    mirrored &= (column > row)
-                        & (self.columns[mirror] as usize == row)
-                        & (self.value(mirror) == self.value(at));
-                }
-            }
-            if !mirrored {
-                return false;
-            }
-        }
-        true
+        self.values.iter_mut().for_each(|values| values.truncate(kept));
     }
 
     /// Whether the fields agree with each other and with their documentation.

@@ -1,13 +1,15 @@
 //! A graph as the user gave it: checked and cleaned, in the user's node order.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
-use crate::clean::{Cleaned, check_weights, clean, node_id};
-use crate::{Error, FeatureRows, Features, Labels, Result, SparseRows, Task, import};
+use crate::clean::{Cleaned, check_weight_count, check_weights, clean_pairs, node_id};
+use crate::import::Source;
+use crate::import::stored::{EDGES, FEATURES};
+use crate::values::Home;
+use crate::{Error, FeatureRows, Features, Labels, Result, Room, SparseRows, Task};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -27,15 +29,16 @@ pub struct Dataset {
     pub labels: Labels,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
-    pub(crate) loops: u64,
+    loops: u64,
     /// Without and with added self-loops.
-    pub(crate) mean_log_degrees: [f32; 2],
+    mean_log_degrees: [f32; 2],
     /// Of the edges without and with their weights, and of the features.
-    pub(crate) hashes: [u64; 3],
+    hashes: [u64; 3],
 }
 
 impl Dataset {
-    /// Reads a folder of `.npy` arrays, one `.npz`, a Planetoid folder, or the word `demo`.
+    /// Reads a folder of `.npy` arrays, one `.npz`, a Planetoid folder, imported data or the word
+    /// `demo` into memory.
     ///
     /// Unless `directed`, the reverse of each edge is added.
     pub fn open(path: &Path, directed: bool) -> Result<Dataset> {
@@ -44,7 +47,7 @@ impl Dataset {
 
     /// As [`Dataset::open`], with the labels read for `task` if there is one.
     pub fn open_as(path: &Path, directed: bool, task: Option<Task>) -> Result<Dataset> {
-        import::open(path, directed, task)
+        Source::find(path, directed)?.open(directed, task, &Room::unlimited())
     }
 
     /// Checks and cleans a graph in memory. An edge is (source, target).
@@ -62,13 +65,14 @@ impl Dataset {
                 .map_err(|cause| Error::invalid("edges", cause))?;
         }
         if let Some(weights) = weights {
-            check_weights(weights, edges.len())
+            check_weight_count(weights.len(), edges.len())
+                .and_then(|()| check_weights(weights, 0))
                 .map_err(|cause| Error::invalid("weights", cause))?;
         }
         features.check(nodes).map_err(|cause| Error::invalid("features", cause))?;
         labels.check(nodes)?;
-        let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
-        Dataset::assemble(cleaned, Some(features), labels)
+        let cleaned = clean_pairs(nodes, edges, weights, directed)?;
+        Ok(Content::new(cleaned, Some(features.into()))?.with_labels(labels))
     }
 
     /// The number of nodes.
@@ -101,16 +105,48 @@ impl Dataset {
     pub fn mean_log_degree(&self, self_loops: bool) -> f32 {
         self.mean_log_degrees[usize::from(self_loops)]
     }
+}
 
-    pub(crate) fn assemble(
-        cleaned: Cleaned,
-        features: Option<Features>,
-        labels: Labels,
-    ) -> Result<Dataset> {
-        let Cleaned { edges, symmetric, mut notes } = cleaned;
-        let (edges, made_features) = (SparseRows::from(edges), features.is_none());
-        let features =
-            features.map_or_else(|| FeatureRows::from_degrees(&edges), FeatureRows::from);
+/// A [`Dataset`] but for its labels, with all that takes a pass over its edges or features.
+pub(crate) struct Content {
+    pub cleaned: Cleaned,
+    pub features: Option<FeatureRows>,
+    pub hashes: [u64; 3],
+    loops: u64,
+    mean_log_degrees: [f32; 2],
+}
+
+impl Content {
+    pub fn new(cleaned: Cleaned, features: Option<FeatureRows>) -> Result<Content> {
+        let (mut loops, mut sums) = (0, [0.0; 2]);
+        let [structure, weights] = cleaned.edges.hashes(|band| {
+            for row in band.rows() {
+                let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
+                loops += u64::from(has_loop);
+                sums[0] += (degree as f64).ln_1p();
+                sums[1] += ((degree + usize::from(!has_loop)) as f64).ln_1p();
+            }
+        })?;
+        let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
+        let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
+        Ok(Content { cleaned, features, hashes, loops, mean_log_degrees })
+    }
+
+    /// The same content in `home`.
+    pub fn moved(mut self, home: Home, room: &Room) -> Result<Content> {
+        if !matches!((home, self.cleaned.edges.in_memory()), (Home::Memory, Some(_))) {
+            self.cleaned.edges = self.cleaned.edges.copied((home, EDGES), room)?;
+            let features = self.features.map(|features| features.copied((home, FEATURES), room));
+            self.features = features.transpose()?;
+        }
+        Ok(self)
+    }
+
+    pub fn with_labels(self, labels: Labels) -> Dataset {
+        let Content { cleaned, features, hashes, loops, mean_log_degrees } = self;
+        let Cleaned { edges, directed, mut notes } = cleaned;
+        let (symmetric, made_features) = (directed != Some(true), features.is_none());
+        let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {
             notes.push(format!(
                 "found no features, so made {} from each node's in-degree",
@@ -121,18 +157,7 @@ impl Dataset {
             notes
                 .push("each node has exactly one label; task=classes reads them as classes".into());
         }
-        let (mut loops, mut sums) = (0, [0.0; 2]);
-        let [structure, weights] = edges.hashes(|band| {
-            for row in band.rows() {
-                let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
-                loops += u64::from(has_loop);
-                sums[0] += (degree as f64).ln_1p();
-                sums[1] += ((degree + usize::from(!has_loop)) as f64).ln_1p();
-            }
-        })?;
-        let mean_log_degrees = sums.map(|sum| (sum / edges.rows() as f64) as f32);
-        let hashes = [structure, weights, features.hash()?];
-        Ok(Dataset {
+        Dataset {
             edges,
             symmetric,
             features,
@@ -142,7 +167,7 @@ impl Dataset {
             loops,
             mean_log_degrees,
             hashes,
-        })
+        }
     }
 }
 

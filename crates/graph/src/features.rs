@@ -7,8 +7,8 @@ use twox_hash::XxHash3_64;
 
 use crate::dataset::check_rows;
 use crate::rows::ascending;
-use crate::values::{Values, pieces};
-use crate::{Band, Csr, Normalization, Result, Scaling, SparseRows};
+use crate::values::{Home, Values, pieces};
+use crate::{Band, Csr, Normalization, Result, Room, Scaling, SparseRows};
 
 const MAX_WIDTH: usize = 1 << 24;
 pub(crate) const DEGREE_BUCKETS: usize = 32;
@@ -224,6 +224,18 @@ impl FeatureRows {
         Ok(found)
     }
 
+    /// The same features in `home`. In a folder, they are called `name`.
+    pub(crate) fn copied(&self, (home, name): (Home, &str), room: &Room) -> Result<Self> {
+        Ok(Self::new(match &self.form {
+            Form::Sparse(matrix) => Form::Sparse(matrix.copied((home, name), room)?),
+            Form::Dense { width, values } => {
+                let mut copy = Values::new(home, &format!("{name}.values"), values.len(), room)?;
+                self.scan(|band| copy.push(band))?;
+                Form::Dense { width: *width, values: copy }
+            }
+        }))
+    }
+
     /// Visits all rows as they were read, in dense bands.
     pub(crate) fn scan(&self, mut visit: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
         let (width, mut buffer) = (self.width(), Vec::new());
@@ -286,14 +298,14 @@ pub(crate) fn check_width(width: usize) -> Result<(), String> {
     }
 }
 
-/// Checks dense rows, of which the first is row `first`.
+/// Checks dense values, of which the first is value number `first` of all.
 pub(crate) fn check_finite(values: &[f32], first: usize, width: usize) -> Result<(), String> {
     // A loop without an exit is vectorised.
     if values.iter().fold(true, |all, value| all & value.is_finite()) {
         return Ok(());
     }
     let at = values.iter().take_while(|value| value.is_finite()).count();
-    Err(not_finite(first + at / width, at % width, values[at]))
+    Err(not_finite((first + at) / width, (first + at) % width, values[at]))
 }
 
 fn not_finite(row: usize, column: usize, value: f32) -> String {

@@ -1,8 +1,9 @@
 //! The graphs that a path holds: one, or three that train, validate and test.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::{Dataset, Error, Labels, Result, Room, Split, Task};
+use crate::import::{Source, cache, check_finished};
+use crate::{Dataset, Error, Labels, Outline, Result, Room, Split, Task};
 
 /// The folders of inductive data.
 pub const ROLES: [&str; 3] = ["train", "val", "test"];
@@ -14,22 +15,50 @@ pub fn is_inductive(path: &Path) -> bool {
         && ROLES.iter().all(|role| path.join(role).is_dir())
 }
 
+/// Where each graph of `path` is.
+pub(crate) fn folders(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.as_os_str() != "demo" {
+        check_finished(path)?;
+    }
+    Ok(if is_inductive(path) {
+        ROLES.map(|role| path.join(role)).into()
+    } else {
+        vec![path.into()]
+    })
+}
+
+/// The sizes of the graphs that [`open_graphs`] would return, from headers alone. Only arrays
+/// without `x` and `y` take a pass over their edges, for the number of nodes.
+pub fn outline(path: &Path, directed: bool) -> Result<Vec<Outline>> {
+    let outline = |folder: &PathBuf| Source::find(folder, directed)?.outline(directed);
+    let mut outlines: Vec<_> = folders(path)?.iter().map(outline).collect::<Result<_>>()?;
+    Outline::join(&mut outlines);
+    Ok(outlines)
+}
+
 /// The one graph of `path`, or those of its [`ROLES`], which then agree in task and widths.
+///
+/// A graph is in memory if it takes at most half of its share of `room`, and else in files.
 pub fn open_graphs(
     path: &Path,
     directed: bool,
-    task: Option<Task>,
-    _room: &Room,
+    mut task: Option<Task>,
+    room: &Room,
 ) -> Result<Vec<Dataset>> {
-    if !is_inductive(path) {
-        return Ok(vec![Dataset::open_as(path, directed, task)?]);
+    room.cache.as_deref().into_iter().for_each(cache::sweep);
+    let folders = folders(path)?;
+    if let [folder] = &folders[..] {
+        return Ok(vec![Source::find(folder, directed)?.open(directed, task, room)?]);
     }
-    let mut graphs = vec![Dataset::open_as(&path.join(ROLES[0]), directed, task)?];
-    let task = graphs[0].labels.any().then_some(graphs[0].labels.task).or(task);
-    for role in &ROLES[1..] {
-        let graph = Dataset::open_as(&path.join(role), directed, task)?;
-        check_widths(&graph, &graphs[0])
-            .map_err(|cause| Error::invalid(path.join(role).display(), cause))?;
+    let mut graphs: Vec<Dataset> = Vec::new();
+    for (folder, outline) in folders.iter().zip(outline(path, directed)?) {
+        let graph =
+            Source::find(folder, directed)?.open(directed, task, &outline.share_of(room))?;
+        match graphs.first() {
+            Some(train) => check_widths(&graph, train)
+                .map_err(|cause| Error::invalid(folder.display(), cause))?,
+            None => task = graph.labels.any().then_some(graph.labels.task).or(task),
+        }
         graphs.push(graph);
     }
     let classes = graphs.iter().map(|graph| graph.labels.classes).fold(0, usize::max);

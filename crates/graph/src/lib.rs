@@ -1,8 +1,9 @@
 //! Graphs, from files on disk to batches of parts with their halo.
 //!
 //! A [`Dataset`] is what the user gave, cleaned. A [`Partition`] cuts it into parts, and a
-//! [`Graph`] is the data set renumbered so that each part is a range of ids. Its [`Batcher`]
-//! joins parts into a [`Batch`]. This crate knows nothing of models or tensors.
+//! [`Graph`] is its adjacency, renumbered so that each part is a range of ids. Its [`Batcher`]
+//! joins parts into a [`Batch`]. A [`FileGraph`] keeps the same rows in files, and reads a batch's
+//! [`Block`] from them. A [`Room`] says how much may be in memory. This crate knows nothing of models or tensors.
 //!
 //! ```
 //! use halograph_graph::{Adjacency, Dataset, Graph, Partition, Room, shuffled};
@@ -34,11 +35,13 @@ mod import;
 mod inductive;
 mod labels;
 mod layout;
+mod outline;
 mod partition;
 mod random;
 mod room;
 mod rows;
 mod scaling;
+mod sort;
 mod task;
 mod values;
 
@@ -49,10 +52,11 @@ pub use error::{Error, Result};
 pub use features::{FeatureRows, Features};
 pub use file_graph::{Block, FileGraph};
 pub use graph::Graph;
-pub use import::is_array_of;
-pub use inductive::{ROLES, is_inductive, open_graphs, split_graphs};
+pub use import::{import, is_array_of};
+pub use inductive::{ROLES, is_inductive, open_graphs, outline, split_graphs};
 pub use labels::{Labels, Split, UNLABELLED};
 pub use layout::Adjacency;
+pub use outline::Outline;
 pub use partition::Partition;
 pub use room::Room;
 pub use rows::{Band, SparseRows};

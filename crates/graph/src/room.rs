@@ -10,7 +10,7 @@ const MAX_BUFFER: usize = 2 << 20;
 pub struct Room {
     /// All that a call may hold at its peak, with the data that it is given or returns.
     ///
-    /// Below the least that the data needs, a call still works, in about that much.
+    /// Below [`least_bytes`](crate::Outline::least_bytes), a call still works, in about that much.
     pub bytes: usize,
     /// A folder for files without a name, which vanish with the process. Made when first needed.
     pub scratch: PathBuf,

@@ -7,6 +7,7 @@ use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
 use crate::disk::FileArray;
+use crate::values::{Home, Values};
 use crate::{Csr, Result, Room};
 
 /// A sparse matrix that is read in bands of rows. Its offsets are always in memory.
@@ -189,9 +190,15 @@ impl SparseRows {
 
     /// The same matrix in scratch files.
     pub fn to_files(&self, room: &Room) -> Result<SparseRows> {
-        let files = Files::scratch(self.offsets().into(), self.width(), self.has_values(), room)?;
-        self.scan(|band| files.write(band.offsets[0], band.columns, band.values))?;
-        Ok(files.into())
+        self.copied((Home::Scratch, ""), room)
+    }
+
+    /// The same matrix in `home`. In a folder, it is called `name`.
+    pub(crate) fn copied(&self, home: (Home, &str), room: &Room) -> Result<SparseRows> {
+        let shape = (self.rows(), self.width());
+        let mut copy = RowsWriter::new(shape, self.has_values(), self.entries(), home, room)?;
+        self.scan(|band| copy.push(band))?;
+        Ok(copy.finish())
     }
 
     /// A hash of where the entries are, and one of that and their values. `also` sees each band.
@@ -211,20 +218,56 @@ impl SparseRows {
 }
 
 impl Files {
-    pub fn scratch(offsets: Vec<u64>, width: usize, valued: bool, room: &Room) -> Result<Files> {
-        let columns = FileArray::scratch(&room.scratch)?;
-        let values = valued.then(|| FileArray::scratch(&room.scratch)).transpose()?;
-        Ok(Files { offsets, columns, values, width, buffer: room.buffer() })
-    }
-
-    /// Writes entries from position `at` on.
-    pub fn write(&self, at: u64, columns: &[u32], values: Option<&[f32]>) -> Result<()> {
-        self.columns.write(at, columns)?;
-        self.values.as_ref().zip(values).map_or(Ok(()), |(file, values)| file.write(at, values))
-    }
-
     fn check(&self, columns: &[u32]) -> Result<()> {
         check_columns(columns, self.width, &self.columns)
+    }
+}
+
+/// Builds a matrix band by band.
+pub(crate) struct RowsWriter {
+    offsets: Vec<u64>,
+    columns: Values<u32>,
+    values: Option<Values<f32>>,
+    width: usize,
+    buffer: usize,
+}
+
+impl RowsWriter {
+    /// In a folder, the files are `name.columns` and `name.values`.
+    pub fn new(
+        (rows, width): (usize, usize),
+        valued: bool,
+        capacity: u64,
+        (home, name): (Home, &str),
+        room: &Room,
+    ) -> Result<Self> {
+        let columns = Values::new(home, &format!("{name}.columns"), capacity, room)?;
+        let values = valued.then(|| Values::new(home, &format!("{name}.values"), capacity, room));
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Ok(Self { offsets, columns, values: values.transpose()?, width, buffer: room.buffer() })
+    }
+
+    pub fn push(&mut self, Band { offsets, columns, values, .. }: Band) -> Result<()> {
+        let start = self.columns.len();
+        self.offsets.extend(offsets[1..].iter().map(|end| end - offsets[0] + start));
+        self.columns.push(columns)?;
+        self.values.as_mut().zip(values).map_or(Ok(()), |(all, values)| all.push(values))
+    }
+
+    pub fn finish(self) -> SparseRows {
+        let Self { offsets, columns, values, width, buffer } = self;
+        let (in_memory, in_file) = match values {
+            Some(Values::Memory(values)) => (Some(values), None),
+            Some(Values::File(values, _)) => (None, Some(values)),
+            None => (None, None),
+        };
+        match columns {
+            Values::Memory(columns) => Csr { offsets, columns, values: in_memory, width }.into(),
+            Values::File(columns, _) => {
+                Files { offsets, columns, values: in_file, width, buffer }.into()
+            }
+        }
     }
 }
 
@@ -254,4 +297,36 @@ pub(crate) fn ascending(ids: &[u32]) -> Vec<u32> {
     let mut order: Vec<u32> = (0..ids.len() as u32).collect();
     order.sort_unstable_by_key(|&at| ids[at as usize]);
     order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_past_entry_2_to_the_32_are_scanned_and_gathered() -> Result<()> {
+        // The entries before these rows are a hole in the files.
+        const FAR: u64 = (1 << 32) - 1;
+        let folder = std::env::temp_dir();
+        let (columns, values) = (FileArray::scratch(&folder)?, FileArray::scratch(&folder)?);
+        columns.write(FAR, &[0, 2, 1, 0, 1])?;
+        values.write(FAR, &[1., 2., 3., 4., 5.])?;
+        let offsets = vec![FAR, FAR + 2, FAR + 3, FAR + 5];
+        let rows = SparseRows::from(Files {
+            offsets,
+            columns,
+            values: Some(values),
+            width: 3,
+            buffer: 12,
+        });
+        let found = rows.gather(&[2, 0])?;
+        assert_eq!((found.columns, found.values), (vec![0, 1, 0, 2], Some(vec![4., 5., 1., 2.])));
+        let mut seen = Vec::new();
+        rows.scan(|band| {
+            seen.push(Vec::from_iter(band.rows().map(|row| band.row(row).to_vec())));
+            Ok(())
+        })?;
+        assert_eq!(seen, [vec![vec![0, 2], vec![1]], vec![vec![0, 1]]]);
+        Ok(())
+    }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use crate::labels::MAX_CLASSES;
-use crate::{Labels, UNLABELLED};
+use crate::{Error, Labels, Result, Split, UNLABELLED};
 
 /// What a model predicts for each node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,38 @@ impl FromStr for Task {
     }
 }
 
+/// Labels and splits as the data gives them, before a task is chosen.
+pub(crate) struct GivenLabels {
+    /// A row of `width` values for each node. Without labels, `width` is 0.
+    pub values: Vec<f32>,
+    pub width: usize,
+    pub splits: Vec<Split>,
+    /// The files to name in errors.
+    pub labels_file: String,
+    pub split_file: String,
+}
+
+impl GivenLabels {
+    pub fn read_for(self, task: Option<Task>, nodes: usize) -> Result<Labels> {
+        let GivenLabels { values, width, splits: given, labels_file, split_file } = self;
+        let labels = match width {
+            0 => Labels::new(vec![UNLABELLED; nodes], None),
+            _ => Labels::from_values(values, width, task)
+                .map_err(|cause| Error::invalid(&labels_file, cause))?,
+        };
+        Ok(Labels { given, labels_file, split_file, ..labels })
+    }
+}
+
+/// Classes, as an array of their indices would give them.
+impl From<Labels> for GivenLabels {
+    fn from(Labels { of_node, given, labels_file, split_file, .. }: Labels) -> Self {
+        let value = |class| if class == UNLABELLED { f32::NAN } else { class as f32 };
+        let values = of_node.into_iter().map(value).collect();
+        GivenLabels { values, width: 1, splits: given, labels_file, split_file }
+    }
+}
+
 impl Labels {
     /// Reads rows of `width` values as the labels of `task`, or of the task that they look like.
     pub fn from_values(
@@ -56,10 +88,29 @@ impl Labels {
         width: usize,
         task: Option<Task>,
     ) -> Result<Labels, String> {
+        let task = Labels::task_of(&values, width, task)?;
+        let rows = values.chunks(width);
+        if task == Task::Classes {
+            let mut of_node = Vec::with_capacity(rows.len());
+            rows.enumerate().try_for_each(|row| class(row).map(|class| of_node.push(class)))?;
+            return Ok(Labels::new(of_node, None));
+        }
+        let group =
+            |row: &[f32]| if row.iter().all(|value| value.is_nan()) { UNLABELLED } else { 0 };
+        let labels = Labels::new(rows.map(group).collect(), None);
+        Ok(Labels { task, classes: width, values, ..labels })
+    }
+
+    /// The task that `values` are read for, if they suit it.
+    pub(crate) fn task_of(
+        values: &[f32],
+        width: usize,
+        task: Option<Task>,
+    ) -> Result<Task, String> {
         if !(1..=MAX_CLASSES).contains(&width) {
             return Err(format!("has {width} columns, but must have from 1 to {MAX_CLASSES}"));
         }
-        let task = task.unwrap_or_else(|| Task::recognise(&values, width));
+        let task = task.unwrap_or_else(|| Task::recognise(values, width));
         let (fits, rule): (fn(f32) -> bool, _) = match (task, width) {
             (Task::Regression, _) => {
                 (f32::is_finite, "give finite 32-bit numbers, with NaN for no label".into())
@@ -81,14 +132,7 @@ impl Labels {
         if let Some(at) = values.iter().position(|&value| !value.is_nan() && !fits(value)) {
             return Err(format!("node {} has the label {}; {rule}", at / width, values[at]));
         }
-        let rows = values.chunks(width);
-        if task == Task::Classes {
-            return Ok(Labels::new(rows.enumerate().map(class).collect::<Result<_, _>>()?, None));
-        }
-        let group =
-            |row: &[f32]| if row.iter().all(|value| value.is_nan()) { UNLABELLED } else { 0 };
-        let labels = Labels::new(rows.map(group).collect(), None);
-        Ok(Labels { task, classes: width, values, ..labels })
+        Ok(task)
     }
 
     /// Whether these are several labels, of which each labelled node has exactly one.

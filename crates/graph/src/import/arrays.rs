@@ -1,18 +1,25 @@
 //! The `arrays` layout: a folder of `.npy` files, or one `.npz`, named as in PyG.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
+use twox_hash::XxHash3_64;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::npy::Array;
-use crate::clean::{check_weights, clean, node_id};
-use crate::dataset::{MAX_NODES, check_nodes, check_rows};
-use crate::{Dataset, Error, Features, Labels, Result, Split, Task, UNLABELLED};
+use super::{Imported, features};
+use crate::clean::{EdgeList, check_weight_count, check_weights, clean, node_id};
+use crate::dataset::{Content, MAX_NODES, check_nodes, check_rows};
+use crate::features::{DEGREE_BUCKETS, check_width};
+use crate::outline::Origin;
+use crate::task::GivenLabels;
+use crate::values::{Home, Values};
+use crate::{Error, Labels, Outline, Result, Room, Split, Task};
 
+const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
 const NAMES: [&str; 7] =
     ["edge_index", "edge_weight", "x", "y", "train_mask", "val_mask", "test_mask"];
 /// The most that deflate can expand its input.
@@ -21,8 +28,8 @@ const MAX_EXPANSION: u64 = 1032;
 const MAX_UNNAMED: usize = 1 << 24;
 
 /// Where the arrays are.
-pub(super) struct Store<'a> {
-    path: &'a Path,
+pub(crate) struct Store<'a> {
+    pub path: &'a Path,
     /// An open `.npz` and its size; `None` for a folder.
     archive: Option<(ZipArchive<BufReader<File>>, u64)>,
 }
@@ -58,6 +65,16 @@ impl<'a> Store<'a> {
             }
         };
         files.iter().filter_map(|file| Some(file.strip_suffix(".npy")?.into())).collect()
+    }
+
+    /// A note on the arrays that are not read.
+    pub fn ignored(&self) -> Option<String> {
+        let mut ignored = self.names();
+        ignored.retain(|name| !NAMES.contains(&&**name));
+        ignored.sort_unstable();
+        let (path, list, names) = (self.path.display(), ignored.join(", "), NAMES.join(", "));
+        (!ignored.is_empty())
+            .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
     }
 
     fn array(&mut self, name: &str) -> Result<Option<Array<'_>>> {
@@ -96,31 +113,72 @@ fn open_file(path: &Path) -> std::io::Result<(File, u64)> {
     Ok((file, size))
 }
 
-pub(super) fn read(mut store: Store, directed: bool, task: Option<Task>) -> Result<Dataset> {
-    let stated = stated_nodes(&mut store)?;
-    let edges = read_edges(&mut store, stated.unwrap_or(MAX_NODES))?;
-    let nodes = match stated {
-        Some(nodes) => nodes,
-        None => {
-            named_nodes(&edges).map_err(|cause| Error::invalid(store.file("edge_index"), cause))?
-        }
+/// A hash of the size and the time of change of each file that is read.
+pub(super) fn stamp(path: &Path) -> u64 {
+    let files = NAMES
+        .map(|name| if path.is_dir() { path.join(format!("{name}.npy")) } else { path.into() });
+    let stamps = files.map(|file| {
+        let metadata = file.metadata().ok()?;
+        let changed = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
+        Some([metadata.len().into(), changed.unwrap_or_else(|early| early.duration()).as_nanos()])
+    });
+    XxHash3_64::oneshot(bytemuck::cast_slice(&stamps.map(Option::unwrap_or_default)))
+}
+
+pub(super) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
+    let stated = stated_nodes(store)?;
+    let edges = edge_index(store)?.1 as u64;
+    let nodes = stated.map_or_else(|| read_ids(store, None, |_| Ok(())), Ok)?;
+    let mut columns = |name: &str| -> Result<usize> {
+        let Some(array) = store.array(name)? else { return Ok(0) };
+        let (rows, columns) = array.matrix()?;
+        check_rows(rows, nodes).map(|()| columns).map_err(|cause| array.error(cause))
     };
+    let label_values = columns("y")?;
+    let splits =
+        MASKS.iter().try_fold(0, |most, name| columns(name).map(|count| count.max(most)))?;
+    let weighted = store.array("edge_weight")?.is_some();
+    let (features, values, column_major) = match store.array("x")?.filter(|x| !x.is_empty()) {
+        Some(x) => {
+            let width = x.matrix()?.1;
+            check_width(width).map_err(|cause| x.error(cause))?;
+            (width, width, x.column_major)
+        }
+        None => (DEGREE_BUCKETS, 5, false),
+    };
+    Ok(Outline {
+        nodes,
+        entries: if directed { edges } else { 2 * edges },
+        weighted,
+        features,
+        feature_bytes: 4 * nodes as u64 * values as u64 + 8,
+        label_values,
+        splits,
+        origin: Origin::Arrays { path: store.path.into(), edges, directed, column_major },
+        others: (0, 0),
+    })
+}
+
+pub(super) fn read(
+    store: &mut Store,
+    directed: bool,
+    task: Option<Task>,
+    home: Home,
+    room: &Room,
+) -> Result<Imported> {
+    let stated = stated_nodes(store)?;
+    let (_, edges, paired) = edge_index(store)?;
+    let mut ids = Values::new(home.passing(), "", 2 * edges as u64, room)?;
+    let nodes = read_ids(store, stated, |piece| ids.push(piece))?;
     let weights =
-        store.array("edge_weight")?.map(|array| read_weights(array, edges.len())).transpose()?;
-    let labels = read_labels(&mut store, nodes, task)?;
+        store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
+    let list = EdgeList { ids, paired, weights: weights.transpose()? };
+    let labels = read_labels(store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
-    let cleaned = clean(nodes, edges.into(), weights.map(Cow::from), directed);
-    let features = store.array("x")?.filter(|x| !x.is_empty()).map(read_features).transpose()?;
-    let mut data = Dataset::assemble(cleaned, features, labels)?;
-    let mut ignored: Vec<_> =
-        store.names().into_iter().filter(|name| !NAMES.contains(&&**name)).collect();
-    if !ignored.is_empty() {
-        ignored.sort_unstable();
-        let (path, ignored, names) = (store.path.display(), ignored.join(", "), NAMES.join(", "));
-        data.notes
-            .push(format!("ignored {ignored} in {path}: the arrays that are read are {names}"));
-    }
-    Ok(data)
+    let cleaned = clean(nodes, list, directed, home, room)?;
+    let features =
+        store.array("x")?.filter(|x| !x.is_empty()).map(|x| features::read(x, home, room));
+    Ok((Content::new(cleaned, features.transpose()?)?, labels))
 }
 
 /// The number of nodes, if `x` or `y` tells it.
@@ -139,19 +197,18 @@ fn stated_nodes(store: &mut Store) -> Result<Option<usize>> {
 }
 
 /// The number of nodes that the largest id implies.
-fn named_nodes(edges: &[(u32, u32)]) -> Result<usize, String> {
-    let largest = edges.iter().map(|&(source, target)| source.max(target) as usize).max();
-    let largest = largest.ok_or("has no edges, and without x or y that leaves no nodes")?;
-    if largest >= 2 * edges.len() + MAX_UNNAMED {
+fn named_nodes(largest: Option<u32>, edges: usize) -> Result<usize, String> {
+    let largest = largest.ok_or("has no edges, and without x or y that leaves no nodes")? as usize;
+    if largest >= 2 * edges + MAX_UNNAMED {
         return Err(format!(
-            "names node {largest} in only {} edges; number the nodes from 0, or add x or y",
-            edges.len()
+            "names node {largest} in only {edges} edges; number the nodes from 0, or add x or y"
         ));
     }
     Ok(largest + 1)
 }
 
-fn read_edges(store: &mut Store, nodes: usize) -> Result<Vec<(u32, u32)>> {
+/// The array, its number of edges, and whether it stores each source next to its target.
+fn edge_index<'a>(store: &'a mut Store) -> Result<(Array<'a>, usize, bool)> {
     let path = store.path;
     let Some(array) = store.array("edge_index")? else {
         return Err(Error::invalid(
@@ -159,66 +216,83 @@ fn read_edges(store: &mut Store, nodes: usize) -> Result<Vec<(u32, u32)>> {
             "has no array edge_index; name the arrays as in PyG: edge_index, x, y",
         ));
     };
-    let (count, edge_is_column) = match array.shape[..] {
+    let (count, paired) = match array.shape[..] {
         _ if array.is_empty() => (0, true),
-        [2, count] => (count, true),
-        [count, 2] => (count, false),
+        [2, count] => (count, array.column_major),
+        [count, 2] => (count, !array.column_major),
         _ => return Err(array.misshapen("2 × E or E × 2")),
     };
-    let mut edges = vec![(0, 0); count];
-    array.visit(|row, column, id| {
-        let (edge, end) = if edge_is_column { (column, row) } else { (row, column) };
-        let (source, target) = &mut edges[edge];
-        *(if end == 0 { source } else { target }) = node_id(edge, id, nodes)?;
-        Ok(())
-    })?;
-    Ok(edges)
+    Ok((array, count, paired))
 }
 
-fn read_weights(array: Array, edges: usize) -> Result<Vec<f32>> {
-    if !array.is_empty() && !matches!(array.shape[..], [_] | [_, 1] | [1, _]) {
-        return Err(array.misshapen("a vector with one weight for each edge"));
-    }
-    let file = array.file.clone();
-    let weights = array.floats()?;
-    check_weights(&weights, edges).map_err(|cause| Error::invalid(file, cause))?;
+/// Visits the checked ends of the edges in storage order, and returns the number of nodes.
+fn read_ids(
+    store: &mut Store,
+    stated: Option<usize>,
+    mut visit: impl FnMut(&[u32]) -> Result<()>,
+) -> Result<usize> {
+    let (array, edges, paired) = edge_index(store)?;
+    let (file, nodes) = (array.file.clone(), stated.unwrap_or(MAX_NODES));
+    let (mut ids, mut first, mut largest) = (Vec::new(), 0, None);
+    array.stream(|values| {
+        ids.clear();
+        ids.extend(values.iter().map(|&id| id as u32));
+        largest = largest.max(ids.iter().copied().max());
+        // A loop without an exit is vectorised. The slow one only finds the words for a fault.
+        let whole =
+            ids.iter().zip(values).fold(true, |all, (&id, &value)| all & (f64::from(id) == value));
+        if !whole || largest.is_some_and(|id| id as usize >= nodes) {
+            for (at, &id) in (first..).zip(values) {
+                let edge = if paired { at / 2 } else { at % edges };
+                node_id(edge, id, nodes).map_err(|cause| Error::invalid(&file, cause))?;
+            }
+        }
+        first += values.len();
+        visit(&ids)
+    })?;
+    stated
+        .map_or_else(|| named_nodes(largest, edges), Ok)
+        .map_err(|cause| Error::invalid(file, cause))
+}
+
+fn read_weights(array: Array, edges: usize, home: Home, room: &Room) -> Result<Values<f32>> {
+    let count = match array.shape[..] {
+        _ if array.is_empty() => 0,
+        [count] | [count, 1] | [1, count] => count,
+        _ => return Err(array.misshapen("a vector with one weight for each edge")),
+    };
+    check_weight_count(count, edges).map_err(|cause| array.error(cause))?;
+    let (file, mut weights) = (array.file.clone(), Values::new(home, "", count as u64, room)?);
+    array.stream_floats(|piece| {
+        check_weights(piece, weights.len() as usize)
+            .map_err(|cause| Error::invalid(&file, cause))?;
+        weights.push(piece)
+    })?;
     Ok(weights)
 }
 
-fn read_features(array: Array) -> Result<Features> {
-    let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
-    let features = Features::Dense { width, values: array.floats()? };
-    features.check(rows).map_err(|cause| Error::invalid(file, cause))?;
-    let Features::Dense { values, .. } = &features else { return Ok(features) };
-    let entries = (0..).zip(values).filter(|(_, value)| **value != 0.0);
-    if width < 32 || entries.clone().count() * 100 > values.len() * 12 {
-        return Ok(features);
-    }
-    let entries =
-        entries.map(|(at, &value): (usize, _)| ((at / width) as u32, (at % width) as u32, value));
-    Ok(Features::Sparse(crate::Csr::from_entries(rows, width, true, entries)))
-}
-
-fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<Labels> {
+fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<GivenLabels> {
     let labels_file = store.file("y");
-    let labels = match store.array("y")? {
+    let (values, width) = match store.array("y")? {
         Some(array) => {
             let (rows, width) = array.matrix()?;
             check_rows(rows, nodes).map_err(|cause| array.error(cause))?;
-            let labels = Labels::from_values(array.floats()?, width, task);
-            labels.map_err(|cause| Error::invalid(&labels_file, cause))?
+            let values = array.floats()?;
+            Labels::task_of(&values, width, task)
+                .map_err(|cause| Error::invalid(&labels_file, cause))?;
+            (values, width)
         }
-        None => Labels::new(vec![UNLABELLED; nodes], None),
+        None => (Vec::new(), 0),
     };
-    let given = read_splits(store, nodes)?;
-    let split_file = store.file(if given.is_empty() { "y" } else { "train_mask" });
-    Ok(Labels { given, labels_file, split_file, ..labels })
+    let splits = read_splits(store, nodes)?;
+    let split_file = store.file(if splits.is_empty() { "y" } else { "train_mask" });
+    Ok(GivenLabels { values, width, splits, labels_file, split_file })
 }
 
 /// The splits that the masks give. A mask with one column serves every split.
 fn read_splits(store: &mut Store, nodes: usize) -> Result<Vec<Split>> {
     let (mut masks, mut splits) = ([const { Vec::new() }; 3], 0);
-    for (mask, name) in masks.iter_mut().zip(["train_mask", "val_mask", "test_mask"]) {
+    for (mask, name) in masks.iter_mut().zip(MASKS) {
         let Some(array) = store.array(name)? else {
             continue;
         };
@@ -241,9 +315,11 @@ fn read_splits(store: &mut Store, nodes: usize) -> Result<Vec<Split>> {
         })?;
     }
     let split = |index: usize| {
-        let [train, val, test] = masks
-            .each_ref()
-            .map(|mask| mask.get(index).or(mask.first()).cloned().unwrap_or_default());
+        let [train, val, test] = masks.each_mut().map(|mask| match &mut mask[..] {
+            [shared] if index + 1 < splits => shared.clone(),
+            [shared] => std::mem::take(shared),
+            columns => columns.get_mut(index).map(std::mem::take).unwrap_or_default(),
+        });
         Split { train, val, test, notes: Vec::new() }
     };
     Ok((0..splits).map(split).collect())

@@ -1,7 +1,11 @@
 //! A small graph of communities, whose features are too noisy to tell the classes without the edges.
 
+use super::Imported;
+use crate::clean::clean_pairs;
+use crate::dataset::Content;
+use crate::outline::Origin;
 use crate::random::{Random, Site};
-use crate::{Dataset, Features, Labels, Result, Split};
+use crate::{Features, Labels, Outline, Result, Split};
 
 const NODES: usize = 3000;
 const COMMUNITIES: usize = 30;
@@ -13,7 +17,19 @@ const INSIDE_PERCENT: usize = 70;
 /// The spread of the classes' centres, where the noise has a spread of 1.
 const SIGNAL: f32 = 0.2;
 
-pub(super) fn generate(directed: bool) -> Result<Dataset> {
+pub(super) fn outline() -> Outline {
+    Outline {
+        nodes: NODES,
+        entries: (2 * NODES * EDGES_FROM_NODE) as u64,
+        features: WIDTH,
+        feature_bytes: (4 * NODES * WIDTH) as u64,
+        splits: 1,
+        origin: Origin::Parsed(0),
+        ..Outline::default()
+    }
+}
+
+pub(super) fn generate(directed: bool) -> Result<Imported> {
     let mut random = Random::new(0, Site::Demo, 0);
     let community = |node: usize| node % COMMUNITIES;
     let class = |node: usize| community(node) % CLASSES;
@@ -41,14 +57,9 @@ pub(super) fn generate(directed: bool) -> Result<Dataset> {
     let split =
         Split { train: tenths(0, 2), val: tenths(2, 4), test: tenths(4, 10), notes: Vec::new() };
     let labels = Labels::new((0..NODES).map(|node| class(node) as u32).collect(), Some(split));
-    let data = Dataset::new(
-        NODES,
-        &edges,
-        None,
-        directed,
-        Features::Dense { width: WIDTH, values },
-        labels,
-    )?;
+    let mut cleaned = clean_pairs(NODES, &edges, None, directed)?;
     // How the generator's own edges were cleaned is no news to anyone.
-    Ok(Dataset { notes: Vec::new(), ..data })
+    cleaned.notes.clear();
+    let features = Features::Dense { width: WIDTH, values };
+    Ok((Content::new(cleaned, Some(features.into()))?, labels.into()))
 }

@@ -1,44 +1,118 @@
 //! The layouts that a data set can have on disk, and which one a path holds.
 
 mod arrays;
+pub(crate) mod cache;
 mod demo;
+mod features;
+mod folder;
 mod npy;
 mod pickle;
 mod planetoid;
+pub(crate) mod stored;
 
 pub use arrays::is_array_of;
+pub(crate) use features::SPARSE_WIDTH;
+pub(crate) use folder::check_finished;
+pub use folder::import;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::{Dataset, Error, Labels, Result, Task, UNLABELLED};
+use self::stored::Head;
+use crate::dataset::Content;
+use crate::task::GivenLabels;
+use crate::values::Home;
+use crate::{Dataset, Error, Outline, Result, Room, Task};
 
-pub(crate) fn open(path: &Path, directed: bool, task: Option<Task>) -> Result<Dataset> {
-    if path.as_os_str() == "demo" {
-        return recast(demo::generate(directed)?, task);
-    }
-    let metadata = fs::metadata(path).map_err(|error| Error::io(path.display(), error))?;
-    let is_npz = metadata.is_file()
-        && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
-    if is_npz {
-        return arrays::read(arrays::Store::archive(path)?, directed, task);
-    }
-    if path.join("edge_index.npy").exists() {
-        return arrays::read(arrays::Store::folder(path), directed, task);
-    }
-    if let Some(graph_file) = planetoid::find(path)? {
-        return recast(planetoid::read(&graph_file, directed)?, task);
-    }
-    let cause = "is not a data set; give a folder with edge_index.npy, an .npz file, a folder with Planetoid's ind.NAME.* files, a folder with train/, val/ and test/, or the word demo";
-    Err(Error::invalid(path.display(), cause))
+/// Data that is cleaned, but not yet read for a task.
+type Imported = (Content, GivenLabels);
+
+pub(crate) enum Source<'a> {
+    Demo,
+    Arrays(arrays::Store<'a>),
+    /// With its graph file.
+    Planetoid(PathBuf),
+    Imported(&'a Path, Head),
 }
 
-/// Reads the classes of `data` as an array of their indices would be read for `task`.
-fn recast(mut data: Dataset, task: Option<Task>) -> Result<Dataset> {
-    let Labels { of_node, given, labels_file, split_file, .. } = data.labels;
-    let value = |class| if class == UNLABELLED { f32::NAN } else { class as f32 };
-    let labels = Labels::from_values(of_node.into_iter().map(value).collect(), 1, task);
-    let labels = labels.map_err(|cause| Error::invalid(&labels_file, cause))?;
-    data.labels = Labels { given, labels_file, split_file, ..labels };
-    Ok(data)
+impl<'a> Source<'a> {
+    pub fn find(path: &'a Path, directed: bool) -> Result<Self> {
+        if path.as_os_str() == "demo" {
+            return Ok(Self::Demo);
+        }
+        let metadata = fs::metadata(path).map_err(|error| Error::io(path.display(), error))?;
+        let is_npz = metadata.is_file()
+            && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
+        if is_npz {
+            return arrays::Store::archive(path).map(Self::Arrays);
+        }
+        if path.join("edge_index.npy").exists() {
+            return Ok(Self::Arrays(arrays::Store::folder(path)));
+        }
+        if stored::is_in(path) {
+            let head = Head::read(path)?;
+            if !head.serves(directed) {
+                let cause = format!(
+                    "was imported with directed={0}, and its edges differ with directed={directed}; set directed={0}, or import it again",
+                    !directed
+                );
+                return Err(Error::invalid(path.display(), cause));
+            }
+            return Ok(Self::Imported(path, head));
+        }
+        let cause = "is not a data set; give a folder with edge_index.npy, an .npz file, a folder with Planetoid's ind.NAME.* files, a folder with train/, val/ and test/, or the word demo";
+        planetoid::find(path)?
+            .map(Self::Planetoid)
+            .ok_or_else(|| Error::invalid(path.display(), cause))
+    }
+
+    pub fn outline(&mut self, directed: bool) -> Result<Outline> {
+        match self {
+            Self::Demo => Ok(demo::outline()),
+            Self::Arrays(store) => arrays::outline(store, directed),
+            Self::Planetoid(graph_file) => planetoid::outline(graph_file),
+            Self::Imported(_, head) => Ok(head.outline()),
+        }
+    }
+
+    /// Reads the data into memory if it fits in `room`, and else into files.
+    pub fn open(mut self, directed: bool, task: Option<Task>, room: &Room) -> Result<Dataset> {
+        let (fits, mut notes) = (self.outline(directed)?.fits(room), Vec::new());
+        let mut data = match &mut self {
+            Self::Arrays(store) if !fits => cache::read(store, (directed, task), room, &mut notes)?,
+            Self::Imported(folder, _) if !fits => stored::read(folder, room)?,
+            source => source.read(directed, task, Home::Memory, room)?,
+        };
+        // Cleaning may have left less than the outline allowed for.
+        if !fits && Head::of(&data, 0).outline().fits(room) {
+            data.0 = data.0.moved(Home::Memory, room)?;
+        }
+        let (content, labels) = data;
+        let labels = labels.read_for(task, content.cleaned.edges.rows())?;
+        let mut data = content.with_labels(labels);
+        data.notes.extend(self.ignored().into_iter().chain(notes));
+        Ok(data)
+    }
+
+    /// Reads the data into `home`. Labels that do not suit `task` may be refused early.
+    fn read(
+        &mut self,
+        directed: bool,
+        task: Option<Task>,
+        home: Home,
+        room: &Room,
+    ) -> Result<Imported> {
+        let (content, labels) = match self {
+            Self::Arrays(store) => return arrays::read(store, directed, task, home, room),
+            Self::Demo => demo::generate(directed)?,
+            Self::Planetoid(graph_file) => planetoid::read(graph_file, directed)?,
+            Self::Imported(folder, _) => stored::read(folder, room)?,
+        };
+        Ok((content.moved(home, room)?, labels))
+    }
+
+    /// A note on what is there but is not read.
+    fn ignored(&self) -> Option<String> {
+        if let Self::Arrays(store) = self { store.ignored() } else { None }
+    }
 }

@@ -19,7 +19,7 @@ type Decode = fn(&[u8], &mut [f64]);
 pub(super) struct Array<'a> {
     pub file: String,
     pub shape: Vec<usize>,
-    column_major: bool,
+    pub column_major: bool,
     value_size: usize,
     decode: Decode,
     reader: Box<dyn Read + 'a>,
@@ -105,17 +105,12 @@ impl<'a> Array<'a> {
         }
     }
 
-    /// Calls `visit(row, column, value)` in storage order. Its error is the cause of the file's.
-    pub fn visit(
-        mut self,
-        mut visit: impl FnMut(usize, usize, f64) -> Result<(), String>,
-    ) -> Result<()> {
+    /// Visits all values in storage order, a piece at a time.
+    pub fn stream(mut self, mut visit: impl FnMut(&[f64]) -> Result<()>) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
-        let (rows, columns) = self.matrix()?;
-        let line = if self.column_major { rows } else { columns };
-        let (mut outer, mut inner, mut left) = (0, 0, rows * columns);
+        let mut left: usize = self.shape.iter().product();
         let (mut bytes, mut values) =
             (vec![0; left.min(CHUNK) * self.value_size], vec![0.0; left.min(CHUNK)]);
         while left > 0 {
@@ -124,17 +119,44 @@ impl<'a> Array<'a> {
             let bytes = &mut bytes[..count * self.value_size];
             self.reader.read_exact(bytes).map_err(|error| Error::io(&self.file, error))?;
             (self.decode)(bytes, &mut values);
-            for &value in &values[..count] {
-                let (row, column) = if self.column_major { (inner, outer) } else { (outer, inner) };
-                visit(row, column, value).map_err(|cause| self.error(cause))?;
+            visit(&values[..count])?;
+        }
+        // An archive compares its checksum when a read meets the end.
+        self.reader.read(&mut [0]).map(drop).map_err(|error| Error::io(&self.file, error))
+    }
+
+    pub fn stream_floats(self, mut visit: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
+        let mut floats = Vec::new();
+        self.stream(|values| {
+            floats.clear();
+            floats.extend(values.iter().map(|&value| value as f32));
+            visit(&floats)
+        })
+    }
+
+    /// Calls `visit(row, column, value)` in storage order. Its error is the cause of the file's.
+    pub fn visit(
+        self,
+        mut visit: impl FnMut(usize, usize, f64) -> Result<(), String>,
+    ) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let (file, column_major, (rows, columns)) =
+            (self.file.clone(), self.column_major, self.matrix()?);
+        let line = if column_major { rows } else { columns };
+        let (mut outer, mut inner) = (0, 0);
+        self.stream(|values| {
+            for &value in values {
+                let (row, column) = if column_major { (inner, outer) } else { (outer, inner) };
+                visit(row, column, value).map_err(|cause| Error::invalid(&file, cause))?;
                 inner += 1;
                 if inner == line {
                     (outer, inner) = (outer + 1, 0);
                 }
             }
-        }
-        // An archive compares its checksum when a read meets the end.
-        self.reader.read(&mut [0]).map(drop).map_err(|error| Error::io(&self.file, error))
+            Ok(())
+        })
     }
 
     /// All values in row-major order, through `convert(row, value)`.

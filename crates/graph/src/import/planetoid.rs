@@ -6,10 +6,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Imported;
 use super::pickle::Pickle;
-use crate::clean::{clean, node_id};
-use crate::dataset::check_nodes;
-use crate::{Csr, Dataset, Error, Features, Labels, Result, Split};
+use crate::clean::{clean_pairs, node_id};
+use crate::dataset::{Content, check_nodes};
+use crate::outline::Origin;
+use crate::{Csr, Error, Features, Labels, Outline, Result, Split};
 
 const VALIDATION_NODES: usize = 500;
 
@@ -48,12 +50,41 @@ pub(super) fn find(path: &Path) -> Result<Option<PathBuf>> {
     Ok(found.pop())
 }
 
-pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
+/// Reads only the test nodes, and bounds the rest by the sizes of the files.
+pub(super) fn outline(graph_file: &Path) -> Result<Outline> {
+    check_name(graph_file)?;
+    let file = |ending: &str| graph_file.with_extension(ending);
+    let size = |ending: &str| fs::metadata(file(ending)).map_or(0, |metadata| metadata.len());
+    let (features, test) =
+        (read_features(&file("tx"))?.width, read_test_index(&file("test.index"))?);
+    let (graph, matrices) = (size("graph"), size("allx") + size("tx"));
+    let known = size("allx") / 4;
+    let named = test.iter().max().map_or(known, |&last| u64::from(last) + 1);
+    let nodes = named.min(known + test.len() as u64 + graph);
+    Ok(Outline {
+        nodes: nodes as usize,
+        // A pickled id takes at least two bytes, and may add its reverse.
+        entries: graph,
+        features,
+        feature_bytes: 2 * matrices + 8 * (nodes + 1),
+        splits: 1,
+        origin: Origin::Parsed(16 * graph + 2 * (matrices + size("ally") + size("ty"))),
+        ..Outline::default()
+    })
+}
+
+fn check_name(graph_file: &Path) -> Result<()> {
+    if graph_file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ind.nell.")) {
+        let cause = "NELL is not supported; save it in the arrays layout";
+        return Err(Error::invalid(graph_file.display(), cause));
+    }
+    Ok(())
+}
+
+pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Imported> {
     let file = |ending: &str| graph_file.with_extension(ending);
     let invalid = |ending: &str, cause: String| Error::invalid(file(ending).display(), cause);
-    if graph_file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ind.nell.")) {
-        return Err(invalid("graph", "NELL is not supported; save it in the arrays layout".into()));
-    }
+    check_name(graph_file)?;
     let (allx, tx) = (read_features(&file("allx"))?, read_features(&file("tx"))?);
     let (ally, ty, y) =
         (read_classes(&file("ally"))?, read_classes(&file("ty"))?, read_classes(&file("y"))?);
@@ -115,11 +146,11 @@ pub(super) fn read(graph_file: &Path, directed: bool) -> Result<Dataset> {
 
     let mut edges = read_edges(&graph, nodes)?;
     let loops = edges.extract_if(.., |(source, target)| source == target).count();
-    let mut cleaned = clean(nodes, edges.into(), None, directed);
+    let mut cleaned = clean_pairs(nodes, &edges, None, directed)?;
     if loops > 0 {
         cleaned.notes.push(format!("left out {loops} self-loops, as PyG does for Planetoid"));
     }
-    Dataset::assemble(cleaned, Some(Features::Sparse(features)), labels)
+    Ok((Content::new(cleaned, Some(Features::Sparse(features).into()))?, labels.into()))
 }
 
 /// A pickled SciPy CSR matrix.

@@ -1,0 +1,88 @@
+//! Imported data that is kept between runs: one entry for each source.
+//!
+//! An entry is a folder in the [`stored`] format, with a lock file beside it. Whoever opens, writes
+//! or removes an entry holds the lock. Files are replaced and never rewritten, so a process that
+//! has opened them needs the lock no longer.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use twox_hash::XxHash3_64;
+
+use super::Imported;
+use super::arrays::{self, Store};
+use super::stored::{self, Head};
+use crate::values::Home;
+use crate::{Error, Result, Room, Task};
+
+const PREFIX: &str = "import-";
+
+/// Reads arrays that do not fit in memory, through the cache if there is one. `notes` hears of it.
+pub(super) fn read(
+    store: &mut Store,
+    (directed, task): (bool, Option<Task>),
+    room: &Room,
+    notes: &mut Vec<String>,
+) -> Result<Imported> {
+    let (source, stamp) = (store.path, arrays::stamp(store.path));
+    let mut import = |home: Home| arrays::read(store, directed, task, home, room);
+    let Some(cache) = &room.cache else { return import(Home::Scratch) };
+    let entry = entry(cache, source);
+    let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
+    let _lock = match lock.and_then(|file| file.lock().map(|()| file)) {
+        Ok(lock) => lock,
+        Err(error) => {
+            notes.push(format!("could not keep the imported data in {}: {error}", cache.display()));
+            return import(Home::Scratch);
+        }
+    };
+
+    let mut why = "it does not fit in memory";
+    if stored::is_in(&entry) {
+        let fresh = Head::read(&entry).map(|head| head.stamp == stamp && head.serves(directed));
+        match fresh.and_then(|fresh| fresh.then(|| stored::read(&entry, room)).transpose()) {
+            Ok(Some(data)) => return Ok(data),
+            Ok(None) => why = "its files or `directed` have changed",
+            Err(_) => why = "the earlier copy was damaged, or of another version",
+        }
+    }
+    stored::clear(&entry);
+    let made = fs::create_dir_all(&entry).map_err(|error| Error::unwritable(cache, error));
+    let data = made.and_then(|()| import(Home::Folder(&entry)));
+    let data = data.and_then(|data| stored::finish(&entry, &data, stamp).map(|()| data));
+    notes.push(format!("imported the data into {}, as {why}", entry.display()));
+    data.inspect_err(|_| _ = fs::remove_dir_all(&entry))
+}
+
+/// Whether the cache has a current entry for the arrays at `source`.
+pub(crate) fn holds(source: &Path, directed: bool, room: &Room) -> bool {
+    let head = room.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
+    head.is_some_and(|head| head.stamp == arrays::stamp(source) && head.serves(directed))
+}
+
+/// Removes the entries that are unfinished and that nobody is writing.
+pub(crate) fn sweep(cache: &Path) {
+    for found in fs::read_dir(cache).into_iter().flatten().flatten() {
+        let (entry, name) = (found.path(), found.file_name());
+        let key = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
+        if key.is_some_and(|key| key.len() == 16 && u64::from_str_radix(key, 16).is_ok())
+            && !stored::is_in(&entry)
+            && let Ok(lock) = lock_file(&entry)
+            && lock.try_lock().is_ok()
+            && !stored::is_in(&entry)
+        {
+            _ = fs::remove_dir_all(&entry);
+        }
+    }
+}
+
+fn entry(cache: &Path, source: &Path) -> PathBuf {
+    let source = source.canonicalize().unwrap_or_else(|_| source.into());
+    let key = XxHash3_64::oneshot(source.as_os_str().as_encoded_bytes());
+    cache.join(format!("{PREFIX}{key:016x}"))
+}
+
+/// It is never removed: two processes could then lock two files of one name.
+fn lock_file(entry: &Path) -> std::io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(entry.with_extension("lock"))
+}

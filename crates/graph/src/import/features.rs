@@ -1,0 +1,76 @@
+//! The array `x`, streamed into rows in whichever form is faster.
+
+use super::npy::Array;
+use super::stored::FEATURES;
+use crate::features::{Form, check_finite, check_width};
+use crate::rows::RowsWriter;
+use crate::values::{Home, Values, pieces};
+use crate::{Band, Csr, Error, FeatureRows, Result, Room};
+
+/// Sparse rows beat a dense product where they are at least this wide and at most this full.
+pub(crate) const SPARSE_WIDTH: usize = 32;
+const SPARSE_PERCENT: u64 = 12;
+
+pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows> {
+    let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
+    check_width(width).map_err(|cause| array.error(cause))?;
+    let count = rows as u64 * width as u64;
+    let mut values = Values::new(home, &format!("{FEATURES}.values"), count, room)?;
+    let mut filled = 0;
+    let mut push = |piece: &[f32]| {
+        check_finite(piece, values.len() as usize, width)
+            .map_err(|cause| Error::invalid(&file, cause))?;
+        filled += piece.iter().filter(|&&value| value != 0.0).count() as u64;
+        values.push(piece)
+    };
+    if array.column_major && width > 1 {
+        let mut columns = Values::new(home.passing(), "", count, room)?;
+        array.stream_floats(|piece| columns.push(piece))?;
+        transpose(&columns, rows as u64, width, room, push)?;
+    } else {
+        array.stream_floats(&mut push)?;
+    }
+    let dense = FeatureRows::new(Form::Dense { width, values });
+    if width < SPARSE_WIDTH || filled * 100 > count * SPARSE_PERCENT {
+        return Ok(dense);
+    }
+
+    let mut sparse = RowsWriter::new((rows, width), true, filled, (home, FEATURES), room)?;
+    let (mut band, mut kept) = (Csr::reserved(0, false), Vec::new());
+    dense.scan(|values| {
+        band.reshape(&[0]);
+        kept.clear();
+        for row in values.chunks(width) {
+            for (column, &value) in (0..).zip(row).filter(|(_, value)| **value != 0.0) {
+                band.columns.push(column);
+                kept.push(value);
+            }
+            band.offsets.push(kept.len() as u64);
+        }
+        sparse.push(Band { values: Some(&kept), ..band.band() })
+    })?;
+    Ok(FeatureRows::new(Form::Sparse(sparse.finish())))
+}
+
+/// Visits column-major values as bands of rows.
+fn transpose(
+    columns: &Values<f32>,
+    rows: u64,
+    width: usize,
+    room: &Room,
+    mut visit: impl FnMut(&[f32]) -> Result<()>,
+) -> Result<()> {
+    // Longer reads gain little, and a band of them would miss the cache.
+    const MAX_ROWS: usize = 2048;
+    let (mut band, mut buffer) = (Vec::new(), Vec::new());
+    for piece in pieces(0..rows, (room.band() / 4 / width).min(MAX_ROWS)) {
+        band.resize((piece.end - piece.start) as usize * width, 0.0);
+        for column in 0..width {
+            let start = column as u64 * rows;
+            let values = columns.get(start + piece.start..start + piece.end, &mut buffer)?;
+            band.chunks_mut(width).zip(values).for_each(|(row, &value)| row[column] = value);
+        }
+        visit(&band)?;
+    }
+    Ok(())
+}

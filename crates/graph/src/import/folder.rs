@@ -1,0 +1,102 @@
+//! Importing data into a folder that the user names.
+
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use super::{Source, stored};
+use crate::inductive::folders;
+use crate::values::Home;
+use crate::{Error, ROLES, Result, Room, Task, is_inductive};
+
+/// A file that is in the folder, and locked, for as long as it is written.
+const UNFINISHED: &str = "unfinished.halograph";
+
+/// Cleans the data at `source`, and writes it to the folder `out`, which
+/// [`open_graphs`](crate::open_graphs) then reads without sorting. Returns the notes.
+///
+/// `out` must be new, empty, or left by an import that did not finish.
+pub fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
+    let sources = folders(source)?;
+    let sources = sources.iter().map(|path| Source::find(path, directed));
+    let sources: Vec<_> = sources.collect::<Result<_>>()?;
+    let is_new = !out.exists();
+    let _lock = claim(out)?;
+    clear(out);
+    let roles = ROLES.map(|role| (out.join(role), format!("{role}/: ")));
+    let targets = if is_inductive(source) { &roles[..] } else { &[(out.into(), String::new())] };
+    let mut notes = Vec::new();
+    let written =
+        sources.into_iter().zip(targets).try_for_each(|(mut source, (folder, prefix))| {
+            fs::create_dir_all(folder).map_err(|error| Error::unwritable(folder, error))?;
+            // Labels that suit any task suit regression.
+            let data = source.read(directed, Some(Task::Regression), Home::Folder(folder), room)?;
+            stored::finish(folder, &data, 0)?;
+            let all = data.0.cleaned.notes.into_iter().chain(source.ignored());
+            notes.extend(all.map(|note| format!("{prefix}{note}")));
+            stored::sync(folder)
+        });
+    if written.is_err() {
+        clear(out);
+    }
+    let unmarked = fs::remove_file(out.join(UNFINISHED));
+    if written.is_err() && is_new {
+        _ = fs::remove_dir(out);
+    }
+    written.and(unmarked.map_err(|error| Error::unwritable(out, error))).map(|()| notes)
+}
+
+/// Refuses a folder whose import is running, or was stopped.
+pub(crate) fn check_finished(folder: &Path) -> Result<()> {
+    if folder.join(UNFINISHED).exists() {
+        let cause = "is an import that has not finished; wait for it, or import the data again";
+        return Err(Error::invalid(folder.display(), cause));
+    }
+    Ok(())
+}
+
+/// Marks `out` as unfinished, and locks it.
+fn claim(out: &Path) -> Result<File> {
+    let (mark, unwritable) = (out.join(UNFINISHED), |error| Error::unwritable(out, error));
+    let taken =
+        || Error::invalid(out.display(), "already exists; remove it, or choose a new folder");
+    let has_others = || match fs::read_dir(out) {
+        Ok(entries) => entries.flatten().any(|entry| entry.file_name() != UNFINISHED),
+        Err(_) => out.exists(),
+    };
+    if has_others() && !mark.exists() {
+        return Err(taken());
+    }
+    fs::create_dir_all(out).map_err(unwritable)?;
+    let file = match File::create_new(&mark) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            File::options().write(true).open(&mark).map_err(unwritable)?
+        }
+        // Another import may have finished since the first look.
+        Ok(file) if file.try_lock().is_ok() => {
+            if has_others() {
+                _ = fs::remove_file(&mark);
+                return Err(taken());
+            }
+            return Ok(file);
+        }
+        made => made.map_err(unwritable)?,
+    };
+    match file.try_lock() {
+        Ok(()) if mark.exists() => Ok(file),
+        Ok(()) => Err(taken()),
+        Err(TryLockError::WouldBlock) => {
+            Err(Error::invalid(out.display(), "is being written by another import; wait for it"))
+        }
+        Err(TryLockError::Error(error)) => Err(unwritable(error)),
+    }
+}
+
+/// Removes what an import writes, and nothing else.
+fn clear(out: &Path) {
+    stored::clear(out);
+    for folder in ROLES.map(|role| out.join(role)) {
+        stored::clear(&folder);
+        _ = fs::remove_dir(folder);
+    }
+}

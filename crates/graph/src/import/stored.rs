@@ -1,0 +1,305 @@
+//! The format of imported data: a folder of cleaned arrays that are read where they lie.
+//!
+//! All is little-endian. `edges.columns`, `edges.values`, `features.columns` and `features.values`
+//! are bare arrays of `u32` and `f32`. `graph.halograph` is written last and renamed into place:
+//! [`MAGIC`], the version as `u64`, and then sections. A section is its length in bytes, its
+//! bytes, and a checksum. The first is the [`Head`], which has the hashes of the bare arrays.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use twox_hash::XxHash3_64;
+
+use super::Imported;
+use crate::clean::Cleaned;
+use crate::dataset::{Content, check_nodes};
+use crate::disk::{Disk, FileArray};
+use crate::features::{DEGREE_BUCKETS, Form, check_width};
+use crate::labels::MAX_CLASSES;
+use crate::rows::Files;
+use crate::task::GivenLabels;
+use crate::values::Values;
+use crate::{Error, FeatureRows, Outline, Result, Room, SparseRows, Split};
+
+const MAGIC: &[u8; 16] = b"halograph graph\n";
+/// Raise this when the format or the cleaning changes.
+const VERSION: u64 = 1;
+const INDEX: &str = "graph.halograph";
+const NEW_INDEX: &str = "graph.partial";
+pub(crate) const EDGES: &str = "edges";
+pub(crate) const FEATURES: &str = "features";
+const ARRAYS: [&str; 4] = ["edges.columns", "edges.values", "features.columns", "features.values"];
+
+/// How the features are stored.
+const MADE: u64 = 0;
+const DENSE: u64 = 1;
+const SPARSE: u64 = 2;
+const SPARSE_ONES: u64 = 3;
+
+/// The first section: all that is needed to plan for the data, or to tell that it is stale.
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    /// Of the source's files, in a cache.
+    pub stamp: u64,
+    /// [`Cleaned::directed`].
+    pub directed: Option<bool>,
+    weighted: bool,
+    nodes: u64,
+    entries: u64,
+    form: u64,
+    width: u64,
+    feature_values: u64,
+    label_values: u64,
+    splits: u64,
+    hashes: [u64; 3],
+}
+
+impl Head {
+    pub fn of((content, labels): &Imported, stamp: u64) -> Head {
+        let Content { cleaned: Cleaned { edges, directed, .. }, features, hashes, .. } = content;
+        let (form, feature_values) = match features.as_ref().map(|features| &features.form) {
+            None => (MADE, 0),
+            Some(Form::Dense { values, .. }) => (DENSE, values.len()),
+            Some(Form::Sparse(rows)) if rows.has_values() => (SPARSE, rows.entries()),
+            Some(Form::Sparse(rows)) => (SPARSE_ONES, rows.entries()),
+        };
+        Head {
+            stamp,
+            directed: *directed,
+            weighted: edges.has_values(),
+            nodes: edges.rows() as u64,
+            entries: edges.entries(),
+            form,
+            width: features.as_ref().map_or(DEGREE_BUCKETS, FeatureRows::width) as u64,
+            feature_values,
+            label_values: labels.width as u64,
+            splits: labels.splits.len() as u64,
+            hashes: *hashes,
+        }
+    }
+
+    pub fn read(folder: &Path) -> Result<Head> {
+        Ok(Reader::open(folder)?.1)
+    }
+
+    /// Whether the data is what cleaning with `directed` gives.
+    pub fn serves(&self, directed: bool) -> bool {
+        self.directed.is_none_or(|own| own == directed)
+    }
+
+    pub fn outline(&self) -> Outline {
+        Outline {
+            nodes: self.nodes as usize,
+            entries: self.entries,
+            weighted: self.weighted,
+            features: self.width as usize,
+            feature_bytes: match self.form {
+                DENSE => 4 * self.feature_values,
+                MADE => 16 * (self.nodes + 1),
+                _ => 8 * (self.feature_values + self.nodes + 1),
+            },
+            label_values: self.label_values as usize,
+            splits: self.splits as usize,
+            ..Outline::default()
+        }
+    }
+
+    fn words(&self) -> Vec<u64> {
+        let directed = self.directed.map_or(2, u64::from);
+        let edges = [self.stamp, directed, self.weighted.into(), self.nodes, self.entries];
+        let rest = [self.form, self.width, self.feature_values, self.label_values, self.splits];
+        [&edges[..], &rest, &self.hashes].concat()
+    }
+
+    fn from_words(words: &[u64]) -> Option<Head> {
+        let (&[stamp, directed, weighted, nodes, entries], words) = words.split_first_chunk()?;
+        let (&[form, width, feature_values, label_values, splits], hashes) =
+            words.split_first_chunk()?;
+        check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
+        let sane = form <= SPARSE_ONES
+            && (form != DENSE || feature_values == nodes * width)
+            && label_values <= MAX_CLASSES as u64
+            && entries.max(feature_values) < 1 << 56
+            && splits < 1 << 24;
+        sane.then_some(Head {
+            stamp,
+            directed: (directed < 2).then_some(directed == 1),
+            weighted: weighted == 1,
+            nodes,
+            entries,
+            form,
+            width,
+            feature_values,
+            label_values,
+            splits,
+            hashes: hashes.try_into().ok()?,
+        })
+    }
+}
+
+/// Whether `folder` holds finished imported data.
+pub(crate) fn is_in(folder: &Path) -> bool {
+    folder.join(INDEX).exists()
+}
+
+/// Removes the files of the format and no others, the index first.
+pub(super) fn clear(folder: &Path) {
+    [INDEX, NEW_INDEX]
+        .iter()
+        .chain(&ARRAYS)
+        .for_each(|name| _ = fs::remove_file(folder.join(name)));
+}
+
+/// Waits until the data in `folder` would survive a loss of power.
+pub(super) fn sync(folder: &Path) -> Result<()> {
+    let files = ARRAYS.iter().chain([&INDEX]).map(|name| folder.join(name));
+    (files.filter(|file| file.exists()))
+        .try_for_each(|file| File::options().write(true).open(file)?.sync_all())
+        .map_err(|error| Error::unwritable(folder, error))
+}
+
+/// Writes the index of data whose arrays are already in `folder`.
+pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
+    let (content, labels) = data;
+    let head = Head::of(data, stamp).words();
+    let mut sections: Vec<&[u8]> =
+        vec![cast_slice(&head), cast_slice(content.cleaned.edges.offsets())];
+    if let Some(Form::Sparse(rows)) = content.features.as_ref().map(|features| &features.form) {
+        sections.push(cast_slice(rows.offsets()));
+    }
+    sections.push(cast_slice(&labels.values));
+    for Split { train, val, test, .. } in &labels.splits {
+        sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
+    }
+    let notes = content.cleaned.notes.join("\n");
+    sections.extend([&labels.labels_file, &labels.split_file, &notes].map(String::as_bytes));
+    let write = || {
+        let mut file = io::BufWriter::new(File::create(folder.join(NEW_INDEX))?);
+        file.write_all(MAGIC)?;
+        file.write_all(&VERSION.to_le_bytes())?;
+        let mut checksum = VERSION;
+        for bytes in sections {
+            checksum = XxHash3_64::oneshot_with_seed(checksum, bytes);
+            file.write_all(&(bytes.len() as u64).to_le_bytes())?;
+            file.write_all(bytes)?;
+            file.write_all(&checksum.to_le_bytes())?;
+        }
+        drop(file.into_inner()?);
+        fs::rename(folder.join(NEW_INDEX), folder.join(INDEX))
+    };
+    write().map_err(|error| Error::unwritable(folder, error))
+}
+
+/// Opens the data in `folder`, and reads it through once to compare its hashes.
+pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
+    let (mut index, head) = Reader::open(folder)?;
+    let (nodes, width) = (head.nodes as usize, head.width as usize);
+    let mut rows = |name: &str, entries: u64, width: usize, valued: bool| -> Result<SparseRows> {
+        let offsets: Vec<u64> = index.section()?;
+        let spans_all = offsets.len() == nodes + 1 && offsets[0] == 0 && offsets[nodes] == entries;
+        let fits = |ends: &[u64]| ends[0] <= ends[1] && ends[1] - ends[0] <= width as u64;
+        index.require(spans_all && offsets.windows(2).all(fits))?;
+        let columns = array(folder.join(format!("{name}.columns")), entries)?;
+        let values = valued.then(|| array(folder.join(format!("{name}.values")), entries));
+        let (values, buffer) = (values.transpose()?, room.buffer());
+        Ok(Files { offsets, columns, values, width, buffer }.into())
+    };
+    let edges = rows(EDGES, head.entries, nodes, head.weighted)?;
+    let count = head.feature_values;
+    let form = match head.form {
+        MADE => None,
+        DENSE => {
+            let file = array(folder.join(format!("{FEATURES}.values")), count)?;
+            Some(Form::Dense { width, values: Values::File(file, count) })
+        }
+        form => Some(Form::Sparse(rows(FEATURES, count, width, form == SPARSE)?)),
+    };
+
+    let values: Vec<f32> = index.section()?;
+    index.require(values.len() as u64 == head.nodes * head.label_values)?;
+    let mut list = || -> Result<Vec<u32>> {
+        let list: Vec<u32> = index.section()?;
+        index.require(list.iter().all(|&node| (node as usize) < nodes)).map(|()| list)
+    };
+    let split = |_| Ok(Split { train: list()?, val: list()?, test: list()?, notes: Vec::new() });
+    let splits = (0..head.splits).map(split).collect::<Result<_>>()?;
+    let mut text = || index.section().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let (labels_file, split_file) = (text()?, text()?);
+    let notes = text()?.lines().map(String::from).collect();
+
+    let cleaned = Cleaned { edges, directed: head.directed, notes };
+    let content = Content::new(cleaned, form.map(FeatureRows::new))?;
+    if content.hashes != head.hashes {
+        return Err(Error::damaged(folder));
+    }
+    let width = head.label_values as usize;
+    Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
+}
+
+fn open(path: &Path) -> Result<(File, u64)> {
+    let sized = |file: File| file.metadata().map(|metadata| (file, metadata.len()));
+    File::open(path).and_then(sized).map_err(|error| Error::io(path.display(), error))
+}
+
+fn array<T>(path: PathBuf, count: u64) -> Result<FileArray<T>> {
+    let (file, size) = open(&path)?;
+    if size != count * size_of::<T>() as u64 {
+        return Err(Error::damaged(&path));
+    }
+    Ok(Disk::new(file, &path).array(0))
+}
+
+struct Reader {
+    file: File,
+    path: PathBuf,
+    /// Bytes that are still to be read, so that no length can ask for more.
+    left: u64,
+    /// Each checksum is seeded with the one before.
+    checksum: u64,
+}
+
+impl Reader {
+    fn open(folder: &Path) -> Result<(Reader, Head)> {
+        let path = folder.join(INDEX);
+        let (file, left) = open(&path)?;
+        let mut reader = Reader { file, path, left, checksum: VERSION };
+        let magic = reader.take::<u8>(MAGIC.len() as u64)?;
+        reader.require(magic == MAGIC)?;
+        let version = reader.word()?;
+        if version != VERSION {
+            let cause = format!(
+                "has format version {version}, and this halograph reads only {VERSION}; update halograph, or import the data again"
+            );
+            return Err(Error::invalid(reader.path.display(), cause));
+        }
+        let head = Head::from_words(&reader.section()?);
+        let head = head.ok_or_else(|| Error::damaged(&reader.path))?;
+        Ok((reader, head))
+    }
+
+    fn section<T: Pod>(&mut self) -> Result<Vec<T>> {
+        let bytes = self.word()?;
+        let items = self.take(bytes)?;
+        self.checksum = XxHash3_64::oneshot_with_seed(self.checksum, cast_slice(&items));
+        let stored = self.word()?;
+        self.require(stored == self.checksum).map(|()| items)
+    }
+
+    fn word(&mut self) -> Result<u64> {
+        Ok(self.take(8)?[0])
+    }
+
+    fn take<T: Pod>(&mut self, bytes: u64) -> Result<Vec<T>> {
+        self.require(bytes <= self.left && bytes.is_multiple_of(size_of::<T>() as u64))?;
+        self.left -= bytes;
+        let mut items = vec![T::zeroed(); bytes as usize / size_of::<T>()];
+        let read = self.file.read_exact(cast_slice_mut(&mut items));
+        read.map(|()| items).map_err(|error| Error::io(self.path.display(), error))
+    }
+
+    fn require(&self, holds: bool) -> Result<()> {
+        if holds { Ok(()) } else { Err(Error::damaged(&self.path)) }
+    }
+}
