@@ -21,8 +21,8 @@ pub enum Error {
     Damaged { file: String },
     #[error("{folder}: cannot be written: {cause}; make room there, or choose another folder")]
     Unwritable { folder: String, cause: io::Error },
-    #[error("the graph has {count} {what}, but METIS reaches only {}; use num_parts=1", i32::MAX)]
-    TooLarge { what: &'static str, count: usize },
+    #[error("{cause}; partitioner=streaming can cut it")]
+    BeyondMetis { cause: String },
     #[error("METIS could not partition the graph: {cause}")]
     Metis { cause: String },
 }

@@ -6,10 +6,10 @@
 //! [`Block`] from them. A [`Room`] says how much may be in memory. This crate knows nothing of models or tensors.
 //!
 //! ```
-//! use halograph_graph::{Adjacency, Dataset, Graph, Partition, Room, shuffled};
+//! use halograph_graph::{Adjacency, Dataset, Graph, Partition, Partitioner, Room, shuffled};
 //!
 //! let data = Dataset::open("demo".as_ref(), false)?;
-//! let partition = Partition::new(&data, 8, None)?;
+//! let partition = Partition::new(&data, 8, Partitioner::Auto, &Room::unlimited())?;
 //! let adjacency = Adjacency { self_loops: true, norm: true, weighted: true };
 //! let graph = Graph::new(data.edges, data.symmetric, &partition, adjacency, &Room::unlimited())?;
 //! for parts in shuffled(partition.parts(), 2, 0, 0) {
@@ -57,7 +57,7 @@ pub use inductive::{ROLES, is_inductive, open_graphs, outline, split_graphs};
 pub use labels::{Labels, Split, UNLABELLED};
 pub use layout::Adjacency;
 pub use outline::Outline;
-pub use partition::Partition;
+pub use partition::{PartSize, Partition, Partitioner};
 pub use room::Room;
 pub use rows::{Band, SparseRows};
 pub use scaling::{Normalization, Scaling};

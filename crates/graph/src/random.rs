@@ -7,6 +7,7 @@ pub(crate) enum Site {
     Batches = 1,
     Split = 2,
     Demo = 3,
+    Partition = 4,
 }
 
 pub(crate) struct Random(u64);
@@ -19,6 +20,10 @@ impl Random {
     fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(GAMMA);
         mix(self.0)
+    }
+
+    pub fn word(&mut self) -> u32 {
+        (self.next() >> 32) as u32
     }
 
     /// Uniform in `0..bound`, to within `bound` / 2⁶⁴.

@@ -4,7 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Labels, Partition, ROLES, Room, choose_batches, open_graphs};
+use halograph_graph::{
+    Dataset, Labels, Partition, Partitioner, ROLES, Room, choose_batches, open_graphs,
+};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::{Engine, Graph};
@@ -113,7 +115,12 @@ fn engine(
     let Batches { partition, batch_size } = match stored {
         Some(stored) => stored,
         None => Batches {
-            partition: Partition::new(&data, asked, cache_folder().as_deref())?,
+            partition: Partition::new(
+                &data,
+                asked,
+                Partitioner::Auto,
+                &Room { cache: cache_folder(), ..Room::unlimited() },
+            )?,
             batch_size,
         },
     };

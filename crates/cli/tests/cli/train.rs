@@ -111,7 +111,8 @@ fn one_seed_gives_the_same_files_on_one_thread_and_on_two() {
     }
     assert!(sandbox.read("1/model.safetensors") == sandbox.read("2/model.safetensors"));
     assert_eq!(sandbox.text("1/metrics.jsonl"), sandbox.text("2/metrics.jsonl"));
-    assert_eq!(sandbox.path("cache").read_dir().unwrap().count(), 1);
+    let cached = sandbox.path("cache").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    assert_eq!(cached.filter(|path| path.extension() == Some("bin".as_ref())).count(), 1);
 }
 
 #[test]

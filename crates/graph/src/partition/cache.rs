@@ -1,42 +1,44 @@
-//! Partitions on disk, named by the graph that they cut.
-//!
-//! A file is little-endian: a 64-bit checksum of the rest, seeded with the file's key, and then
-//! `original` and `bounds` as `u32`.
+//! Partitions on disk, named by the graph that they cut and by what cut it.
 
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::{fs, mem};
-
-use tempfile::NamedTempFile;
-use twox_hash::XxHash3_64;
 
 use super::Partition;
-use crate::{Dataset, Result};
+use crate::{Dataset, Result, Room};
 
 /// Raise this when the format or the partitioning changes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// How the name of an unfinished file starts.
+const DRAFT: &str = "partition-draft-";
+/// Shared by all who are writing a draft, so whoever holds it alone knows that any draft is stale.
+const LOCK: &str = "partition.lock";
 
 /// The stored partition, or else a computed one, which is stored. A faulty cache costs only a note.
 pub(super) fn load_or(
-    folder: &Path,
+    room: &Room,
     data: &Dataset,
     parts: usize,
-    compute: impl FnOnce() -> Result<Partition>,
+    partitioner: &str,
+    compute: impl FnOnce(&Dataset, usize) -> Result<Partition>,
 ) -> Result<Partition> {
-    let key = XxHash3_64::oneshot_with_seed(parts as u64, &data.structure_hash().to_le_bytes());
-    let path = folder.join(format!("partition-v{VERSION}-{key:016x}-{parts}.bin"));
+    let Some(folder) = &room.cache else { return compute(data, parts) };
+    // What cannot be removed now is left to a later run.
+    let _ = remove_stale_drafts(folder);
+    let key = data.structure_hash();
+    let path = folder.join(format!("partition-v{VERSION}-{key:016x}-{parts}-{partitioner}.bin"));
 
-    let stored = fs::read(&path).map(|bytes| decode(&bytes, key, data.nodes()));
+    let stored = fs::read(&path).map(|bytes| Partition::from_bytes(&bytes, data.nodes()));
     if let Ok(Some(partition)) = stored {
         return Ok(partition);
     }
-    let mut partition = compute()?;
+    let mut partition = compute(data, parts)?;
     if stored.is_ok() {
         partition
             .notes
             .push(format!("{} was damaged, so the graph was partitioned again", path.display()));
     }
-    if let Err(error) = store(folder, &path, &encode(&partition, key)) {
+    if let Err(error) = store(folder, &path, &partition.to_bytes()) {
         partition
             .notes
             .push(format!("could not keep the partition in {}: {error}", folder.display()));
@@ -47,31 +49,26 @@ pub(super) fn load_or(
 /// Renames a finished file into place, so that another process sees all of it or none.
 fn store(folder: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    let lock = open_lock(folder)?;
+    lock.lock_shared()?;
+    let mut file = tempfile::Builder::new().prefix(DRAFT).tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
 }
 
-fn encode(partition: &Partition, key: u64) -> Vec<u8> {
-    let words = partition.original.iter().chain(&partition.bounds);
-    let body: Vec<u8> = words.flat_map(|word| word.to_le_bytes()).collect();
-    [&XxHash3_64::oneshot_with_seed(key, &body).to_le_bytes()[..], &body].concat()
+fn remove_stale_drafts(folder: &Path) -> io::Result<()> {
+    let lock = open_lock(folder)?;
+    lock.try_lock()?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(DRAFT) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
-fn decode(bytes: &[u8], key: u64, nodes: usize) -> Option<Partition> {
-    let (checksum, body) = bytes.split_first_chunk()?;
-    let words: Vec<u32> = body.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let (original, bounds) = words.split_at_checked(nodes)?;
-    let mut unseen = vec![true; nodes];
-    let valid = u64::from_le_bytes(*checksum) == XxHash3_64::oneshot_with_seed(key, body)
-        && original.iter().all(|&node| unseen.get_mut(node as usize).is_some_and(mem::take))
-        && bounds.first() == Some(&0)
-        && bounds.last() == Some(&(nodes as u32))
-        && bounds.is_sorted_by(|a, b| a < b);
-    valid.then(|| Partition {
-        original: original.to_vec(),
-        bounds: bounds.to_vec(),
-        notes: Vec::new(),
-    })
+fn open_lock(folder: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).open(folder.join(LOCK))
 }

@@ -1,13 +1,32 @@
 //! Cutting a graph into parts with few edges between them.
 
 mod cache;
+mod format;
 mod metis;
+mod sizes;
+mod streaming;
+mod whole;
 
-use std::borrow::Cow;
-use std::path::Path;
+pub use sizes::PartSize;
 
-use crate::clean::with_reverses;
-use crate::{Csr, Dataset, Result};
+use crate::random::{Random, Site};
+use crate::{Dataset, Error, Result, Room};
+
+/// What the user's `memory` holds beside a [`Room`]: the program, and its threads.
+const BESIDE_ROOM: u64 = 48 << 20;
+
+/// A way to cut a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Partitioner {
+    /// METIS where it reaches and fits, and else streaming.
+    Auto,
+    /// METIS on the whole graph, in memory.
+    Metis,
+    /// Passes over the edges, in [`Partition::least_bytes`].
+    Streaming,
+    /// Parts of equal size that ignore the edges, as a baseline.
+    Random,
+}
 
 /// A new order of the nodes, in which each part is a range.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,10 +40,16 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// Cuts `data` into at most `parts` parts, through the `cache` folder if there is one.
+    /// Cuts `data` into at most `parts` parts, through the room's cache if it has one.
     ///
-    /// The result depends on which edges exist, and not on their weights or on any seed.
-    pub fn new(data: &Dataset, parts: usize, cache: Option<&Path>) -> Result<Partition> {
+    /// The result depends on which edges exist, and not on their weights or on any seed. The room
+    /// decides only what [`Partitioner::Auto`] takes, and whether a single part is reordered.
+    pub fn new(
+        data: &Dataset,
+        parts: usize,
+        partitioner: Partitioner,
+        room: &Room,
+    ) -> Result<Partition> {
         let nodes = data.nodes();
         let mut notes = Vec::new();
         if parts > nodes {
@@ -33,10 +58,29 @@ impl Partition {
             ));
         }
         let parts = parts.clamp(1, nodes);
-        let compute = || compute(data, parts);
-        let mut partition = match cache {
-            Some(folder) if parts > 1 => cache::load_or(folder, data, parts, compute)?,
-            _ => compute()?,
+        let mut partition = if parts == 1 {
+            single(data, partitioner, room)?
+        } else {
+            let by_metis = || cache::load_or(room, data, parts, "metis", whole::partition);
+            let by_streaming = || {
+                cache::load_or(room, data, parts, "streaming", |data, parts| {
+                    streaming::partition(data, parts, room)
+                })
+            };
+            match (partitioner, obstacle_to_metis(data, parts, room)) {
+                (Partitioner::Metis, None) => by_metis()?,
+                (Partitioner::Metis, Some(cause)) => return Err(Error::BeyondMetis { cause }),
+                (Partitioner::Auto, None) => {
+                    notes.push("partitioner=metis, since it fits in memory".into());
+                    by_metis()?
+                }
+                (Partitioner::Auto, Some(cause)) => {
+                    notes.push(format!("partitioner=streaming, since {cause}"));
+                    by_streaming()?
+                }
+                (Partitioner::Streaming, _) => by_streaming()?,
+                (Partitioner::Random, _) => random(nodes, parts),
+            }
         };
         if partition.parts() < parts {
             notes.push(format!(
@@ -48,61 +92,56 @@ impl Partition {
         Ok(partition)
     }
 
+    /// The room, beyond [`Dataset::resident_bytes`], that is enough for streaming and for
+    /// [`Partition::sizes`], whatever the edges.
+    pub fn least_bytes(nodes: usize) -> usize {
+        streaming::least_bytes(nodes)
+    }
+
     /// The number of parts.
     pub fn parts(&self) -> usize {
         self.bounds.len() - 1
     }
-}
 
-fn compute(data: &Dataset, parts: usize) -> Result<Partition> {
-    let nodes = data.nodes();
-    let edges = &data.edges.gather(&Vec::from_iter(0..nodes as u32))?;
-    // METIS crashes on one-way edges and on self-loops.
-    let graph = if data.symmetric && edges.loops() == 0 {
-        Cow::Borrowed(edges)
-    } else {
-        let entries = edges.entries().filter(|(row, column, _)| row != column);
-        Cow::Owned(with_reverses(entries, nodes, false))
-    };
-    let (original, bounds) = match metis::part_of_each_node(&graph, parts)? {
-        Some(part_of) => {
-            let original = breadth_first(&graph, &part_of);
-            let mut bounds = vec![0];
-            for part in original.chunk_by(|&a, &b| part_of[a as usize] == part_of[b as usize]) {
-                bounds.push(bounds[bounds.len() - 1] + part.len() as u32);
-            }
-            (original, bounds)
+    /// An order that is sorted by part, cut where the part changes.
+    fn by_part(original: Vec<u32>, part_of: &[u32]) -> Partition {
+        let mut bounds = vec![0];
+        for part in original.chunk_by(|&a, &b| part_of[a as usize] == part_of[b as usize]) {
+            bounds.push(bounds[bounds.len() - 1] + part.len() as u32);
         }
-        None => {
-            let bounds = (0..=parts).map(|part| (part * nodes / parts) as u32).collect();
-            (breadth_first(&graph, &vec![0; nodes]), bounds)
-        }
-    };
-    Ok(Partition { original, bounds, notes: Vec::new() })
-}
-
-/// All nodes, part by part, and breadth first inside a part, which puts neighbours close in memory.
-fn breadth_first(graph: &Csr, part_of: &[i32]) -> Vec<u32> {
-    const VISITED: i32 = -1;
-    let mut roots: Vec<u32> = (0..graph.rows() as u32).collect();
-    roots.sort_by_key(|&node| part_of[node as usize]);
-    let mut state = part_of.to_vec();
-    // The order is its own queue: the nodes from `next` on are still to be expanded.
-    let (mut order, mut next) = (Vec::with_capacity(roots.len()), 0);
-    for root in roots {
-        let part = std::mem::replace(&mut state[root as usize], VISITED);
-        if part != VISITED {
-            order.push(root);
-        }
-        while let Some(&node) = order.get(next) {
-            next += 1;
-            for &neighbour in graph.row(node as usize) {
-                if state[neighbour as usize] == part {
-                    state[neighbour as usize] = VISITED;
-                    order.push(neighbour);
-                }
-            }
-        }
+        Partition { original, bounds, notes: Vec::new() }
     }
-    order
+
+    /// An order cut into parts of equal size.
+    fn even(original: Vec<u32>, parts: usize) -> Partition {
+        let bounds = (0..=parts).map(|part| (part * original.len() / parts) as u32).collect();
+        Partition { original, bounds, notes: Vec::new() }
+    }
+}
+
+/// Why METIS cannot take the whole graph, if it cannot.
+fn obstacle_to_metis(data: &Dataset, parts: usize, room: &Room) -> Option<String> {
+    metis::beyond_reach(data.nodes(), whole::entries(data)).or_else(|| {
+        let needed = data.resident_bytes() as u64 + whole::bytes(data, parts);
+        let memory = (needed + BESIDE_ROOM).div_ceil(1 << 20);
+        (needed > room.bytes as u64)
+            .then(|| format!("METIS needs memory={memory}MiB for this graph"))
+    })
+}
+
+/// One part, which is worth reordering only where that is cheap.
+fn single(data: &Dataset, partitioner: Partitioner, room: &Room) -> Result<Partition> {
+    if matches!(partitioner, Partitioner::Auto | Partitioner::Metis)
+        && data.edges.in_memory().is_some()
+        && data.resident_bytes() as u64 + whole::bytes(data, 1) <= room.bytes as u64
+    {
+        return whole::partition(data, 1);
+    }
+    Ok(Partition::even((0..data.nodes() as u32).collect(), 1))
+}
+
+fn random(nodes: usize, parts: usize) -> Partition {
+    let mut original: Vec<u32> = (0..nodes as u32).collect();
+    Random::new(0, Site::Partition, 0).shuffle(&mut original);
+    Partition::even(original, parts)
 }

@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 
-use halograph_graph::{Adjacency, Graph, Partition, choose_batches, in_order, shuffled};
+use halograph_graph::{
+    Adjacency, Graph, Partition, Partitioner, choose_batches, in_order, shuffled,
+};
 
 use super::*;
 
@@ -8,7 +10,8 @@ const GCN: Adjacency = Adjacency { self_loops: true, norm: true, weighted: true 
 
 /// With the user's id of each node.
 fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> (Graph, Vec<u32>) {
-    let (partition, room) = (Partition::new(data, parts, None).unwrap(), Room::unlimited());
+    let room = Room::unlimited();
+    let partition = Partition::new(data, parts, Partitioner::Auto, &room).unwrap();
     let graph = Graph::new(data.edges.clone(), data.symmetric, &partition, adjacency, &room);
     (graph.unwrap(), partition.original)
 }

@@ -1,0 +1,99 @@
+//! Moving single nodes between parts, to lower the cut and to even out the sizes.
+//!
+//! A full part would keep out the nodes that gain most by joining it. So a pass may overfill a
+//! part, which then sheds the nodes that lose least by leaving (Maas, Gottesbüren and Sanders 2024).
+
+use super::Rows;
+use super::tally::Tally;
+use crate::Result;
+use crate::random::Random;
+
+const PASSES: usize = 6;
+
+/// Leaves no part more than 5% above the mean, rounded up, and empties none.
+///
+/// A node that moves joins the cluster of a neighbour in its new part.
+pub(super) fn refine(
+    graph: &impl Rows,
+    parts: usize,
+    part_of: &mut [u32],
+    cluster_of: &mut [u32],
+    random: &mut Random,
+) -> Result<()> {
+    let nodes = graph.nodes();
+    let mean = nodes.div_ceil(parts);
+    let (least, most) = (mean.div_ceil(2), mean + mean / 20);
+    let mut sizes = vec![0; parts];
+    part_of.iter().for_each(|&part| sizes[part as usize] += 1);
+    let mut tally = Tally::new(parts);
+    let mut exits = Vec::with_capacity(nodes);
+    let mut last = false;
+    for pass in 1..=PASSES {
+        last |= pass == PASSES;
+        let brim = if last { most } else { most + mean / 10 };
+        let (mut gain, mut cut) = (0, 0);
+        exits.clear();
+        graph.scan(|node, neighbours, weights| {
+            tally.count(node, neighbours, weights, part_of);
+            let (home, salt) = (part_of[node], random.word());
+            let best = tally.best(salt, |to| to != home && sizes[to as usize] < brim);
+            // Moves that gain nothing let a boundary drift to where others do.
+            let worthwhile = |&to: &u32| {
+                (tally.of(to), sizes[home as usize]) > (tally.of(home), sizes[to as usize] + 1)
+            };
+            if let Some(to) = best.filter(|to| worthwhile(to) && sizes[home as usize] > least) {
+                gain += u64::from(tally.of(to) - tally.of(home));
+                sizes[home as usize] -= 1;
+                sizes[to as usize] += 1;
+                if let Some(&friend) = neighbours.iter().find(|&&n| part_of[n as usize] == to) {
+                    cluster_of[node] = cluster_of[friend as usize];
+                }
+                part_of[node] = to;
+            }
+            let home = part_of[node];
+            cut += (neighbours.len() as u64).saturating_sub(tally.of(home).into());
+            let to = tally.best(salt, |to| to != home && sizes[to as usize] < most);
+            let loss = tally.of(home).saturating_sub(to.map_or(0, |to| tally.of(to)));
+            exits.push(Exit { loss, node: node as u32, to: to.unwrap_or(home) });
+        })?;
+        let shed = shed(&mut exits, part_of, &mut sizes, most);
+        if last {
+            break;
+        }
+        // `cut` counts each edge from both ends, so this is a gain of under 0.5%.
+        last = gain.saturating_sub(shed) * 400 <= cut;
+    }
+    Ok(())
+}
+
+/// Where a node would go if it had to leave its part, and how many more edges that would cut.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Exit {
+    loss: u32,
+    node: u32,
+    to: u32,
+}
+
+/// Brings every part down to `most` nodes, and returns the expected loss.
+fn shed(exits: &mut Vec<Exit>, part_of: &mut [u32], sizes: &mut [usize], most: usize) -> u64 {
+    exits.retain(|exit| sizes[part_of[exit.node as usize] as usize] > most);
+    exits.sort_unstable();
+    let mut by_size: Vec<usize> = (0..sizes.len()).collect();
+    by_size.sort_by_key(|&part| sizes[part]);
+    let (mut spare, mut total) = (0, 0);
+    for &Exit { loss, node, to } in &*exits {
+        let home = part_of[node as usize] as usize;
+        if sizes[home] > most {
+            // While one part is above the mean, another is below it.
+            while sizes[by_size[spare]] >= most {
+                spare += 1;
+            }
+            let to = if sizes[to as usize] < most { to as usize } else { by_size[spare] };
+            sizes[home] -= 1;
+            sizes[to] += 1;
+            part_of[node as usize] = to as u32;
+            total += u64::from(loss);
+        }
+    }
+    total
+}

@@ -1,0 +1,21 @@
+//! A directed graph with the reverse of each edge, since a node's part matters to both directions.
+
+use crate::sort::{Entries, sort};
+use crate::values::Home;
+use crate::{Result, Room, SparseRows};
+
+/// The structure of `edges` and of its transpose in one: in memory if that leaves room to
+/// partition it, and else in a scratch file.
+pub(super) fn undirected(edges: &SparseRows, room: &Room) -> Result<SparseRows> {
+    let spare = room.bytes.saturating_sub(super::least_bytes(edges.rows()));
+    let home = if 8 * edges.entries() <= spare as u64 { Home::Memory } else { Home::Scratch };
+    sort(BothWays(edges), (edges.rows(), false), f32::max, (home, "undirected"), room)
+}
+
+struct BothWays<'a>(&'a SparseRows);
+
+impl Entries for BothWays<'_> {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        self.0.each(|row, column, _| visit(row, column, 1.0).and_then(|()| visit(column, row, 1.0)))
+    }
+}
