@@ -1,5 +1,3 @@
-use tempfile::TempDir;
-
 use super::*;
 use halograph_graph::UNLABELLED;
 
@@ -13,11 +11,8 @@ const PATH: [Array; 3] = [
 ];
 
 fn save(folder: &Path, dtype: &str, (name, shape, values): Array) {
-    let header = format!("{{'descr': {dtype}, 'fortran_order': False, 'shape': ({shape}), }}\n");
-    let mut bytes =
-        [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
-    bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
-    fs::write(folder.join(format!("{name}.npy")), bytes).unwrap();
+    let fields = format!("'descr': {dtype}, 'fortran_order': False, 'shape': ({shape})");
+    write_npy(folder, name, &fields, values.iter().copied());
 }
 
 fn folder(arrays: &[Array]) -> TempDir {

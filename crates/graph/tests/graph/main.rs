@@ -4,8 +4,10 @@ mod arrays;
 mod batches;
 mod cleaning;
 mod features;
+mod imported;
 mod partition;
 mod planetoid;
+mod rooms;
 mod splits;
 mod tasks;
 
@@ -13,9 +15,12 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{Csr, Dataset, FeatureRows, Features, Labels, Result, Room, SparseRows};
+use halograph_graph::{
+    Csr, Dataset, FeatureRows, Features, Labels, Result, Room, SparseRows, open_graphs,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -42,6 +47,67 @@ fn random_graph() -> impl Strategy<Value = RandomGraph> {
         let edges = prop::collection::vec((0..nodes, 0..nodes), edges);
         (Just(nodes as usize), edges, prop::option::of(weights), any::<bool>())
     })
+}
+
+fn write_npy(folder: &Path, name: &str, fields: &str, values: impl Iterator<Item = f64>) {
+    let header = format!("{{{fields}, }}\n");
+    let mut bytes =
+        [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
+    bytes.extend(values.flat_map(f64::to_le_bytes));
+    fs::write(folder.join(format!("{name}.npy")), bytes).unwrap();
+}
+
+fn save_matrix(
+    folder: &Path,
+    name: &str,
+    [rows, columns]: [usize; 2],
+    column_major: bool,
+    value: impl Fn(usize, usize) -> f64,
+) {
+    let order = if column_major { "True" } else { "False" };
+    let fields = format!("'descr': '<f8', 'fortran_order': {order}, 'shape': ({rows}, {columns})");
+    let values = (0..rows * columns).map(|at| match column_major {
+        true => value(at % rows, at / rows),
+        false => value(at / columns, at % columns),
+    });
+    write_npy(folder, name, &fields, values);
+}
+
+/// The arrays of a one-way ring, with two features and three classes.
+fn ring(nodes: usize) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    save_matrix(folder.path(), "edge_index", [2, nodes], false, |end, edge| {
+        ((edge + end) % nodes) as f64
+    });
+    save_matrix(folder.path(), "x", [nodes, 2], false, |node, column| (node + column) as f64);
+    save_matrix(folder.path(), "y", [nodes, 1], false, |node, _| (node % 3) as f64);
+    folder
+}
+
+fn room(folder: &Path, bytes: usize) -> Room {
+    Room { bytes, scratch: folder.join("scratch"), cache: None }
+}
+
+fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {
+    Ok(open_graphs(path, directed, None, room)?.remove(0))
+}
+
+#[track_caller]
+fn assert_same(found: &Dataset, expected: &Dataset) {
+    let [found, expected] = [found, expected].map(|data| {
+        let facts =
+            (data.symmetric, data.made_features, data.edge_count(), data.mean_log_degree(true));
+        let hashes = (data.fingerprint(), data.structure_hash());
+        (
+            whole(&data.edges),
+            gathered(&data.features),
+            format!("{:?}", data.labels),
+            &data.notes,
+            facts,
+            hashes,
+        )
+    });
+    assert_eq!(found, expected);
 }
 
 fn whole(rows: &SparseRows) -> Csr {

@@ -1,7 +1,5 @@
 use std::io::Write;
 
-use tempfile::TempDir;
-
 use super::*;
 
 fn copy_tiny(folder: &Path) -> Vec<PathBuf> {
