@@ -48,6 +48,26 @@ fn kills_at_any_moment_change_nothing() {
     }
 }
 
+#[test]
+fn a_long_run_saves_its_state_unasked() {
+    let sandbox = graphs();
+    let mut command = sandbox.command("train data epochs=1000000 --out run");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let epochs = lines.take_while(|_| !sandbox.path("run/resume/state").exists()).count();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(epochs < 1_000_000);
+
+    let mut command = sandbox.command("train --resume --out run");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let first = BufReader::new(child.stdout.take().unwrap()).lines().next();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let epoch: usize = first.unwrap().unwrap().split([' ', ',']).nth(1).unwrap().parse().unwrap();
+    assert!(epoch > epochs.max(1), "went on with epoch {epoch} after {epochs}");
+}
+
 /// Runs a command whose files may have `blocks` × 512 bytes. A write past that fails as on a full
 /// disk if the process `survives`, and else kills it on the spot.
 fn limited(sandbox: &Sandbox, blocks: usize, survives: bool, words: &str) -> Output {
@@ -89,19 +109,20 @@ fn a_full_disk_or_a_crash_within_any_file_changes_nothing() {
 #[test]
 fn after_ctrl_c_the_printed_command_goes_on_with_the_next_epoch() {
     let sandbox = graphs();
-    // The results overfill the pipe, so the job cannot end before the signal is sent.
+    // The results overfill the pipe, so the job cannot end before the signal has arrived.
     let words = "train data mode=deferred num_parts=2 hidden_channels=4 runs=2 epochs=400 --json";
     let mut command = sandbox.command(&format!("{words} --out run"));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     lines.next().unwrap().unwrap();
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
+    let mut remarks = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    remarks.find(|line| line.starts_with("stopping")).unwrap();
     let epochs = 1 + lines.count();
-    let ended = child.wait_with_output().unwrap();
-    let remarks = String::from_utf8(ended.stderr).unwrap();
-    assert_eq!(ended.status.code(), Some(130));
+    let advice = remarks.last().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 
-    let advice = remarks.lines().last().unwrap().trim().strip_prefix("halograph ").unwrap();
+    let advice = advice.trim().strip_prefix("halograph ").unwrap();
     assert_eq!(epochs + sandbox.json(advice).len(), 2 * 400 + 1);
     sandbox.ok(&format!("{words} --out whole"));
     assert_same(&sandbox, "run", "whole", &[]);

@@ -55,6 +55,8 @@ fn a_job_that_cannot_do_what_it_asks_for_gets_a_warning() {
         ("data weights=first", "trained with normalize_features=row, and this run has none"),
         ("alike", "all labelled nodes have one class"),
         ("data batch_norm=true num_parts=34 batch_size=1", "leave batch norm nothing to measure"),
+        ("data mode=deferred model=gin num_parts=34 batch_size=1", "batch norm nothing to measure"),
+        ("data mode=exact max_steps=1", "max_steps has no effect"),
         ("data model=gin lipschitz=1", "lipschitz has no effect"),
         ("data model=gat jk=cat out_heads=2", "out_heads has no effect"),
         ("data model=sage norm=true", "sage ignores edge weights"),
