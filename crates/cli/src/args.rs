@@ -14,6 +14,7 @@ pub enum Command {
     Train { job: TrainJob, json: bool },
     Plan { job: TrainJob, json: bool },
     Predict(PredictJob),
+    Import { source: PathBuf, out: PathBuf, settings: Settings },
     Info { path: PathBuf, settings: Settings, json: bool },
 }
 
@@ -26,7 +27,7 @@ struct Syntax {
     build: fn(Words) -> Result<Command, Failure>,
 }
 
-const COMMANDS: [Syntax; 3] = [
+const COMMANDS: [Syntax; 4] = [
     Syntax {
         name: "train",
         options: &["config", "out", "resume", "plan", "json"],
@@ -40,6 +41,13 @@ const COMMANDS: [Syntax; 3] = [
         max_paths: 2,
         help: || include_str!("help/predict.txt").into(),
         build: predict,
+    },
+    Syntax {
+        name: "import",
+        options: &["out"],
+        max_paths: 1,
+        help: || include_str!("help/import.txt").into(),
+        build: import,
     },
     Syntax {
         name: "info",
@@ -152,6 +160,12 @@ fn predict(words: Words) -> Result<Command, Failure> {
         (true, true) => return Err(bad("give --logits or --embeddings, not both")),
     };
     Ok(Command::Predict(job))
+}
+
+fn import(mut words: Words) -> Result<Command, Failure> {
+    let source = words.paths.pop().ok_or_else(|| bad("import needs a data set"))?;
+    let out = words.out.ok_or_else(|| bad("import needs --out DIR, a new or empty folder"))?;
+    Ok(Command::Import { source, out, settings: words.settings })
 }
 
 fn info(mut words: Words) -> Result<Command, Failure> {

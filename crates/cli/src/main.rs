@@ -50,6 +50,9 @@ fn run(console: &mut Console) -> Result<(), Failure> {
             console.result(if json { plan.to_json() } else { plan.to_string() });
         }
         Command::Predict(job) => halograph::predict(&job, |event| console.show(event, false))?,
+        Command::Import { source, out, settings } => {
+            halograph::import(source, out, &settings, |event| console.show(event, false))?;
+        }
         Command::Info { path, settings, json } => {
             let info = halograph::info(path, &settings)?;
             console.result(if json { info.to_json() } else { info.to_string() });

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde_json::{Value, json};
 
-/// Something that happened in [`train`](crate::train) or [`predict`](crate::predict).
+/// Something that happened in a job, such as [`train`](crate::train).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {

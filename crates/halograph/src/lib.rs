@@ -5,8 +5,8 @@
 //! dropped, and a batch needs one hop of the graph whatever the depth of the model. The method is
 //! GNNAutoScale (Fey et al. 2021).
 //!
-//! [`train`], [`predict`] and [`info`] do what the commands of the same names do. A [`Network`]
-//! is a model with its weights, to save, load and inspect.
+//! [`train`], [`predict`], [`import`] and [`info`] do what the commands of the same names do. A
+//! [`Network`] is a model with its weights, to save, load and inspect.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -36,6 +36,7 @@ mod error;
 mod event;
 mod file;
 mod history;
+mod import;
 mod info;
 mod machine;
 mod models;
@@ -52,6 +53,7 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use event::{Epoch, Event};
 pub use history::History;
+pub use import::import;
 pub use info::{Info, info};
 pub use predict::{Output, PredictJob, predict};
 pub use settings::Settings;

@@ -68,7 +68,7 @@ fn a_bad_command_line_exits_with_2_and_says_why() {
 #[test]
 fn help_has_examples_and_the_settings() {
     let sandbox = Sandbox::new();
-    for words in ["--help", "train --help", "predict -h", "info --help"] {
+    for words in ["--help", "train --help", "predict -h", "import -h", "info --help"] {
         assert!(sandbox.ok(words).0.contains("Examples:\n  halograph "), "{words}");
     }
     assert!(sandbox.ok("train --help").0.contains("\n  loop=true "));

@@ -6,6 +6,7 @@ mod config;
 #[cfg(unix)]
 mod crashes;
 mod data;
+mod import;
 mod inductive;
 mod info;
 mod models;

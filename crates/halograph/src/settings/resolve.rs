@@ -114,6 +114,12 @@ impl Settings {
         self.given.iter().any(|given| given.name == name)
     }
 
+    /// The settings that are given, but mean nothing to an import.
+    pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
+        let idle = TABLE.iter().filter(|row| row.group != Group::Machine && row.name() != "directed");
+        idle.map(Setting::name).filter(|name| self.gives(name))
+    }
+
     /// A line for each override that has no effect, because it is for another data set.
     pub(crate) fn warnings(&self, config: &Config) -> impl Iterator<Item = String> {
         let idle = self.for_datasets().filter(|(given, _)| given.file.is_none());

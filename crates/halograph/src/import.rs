@@ -1,0 +1,41 @@
+//! Cleaning a data set once, into a folder that other jobs read as it is.
+
+use std::path::Path;
+use std::time::Instant;
+
+use crate::{Event, Result, Settings, setup};
+
+/// Cleans and sorts the data set at `source` within `memory`, and writes it to the folder `out`,
+/// which must be new or empty. Any job takes that folder as its data.
+///
+/// Of the settings, only `directed` shapes the result.
+///
+/// ```
+/// use halograph::Settings;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let out = &folder.path().join("imported");
+/// let settings = &Settings::default();
+/// halograph::import("demo", out, settings, |_| {})?;
+/// assert!(halograph::info(out, settings)?.to_json().starts_with(r#"{"nodes":3000,"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn import(
+    source: impl AsRef<Path>,
+    out: impl AsRef<Path>,
+    settings: &Settings,
+    mut on_event: impl FnMut(Event) + Send,
+) -> Result<()> {
+    let (source, out, config) = (source.as_ref(), out.as_ref(), &settings.resolve()?);
+    for name in settings.for_later_jobs() {
+        on_event(Event::Warning(&format!("{name} has no effect on an import; give it to train")));
+    }
+    setup::on_threads(config, || {
+        let clock = Instant::now();
+        let notes = halograph_graph::import(source, out, config.directed, &setup::room(config))?;
+        notes.iter().for_each(|note| on_event(Event::Note(note)));
+        let (source, out, seconds) = (source.display(), out.display(), clock.elapsed().as_secs_f64());
+        on_event(Event::Note(&format!("imported {source} to {out} in {seconds:.2} s")));
+        Ok(())
+    })
+}
