@@ -11,7 +11,8 @@ fn imported_data_trains_and_resumes_as_its_source_does() {
         let words = format!("num_parts=4 normalize_features=standard {settings}");
         sandbox.ok(&format!("train {source} {words} epochs=4 --out {source}-whole"));
         sandbox.ok(&format!("train {source} {words} epochs=2 --out {source}-run"));
-        let (results, remarks) = sandbox.ok(&format!("import {source} --out {source}-in {settings}"));
+        let (results, remarks) =
+            sandbox.ok(&format!("import {source} --out {source}-in {settings}"));
         assert!(results.is_empty() && remarks.contains("imported"), "{remarks}");
         assert!(!remarks.contains("warning"), "{remarks}");
         fs::remove_dir_all(sandbox.path(source)).unwrap();

@@ -116,7 +116,8 @@ impl Settings {
 
     /// The settings that are given, but mean nothing to an import.
     pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
-        let idle = TABLE.iter().filter(|row| row.group != Group::Machine && row.name() != "directed");
+        let idle =
+            TABLE.iter().filter(|row| row.group != Group::Machine && row.name() != "directed");
         idle.map(Setting::name).filter(|name| self.gives(name))
     }
 

@@ -30,14 +30,13 @@ fields!(Batches: partition, batch_size);
 
 impl Field for Partition {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
-        let wide = |ids: &[u32]| Vec::from_iter(ids.iter().map(|&id| id as i32));
-        wide(&self.original).put(out)?;
-        wide(&self.bounds).put(out)
+        self.original.len().put(out)?;
+        self.to_bytes().put(out)
     }
 
     fn get(input: &mut dyn Read) -> io::Result<Self> {
-        let mut ids = || Vec::<i32>::get(input).map(|v| v.into_iter().map(|i| i as u32).collect());
-        Ok(Partition { original: ids()?, bounds: ids()?, notes: Vec::new() })
+        let nodes = usize::get(input)?;
+        Partition::from_bytes(&Vec::get(input)?, nodes).ok_or_else(|| damaged(nodes))
     }
 }
 
