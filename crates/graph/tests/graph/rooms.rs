@@ -66,8 +66,7 @@ proptest! {
         original.sort_by_key(|node| node.wrapping_mul(0x9e37_79b9));
         let parts = parts.min(nodes);
         let bounds = (0..=parts).map(|part| (part * nodes / parts) as u32).collect();
-        let mut partition = Partition::new(&data, 1, None).unwrap();
-        (partition.original, partition.bounds) = (original, bounds);
+        let partition = Partition { original, bounds, notes: Vec::new() };
 
         let new = |edges, room| Graph::new(edges, data.symmetric, &partition, adjacency, room).unwrap();
         let unlimited = Room::unlimited();
