@@ -42,6 +42,9 @@ RECIPES = [
     (6, 4, "model=pna_jk num_layers=2 dropout=0.25 aggregators=mean"),
     (6, 4, "model=gin num_layers=4 dropout=0 lipschitz=1"),
     (6, 4, "model=gin num_layers=2 dropout=0.25 edge_dropout=0.25"),
+    (6, 1, f"model=pna_jk num_layers=2 dropout=0.25 {NORMED} aggregators=mean"),
+    (6, 1, "model=gin num_layers=3 dropout=0.25 lipschitz=1"),
+    (6, 1, "model=gat num_layers=3 dropout=0.25 hidden_heads=2 jk=max edge_dropout=0.25"),
 ]
 
 
@@ -77,7 +80,7 @@ def training(features: int, parts: int, words: str) -> Iterator[tuple[str, Tenso
 
     yield "first_logits", infer(model)
     trial = copy.deepcopy(model)
-    torch.autograd.backward(run(trial, [0], Key().child(99))[1])
+    torch.autograd.backward(run(trial, [0], Key().child(99).child(0))[1])
     yield from ((f"gradient/{name}", weight.grad) for name, weight in trial.named_parameters())
     if settings.model == "gin":
         # As in PyGAS, whose norms keep no running moments.

@@ -36,13 +36,18 @@ impl Csr {
 
     /// The matrix with rows and columns swapped.
     pub fn transposed(&self) -> Csr {
+        self.transposed_in(0..self.rows())
+    }
+
+    /// The same, with each row's entries in the `order` of their columns, which has each once.
+    pub fn transposed_in(&self, order: impl IntoIterator<Item = usize>) -> Csr {
         // While the entries are placed, `offsets[r + 1]` is the next free place of row r.
         let mut offsets = vec![0; self.width + 2];
         self.columns.iter().for_each(|&column| offsets[column as usize + 2] += 1);
         (1..=self.width).for_each(|row| offsets[row + 1] += offsets[row]);
         let mut columns = vec![0; self.columns.len()];
         let mut values = self.values.as_ref().map(|values| vec![0.0; values.len()]);
-        for row in 0..self.rows() {
+        for row in order {
             for from in self.span(row) {
                 let next = &mut offsets[self.columns[from] as usize + 1];
                 columns[*next as usize] = row as u32;

@@ -5,8 +5,6 @@ use std::time::Instant;
 
 use halograph_graph::Room;
 
-use crate::machine::{available_memory, resident_memory};
-use crate::settings::Config;
 use crate::{Event, Result, Settings, setup};
 
 /// Cleans and sorts the data set at `source` within `memory`, and writes it to the folder `out`,
@@ -36,22 +34,14 @@ pub fn import(
     }
     setup::on_threads(config, || {
         let clock = Instant::now();
-        let notes = halograph_graph::import(source, out, config.directed, &room(out, config))?;
+        // What is sorted goes beside the result, on the disk that the user chose.
+        let room =
+            Room { scratch: out.into(), cache: None, ..setup::room_to_read(source, config)? };
+        let notes = halograph_graph::import(source, out, config.directed, &room)?;
         notes.iter().for_each(|note| on_event(Event::Note(note)));
         let (source, out, seconds) =
             (source.display(), out.display(), clock.elapsed().as_secs_f64());
         on_event(Event::Note(&format!("imported {source} to {out} in {seconds:.2} s")));
         Ok(())
     })
-}
-
-/// An eighth of the budget is left for the allocator and the code.
-fn room(out: &Path, config: &Config) -> Room {
-    let free =
-        config.memory.map_or_else(available_memory, |all| all.saturating_sub(resident_memory()));
-    Room {
-        bytes: (free / 8 * 7).try_into().unwrap_or(usize::MAX),
-        scratch: out.into(),
-        cache: None,
-    }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Room, Split, open_graphs, split_graphs};
+use halograph_graph::{Dataset, Split, open_graphs, split_graphs};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -47,7 +47,8 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 }
 
 fn of_data(path: &Path, config: &Config) -> Result<Value> {
-    let graphs = open_graphs(path, config.directed, config.task, &Room::unlimited())?;
+    let graphs =
+        open_graphs(path, config.directed, config.task, &setup::room_to_read(path, config)?)?;
     let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
     let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
     let features = graphs[0].features.width();

@@ -41,6 +41,7 @@ mod info;
 mod machine;
 mod models;
 pub mod nn;
+mod plan;
 mod predict;
 mod settings;
 mod setup;

@@ -3,14 +3,21 @@
 use std::io;
 use std::path::{self, Path};
 
-#[allow(unused_imports)]
 pub(crate) use self::system::{available_memory, resident_memory};
 
 /// The bytes that may still be written under `path`, which need not exist yet.
-#[allow(dead_code)]
 pub(crate) fn free_disk(path: &Path) -> io::Result<u64> {
     let path = path::absolute(path)?;
     fs4::available_space(path.ancestors().find(|above| above.exists()).unwrap_or(&path))
+}
+
+/// Hands freed memory back to the system. glibc would keep it, and it would count as resident.
+pub(crate) fn release_freed_memory() {
+    // SAFETY: it has no preconditions, and touches no memory that is in use.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 /// The most resident memory that this process has had, where the system tells.
@@ -40,7 +47,6 @@ pub(crate) fn peak_rss_bytes() -> Option<u64> {
 /// sysinfo counts a cgroup's page cache as used, so that a container which has read a large file
 /// would seem full.
 #[cfg(target_os = "linux")]
-#[allow(dead_code)]
 mod system {
     use std::fs;
     use std::path::Path;
@@ -123,7 +129,6 @@ mod system {
 }
 
 #[cfg(not(target_os = "linux"))]
-#[allow(dead_code)]
 mod system {
     use sysinfo::{Process, ProcessesToUpdate, System};
 

@@ -6,7 +6,7 @@
 //! takes a lane, and a call may return before its work is done.
 
 use crate::matrix::{View, ViewMut};
-use crate::{Csr, Dropout, Error, GpuInfo, NodeList, Result};
+use crate::{Csr, Dropout, Dtype, Error, GpuInfo, NodeList, Result};
 
 /// What batch norm adds to the variance, as in PyTorch.
 pub(crate) const NORM_EPSILON: f32 = 1e-5;
@@ -57,6 +57,7 @@ pub(crate) trait Allocation: Send + Sync {
 pub(crate) trait Backend:
     Memory
     + RowKernels
+    + DtypeKernels
     + PointKernels
     + DenseKernels
     + SparseKernels
@@ -104,12 +105,21 @@ pub(crate) trait RowKernels {
     ) -> Result<()>;
     /// `table[nodes[i]] = from[i]` for the own nodes. Other rows stay as they are.
     fn scatter(&self, lane: Lane, from: View, nodes: &NodeList, table: ViewMut) -> Result<()>;
+    /// `table[ids[i]] += from[i]`, for ascending `ids`.
+    fn scatter_add(&self, lane: Lane, from: View, ids: View<u32>, table: ViewMut) -> Result<()>;
     /// `positions[ids[i]] = i`. Other entries stay as they are.
     fn number(&self, ids: View<u32>, positions: ViewMut<u32>) -> Result<()>;
     /// `x = mask(x)`.
     fn drop_out(&self, mask: Mask, x: ViewMut) -> Result<()>;
     /// Copies `count` columns from column `start[0]` of `from` to column `start[1]` of `to`.
     fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()>;
+}
+
+/// For the types other than f32. Packed words travel as floats, which keeps their bits.
+pub(crate) trait DtypeKernels {
+    fn pack(&self, dtype: Dtype, from: View, out: ViewMut) -> Result<()>;
+    /// `out[i]` is the values of `from[ids[i]]`. No `ids` is 0, 1, ….
+    fn unpack(&self, dtype: Dtype, from: View, ids: Option<View<u32>>, out: ViewMut) -> Result<()>;
 }
 
 /// A function that gives a new `y` from `x`, `y` and a constant `c`. `point.cu` has the same numbers.

@@ -1,8 +1,10 @@
 use std::fmt;
-use std::sync::Arc;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::backend::Backend;
-use crate::pool::Pool;
+use crate::pool::{Meter, Pool};
 use crate::{GpuInfo, Result, cpu, cuda};
 
 /// A processor and its memory. Clones share both.
@@ -10,7 +12,7 @@ use crate::{GpuInfo, Result, cpu, cuda};
 /// The CPU computes on the calling thread's rayon pool.
 #[derive(Clone)]
 pub struct Device {
-    pub(crate) pool: Arc<Pool>,
+    pool: Arc<Mutex<Pool>>,
     pub(crate) backend: Arc<dyn Backend>,
 }
 
@@ -42,8 +44,38 @@ impl Device {
 
     /// The bytes left in a GPU's own memory.
     pub fn free_bytes(&self) -> Result<Option<usize>> {
-        self.pool.clear();
+        self.pool().clear();
         self.backend.free_bytes()
+    }
+
+    pub(crate) fn pool(&self) -> MutexGuard<'_, Pool> {
+        self.pool.lock().unwrap()
+    }
+
+    /// Keeps the CPU's short-lived matrices within `bytes` of resident memory. What does not fit is
+    /// paged to a scratch file in `folder`, which is slow. It does nothing on a GPU.
+    pub fn limit(&self, bytes: usize, folder: &Path) {
+        let mut pool = self.pool();
+        pool.limit = self.gpu().is_none().then(|| (bytes, folder.into()));
+        pool.make_room(0);
+    }
+
+    /// The bytes of all matrices so far that were paged.
+    pub fn paged_bytes(&self) -> u64 {
+        self.pool().paged
+    }
+
+    /// Runs `work`, and gives the peak of the bytes in one row of each short-lived matrix that it
+    /// made with a number of rows within `rows`.
+    pub fn peak_row_bytes<E>(
+        &self,
+        rows: RangeInclusive<usize>,
+        work: impl FnOnce() -> Result<(), E>,
+    ) -> Result<usize, E> {
+        self.pool().meter = Some(Meter { rows, now: 0, peak: 0 });
+        let outcome = work();
+        let peak = self.pool().meter.take().map_or(0, |meter| meter.peak);
+        outcome.map(|()| peak)
     }
 
     /// Waits for all queued work.

@@ -12,6 +12,12 @@ pub enum Error {
     )]
     OutOfMemory { memory: &'static str, bytes: usize, advice: &'static str },
 
+    #[error(
+        "the scratch files in {folder} failed: {cause}. Make room there, or set HALOGRAPH_CACHE to a \
+         folder on another disk"
+    )]
+    Scratch { folder: String, cause: String },
+
     #[error("{0}")]
     NoGpu(String),
 
@@ -36,6 +42,12 @@ pub enum Error {
 
     #[error("the GPU failed in {call}: {cause}")]
     Gpu { call: &'static str, cause: String },
+}
+
+impl Error {
+    pub(crate) fn scratch(folder: &std::path::Path, cause: impl ToString) -> Self {
+        Self::Scratch { folder: folder.display().to_string(), cause: cause.to_string() }
+    }
 }
 
 /// A result with this crate's [`Error`].

@@ -1,6 +1,6 @@
 //! Matrices on a CPU or a GPU, and a reverse-mode tape over a few coarse ops.
 //!
-//! This crate knows nothing of files, partitions or models. Every reduction has an order fixed by
+//! This crate knows nothing of formats, partitions or models. Every reduction has an order fixed by
 //! the shapes alone, and every random number is a function of its coordinates, so results do not
 //! depend on the number of threads.
 
@@ -31,9 +31,9 @@ pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use matrix::Matrix;
 pub use nodes::NodeList;
-pub use ops::{Block, EntryLoss, Factors, Moments, NO_CLASS, Norm};
+pub use ops::{Block, EntryLoss, Factors, Moments, NO_CLASS, Norm, Over};
 pub use random::{Dropout, Key};
 pub use sparse::{Csr, Sparse};
-pub use table::{Pull, Table};
-pub use tape::{Parameter, Tape};
+pub use table::{Disk, Home, Pull, Table};
+pub use tape::{Parameter, Tape, accumulate};
 pub use var::{Noise, Var};

@@ -26,7 +26,7 @@ pub struct Matrix<T = f32> {
 impl<T: Pod> Matrix<T> {
     /// A short-lived matrix from the device's pool, holding whatever was there before.
     pub(crate) fn scratch(device: &Device, rows: usize, cols: usize) -> Result<Self> {
-        let region = device.pool.take(&*device.backend, Self::bytes(rows, cols)?)?;
+        let region = device.pool().take(&*device.backend, rows, Self::bytes(rows, cols)?)?;
         let mut matrix = Self::over(region, true, device, Place::Device, rows, cols);
         if cfg!(debug_assertions) {
             // NaN, so that the tests notice an output that a kernel left unwritten.
@@ -38,7 +38,7 @@ impl<T: Pod> Matrix<T> {
     /// A long-lived matrix with memory of its own.
     fn reserved(device: &Device, place: Place, rows: usize, cols: usize) -> Result<Self> {
         let bytes = Self::bytes(rows, cols)?.max(1);
-        let region = Region { memory: device.backend.allocate(bytes, place)?, bytes };
+        let region = Region::new(&*device.backend, bytes, place)?;
         Ok(Self::over(region, false, device, place, rows, cols))
     }
 
@@ -149,6 +149,22 @@ impl Matrix {
         Ok(copy)
     }
 
+    /// A short-lived copy on the `host` of some rows of `device`.
+    pub(crate) fn download(host: &Device, device: &Device, view: View) -> Result<Self> {
+        let mut copy = Self::scratch(host, view.rows, view.cols)?;
+        device.backend.download(view.cast(), copy.view_mut().cast().host())?;
+        Ok(copy)
+    }
+
+    /// This matrix of the host, on `device`.
+    pub(crate) fn moved_to(self, device: &Device) -> Result<Self> {
+        if device.gpu().is_some() {
+            Self::new(device, self.view().host(), self.cols)
+        } else {
+            Ok(self)
+        }
+    }
+
     /// `self = a · x + b · self`.
     pub fn mix(&mut self, a: f32, x: &Self, b: f32) -> Result<()> {
         let (ours, theirs) = ((self.rows, self.cols), (x.rows, x.cols));
@@ -183,6 +199,20 @@ impl Matrix {
         let mut out = Self::scratch(&self.device, self.rows, self.cols)?;
         self.device.backend.map(map, c, Some(self.view()), out.view_mut())?;
         Ok(out)
+    }
+
+    /// A short-lived matrix of zeros.
+    pub fn blank(device: &Device, rows: usize, cols: usize) -> Result<Self> {
+        let mut out = Self::scratch(device, rows, cols)?;
+        out.clear()?;
+        Ok(out)
+    }
+
+    /// The sum of the squares of all values, 1 × 1.
+    pub fn squared_norm(&self) -> Result<Self> {
+        let mut sum = Self::scratch(&self.device, 1, 1)?;
+        self.device.backend.column_sums(self.view().cast(), true, sum.view_mut())?;
+        Ok(sum)
     }
 
     pub(crate) fn ones(device: &Device, rows: usize, cols: usize) -> Result<Self> {
@@ -222,7 +252,7 @@ impl Matrix {
 impl<T> Drop for Matrix<T> {
     fn drop(&mut self) {
         if let Some(region) = self.region.take().filter(|_| self.pooled) {
-            self.device.pool.give_back(region);
+            self.device.pool().give_back(region);
         }
     }
 }

@@ -11,6 +11,9 @@ pub struct NodeList {
     runs: Vec<Range<usize>>,
     own: usize,
     universe: usize,
+    ascends: bool,
+    /// Where `ids` count within one batch: the same nodes by their ids in the graph.
+    in_graph: Option<Arc<NodeList>>,
     positions: OnceLock<Matrix<u32>>,
 }
 
@@ -25,21 +28,39 @@ impl NodeList {
             .chunk_by(|&a, &b| b.checked_sub(a) == Some(1))
             .map(|run| run[0] as usize..run[0] as usize + run.len())
             .collect();
+        let ascends = [&ids[..own], &ids[own..]].iter().all(|ids| ids.is_sorted_by(|a, b| a < b));
         let ids = Arc::new(Matrix::new(device, ids, 1)?);
-        Ok(Self { ids, runs, own, universe, positions: OnceLock::new() })
+        Ok(Self { ids, runs, own, universe, ascends, in_graph: None, positions: OnceLock::new() })
+    }
+
+    /// The same nodes under other `ids`, which count within a batch of `universe` nodes. Sparse
+    /// matrices and original ids then cover that batch alone, while tables and labels stay whole.
+    pub fn renamed(self, ids: &[u32], universe: usize) -> Result<Self> {
+        ensure!(ids.len() == self.count(), "nodes", "{} ids for {}", ids.len(), self.count());
+        let renamed = Self::new(self.device(), ids, self.own, universe)?;
+        Ok(Self { in_graph: Some(self.into()), ..renamed })
     }
 
     /// The same list for one use. Ops attach an entry for every node of the graph to a list, which
     /// one that is kept must not hold on to.
-    pub fn lend(&self) -> Arc<Self> {
-        let (ids, runs) = (self.ids.clone(), self.runs.clone());
-        Arc::new(Self {
-            ids,
-            runs,
-            own: self.own,
-            universe: self.universe,
-            positions: OnceLock::new(),
-        })
+    pub fn lend(&self) -> Self {
+        let (ids, runs, in_graph) = (self.ids.clone(), self.runs.clone(), self.in_graph.clone());
+        Self { ids, runs, in_graph, positions: OnceLock::new(), ..*self }
+    }
+
+    /// The list that tables and labels go by.
+    pub(crate) fn in_graph(&self) -> &Self {
+        self.in_graph.as_deref().unwrap_or(self)
+    }
+
+    /// For each id, the node's row in a table, unless the two are the same.
+    pub(crate) fn table_rows(&self) -> Option<View<'_, u32>> {
+        self.in_graph.as_deref().map(Self::ids)
+    }
+
+    /// Whether the own nodes ascend, and the halo too.
+    pub(crate) fn ascends(&self) -> bool {
+        self.ascends
     }
 
     /// The number of own and halo nodes.
@@ -52,7 +73,7 @@ impl NodeList {
         self.own
     }
 
-    /// The number of nodes in the graph.
+    /// The number of nodes that the ids count within.
     pub(crate) fn universe(&self) -> usize {
         self.universe
     }

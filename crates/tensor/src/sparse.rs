@@ -13,10 +13,11 @@ pub struct Csr {
 }
 
 impl Csr {
-    /// Checks the arrays and moves them to the device. Without `values`, every entry is 1.
+    /// Checks the arrays and moves them to the device. Without `values`, every entry is 1. Without
+    /// a `place`, the matrix is short-lived.
     pub fn new(
         device: &Device,
-        place: Place,
+        place: impl Into<Option<Place>>,
         offsets: Vec<u64>,
         columns: Vec<u32>,
         values: Option<Vec<f32>>,
@@ -32,9 +33,17 @@ impl Csr {
         );
         let inside = columns.par_iter().all(|&column| (column as usize) < width);
         ensure!(inside, "sparse matrix", "a column is not below the width {width}");
-        fn moved<T: bytemuck::Pod>(device: &Device, at: Place, list: Vec<T>) -> Result<Matrix<T>> {
-            Matrix::stored(device, at, &list, 1)
+        fn moved<T: bytemuck::Pod>(
+            device: &Device,
+            at: Option<Place>,
+            list: Vec<T>,
+        ) -> Result<Matrix<T>> {
+            at.map_or_else(
+                || Matrix::new(device, &list, 1),
+                |at| Matrix::stored(device, at, &list, 1),
+            )
         }
+        let place = place.into();
         Ok(Self {
             offsets: moved(device, place, offsets)?,
             columns: moved(device, place, columns)?,
@@ -70,10 +79,5 @@ impl Sparse {
 
     pub(crate) fn backward(&self) -> &Csr {
         self.transposed.as_ref().unwrap_or(&self.forward)
-    }
-
-    /// The mean number of entries in a row.
-    pub fn mean_degree(&self) -> f64 {
-        self.forward.columns.rows() as f64 / self.forward.rows().max(1) as f64
     }
 }

@@ -65,13 +65,21 @@ impl Tape {
         rows: usize,
         backward: impl FnOnce(Matrix, &mut Gradients) -> Result<()> + 'static,
     ) -> Var {
-        let slot = (self.recording && rows > 0).then(|| {
-            self.entries.push((rows, Box::new(backward)));
-            Slot { index: self.entries.len() - 1, rows }
-        });
+        let slot = self.slot(rows, backward);
         let out = out.into();
         let (rows, cols) = (out.rows(), out.cols());
         Var { data: Data::Dense(out), nodes: nodes.clone(), rows, cols, slot }
+    }
+
+    fn slot(
+        &mut self,
+        rows: usize,
+        backward: impl FnOnce(Matrix, &mut Gradients) -> Result<()> + 'static,
+    ) -> Option<Slot> {
+        (self.recording && rows > 0).then(|| {
+            self.entries.push((rows, Box::new(backward)));
+            Slot { index: self.entries.len() - 1, rows }
+        })
     }
 
     /// Adds `value`, whose gradient with respect to `slot` is `grad`, to the loss.
@@ -90,20 +98,35 @@ impl Tape {
         self.penalty.as_ref()
     }
 
-    /// Treats `x` as parameter number `index`, so that its gradient is listed with theirs.
-    pub fn watch(&mut self, x: Var, index: usize) -> Result<Var> {
-        let backward = move |grad, gradients: &mut Gradients| gradients.add_parameter(index, grad);
-        Ok(self.record(x.copied(None)?, &x.nodes, x.rows, backward))
+    /// Gives a gradient to those last rows of `x` that have none, such as rows from a table. It is
+    /// listed with the parameters', as number `index`.
+    pub fn watch(&mut self, x: Var, index: usize) -> Var {
+        let (slot, first) = (x.slot, x.needed());
+        let slot = self.slot(x.rows, move |grad, gradients| {
+            if first == 0 {
+                return gradients.add_parameter(index, grad);
+            }
+            let last = Matrix::copy_of(grad.device(), grad.view().slice(first..grad.rows()))?;
+            gradients.add_parameter(index, last)?;
+            gradients.add(slot, grad)
+        });
+        Var { slot, ..x }
+    }
+
+    /// Adds `grad` to the gradient of `x`.
+    pub fn seed(&mut self, x: &Var, grad: Matrix) -> Result<()> {
+        let (shape, given) = (x.shape(), (grad.rows(), grad.cols()));
+        ensure!(shape == given, "backward", "the output is {shape:?}, its gradient {given:?}");
+        self.seeds.push((x.slot, grad));
+        Ok(())
     }
 
     /// Given the gradient of `output`, gives that of each parameter that led to it, by index.
-    pub fn backward(self, output: Var, grad: Matrix) -> Result<Vec<Option<Matrix>>> {
-        let (shape, given) = (output.shape(), (grad.rows(), grad.cols()));
-        ensure!(shape == given, "backward", "the output is {shape:?}, its gradient {given:?}");
+    pub fn backward(mut self, output: Var, grad: Matrix) -> Result<Vec<Option<Matrix>>> {
+        self.seed(&output, grad)?;
+        drop(output);
         let values = self.entries.iter().map(|_| None).collect();
         let mut gradients = Gradients { values, parameters: Vec::new() };
-        gradients.add(output.slot, grad)?;
-        drop(output);
         self.seeds.into_iter().try_for_each(|(slot, grad)| gradients.add(slot, grad))?;
         for (index, (rows, backward)) in self.entries.into_iter().enumerate().rev() {
             if let Some(grad) = gradients.values[index].take() {
@@ -141,7 +164,7 @@ impl Gradients {
 }
 
 /// Adds `grad` to `sum`. Rows that either lacks are zero.
-fn accumulate(sum: &mut Option<Matrix>, mut grad: Matrix) -> Result<()> {
+pub fn accumulate(sum: &mut Option<Matrix>, mut grad: Matrix) -> Result<()> {
     if let Some(mut other) = sum.take() {
         if other.rows() > grad.rows() {
             std::mem::swap(&mut other, &mut grad);

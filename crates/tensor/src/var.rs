@@ -86,17 +86,21 @@ impl Var {
     /// The rows of `nodes` in a constant matrix that has one for each node of the graph.
     pub fn in_table(table: &Arc<Matrix>, nodes: &Arc<NodeList>) -> Result<Self> {
         let data = Data::Joined { head: None, rest: Rest::InTable(table.clone()) };
-        Self::by_id(data, table.rows(), table.cols(), nodes)
+        Self::by_id(data, (table.rows(), table.cols()), nodes.in_graph().universe(), nodes)
     }
 
     /// The rows of `nodes` in a sparse matrix that has one for each node of the graph.
     pub fn in_sparse(table: &Arc<Sparse>, nodes: &Arc<NodeList>) -> Result<Self> {
-        let (rows, cols) = (table.forward.rows(), table.forward.width);
-        Self::by_id(Data::Sparse(table.clone(), None), rows, cols, nodes)
+        let shape = (table.forward.rows(), table.forward.width);
+        Self::by_id(Data::Sparse(table.clone(), None), shape, nodes.universe(), nodes)
     }
 
-    fn by_id(data: Data, rows: usize, cols: usize, nodes: &Arc<NodeList>) -> Result<Self> {
-        let listed = nodes.universe();
+    fn by_id(
+        data: Data,
+        (rows, cols): (usize, usize),
+        listed: usize,
+        nodes: &Arc<NodeList>,
+    ) -> Result<Self> {
         ensure!(rows == listed, "rows", "the table has {rows} rows, but the graph {listed} nodes");
         Ok(Self { data, nodes: nodes.clone(), rows: nodes.count(), cols, slot: None })
     }
@@ -116,9 +120,13 @@ impl Var {
         matches!(self.data, Data::Sparse(..))
     }
 
-    /// Whether these are rows of `table`, untouched.
-    pub fn is_in(&self, table: &Arc<Matrix>) -> bool {
-        self.table().is_some_and(|ours| Arc::ptr_eq(ours, table))
+    /// Whether these are the very rows of `other`, in a table or out of it, and no op's result.
+    pub fn is(&self, other: &Self) -> bool {
+        let stored = |var: &Self| match &var.data {
+            Data::Dense(matrix) => Some(Arc::as_ptr(matrix)),
+            _ => var.table().map(Arc::as_ptr),
+        };
+        stored(self).is_some_and(|ours| stored(other) == Some(ours)) && self.rows == other.rows
     }
 
     pub(crate) fn table(&self) -> Option<&Arc<Matrix>> {
@@ -158,7 +166,7 @@ impl Var {
     }
 
     /// The rows in a matrix that may be overwritten: their own, if nothing else holds it.
-    pub(crate) fn into_matrix(self) -> Result<Matrix> {
+    pub fn into_matrix(self) -> Result<Matrix> {
         let (shared, rows) = (self.matrix()?, self.rows);
         drop(self);
         let copy = |shared: Arc<Matrix>| Matrix::copy_of(shared.device(), shared.view().head(rows));
@@ -188,7 +196,7 @@ impl Var {
     pub(crate) fn copied(&self, noise: Option<&Noise>) -> Result<Matrix> {
         let mut out = Matrix::scratch(self.device(), self.rows, self.cols)?;
         let mut gather = |from: &Matrix, by_id: bool, rows: std::ops::Range<usize>| {
-            let ids = by_id.then(|| self.nodes.ids().slice(rows.clone()));
+            let ids = by_id.then(|| self.nodes.in_graph().ids().slice(rows.clone()));
             let mask = noise.map(|noise| noise.on_rows(&self.nodes, rows.clone()));
             let out = out.view_mut().slice(rows);
             self.device().backend.gather(Lane::Compute, from.view(), ids, mask, out)

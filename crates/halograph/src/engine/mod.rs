@@ -1,183 +1,196 @@
 //! Runs a model on a partitioned graph, on one device.
 //!
 //! Nodes are renumbered in here, so that a part is a range. Every id and row that comes in or goes
-//! out is in the user's order. `full` is `gas` on a graph of one part.
+//! out is in the user's order. `full` is `gas` on a graph of one part. Where the plan puts the graph
+//! and the tables changes no bit of any result.
 
+mod edges;
+mod exact;
+mod gas;
 mod inference;
-mod plan;
+mod pass;
+mod probe;
+mod sketch;
 mod state;
+mod tables;
 mod targets;
 #[cfg(test)]
 mod tests;
-mod training;
 
-use halograph_graph::{Adjacency, Batcher, Csr, Dataset, Features, Labels, Partition, Room};
-use halograph_tensor::{Adam, Device, Matrix, NodeList, Place, Sparse, Table};
+use std::sync::Arc;
 
-use self::plan::Plan;
-use self::targets::Targets;
-use crate::Result;
-use crate::models::{self, Ends};
-use crate::nn::{DeviceFeatures, DeviceGraph, Layout, Model, NamedTensor, Weights};
-use crate::settings::Config;
+use halograph_graph::{
+    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, in_order, shuffled,
+};
+use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
 
-/// Everything a model reads, in the new node ids.
-pub(crate) struct Graph {
-    adjacency: Csr,
-    transposed: Option<Csr>,
-    features: Features,
-    batches: Batcher,
-    original: Vec<u32>,
-}
+use self::edges::Edges;
+pub(crate) use self::inference::Output;
+pub(crate) use self::probe::row_bytes;
+pub(crate) use self::sketch::Sketch;
+use self::tables::{Homes, Tables};
+use self::targets::Labelled;
+use crate::nn::{DROPOUT, Group, NamedTensor, Weights};
+use crate::plan::{Batches, Item, Placement, Spot};
+use crate::settings::{Config, Mode};
+use crate::{Result, machine, models};
 
-impl Graph {
-    pub fn new(data: Dataset, partition: Partition, config: &Config) -> Result<(Self, Labels)> {
-        let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm, weighted: true };
-        let halograph_graph::Graph { adjacency, transposed, batches } =
-            halograph_graph::Graph::new(
-                data.edges,
-                data.symmetric,
-                &partition,
-                adjacency,
-                &Room::unlimited(),
-            )?;
-        let features = data.features.gather(&partition.original)?;
-        Ok((
-            Self { adjacency, transposed, features, batches, original: partition.original },
-            data.labels,
-        ))
-    }
+/// Where an engine computes, and stores what.
+pub(crate) struct Site<'a> {
+    pub device: &'a Device,
+    /// The CPU, which is `device` unless that is a GPU.
+    pub host: &'a Device,
+    /// For laying out the graph, and for scratch files.
+    pub room: &'a Room,
+    pub placement: Placement,
 }
 
 pub(crate) struct Engine {
     config: Config,
     device: Device,
-    plan: Plan,
+    sketch: Arc<Sketch>,
 
-    graph: DeviceGraph,
-    batcher: Batcher,
-    batch_size: usize,
-    /// For each of the user's ids, the id in here.
+    /// For each id in here the user's, and the other way round.
+    original: Arc<[u32]>,
     renumbered: Vec<u32>,
-    /// The training nodes in ascending order, and their labels.
-    labelled: Option<(Vec<u32>, Targets)>,
+    /// Where each part starts, and the last one ends.
+    bounds: Vec<u32>,
+    batch_size: usize,
+    /// Batches that hold each node once, in the order of the nodes.
+    in_order: Vec<Vec<u32>>,
+    edges: Edges,
 
-    model: Box<dyn Model>,
-    layout: Layout,
-    /// Of each layer, and then of the readout.
-    widths: Vec<usize>,
-    /// Whether inference has found the last layer and the readout free of batch norm.
-    ends_row_by_row: bool,
-    histories: Vec<Table>,
-    carries: Vec<Table>,
+    homes: Homes,
+    tables: Tables,
+    /// [`Sketch::gradient_tables`].
+    gradient_tables: Vec<usize>,
+    labelled: Option<Labelled>,
+    /// For each history, the two squared norms of its staleness.
+    drifts: Vec<[Matrix; 2]>,
 
     seed: u64,
     weights: Weights,
     adam: Adam,
 }
 
-impl Engine {
-    pub fn new(
-        mut graph: Graph,
-        batch_size: usize,
-        ends: Ends,
-        config: &Config,
-        device: &crate::Device,
-    ) -> Result<Self> {
-        let (model, layout) = models::build(config, ends)?;
-        if !models::kind(&config.model)?.weighted {
-            graph
-                .transposed
-                .iter_mut()
-                .chain([&mut graph.adjacency])
-                .for_each(|csr| csr.values = None);
-        }
-        let (device, widths) = (&device.0, model.widths());
-        let plan = Plan::new(&graph, batch_size, &widths, &layout, config, device)?;
-        let Graph { adjacency, transposed, features, batches: batcher, original } = graph;
-        let nodes = original.len();
-        let mut renumbered = vec![0; nodes];
-        original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
+/// What is done with the weights' gradients, whenever a mode has some.
+type Update<'a> = &'a mut dyn FnMut(&mut Engine, Vec<Option<Matrix>>) -> Result<()>;
 
-        let features = match features {
-            Features::Dense { width, values } => {
-                DeviceFeatures::Dense(Matrix::stored(device, plan.features, &values, width)?.into())
+impl Engine {
+    /// The labels are what is left of `data`.
+    pub fn new(
+        data: Dataset,
+        batches: Batches,
+        sketch: &Arc<Sketch>,
+        site: Site,
+        config: &Config,
+    ) -> Result<(Self, Labels)> {
+        let Dataset { edges, symmetric, features, labels, .. } = data;
+        let (Batches { partition, batch_size }, Site { device, host, room, placement }) =
+            (batches, site);
+        let (original, in_order) =
+            (Arc::<[u32]>::from(&partition.original[..]), in_order(partition.parts(), batch_size));
+        let disk = placement.uses_files().then(|| Disk::new(&room.scratch, host)).transpose()?;
+        let homes = Homes { placement, nodes: original.len(), device: device.clone(), disk };
+
+        let weighted = models::kind(&config.model)?.weighted;
+        let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm, weighted };
+        let room = &Room {
+            bytes: room.bytes.saturating_sub(features.resident_bytes() + labels.bytes()),
+            ..room.clone()
+        };
+        let edges = match homes.placement.of(Item::Graph) {
+            Spot::File => {
+                let graph = FileGraph::new(edges, &partition, adjacency, room)?;
+                Edges::in_files(
+                    graph,
+                    features.is_sparse().then(|| features.clone()),
+                    original.clone(),
+                    device,
+                )
             }
-            Features::Sparse(rows) => {
-                let columns = Some(rows.transposed());
-                DeviceFeatures::Sparse(upload(device, plan.features, rows, columns)?.into())
+            spot => {
+                let graph = Graph::new(edges, symmetric, &partition, adjacency, room)?;
+                let sparse =
+                    features.is_sparse().then(|| features.gather_sparse(&original)).transpose()?;
+                let place = if spot == Spot::Device { Place::Device } else { Place::Host };
+                Edges::resident(graph, sparse, &original, &in_order, device, place)?
             }
         };
-        let batches =
-            halograph_graph::in_order(batcher.parts(), batch_size).into_iter().map(|parts| {
-                let batch = batcher.batch(&parts);
-                NodeList::new(device, &batch.nodes, batch.own, nodes)
-            });
-        let graph = DeviceGraph::new(
-            upload(device, plan.graph, adjacency, transposed)?,
-            Matrix::stored(device, Place::Device, &original, 1)?,
-            features,
-            batches.collect::<Result<_, _>>()?,
-        );
-        let histories = plan.histories.iter().zip(&widths);
-        let histories = histories.map(|(&place, &width)| Table::new(device, place, nodes, width));
-        Ok(Self {
-            histories: histories.collect::<Result<_, _>>()?,
-            weights: Weights::new(&layout, device, config.seed)?,
-            adam: Adam::new(config.lr, config.grad_norm),
-            widths: [&widths[..], &[ends.classes]].concat(),
-            seed: config.seed,
+        let dense =
+            (!features.is_sparse()).then(|| homes.features(&features, &original)).transpose()?;
+        // The data set's memory is free before the tables and the batches take theirs.
+        let Partition { bounds, .. } = partition;
+        drop(features);
+        machine::release_freed_memory();
+        let mut tables = Tables::new(&homes, dense, sketch, config)?;
+        tables.aggregate_features(&homes, &edges, &in_order)?;
+
+        let mut renumbered = vec![0; original.len()];
+        original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
+        let engine = Self {
             config: config.clone(),
             device: device.clone(),
+            sketch: sketch.clone(),
+            gradient_tables: sketch.gradient_tables(config.mode),
             labelled: None,
-            ends_row_by_row: false,
-            carries: Vec::new(),
-            plan,
-            graph,
-            batcher,
-            batch_size,
+            drifts: Vec::new(),
+            seed: config.seed,
+            weights: Weights::new(&sketch.layout, device, config.seed)?,
+            adam: Adam::new(config.lr, config.grad_norm),
+            original,
             renumbered,
-            model,
-            layout,
-        })
+            bounds,
+            batch_size,
+            in_order,
+            edges,
+            homes,
+            tables,
+        };
+        Ok((engine, labels))
     }
 
-    /// On a GPU, what is stored where.
-    pub fn placement(&self) -> Option<String> {
-        self.device.gpu().map(|gpu| format!("{} ({}): {}", self.device, gpu.name, self.plan))
+    fn nodes(&self) -> usize {
+        self.original.len()
     }
 
-    #[allow(dead_code)]
-    pub fn batches(&self) -> Result<crate::setup::Batches> {
-        let ends =
-            (0..self.batcher.parts() as u32).map(|part| self.batcher.batch(&[part]).runs[0].end);
-        let (original, bounds) =
-            (self.graph.original.to_vec()?, [0].into_iter().chain(ends).collect());
-        let partition = halograph_graph::Partition { original, bounds, notes: Vec::new() };
-        Ok(crate::setup::Batches { partition, batch_size: self.batch_size })
+    pub fn batches(&self) -> Batches {
+        let (original, bounds) = (self.original.to_vec(), self.bounds.clone());
+        Batches {
+            partition: Partition { original, bounds, notes: Vec::new() },
+            batch_size: self.batch_size,
+        }
     }
 
-    #[allow(dead_code)]
-    pub fn save_pending(&self, _: &mut dyn std::io::Write) -> std::io::Result<()> {
-        Ok(())
-    }
-
-    #[allow(dead_code)]
-    pub fn load_pending(&mut self, _: &mut dyn std::io::Read) -> std::io::Result<()> {
-        Ok(())
-    }
-
-    #[allow(dead_code)]
-    pub fn staleness(&self) -> Result<Vec<f64>> {
-        Ok(Vec::new())
-    }
-
-    /// Starts a run: new weights, and an optimiser that has taken no step.
+    /// Starts a run: new weights, an optimiser that has taken no step, and no pending gradients.
     pub fn start(&mut self, seed: u64) -> Result<()> {
         self.seed = seed;
-        self.weights = Weights::new(&self.layout, &self.device, seed)?;
+        self.weights = Weights::new(&self.sketch.layout, &self.device, seed)?;
         self.adam = Adam::new(self.config.lr, self.config.grad_norm);
-        Ok(())
+        Ok(self.tables.gradients.values_mut().try_for_each(|table| table.reset())?)
+    }
+
+    /// Gives the mean loss of the training nodes that ran, if any did.
+    pub fn train_epoch(&mut self, epoch: u64) -> Result<Option<f64>> {
+        let mut groups = shuffled(self.bounds.len() - 1, self.batch_size, self.seed, epoch);
+        groups.truncate(self.config.max_steps.unwrap_or(usize::MAX));
+        self.train_on(&groups, Key::new(self.seed).child(DROPOUT).child(epoch), &mut Self::descend)
+    }
+
+    /// `exact` has no use for `groups`, as it always runs all batches.
+    fn train_on(&mut self, groups: &[Vec<u32>], key: Key, update: Update) -> Result<Option<f64>> {
+        self.labelled()?;
+        match self.config.mode {
+            Mode::Exact => self.run_exactly(key, update),
+            Mode::Gas | Mode::Deferred | Mode::Full => self.run_batches(groups, key, update),
+        }
+    }
+
+    fn descend(&mut self, gradients: Vec<Option<Matrix>>) -> Result<()> {
+        self.weights.step(&mut self.adam, &gradients, |group| match group {
+            Group::Reg => self.config.reg_weight_decay,
+            Group::Nonreg => self.config.nonreg_weight_decay,
+        })
     }
 
     pub fn weights(&self) -> Result<Vec<NamedTensor>> {
@@ -186,20 +199,13 @@ impl Engine {
 
     /// Running moments that may be missing, and are, are measured on this graph.
     pub fn set_weights(&mut self, tensors: &[NamedTensor]) -> Result<()> {
-        let (lacking, blanks): (Vec<_>, Vec<_>) =
-            self.layout.unmeasured(tensors).into_iter().unzip();
+        let layout = &self.sketch.layout;
+        let (lacking, blanks): (Vec<_>, Vec<_>) = layout.unmeasured(tensors).into_iter().unzip();
         if lacking.is_empty() {
-            self.weights = Weights::load(&self.layout, &self.device, tensors)?;
+            self.weights = Weights::load(layout, &self.device, tensors)?;
             return Ok(());
         }
-        self.weights = Weights::load(&self.layout, &self.device, &[tensors, &blanks].concat())?;
+        self.weights = Weights::load(layout, &self.device, &[tensors, &blanks].concat())?;
         self.measure(&lacking)
     }
-}
-
-fn upload(device: &Device, place: Place, matrix: Csr, transposed: Option<Csr>) -> Result<Sparse> {
-    let upload = |Csr { offsets, columns, values, width }| {
-        halograph_tensor::Csr::new(device, place, offsets, columns, values, width)
-    };
-    Ok(Sparse::new(upload(matrix)?, transposed.map(upload).transpose()?)?)
 }

@@ -139,10 +139,7 @@ impl History {
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let ((nodes, width), device) = (self.table.shape(), self.table.device());
-        let stored = match self.table.place() {
-            Place::Device => device.to_string(),
-            Place::Host => "cpu".into(),
-        };
+        let stored = if self.table.is_on_device() { device.to_string() } else { "cpu".into() };
         write!(f, "History({nodes} × {width}, stored on {stored}, delivered to {device})")
     }
 }

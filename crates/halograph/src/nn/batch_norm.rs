@@ -1,6 +1,6 @@
-use halograph_tensor::{Matrix, Moments, Norm};
+use halograph_tensor::{Device, Matrix, Moments, Norm, Over};
 
-use super::{Group, Init, Layout, Rows, Step, WeightId, Weights};
+use super::{Group, Init, Layout, NormUse, Rows, Step, WeightId, Weights};
 use crate::Result;
 
 const MOMENTUM: f32 = 0.1;
@@ -44,15 +44,20 @@ impl BatchNorm {
         [self.running_mean, self.running_var]
     }
 
-    /// Sets the running moments to those of all rows of some batches, from each one's moments and
-    /// number of rows. The variance is biased, as in a norm that keeps no running moments.
-    pub(crate) fn measure(
-        &self,
-        weights: &mut Weights,
-        batches: &[(Moments, usize)],
-    ) -> Result<()> {
+    /// The norm with these moments, or else with the running ones.
+    pub(super) fn with(&self, weights: &Weights, taken: Option<(Moments, Over)>) -> Norm {
+        let [mean, variance] = self.running().map(|id| weights.get(id).value);
+        let (moments, over) = taken.unwrap_or((Moments { mean, variance }, Over::Nothing));
+        Norm { weight: weights.get(self.weight), bias: weights.get(self.bias), moments, over }
+    }
+}
+
+impl NormUse {
+    /// One use on all the rows of some `uses` of one norm, of which there is at least one.
+    pub fn pooled(uses: &[Self], device: &Device) -> Result<Self> {
+        let batches = Vec::from_iter(uses.iter().filter_map(|used| used.moments.as_ref()));
         let rows: usize = batches.iter().map(|batch| batch.1).sum();
-        let mut sums = vec![[0.0; 2]; weights.get(self.weight).value.cols()];
+        let mut sums = vec![[0.0; 2]; batches[0].0.mean.cols()];
         for (Moments { mean, variance }, count) in batches {
             let share = *count as f64 / rows as f64;
             for ((sum, mean), variance) in
@@ -62,42 +67,45 @@ impl BatchNorm {
                 sum[1] += share * (f64::from(variance) + f64::from(mean).powi(2));
             }
         }
-        let moments = sums
-            .iter()
-            .map(|[mean, square]| (*mean as f32, (square - mean * mean).max(0.0) as f32));
-        for (id, values) in self.running().into_iter().zip(<[Vec<f32>; 2]>::from(moments.unzip())) {
-            let running = weights.get_mut(id);
-            *running = Matrix::new(running.device(), &values, values.len())?;
-        }
-        Ok(())
+        let row = |value: fn(&[f64; 2]) -> f64| {
+            Matrix::new(
+                device,
+                &Vec::from_iter(sums.iter().map(|sum| value(sum) as f32)),
+                sums.len(),
+            )
+        };
+        let (mean, variance) =
+            (row(|sum| sum[0])?, row(|[mean, square]| (square - mean * mean).max(0.0))?);
+        let moments = Moments { mean: mean.into(), variance: variance.into() };
+        Ok(Self { moments: Some((moments, rows)), ..uses[0] })
     }
 
-    /// The norm with the moments of the rows at hand, or else with the running ones.
-    pub(super) fn with(&self, weights: &Weights, moments: Option<Moments>) -> Norm {
-        Norm {
-            weight: weights.get(self.weight),
-            bias: weights.get(self.bias),
-            of_these_rows: moments.is_some(),
-            moments: moments.unwrap_or_else(|| Moments {
-                mean: weights.get(self.running_mean).value,
-                variance: weights.get(self.running_var).value,
-            }),
-        }
+    /// Sets the running moments to these. The variance is biased, as in a norm that keeps none.
+    pub fn replace_running(&self, weights: &mut Weights) -> Result<()> {
+        self.mix_running(weights, 1.0, |_| 1.0)
     }
 
-    /// Moves the running moments toward those of `rows` rows. The running variance is unbiased, so
-    /// one row, which PyTorch refuses, leaves them as they are.
-    pub(crate) fn track(
+    /// Moves the running moments toward these. The running variance is unbiased, so one row, which
+    /// PyTorch refuses, leaves them as they are.
+    pub fn track(&self, weights: &mut Weights) -> Result<()> {
+        if !self.tracked || self.moments.as_ref().is_some_and(|(_, rows)| *rows < 2) {
+            return Ok(());
+        }
+        self.mix_running(weights, MOMENTUM, |rows| rows as f32 / (rows - 1) as f32)
+    }
+
+    fn mix_running(
         &self,
         weights: &mut Weights,
-        moments: &Moments,
-        rows: usize,
+        share: f32,
+        unbias: fn(usize) -> f32,
     ) -> Result<()> {
-        if rows > 1 {
-            let (keep, unbias) = (1.0 - MOMENTUM, rows as f32 / (rows - 1) as f32);
-            weights.get_mut(self.running_mean).mix(MOMENTUM, &moments.mean, keep)?;
-            weights.get_mut(self.running_var).mix(MOMENTUM * unbias, &moments.variance, keep)?;
-        }
-        Ok(())
+        let Some((Moments { mean, variance }, rows)) = &self.moments else { return Ok(()) };
+        weights.get_mut(self.norm.running_mean).mix(share, mean, 1.0 - share)?;
+        Ok(weights.get_mut(self.norm.running_var).mix(
+            share * unbias(*rows),
+            variance,
+            1.0 - share,
+        )?)
     }
 }

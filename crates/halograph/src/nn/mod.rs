@@ -4,16 +4,15 @@
 //! in training, in prediction and in model files. `examples/own_model.rs` does so in full.
 
 mod batch_norm;
-mod graph;
+mod context;
 mod linear;
 mod step;
 mod weights;
 
 pub use batch_norm::BatchNorm;
-pub(crate) use graph::{DeviceFeatures, DeviceGraph};
+pub(crate) use context::{Inputs, NormUse, Phase, Subgraph, WholeGraph};
 use halograph_tensor::Var;
 pub use linear::Linear;
-pub(crate) use step::Phase;
 pub use step::{Aggregator, Step};
 pub use weights::{Group, Layout};
 pub(crate) use weights::{Init, NamedTensor, WeightId, Weights};

@@ -34,46 +34,69 @@ impl Format {
         }
     }
 
-    /// Writes finite `values`, which are `width` for each node.
-    pub fn write(
+    /// For so many `nodes`, each of which has `width` values.
+    pub fn write_header(
         self,
         file: &mut impl Write,
         task: Task,
+        nodes: usize,
+        width: usize,
+    ) -> io::Result<()> {
+        let shape = match (self, task, width) {
+            (Format::NpyPredictions, Task::Classes, _) | (Format::NpyPredictions, _, 1) => {
+                format!("{nodes},")
+            }
+            _ => format!("{nodes}, {width}"),
+        };
+        let columns = |name: &str| match (task, width) {
+            (Task::Regression, _) if name == "probability" => String::new(),
+            (Task::Classes, _) | (_, 1) => format!(",{name}"),
+            _ => (0..width).map(|column| format!(",{name}_{column}")).collect(),
+        };
+        match (self, task) {
+            (Format::Csv, _) => {
+                writeln!(file, "id{}{}", columns("prediction"), columns("probability"))
+            }
+            (Format::NpyPredictions, Task::Classes) => npy_header(file, "<i8", &shape),
+            (Format::NpyPredictions, Task::Multilabel) => npy_header(file, "|u1", &shape),
+            (Format::NpyPredictions, Task::Regression) | (Format::NpyRows, _) => {
+                npy_header(file, "<f4", &shape)
+            }
+        }
+    }
+
+    /// Writes the finite `values` of the nodes from `first` on.
+    pub fn write_rows(
+        self,
+        file: &mut impl Write,
+        task: Task,
+        first: usize,
         values: &[f32],
         width: usize,
     ) -> io::Result<()> {
-        let mut rows = values.chunks(width);
-        let (vector, matrix) = (format!("{},", rows.len()), format!("{}, {width}", rows.len()));
-        let shape = match (self, task, width) {
-            (Format::NpyPredictions, Task::Classes, _) | (Format::NpyPredictions, _, 1) => vector,
-            _ => matrix,
-        };
         match (self, task) {
-            (Format::Csv, _) => write_csv(file, task, values, width),
-            (Format::NpyPredictions, Task::Classes) => {
-                npy_header(file, "<i8", &shape)?;
-                rows.try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes()))
-            }
+            (Format::Csv, _) => write_csv(file, task, first, values, width),
+            (Format::NpyPredictions, Task::Classes) => values
+                .chunks(width)
+                .try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes())),
             (Format::NpyPredictions, Task::Multilabel) => {
-                npy_header(file, "|u1", &shape)?;
                 values.iter().try_for_each(|&logit| file.write_all(&[u8::from(logit > 0.0)]))
             }
             (Format::NpyPredictions, Task::Regression) | (Format::NpyRows, _) => {
-                npy_header(file, "<f4", &shape)?;
                 values.iter().try_for_each(|value| file.write_all(&value.to_le_bytes()))
             }
         }
     }
 }
 
-fn write_csv(file: &mut impl Write, task: Task, values: &[f32], width: usize) -> io::Result<()> {
-    let columns = |name: &str| match (task, width) {
-        (Task::Regression, _) if name == "probability" => String::new(),
-        (Task::Classes, _) | (_, 1) => format!(",{name}"),
-        _ => (0..width).map(|column| format!(",{name}_{column}")).collect(),
-    };
-    writeln!(file, "id{}{}", columns("prediction"), columns("probability"))?;
-    for (id, row) in values.chunks(width).enumerate() {
+fn write_csv(
+    file: &mut impl Write,
+    task: Task,
+    first: usize,
+    values: &[f32],
+    width: usize,
+) -> io::Result<()> {
+    for (id, row) in (first..).zip(values.chunks(width)) {
         write!(file, "{id}")?;
         match task {
             Task::Classes => {

@@ -3,6 +3,7 @@
 mod format;
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
@@ -10,8 +11,11 @@ use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
 use self::format::Format;
 use crate::checkpoint::Checkpoint;
 use crate::file::write_atomically;
+use crate::plan::Purpose;
 use crate::settings::Config;
-use crate::{Error, Event, Result, Settings, setup};
+use crate::setup::{self, Setup};
+use crate::task::Task;
+use crate::{Error, Event, Result, Settings, engine};
 
 /// What [`predict`] is to do.
 #[derive(Clone, Debug)]
@@ -75,7 +79,10 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         return Err(Error::bad_input(cause).in_file(&job.out));
     }
     setup::on_threads(config, || {
-        let data = read(path, &model, config, &mut on_event).map_err(|error| match job.data {
+        let embeddings = job.output == Output::Embeddings;
+        let purpose = if embeddings { Purpose::Embeddings } else { Purpose::Logits };
+        let setup = Setup::new(config, &job.settings, purpose, &mut on_event)?;
+        let data = read(path, &model, &setup, &mut on_event).map_err(|error| match job.data {
             None if !path.exists() => {
                 Error::bad_input("the run's data is no longer there; give DATA after RUN")
                     .in_file(path)
@@ -84,44 +91,57 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         })?;
         check_fit(&model, &data, path)?;
         let nodes = data.nodes();
-        let mut engine =
-            setup::engines(vec![data], model.ends(), config, None, &mut on_event)?.0.remove(0);
+        let mut engine = setup.engines(vec![data], model.ends(), None, &mut on_event)?.0.remove(0);
         engine.set_weights(&model.tensors).map_err(|error| error.in_file(&model_file))?;
-        let (rows, width) = match job.output {
-            Output::Predictions | Output::Logits => (engine.logits()?, model.classes),
-            Output::Embeddings => engine.embeddings()?,
-        };
-        if let Some(at) = rows.iter().position(|value| !value.is_finite()) {
-            return Err(Error::failure(format!(
-                "the model's output for node {} is NaN or infinite; check that the features have \
-                 the scale of those it was trained on",
-                at / width
-            )));
-        }
-        write_atomically(&job.out, |file| format.write(file, model.task, &rows, width))?;
+        write(&job.out, format, model.task, &engine.output(embeddings)?)?;
         on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
         Ok(())
     })
+}
+
+fn write(path: &Path, format: Format, task: Task, output: &engine::Output) -> Result<()> {
+    let ((nodes, width), mut failure) = (output.shape(), Ok(()));
+    let written = write_atomically(path, |file| {
+        format.write_header(file, task, nodes, width)?;
+        let mut first = 0;
+        for rows in output.bands() {
+            let rows = rows.and_then(|rows| finite(rows, first, width));
+            let rows = rows.map_err(|error| failure = Err(error)).map_err(|()| ErrorKind::Other)?;
+            format.write_rows(file, task, first, &rows, width)?;
+            first += rows.len() / width;
+        }
+        Ok(())
+    });
+    failure.and(written)
+}
+
+fn finite(rows: Vec<f32>, first: usize, width: usize) -> Result<Vec<f32>> {
+    let Some(at) = rows.iter().position(|value| !value.is_finite()) else { return Ok(rows) };
+    Err(Error::failure(format!(
+        "the model's output for node {} is NaN or infinite; check that the features have the scale \
+         of those it was trained on",
+        first + at / width
+    )))
 }
 
 /// The graph to predict on, with its features scaled as in training.
 fn read(
     path: &Path,
     model: &Checkpoint,
-    config: &Config,
+    setup: &Setup,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Dataset> {
     if is_inductive(path) {
         tell(Event::Note("predicting on the graph in test/"));
-        return read(&path.join("test"), model, config, tell);
+        return read(&path.join("test"), model, setup, tell);
     }
     // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
-    let is_alone = config.normalize_features == Normalization::None
+    let is_alone = model.config.normalize_features == Normalization::None
         || fs::canonicalize(path).is_ok_and(|path| path == model.data);
     let folder = path.parent().filter(|folder| !is_alone && is_inductive(folder));
     let (path, graph) =
         folder.zip(ROLES.iter().position(|role| path.ends_with(role))).unwrap_or((path, 0));
-    Ok(setup::read(path, config, tell)?.swap_remove(graph))
+    Ok(setup.read(path, tell)?.swap_remove(graph))
 }
 
 /// Checks that `data` has the kind of features that `model` was trained on.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use halograph_graph::Normalization;
+use halograph_graph::{Normalization, Partitioner};
 use halograph_tensor::Dtype;
 use serde_json::Value;
 
@@ -25,14 +25,6 @@ pub(crate) enum Mode {
     Exact,
     /// The one batch is the whole graph, so there is no halo.
     Full,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Partitioner {
-    Auto,
-    Metis,
-    Streaming,
-    Random,
 }
 
 /// Where a run on a GPU stores its histories.

@@ -3,8 +3,8 @@
 use halograph_graph::{Labels, UNLABELLED};
 
 use crate::models;
+use crate::plan::Batches;
 use crate::settings::{Config, Mode};
-use crate::setup::Batches;
 use crate::task::Task;
 
 /// The own nodes of a batch below which batch norm's moments are mostly noise.

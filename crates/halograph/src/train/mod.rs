@@ -29,7 +29,9 @@ use self::trainer::Trainer;
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Summed;
 use crate::engine::Engine;
+use crate::plan::Purpose;
 use crate::settings::{Config, same_name};
+use crate::setup::Setup;
 use crate::task::Metric;
 use crate::{Error, Event, Info, Result, Settings, setup};
 
@@ -107,7 +109,10 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     let path = job.data.clone().map_or_else(|| find_in_root(config), Ok)?;
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
-        Ok(Info(json!({ "plan": setup::plan(&path, config, &mut on_event)? })))
+        let setup = Setup::new(config, &job.settings, Purpose::Training, &mut on_event)?;
+        let graphs = setup.read(&path, &mut on_event)?;
+        let ends = blank_model(config, &path, &graphs[0]).ends();
+        Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
 }
 
@@ -127,7 +132,8 @@ fn train_on_threads(
         _ => find_in_root(config)?,
     };
     tell_settings(job, config, tell);
-    let graphs = setup::read(&path, config, tell)?;
+    let setup = Setup::new(config, &job.settings, Purpose::Training, tell)?;
+    let graphs = setup.read(&path, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
@@ -145,7 +151,7 @@ fn train_on_threads(
         Some(Earlier { record, .. }) => (record.start.take(), Some(mem::take(&mut record.batches))),
         None => (model.starting_weights(tell)?, None),
     };
-    let (mut held_out, labels) = setup::engines(graphs, model.ends(), config, stored, tell)?;
+    let (mut held_out, labels) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
         settings: Value::from(model.config.recorded()).to_string(),
         data: model.data.to_string_lossy().into(),
@@ -153,7 +159,7 @@ fn train_on_threads(
         metric,
         mean_log_degree: model.mean_log_degree,
         start,
-        batches: held_out.iter().map(Engine::batches).collect::<Result<_>>()?,
+        batches: held_out.iter().map(Engine::batches).collect(),
     };
     if let Some(doubt) = doubts::about_batches(config, &record.batches[0]) {
         tell(Event::Warning(doubt));

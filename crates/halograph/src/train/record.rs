@@ -6,7 +6,7 @@ use halograph_graph::Partition;
 
 use crate::checkpoint::sealed::{Field, damaged, fields};
 use crate::nn::NamedTensor;
-use crate::setup::Batches;
+use crate::plan::Batches;
 use crate::task::Metric;
 
 pub(super) struct Record {

@@ -4,7 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
-use super::{Cpu, for_rows, narrow, row, row_or_only, sum_tiles, tile_rows};
+use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows};
 use crate::Result;
 use crate::backend::DenseKernels;
 use crate::matrix::{View, ViewMut};
@@ -13,6 +13,8 @@ use crate::matrix::{View, ViewMut};
 const PANEL: usize = 512;
 /// The most partial results of a contraction.
 const SHARES: usize = 64;
+/// The most values that one product of a contraction reads, which bounds the pages that it touches.
+const PIECE: usize = 1 << 21;
 
 /// Row-major values are the column-major values of the transpose, which is faer's native order.
 fn flipped(view: View<'_>) -> MatRef<'_, f32> {
@@ -48,6 +50,7 @@ impl DenseKernels for Cpu {
         let w = if transposed { flipped(w).transpose().to_owned() } else { flipped(w).to_owned() };
         out.host().par_chunks_mut(PANEL * cols).enumerate().for_each(|(tile, out)| {
             let x = x.slice(tile * PANEL..tile * PANEL + out.len() / cols);
+            paged::touched(4 * (x.len() + out.len()));
             if let Some(bias) = bias {
                 out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(bias.host()));
             }
@@ -60,15 +63,19 @@ impl DenseKernels for Cpu {
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
         // A share covers at least as many rows as it has, so all shares are no larger than `b`.
         let rows = a.rows.div_ceil(SHARES).max(2 * PANEL).max(a.cols);
-        let size = a.cols * b.cols;
+        let (size, piece) = (a.cols * b.cols, (PIECE / (a.cols + b.cols)).max(PANEL));
         let mut shares = vec![0.0; a.rows.div_ceil(rows) * size];
         shares.par_chunks_mut(size).enumerate().for_each(|(share, out)| {
-            let range = share * rows..a.rows.min((share + 1) * rows);
-            let (cols, a, b) = (b.cols, flipped(a.slice(range.clone())), flipped(b.slice(range)));
-            out.par_chunks_mut(PANEL * cols).enumerate().for_each(|(strip, out)| {
-                let a = a.subrows(strip * PANEL, out.len() / cols).transpose();
-                matmul(flipped_mut(out, cols), Accum::Replace, b, a, 1.0, Par::Seq);
-            });
+            let (end, cols) = (a.rows.min((share + 1) * rows), b.cols);
+            for start in (share * rows..end).step_by(piece) {
+                let [a, b] = [a, b].map(|view| view.slice(start..end.min(start + piece)));
+                paged::touched(4 * (a.len() + b.len()));
+                let accum = if start == share * rows { Accum::Replace } else { Accum::Add };
+                out.par_chunks_mut(PANEL * cols).enumerate().for_each(|(strip, out)| {
+                    let a = flipped(a).subrows(strip * PANEL, out.len() / cols).transpose();
+                    matmul(flipped_mut(out, cols), accum, flipped(b), a, 1.0, Par::Seq);
+                });
+            }
         });
         for_rows(
             out.host(),
@@ -99,6 +106,7 @@ impl DenseKernels for Cpu {
             heads,
             #[inline(always)]
             |i, out| {
+                paged::touched(8 * a.cols);
                 let (a, b) = (row(a.host(), a.cols, i), row_or_only(b, i));
                 for ((out, a), b) in out.iter_mut().zip(a.chunks(width)).zip(b.chunks(width)) {
                     *out = dot(a, b);

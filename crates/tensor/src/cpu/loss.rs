@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 
-use super::{Cpu, for_rows, row, tile_rows};
+use super::{Cpu, for_rows, paged, row, tile_rows};
 use crate::backend::LossKernels;
 use crate::matrix::{View, ViewMut};
 use crate::{EntryLoss, NO_CLASS, Result};
@@ -18,6 +18,7 @@ impl LossKernels for Cpu {
         let (cols, nodes, labels) = (logits.cols, nodes.host(), labels.host());
         let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
         rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, loss))| {
+            paged::touched(8 * cols);
             let (logits, label) = (row(logits.host(), cols, i), labels[nodes[i] as usize] as usize);
             if label >= cols {
                 *loss = 0.0;
@@ -45,6 +46,7 @@ impl LossKernels for Cpu {
         let (cols, nodes) = (outputs.cols, nodes.host());
         let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
         rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, sum))| {
+            paged::touched(8 * cols);
             let targets = row(targets.host(), cols, nodes[i] as usize);
             *sum = 0.0;
             for ((out, &x), &y) in grad.iter_mut().zip(row(outputs.host(), cols, i)).zip(targets) {
@@ -70,6 +72,7 @@ impl LossKernels for Cpu {
             1,
             #[inline(always)]
             |i, out| {
+                paged::touched(4 * logits.cols);
                 let (mut best, mut largest, mut finite) = (0, f32::NEG_INFINITY, true);
                 for (class, &logit) in row(logits.host(), logits.cols, i).iter().enumerate() {
                     (best, largest) =

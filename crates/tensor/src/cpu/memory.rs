@@ -1,7 +1,7 @@
 use memmap2::{MmapMut, MmapRaw};
 use rayon::prelude::*;
 
-use super::{Cpu, TILE};
+use super::{Cpu, TILE, paged};
 use crate::backend::{Allocation, Event, Memory};
 use crate::matrix::{View, ViewMut};
 use crate::{Error, Lane, Place, Result};
@@ -14,7 +14,10 @@ impl Allocation for MmapRaw {
 
 pub(super) fn copy<T: Copy + Send + Sync>(from: &[T], to: &mut [T]) {
     let tiles = to.par_chunks_mut(4 * TILE).zip(from.par_chunks(4 * TILE));
-    tiles.for_each(|(to, from)| to.copy_from_slice(from));
+    tiles.for_each(|(to, from)| {
+        paged::touched(2 * size_of_val(from));
+        to.copy_from_slice(from);
+    });
 }
 
 /// All work is done when its call returns, so the lanes need no ordering.

@@ -3,9 +3,11 @@
 
 mod adam;
 mod dense;
+mod dtype;
 mod loss;
 mod memory;
 mod norm;
+pub(crate) mod paged;
 mod point;
 mod rows;
 mod sparse;
@@ -27,6 +29,9 @@ impl Backend for Cpu {
 /// The values in a tile: enough to outweigh handing it to a thread.
 const TILE: usize = 1 << 15;
 
+/// What a kernel touches for one tile: it has at most four operands of that size.
+const TILE_BYTES: usize = 4 * 4 * TILE;
+
 /// The rows in a tile. The cap bounds the rounding error of a sum over them.
 fn tile_rows(cols: usize) -> usize {
     (TILE / cols).clamp(1, 1024)
@@ -43,6 +48,7 @@ fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 fn for_rows<T: Send>(out: &mut [T], cols: usize, work: impl Fn(usize, &mut [T]) + Sync) {
     let rows = tile_rows(cols);
     out.par_chunks_mut(rows * cols).enumerate().for_each(|(tile, values)| {
+        paged::touched(TILE_BYTES);
         vectorized(
             #[inline(always)]
             || {
@@ -62,6 +68,7 @@ fn sum_tiles<T>(
 ) -> Vec<f64> {
     let mut shares = vec![0.0; tiles.len() * width];
     tiles.zip(shares.par_chunks_mut(width)).for_each(|(tile, share)| {
+        paged::touched(TILE_BYTES);
         vectorized(
             #[inline(always)]
             || work(tile, share),

@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 
-use super::{Cpu, TILE, for_rows, memory::copy, row};
+use super::{Cpu, TILE, for_rows, memory::copy, paged, row, tile_rows, vectorized};
 use crate::backend::{Mask, RowKernels};
 use crate::matrix::{View, ViewMut};
 use crate::{Key, Lane, NodeList, Result};
@@ -14,7 +14,10 @@ impl Mask<'_> {
 
 impl RowKernels for Cpu {
     fn fill(&self, word: u32, out: ViewMut<u32>) -> Result<()> {
-        out.host().par_chunks_mut(4 * TILE).for_each(|tile| tile.fill(word));
+        out.host().par_chunks_mut(4 * TILE).for_each(|tile| {
+            paged::touched(size_of_val(tile));
+            tile.fill(word);
+        });
         Ok(())
     }
 
@@ -41,6 +44,9 @@ impl RowKernels for Cpu {
                 if id >= from.rows {
                     return out.fill(0.0);
                 }
+                if let Some(ids) = ids.filter(|_| i % 64 == 0) {
+                    paged::touched_rows(ids[i..].iter().take(64).copied(), from.cols);
+                }
                 let source = row(values, from.cols, id);
                 let Some(mask) = mask else { return out.copy_from_slice(source) };
                 let key = mask.key(i);
@@ -60,6 +66,31 @@ impl RowKernels for Cpu {
         Ok(())
     }
 
+    fn scatter_add(&self, _: Lane, from: View, ids: View<u32>, table: ViewMut) -> Result<()> {
+        // Each tile gets the rows of the table up to its last id.
+        let (cols, mut rest, mut next) = (from.cols, table.host(), 0);
+        let tiles = ids.host().chunks(tile_rows(cols)).map(|ids| {
+            let first = std::mem::replace(&mut next, ids[ids.len() - 1] as usize + 1);
+            (ids, first, rest.split_off_mut(..(next - first) * cols).expect("the ids ascend"))
+        });
+        let tiles = Vec::from_iter(tiles).into_par_iter();
+        tiles.zip(from.host().par_chunks(tile_rows(cols) * cols)).for_each(
+            |((ids, first, table), from)| {
+                paged::touched(size_of_val(from));
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for (&id, from) in ids.iter().zip(from.chunks_exact(cols)) {
+                            let sums = &mut table[(id as usize - first) * cols..];
+                            sums.iter_mut().zip(from).for_each(|(sum, value)| *sum += value);
+                        }
+                    },
+                );
+            },
+        );
+        Ok(())
+    }
+
     fn number(&self, ids: View<u32>, positions: ViewMut<u32>) -> Result<()> {
         let positions = positions.host();
         for (i, &id) in ids.host().iter().enumerate() {
@@ -71,6 +102,7 @@ impl RowKernels for Cpu {
     fn copy_columns(&self, from: View, start: [usize; 2], count: usize, to: ViewMut) -> Result<()> {
         let cols = to.cols();
         for_rows(to.host(), cols, |i, to| {
+            paged::touched(4 * from.cols);
             to[start[1]..][..count]
                 .copy_from_slice(&row(from.host(), from.cols, i)[start[0]..][..count]);
         });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use super::Cuda;
 use super::driver::Driver;
 use crate::backend::{Allocation, Event, Memory};
+use crate::cpu::paged;
 use crate::matrix::{View, ViewMut};
 use crate::{Lane, Place, Result};
 
@@ -79,6 +80,7 @@ impl Memory for Cuda {
         for (i, chunk) in from.chunks(BUFFER_BYTES).enumerate() {
             let to = to.view().slice(i * BUFFER_BYTES..i * BUFFER_BYTES + chunk.len());
             staging.with_buffer(|buffer| {
+                paged::touched(chunk.len());
                 buffer[..chunk.len()].copy_from_slice(chunk);
                 let from = buffer.as_ptr() as u64;
                 // SAFETY: both the buffer and `to` hold at least the chunk.
@@ -98,6 +100,7 @@ impl Memory for Cuda {
                 // SAFETY: both `from` and the buffer hold at least the chunk.
                 unsafe { self.driver.copy(Lane::Compute, from.gpu_address(), to, chunk.len()) }?;
                 self.driver.finish(self.driver.record(Lane::Compute)?)?;
+                paged::touched(chunk.len());
                 chunk.copy_from_slice(&buffer[..chunk.len()]);
                 Ok(None)
             })?;

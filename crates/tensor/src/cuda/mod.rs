@@ -5,6 +5,7 @@ mod adam;
 mod cublas;
 mod dense;
 mod driver;
+mod dtype;
 #[cfg(feature = "emulator")]
 mod emulator;
 mod launch;
@@ -35,6 +36,7 @@ use crate::{Place, Result};
 const SOURCE: &str = concat!(
     include_str!("common.cuh"),
     include_str!("rows.cu"),
+    include_str!("dtype.cu"),
     include_str!("point.cu"),
     include_str!("dense.cu"),
     include_str!("sparse.cu"),

@@ -22,6 +22,15 @@ KERNEL scatter(Floats from, Ids ids, Floats table) {
     FOR_ROWS(row, from.rows) store(table, ids[row], column, load(from, row, column));
 }
 
+KERNEL scatter_add(Floats from, Ids ids, Floats table) {
+    u32 column = first_column();
+    FOR_ROWS(row, from.rows) {
+        Quad sum = load(table, ids[row], column);
+        sum.merge(load(from, row, column));
+        store(table, ids[row], column, sum);
+    }
+}
+
 KERNEL number(Ids ids, Ids positions) {
     FOR_ROWS(i, ids.rows) positions[ids[i]] = (u32)i;
 }

@@ -56,6 +56,10 @@ impl RowKernels for Cuda {
         nodes.runs().try_for_each(copy)
     }
 
+    fn scatter_add(&self, lane: Lane, from: View, ids: View<u32>, table: ViewMut) -> Result<()> {
+        self.launch_on(lane, "scatter_add", grid(lane, from), args![from, ids, &table])
+    }
+
     fn number(&self, ids: View<u32>, positions: ViewMut<u32>) -> Result<()> {
         self.launch("number", Grid::flat(ids.rows), args![ids, &positions])
     }

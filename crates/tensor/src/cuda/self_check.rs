@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Adam, Block, Csr, Device, Dropout, Error, Factors, Key, Matrix, NodeList, Noise, Norm,
-    Parameter, Place, Result, Sparse, Table, Tape, Var,
+    Adam, Block, Csr, Device, Dropout, Dtype, Error, Factors, Home, Key, Matrix, NodeList, Noise,
+    Norm, Over, Parameter, Place, Result, Sparse, Table, Tape, Var,
 };
 
 const NODES: usize = 150;
@@ -77,13 +77,13 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let z = tape.aggregate(&block, x.clone(), None)?;
     let mut results = vec![("aggregation", z.to_vec()?)];
     let (weight, bias) = (parameters[1].clone(), parameters[2].clone());
-    let norm = Norm { weight, bias, moments: z.moments()?, of_these_rows: true };
+    let norm = Norm { weight, bias, moments: z.moments()?, over: Over::TheseRows };
     let h = tape.relu(z, Some(norm), Some(x.own()))?;
     results.push(("batch norm", h.to_vec()?));
     history.push(&h)?;
     let pull = history.pull_halo(&nodes)?;
     let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(1))?;
-    results.extend([("dropout", h.to_vec()?), ("history", history.to_vec()?)]);
+    results.extend([("dropout", h.to_vec()?), ("history", history.read(&ids)?)]);
     let h = tape.add_noise(h, &dropout(2), 0.1)?;
     let block = Block { dropout: Some(dropout(3)), ..block };
     let scores = tape.head_scores(h.clone(), &parameters[5], 6)?;
@@ -114,5 +114,23 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let weights = parameters.iter_mut().filter_map(|p| Some((Arc::get_mut(&mut p.value)?, 10.0)));
     Adam::new(0.1, Some(0.1)).step(weights, &gradients)?;
     results.push(("optimiser step", parameters[3].value.to_vec()?));
+    results.extend(tables(device)?);
+    Ok(results)
+}
+
+/// Both devices pack the very same values, since a step of bf16 or int8 is far above the tolerance.
+fn tables(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+    let (ids, mut results) = (Vec::from_iter(0..NODES as u32), Vec::new());
+    let nodes = Arc::new(NodeList::new(device, &ids, OWN, NODES)?);
+    for (what, dtype) in [("sum of rows", Dtype::F32), ("bf16", Dtype::Bf16), ("int8", Dtype::Int8)]
+    {
+        let mut table = Table::at(device, &Home::Memory(Place::Host), dtype, NODES, CLASSES)?;
+        let rows = Var::new(random(device, 9, NODES, CLASSES)?, &nodes)?;
+        table.push(&rows)?;
+        if dtype == Dtype::F32 {
+            table.add(&nodes, 0, rows.into_matrix()?)?;
+        }
+        results.push((what, table.read(&ids)?));
+    }
     Ok(results)
 }

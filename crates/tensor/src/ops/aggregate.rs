@@ -2,17 +2,15 @@ use std::sync::Arc;
 
 use crate::backend::SparseProduct;
 use crate::error::ensure;
-use crate::var::{Data, Rest};
-use crate::{Block, Lane, Matrix, NodeList, Parameter, Place, Result, Tape, Var};
+use crate::{Block, Lane, Matrix, NodeList, Parameter, Result, Tape, Var};
 
 impl Tape {
     /// `block · x + bias`: from rows for the sources to rows for the targets.
     pub fn aggregate(&mut self, block: &Block, x: Var, bias: Option<&Parameter>) -> Result<Var> {
         block.check(&x)?;
         bias.map_or(Ok(()), |bias| bias.check_row(x.cols))?;
-        // A table on the device is read where it is. One on the host would cross the bus once for
-        // each edge, so its rows are fetched first.
-        let table = x.table().filter(|table| table.place() == Place::Device);
+        // A table is read where it is.
+        let table = x.table();
         let input = table.cloned().map_or_else(|| x.matrix(), Ok)?;
         let product = match table {
             Some(_) => block.forward_by_id(input.view()),
@@ -53,16 +51,15 @@ impl Tape {
         }
         let same_graph = x.nodes.universe() == targets.universe();
         ensure!(same_graph, "select", "the two lists of nodes are of different graphs");
-        if let Data::Sparse(..) | Data::Joined { head: None, rest: Rest::InTable(_) } = x.data {
+        if x.is_sparse() || x.table().is_some() && x.slot.is_none() {
             return Ok(Var { nodes: targets.clone(), rows: targets.own(), ..x });
         }
         let out = moved(&*x.matrix()?, &x.nodes, targets, targets.own())?;
 
-        let (slot, nodes, selected) = (x.slot, x.nodes, targets.clone());
+        let (slot, needed, nodes, selected) = (x.slot, x.needed(), x.nodes, targets.clone());
         let rows = slot.map_or(0, |_| out.rows());
         Ok(self.record(out, targets, rows, move |grad, gradients| {
-            let rows = slot.map_or(0, |slot| slot.rows);
-            gradients.add(slot, moved(&grad, &selected, &nodes, rows)?)
+            gradients.add(slot, moved(&grad, &selected, &nodes, needed)?)
         }))
     }
 }

@@ -12,7 +12,7 @@ use crate::{Csr, Device, Dropout, Matrix, NodeList, Noise, Result, Sparse, Var};
 /// It is never copied out: kernels read the whole adjacency through the two lists.
 #[derive(Clone)]
 pub struct Block {
-    /// The whole graph. A row holds the weights of the edges into its node.
+    /// The whole graph, or that of one batch. A row holds the weights of the edges into its node.
     pub adjacency: Arc<Sparse>,
     /// The own nodes of a batch and its halo.
     pub sources: Arc<NodeList>,
@@ -63,7 +63,9 @@ impl Block {
 
     /// `block · x`, where `x` has a row for each node of the graph.
     pub(super) fn forward_by_id<'a>(&'a self, x: View<'a>) -> SparseProduct<'a> {
-        self.product(&self.adjacency.forward, self.targets.ids().head(self.targets.own()), false, x)
+        let rows = self.targets.ids().head(self.targets.own());
+        let product = self.product(&self.adjacency.forward, rows, false, x);
+        SparseProduct { positions: self.sources.table_rows(), ..product }
     }
 
     /// The first `rows` rows of `blockᵀ · x`, where `x` has a row for each target.

@@ -21,7 +21,7 @@ impl Tape {
         let out = x.copied(Some(&noise))?;
 
         let (slot, nodes) = (x.slot, x.nodes.clone());
-        let rows = slot.map_or(0, |slot| slot.rows);
+        let rows = x.needed();
         Ok(self.record(out, &x.nodes, rows, move |mut grad, gradients| {
             nodes.device().backend.drop_out(noise.on_rows(&nodes, 0..rows), grad.view_mut())?;
             gradients.add(slot, grad)

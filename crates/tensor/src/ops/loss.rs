@@ -17,13 +17,13 @@ impl Var {
     /// Takes these rows as logits, and `labels` as the class of each node of the graph. Gives the
     /// sum of the cross-entropies, 1 × 1, and the gradient of `scale` times that sum.
     pub fn cross_entropy(&self, labels: &Matrix<u32>, scale: f32) -> Result<(Matrix, Matrix)> {
-        let (given, nodes) = (labels.rows(), self.nodes.universe());
+        let (given, nodes) = (labels.rows(), self.nodes.in_graph().universe());
         ensure!(given == nodes, "cross-entropy", "{given} labels for {nodes} nodes");
         let mut losses = Matrix::scratch(self.device(), self.rows, 1)?;
         let mut grad = Matrix::scratch(self.device(), self.rows, self.cols)?;
         self.device().backend.cross_entropy(
             self.matrix()?.view().head(self.rows),
-            self.nodes.ids().head(self.rows),
+            self.nodes.in_graph().ids().head(self.rows),
             labels.view(),
             scale,
             losses.view_mut(),
@@ -41,14 +41,14 @@ impl Var {
         scale: f32,
     ) -> Result<(Matrix, Matrix)> {
         let (given, needed) =
-            ((targets.rows(), targets.cols()), (self.nodes.universe(), self.cols));
+            ((targets.rows(), targets.cols()), (self.nodes.in_graph().universe(), self.cols));
         ensure!(given == needed, "loss", "targets of {given:?} for outputs of {needed:?}");
         let mut losses = Matrix::scratch(self.device(), self.rows, 1)?;
         let mut grad = Matrix::scratch(self.device(), self.rows, self.cols)?;
         self.device().backend.entry_loss(
             loss,
             self.matrix()?.view().head(self.rows),
-            self.nodes.ids().head(self.rows),
+            self.nodes.in_graph().ids().head(self.rows),
             targets.view(),
             scale,
             [losses.view_mut(), grad.view_mut()],

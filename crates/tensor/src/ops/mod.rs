@@ -13,4 +13,4 @@ mod relu;
 pub use block::Block;
 pub use combine::Factors;
 pub use loss::{EntryLoss, NO_CLASS};
-pub use relu::{Moments, Norm};
+pub use relu::{Moments, Norm, Over};

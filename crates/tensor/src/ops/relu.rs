@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::backend::{Affine, Map};
 use crate::error::ensure;
-use crate::tape::Slot;
 use crate::{Matrix, Parameter, Result, Tape, Var};
 
 /// The mean and the biased variance of each column.
@@ -34,8 +33,26 @@ pub struct Norm {
     pub weight: Parameter,
     pub bias: Parameter,
     pub moments: Moments,
-    /// Whether the moments are those of the rows at hand, so that gradients flow through them.
-    pub of_these_rows: bool,
+    pub over: Over,
+}
+
+/// The rows that a norm's moments are those of, and that gradients flow to through them.
+#[derive(Clone)]
+pub enum Over {
+    /// None: the moments are constants.
+    Nothing,
+    /// The rows at hand.
+    TheseRows,
+    /// The own rows of all batches. Going back takes two sums over all of those batches.
+    Graph {
+        /// The number of those rows.
+        nodes: usize,
+        /// The sums. Until they are known, the gradient ends here, and this batch's shares of them
+        /// are listed with the parameters' gradients.
+        sums: Option<[Arc<Matrix>; 2]>,
+        /// The first of the two places in that list.
+        index: usize,
+    },
 }
 
 impl Norm {
@@ -67,6 +84,7 @@ impl Tape {
     /// `max(0, norm(z) + skip)`.
     pub fn relu(&mut self, z: Var, norm: Option<Norm>, skip: Option<Var>) -> Result<Var> {
         let ((rows, cols), nodes, slot) = (z.shape(), z.nodes.clone(), z.slot);
+        let needed = z.needed().max(skip.as_ref().map_or(0, Var::needed));
         if let Some(skip) = &skip {
             let fits = skip.shape() == z.shape() && Arc::ptr_eq(&skip.nodes, &nodes);
             ensure!(fits, "relu", "cannot add {:?} to {:?}", skip.shape(), z.shape());
@@ -96,8 +114,7 @@ impl Tape {
 
         let out = Arc::new(out);
         let (z, skip) = input.filter(|_| keep).map_or((out.clone(), None), |z| (z, skip));
-        let needed = |slot: Option<Slot>| slot.map_or(0, |slot| slot.rows);
-        let rows = if keep { rows } else { needed(slot).max(needed(skip_slot)) };
+        let (rows, own) = (if keep { rows } else { needed }, nodes.own());
         Ok(self.record(out, &nodes, rows, move |mut grad, gradients| {
             let (device, z) = (z.device(), z.view().head(rows));
             let skip = skip.as_ref().map(|skip| skip.view().head(rows));
@@ -109,9 +126,25 @@ impl Tape {
                 gradients.add(skip_slot, Matrix::copy_of(device, grad.view())?)?;
             }
             if let Some(norm) = norm {
-                let share = if norm.of_these_rows { 1.0 / rows as f32 } else { 0.0 };
-                let sums = [db.view(), dw.view()];
-                device.backend.norm_backward(z, norm.affine(), sums, share, grad.view_mut())?;
+                let here = [db.view(), dw.view()];
+                // A halo row is in the moments as some batch's own row, and takes its share there.
+                let (sums, counted, share) = match &norm.over {
+                    Over::Nothing => (here, 0, 0.0),
+                    Over::TheseRows => (here, rows, 1.0 / rows as f32),
+                    Over::Graph { nodes, sums: Some(sums), .. } => {
+                        (sums.each_ref().map(|sum| sum.view()), own.min(rows), 1.0 / *nodes as f32)
+                    }
+                    &Over::Graph { index, .. } => {
+                        gradients.add_parameter(index, db)?;
+                        return gradients.add_parameter(index + 1, dw);
+                    }
+                };
+                for (rows, share) in [(0..counted, share), (counted..rows, 0.0)] {
+                    if !rows.is_empty() {
+                        let (z, grad) = (z.slice(rows.clone()), grad.view_mut().slice(rows));
+                        device.backend.norm_backward(z, norm.affine(), sums, share, grad)?;
+                    }
+                }
                 gradients.add_parameter(norm.bias.index, db)?;
                 gradients.add_parameter(norm.weight.index, dw)?;
             }

@@ -36,7 +36,7 @@ fn a_linear_layer_is_right_across_tiles() -> Result<()> {
         ];
         for device in devices() {
             let mut tape = Tape::new(true);
-            let x = tape.watch(rows(&device, &x, inputs)?, 0)?;
+            let x = tape.watch(rows(&device, &x, inputs)?, 0);
             let weight = Parameter { index: 1, value: matrix(&device, &w, inputs) };
             let bias = Parameter { index: 2, value: matrix(&device, &b, outputs) };
             let ours = tape.linear(x, &weight, Some(&bias))?;
@@ -105,6 +105,6 @@ fn long_runs_reach_a_table_on_the_host_and_come_back() -> Result<()> {
     assert_eq!(table.deliver(table.pull(&nodes)?, None)?.to_vec()?, values);
     let (first, second) = values.split_at(300 * cols);
     let expected = [&vec![0.0; 100 * cols], second, &vec![0.0; 300 * cols], first].concat();
-    assert_eq!(table.to_vec()?, expected);
+    assert_eq!(table.read(&Vec::from_iter(0..1000))?, expected);
     Ok(())
 }

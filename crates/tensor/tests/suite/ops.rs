@@ -47,7 +47,7 @@ impl Case {
 
     fn shaped(&mut self, rows: usize, cols: usize) -> Result<Var> {
         let Parameter { index, value } = self.parameter(rows, cols);
-        self.tape.watch(Var::new(value, &self.block.sources)?, index)
+        Ok(self.tape.watch(Var::new(value, &self.block.sources)?, index))
     }
 
     fn input(&mut self, rows: usize) -> Result<Var> {
@@ -60,7 +60,12 @@ impl Case {
             (self.random(60, 1, self.width), matrix(&self.device, &variance, self.width));
         let moments = of.map_or(Ok(Moments { mean, variance }), Var::moments)?;
         let (weight, bias) = (self.parameter(1, self.width), self.parameter(1, self.width));
-        Ok(Some(Norm { weight, bias, moments, of_these_rows: of.is_some() }))
+        Ok(Some(Norm {
+            weight,
+            bias,
+            moments,
+            over: of.map_or(Over::Nothing, |_| Over::TheseRows),
+        }))
     }
 
     /// Own rows with a gradient, and halo rows from a history.

@@ -18,6 +18,7 @@ fn keeps_order(device: &Device, seed: u64) -> Result<bool> {
     // Ids that arrive late would send a faulty run out of bounds, so they are there from the start.
     let lists =
         [0, 3, 5].map(|first| (first, list(device, &[first, first + 1, first + 2], 3, NODES)));
+    let all = list(device, &Vec::from_iter(0..NODES as u32), NODES, NODES);
     device.synchronize()?;
     for time in 0..60 {
         let draw = |what| ((Key::new(seed).child(time).symmetric(what) + 1.0) * 1.5) as usize;
@@ -42,7 +43,9 @@ fn keeps_order(device: &Device, seed: u64) -> Result<bool> {
     }
     assert!(arrived.len() > 5);
     let pulls = arrived.iter().all(|(rows, expected)| rows.to_vec().unwrap() == *expected);
-    Ok(pulls && table.to_vec()? == model.map(|value| [value; COLS]).concat())
+    Ok(pulls
+        && table.deliver(table.pull(&all)?, None)?.to_vec()?
+            == model.map(|value| [value; COLS]).concat())
 }
 
 #[test]

@@ -1,18 +1,20 @@
+mod cases;
+mod modes;
 mod own_model;
 mod placement;
 mod properties;
 mod pytorch;
 
-use halograph_graph::{Csr, Dataset, Features, Partition};
+use std::sync::Arc;
 
-use super::Graph;
-use crate::Settings;
-use crate::models::Ends;
+use halograph_graph::{Csr, Dataset, Features, Partition, Room};
+use halograph_tensor::Device;
+
+use super::{Engine, Site, Sketch};
+use crate::models::{self, Ends};
+use crate::plan::{Batches, Demand, Placement, Purpose, Size, Spot};
 use crate::settings::Config;
-
-fn ends(features: usize) -> Ends {
-    Ends { features, classes: 3, mean_log_degree: 1.25 }
-}
+use crate::{Result, Settings};
 
 fn config(words: &str) -> Config {
     let mut settings = Settings::default();
@@ -23,14 +25,58 @@ fn config(words: &str) -> Config {
 }
 
 /// Node v is in part v % `parts`, which cuts most edges.
-fn striped(data: &Dataset, parts: usize, config: &Config) -> Graph {
+fn striped(data: &Dataset, parts: usize) -> Partition {
     let (mut original, mut bounds) = (Vec::new(), vec![0]);
     for part in 0..parts {
         original.extend((part as u32..data.nodes() as u32).step_by(parts));
         bounds.push(original.len() as u32);
     }
-    let partition = Partition { original, bounds, notes: Vec::new() };
-    Graph::new(data.clone(), partition, config).unwrap().0
+    Partition { original, bounds, notes: Vec::new() }
+}
+
+fn sketch(data: &Dataset, config: &Config) -> Result<Arc<Sketch>> {
+    let ends = Ends { features: data.features.width(), classes: 3, mean_log_degree: 1.25 };
+    let (model, layout) = models::build(config, ends)?;
+    Sketch::new(model, layout, ends, config).map(Arc::new)
+}
+
+/// The items of training take the `spots` in turn.
+fn placement(data: &Dataset, config: &Config, spots: &[Spot]) -> Result<Placement> {
+    let demand = Demand::new(Size::of(data), &sketch(data, config)?, Purpose::Training, config)?;
+    let items = demand.items.into_iter().zip(spots.iter().cycle());
+    Ok(Placement(items.map(|((item, bytes), &spot)| (item, bytes, spot)).collect()))
+}
+
+fn engine_at(
+    data: &Dataset,
+    partition: Partition,
+    batch_size: usize,
+    placement: Placement,
+    config: &Config,
+    device: &Device,
+) -> Result<Engine> {
+    let host = if device.gpu().is_some() { &Device::cpu() } else { device };
+    let site = Site { device, host, room: &Room::unlimited(), placement };
+    let batches = Batches { partition, batch_size };
+    Ok(Engine::new(data.clone(), batches, &sketch(data, config)?, site, config)?.0)
+}
+
+/// On striped parts, with its items in `spots`.
+fn engine(
+    data: &Dataset,
+    [parts, batch_size]: [usize; 2],
+    spots: &[Spot],
+    config: &Config,
+    device: &Device,
+) -> Result<Engine> {
+    engine_at(
+        data,
+        striped(data, parts),
+        batch_size,
+        placement(data, config, spots)?,
+        config,
+        device,
+    )
 }
 
 fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {

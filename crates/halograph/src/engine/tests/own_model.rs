@@ -1,11 +1,12 @@
 //! A mistake in a user's model is an error that names it.
 
 use halograph_graph::{Dataset, Labels};
+use halograph_tensor::Device;
 
-use super::{config, ends, features, striped};
-use crate::engine::Engine;
+use super::{config, engine, features};
+use crate::Result;
 use crate::nn::{self, Aggregator, Group, Linear, Model, Rows, Step};
-use crate::{Device, Result};
+use crate::plan::Spot;
 
 /// `hidden_channels` chooses its mistake.
 struct Mistaken(usize);
@@ -51,7 +52,7 @@ fn each_mistake_has_its_own_message() -> Result<()> {
     ];
     for (mistake, cause) in (1..).zip(causes) {
         let config = config(&format!("model=mistaken hidden_channels={mistake}"));
-        let engine = Engine::new(striped(&data, 2, &config), 1, ends(2), &config, &Device::cpu());
+        let engine = engine(&data, [2, 1], &[Spot::Device], &config, &Device::cpu());
         let message = engine.and_then(|mut engine| engine.predict()).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }

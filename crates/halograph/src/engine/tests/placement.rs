@@ -1,56 +1,102 @@
-//! GPUs that are smaller than the graph.
+//! Devices and budgets that are smaller than the graph, or than one batch.
 
-use halograph_graph::{Dataset, Labels};
+use halograph_graph::{Dataset, Labels, Room};
+use halograph_tensor::Device;
 use halograph_tensor::testing::{Emulator, assert_close, random};
 
-use super::{config, ends, features, striped};
-use crate::engine::Engine;
-use crate::{Device, Result};
+use super::cases::MODELS;
+use super::{config, engine_at, features, sketch, striped};
+use crate::Result;
+use crate::plan::{Demand, Parts, Planner, Purpose, Size, Spot, Wish};
 
-const NODES: u32 = 1200;
+const NODES: u32 = 2400;
 
-/// Where things were stored, and the logits after a short epoch.
-fn run(device: Device) -> Result<(Option<String>, Vec<f32>)> {
-    // With 24 parts, only one edge in a hundred is cut.
-    let edges: Vec<_> =
-        (0..NODES).map(|v| (v, (v + if v % 100 == 0 { 1 } else { 24 }) % NODES)).collect();
+fn data(edges: &[(u32, u32)]) -> Result<Dataset> {
     let x = features(random(0, NODES as usize * 64), 64, false);
     let labels = Labels::new((0..NODES).map(|node| node % 3).collect(), None);
-    let data = Dataset::new(NODES as usize, &edges, None, false, x, labels)?;
-    let config = config("num_layers=3 hidden_channels=64 drop_input=false max_steps=3");
-    let mut engine = Engine::new(striped(&data, 24, &config), 1, ends(64), &config, &device)?;
-    engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..NODES / 2))?;
-    engine.train_epoch(1)?;
-    Ok((engine.placement(), engine.logits()?))
+    Ok(Dataset::new(NODES as usize, edges, None, false, x, labels)?)
 }
 
-fn on_gpu(kib: usize) -> Result<(Option<String>, Vec<f32>)> {
-    run(Device(Emulator { bytes: kib << 10, seed: 5, ..Emulator::default() }.device()?))
+/// Where the planner put each item, by its first letter, and the logits after a short epoch.
+fn run(device: &Device, host_kib: u64) -> Result<(String, Vec<f32>)> {
+    // With 48 parts, only one edge in a hundred is cut.
+    let data = data(&Vec::from_iter(
+        (0..NODES).map(|v| (v, (v + if v % 100 == 0 { 1 } else { 48 }) % NODES)),
+    ))?;
+    let config = &config("num_layers=3 hidden_channels=64 drop_input=false max_steps=3");
+    let (sketch, partition) = (sketch(&data, config)?, striped(&data, 48));
+    let mut size = Size::of(&data);
+    size.held = 0;
+    let (demand, wish) = (
+        Demand::new(size, &sketch, Purpose::Training, config)?,
+        Wish { value: None, is_firm: false },
+    );
+    // What is left of the device holds the weights, ids and labels.
+    let (host, on_device) =
+        (host_kib << 10, device.free_bytes()?.map(|free| (free as u64).saturating_sub(1500 << 10)));
+    let planner =
+        Planner { demand, config, host, device: on_device, num_parts: wish, batch_size: wish };
+    let placement =
+        planner.plan(&Parts::of(&partition.sizes(&data, &Room::unlimited())?), 1).placement;
+    let spots = placement.0.iter().map(|placed| format!("{:?}", placed.2).remove(0)).collect();
+
+    let mut engine = engine_at(&data, partition, 1, placement, config, device)?;
+    engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..NODES / 2))?;
+    engine.train_epoch(1)?;
+    Ok((spots, engine.logits()?))
+}
+
+fn gpu(kib: usize) -> Result<Device> {
+    Ok(Emulator { bytes: kib << 10, seed: 5, ..Emulator::default() }.device()?)
 }
 
 #[test]
-fn what_does_not_fit_on_the_device_stays_on_the_host_with_the_same_result() -> Result<()> {
-    let (_, expected) = run(Device::cpu())?;
-    // A history takes 300 KiB, the features twice that, and a training step about 500.
-    for (kib, plan) in [
-        (2100, "graph on the device, features on the device, 0 of 2 histories on the host"),
-        (1300, "graph on the device, features on the host, 0 of 2 histories on the host"),
-        (1000, "graph on the device, features on the host, 1 of 2 histories on the host"),
-        (650, "graph on the device, features on the host, 2 of 2 histories on the host"),
-        (450, "graph on the host, features on the host, 2 of 2 histories on the host"),
+fn what_does_not_fit_on_the_device_goes_to_the_host_and_then_to_files() -> Result<()> {
+    let (spots, expected) = run(&Device::cpu(), 1 << 20)?;
+    assert_eq!(spots, "DDDDD");
+    // The graph, two histories, the aggregated features and the features. A table takes 600 KiB.
+    for (device, host, plan) in [
+        (4500, 3000, "DDDDD"),
+        (3300, 3000, "DDDHH"),
+        (2100, 3000, "DHHHH"),
+        (2700, 1000, "DDHFF"),
+        (2100, 400, "DFFFF"),
     ] {
-        let (placement, logits) = on_gpu(kib)?;
-        assert_eq!(placement.unwrap(), format!("cuda:0 (emulator): {plan}"));
+        let (spots, logits) = run(&gpu(device)?, host)?;
+        assert_eq!(spots, plan);
         assert_close(&logits, &expected, 1e-4, plan);
     }
+    assert_eq!(run(&Device::cpu(), 1300)?, ("DDFFF".into(), expected));
     Ok(())
 }
 
 #[test]
-fn a_device_too_small_for_one_batch_says_what_to_do() {
-    let message = on_gpu(150).unwrap_err().to_string();
+fn a_device_too_small_for_one_batch_says_what_to_do() -> Result<()> {
+    let message = run(&gpu(150)?, 3000).unwrap_err().to_string();
     assert!(
         message.contains("the GPU's memory is full") && message.contains("num_parts"),
         "{message}"
     );
+    Ok(())
+}
+
+#[test]
+fn a_hub_whose_halo_is_paged_gives_the_same_bits_in_every_model_and_mode() -> Result<()> {
+    let data = data(&Vec::from_iter((1..NODES).map(|leaf| (0, leaf))))?;
+    for (model, mode) in MODELS.iter().zip(["gas", "deferred", "exact"].iter().cycle()) {
+        let config = &config(&format!("model={model} mode={mode} num_layers=3 hidden_channels=33"));
+        let [paged, unlimited] =
+            [(0, Spot::File), (usize::MAX, Spot::Device)].map(|(limit, spot)| {
+                let cpu = Device::cpu();
+                cpu.limit(limit, &std::env::temp_dir());
+                let placement = super::placement(&data, config, &[spot])?;
+                let mut engine = engine_at(&data, striped(&data, 4), 1, placement, config, &cpu)?;
+                engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..NODES / 2))?;
+                let results = (engine.train_epoch(1)?, engine.weights()?, engine.logits()?);
+                assert_eq!(cpu.paged_bytes() > 0, limit == 0, "{model}");
+                Ok::<_, crate::Error>(results)
+            });
+        assert!(paged? == unlimited?, "{model} in {mode}");
+    }
+    Ok(())
 }

@@ -3,14 +3,14 @@
 
 use halograph_graph::{Dataset, Labels};
 use halograph_tensor::testing::{assert_close, gpu, mostly_zeros};
-use halograph_tensor::{Key, Tape};
+use halograph_tensor::{Device, Key};
 use safetensors::SafeTensors;
 
-use super::{config, ends, features, striped};
+use super::{config, engine, features};
+use crate::Result;
 use crate::engine::Engine;
-use crate::engine::training::forward;
-use crate::nn::{NamedTensor, Phase, Step};
-use crate::{Device, Result};
+use crate::nn::NamedTensor;
+use crate::plan::Spot;
 
 const NODES: usize = 40;
 const COMMON: &str = "hidden_channels=8 lr=0.02 reg_weight_decay=0.05 nonreg_weight_decay=0.2";
@@ -50,20 +50,35 @@ struct Trial {
     words: String,
     expected: Vec<NamedTensor>,
     engine: Engine,
+    /// Whether PyG ran on the whole graph.
+    is_full: bool,
 }
 
 impl Trial {
-    fn all(device: &Device, sparse: bool, more: &str) -> impl Iterator<Item = Result<Self>> {
-        recipes().into_iter().enumerate().map(move |(number, (width, parts, words))| {
+    /// With `exact`, only those on the whole graph, which run in that mode on four parts.
+    fn all(
+        device: &Device,
+        sparse: bool,
+        spot: Spot,
+        exact: bool,
+    ) -> impl Iterator<Item = Result<Self>> {
+        let recipes =
+            recipes().into_iter().enumerate().filter(move |(_, recipe)| !exact || recipe.1 == 1);
+        recipes.map(move |(number, (width, parts, words))| {
+            let (mode, batches) = if exact { ("mode=exact", [4, 1]) } else { ("", [parts, 2]) };
             let (data, config) =
-                (data(width, sparse)?, config(&format!("{COMMON} {words} {more}")));
-            let mut engine =
-                Engine::new(striped(&data, parts, &config), 2, ends(width), &config, device)?;
+                (data(width, sparse)?, config(&format!("{COMMON} {words} {mode}")));
+            let mut engine = engine(&data, batches, &[spot], &config, device)?;
             // This is strict, so our names and shapes are exactly PyG's.
             engine.set_weights(&fixture(&format!("{number}/start/")))?;
             let train: Vec<_> = (0..30).filter(|node| node % 4 != 3).collect();
             engine.set_labels(&data.labels.of_node, &train)?;
-            Ok(Self { words, expected: fixture(&format!("{number}/")), engine })
+            Ok(Self {
+                words,
+                expected: fixture(&format!("{number}/")),
+                engine,
+                is_full: parts == 1,
+            })
         })
     }
 
@@ -81,18 +96,11 @@ impl Trial {
 
     fn check_gradients(mut self) -> Result<()> {
         self.compare_logits("first_logits")?;
-        let phase =
-            Phase::Training { key: Key::new(99), edge_dropout: self.engine.config.edge_dropout };
-        let mut batch = self.engine.prepare(&[0])?;
-        let Engine { graph, weights, model, widths, histories, .. } = &mut self.engine;
-        let mut step = Step::new(graph, weights, &batch.nodes, phase, Tape::new(true));
-        let logits = forward(&**model, widths, &mut step, histories, &mut batch, None)?;
-        let Step { tape, .. } = step;
-        let (_, grad) = self.engine.labelled()?.1.loss(&logits, 1.0 / batch.terms as f32)?;
+        let mut gradients = Vec::new();
+        self.engine.train_on(&[vec![0]], Key::new(99), &mut |_, given| Ok(gradients = given))?;
 
         // All together, since a bias before a batch norm has a gradient of nothing but rounding.
-        let (gradients, mut ours, mut theirs) =
-            (tape.backward(logits, grad)?, Vec::new(), Vec::new());
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for (index, weight) in self.engine.weights()?.iter().enumerate() {
             if let Some(Some(grad)) = gradients.get(index) {
                 ours.extend(grad.to_vec()?);
@@ -105,14 +113,17 @@ impl Trial {
     }
 
     fn check_ten_steps(mut self) -> Result<()> {
-        let (epochs, batches) = match self.engine.batcher.parts() {
-            1 => (10, vec![vec![0]]),
-            _ => (5, vec![vec![1], vec![3], vec![0, 2]]),
+        let (epochs, batches) = match self.is_full {
+            true => (10, vec![vec![0]]),
+            false => (5, vec![vec![1], vec![3], vec![0, 2]]),
         };
         let mut losses = Vec::new();
         for epoch in 0..epochs {
             self.engine.predict()?;
-            losses.push(self.engine.train_on(&batches, Key::new(epoch))?.unwrap() as f32);
+            losses.push(
+                self.engine.train_on(&batches, Key::new(epoch), &mut Engine::descend)?.unwrap()
+                    as f32,
+            );
         }
         self.compare("losses", &losses);
         self.engine
@@ -125,10 +136,9 @@ impl Trial {
 
 #[test]
 fn values_and_gradients_are_pygs() -> Result<()> {
-    for (device, sparse) in
-        [Device::cpu(), Device(gpu(0))].iter().flat_map(|d| [(d, false), (d, true)])
-    {
-        Trial::all(device, sparse, "").try_for_each(|trial| trial?.check_gradients())?;
+    for (device, sparse) in [Device::cpu(), gpu(0)].iter().flat_map(|d| [(d, false), (d, true)]) {
+        Trial::all(device, sparse, Spot::Device, false)
+            .try_for_each(|trial| trial?.check_gradients())?;
     }
     Ok(())
 }
@@ -136,27 +146,47 @@ fn values_and_gradients_are_pygs() -> Result<()> {
 #[test]
 fn ten_steps_on_the_cpu_follow_pytorch() -> Result<()> {
     let cpu = Device::cpu();
-    let mut trials = Trial::all(&cpu, false, "").chain(Trial::all(&cpu, true, ""));
+    let mut trials = Trial::all(&cpu, false, Spot::Device, false).chain(Trial::all(
+        &cpu,
+        true,
+        Spot::Device,
+        false,
+    ));
     trials.try_for_each(|trial| trial?.check_ten_steps())
 }
 
 #[test]
 fn ten_steps_on_a_gpu_follow_pytorch() -> Result<()> {
-    Trial::all(&Device(gpu(1)), true, "history_place=device")
-        .try_for_each(|trial| trial?.check_ten_steps())
+    Trial::all(&gpu(1), true, Spot::Device, false).try_for_each(|trial| trial?.check_ten_steps())
 }
 
 #[test]
 fn ten_steps_with_histories_on_the_host_follow_pytorch() -> Result<()> {
     // With this seed, the emulator's copies are as late as they may be.
-    Trial::all(&Device(gpu(24)), false, "history_place=host")
-        .try_for_each(|trial| trial?.check_ten_steps())
+    Trial::all(&gpu(24), false, Spot::Host, false).try_for_each(|trial| trial?.check_ten_steps())
+}
+
+#[test]
+fn ten_steps_from_files_follow_pytorch() -> Result<()> {
+    let (cpu, gpu) = (Device::cpu(), gpu(2));
+    let mut trials = Trial::all(&cpu, true, Spot::File, false)
+        .chain(Trial::all(&gpu, false, Spot::File, false).step_by(4));
+    trials.try_for_each(|trial| trial?.check_ten_steps())
+}
+
+#[test]
+fn ten_steps_of_exact_follow_pytorch_on_the_whole_graph() -> Result<()> {
+    for (device, spot) in [(Device::cpu(), Spot::File), (gpu(24), Spot::Host)] {
+        let trials = Trial::all(&device, false, spot, true).map(|trial| trial?.check_ten_steps());
+        assert!(trials.collect::<Result<Vec<_>>>()?.len() > 1);
+    }
+    Ok(())
 }
 
 #[test]
 fn gin_without_running_moments_gives_pygas_full_batch_logits_on_any_partition() -> Result<()> {
     let (cpu, mut count) = (Device::cpu(), 0);
-    for trial in Trial::all(&cpu, false, "") {
+    for trial in Trial::all(&cpu, false, Spot::Device, false) {
         let mut trial = trial?;
         if trial.words.contains("model=gin") {
             let mut tensors = trial.engine.weights()?;
@@ -166,14 +196,14 @@ fn gin_without_running_moments_gives_pygas_full_batch_logits_on_any_partition() 
             count += 1;
         }
     }
-    assert_eq!(count, 2);
+    assert_eq!(count, 3);
     Ok(())
 }
 
 #[test]
 fn weights_that_do_not_fit_are_refused_by_name() -> Result<()> {
-    let graph = striped(&data(6, false)?, 1, &config(""));
-    let mut engine = Engine::new(graph, 1, ends(6), &config("num_layers=1"), &Device::cpu())?;
+    let mut engine =
+        engine(&data(6, false)?, [1, 1], &[Spot::Device], &config("num_layers=1"), &Device::cpu())?;
     let good = engine.weights()?;
     let extra = NamedTensor { name: "convs.1.bias".into(), ..good[1].clone() };
     let flipped = NamedTensor { shape: vec![6, 3], ..good[0].clone() };

@@ -5,21 +5,11 @@ mod rows;
 
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Dropout, Key, Matrix, Moments, NodeList, Noise, Tape, Var};
+use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Tape, Var};
 pub use neighbours::Aggregator;
 
-use super::{BatchNorm, DeviceGraph, Model, Rows, Weights};
+use super::{Inputs, Model, NormUse, Phase, Rows, Subgraph, Weights, WholeGraph};
 use crate::{Error, Result};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Phase {
-    /// Dropout draws from `key`, and batch norm uses the rows at hand.
-    Training { key: Key, edge_dropout: f32 },
-    /// There is no dropout, and batch norm uses the rows at hand.
-    Measuring,
-    /// There is no dropout, and batch norm uses its running moments.
-    Evaluation,
-}
 
 /// The context in which a model runs on one batch.
 ///
@@ -27,32 +17,51 @@ pub(crate) enum Phase {
 /// [`Step::own`] turn them into rows for the nodes that the layer computes. Rows that are added or
 /// joined must be for the same nodes.
 pub struct Step<'a> {
-    graph: &'a DeviceGraph,
     weights: &'a Weights,
     phase: Phase,
     block: Block,
+    original: Arc<Matrix<u32>>,
+    mean_degree: f64,
+    /// Until the first layer has run.
+    inputs: Option<Inputs>,
     /// The block's in-degrees, once they are needed.
     degrees: Option<Arc<Matrix>>,
     /// Which step is running, and how many random draws it has made: the site of the next one.
     site: (u64, u64),
+
     pub(crate) tape: Tape,
-    /// What earlier steps have kept of each own node.
-    pub(crate) carry: Vec<Var>,
-    /// Each batch norm so far, with the moments that it took of the rows at hand, and their number.
-    pub(crate) norms: Vec<(BatchNorm, Option<Moments>, usize)>,
+    pub(crate) whole: Option<&'a WholeGraph>,
+    /// What a mean over this batch's rows counts for in the loss.
+    pub(crate) share: f32,
+    /// What earlier steps have kept of each own node. An entry that is not read may be absent.
+    pub(crate) carry: Vec<Option<Var>>,
+
+    /// What the model has done so far: its uses of batch norm, the entries of the carry that it
+    /// read, and whether it aggregated the untouched features.
+    pub(crate) norms: Vec<NormUse>,
+    pub(crate) read: Vec<usize>,
+    pub(crate) aggregates_features: bool,
 }
 
 impl<'a> Step<'a> {
-    pub(crate) fn new(
-        graph: &'a DeviceGraph,
-        weights: &'a Weights,
-        nodes: &Arc<NodeList>,
-        phase: Phase,
-        tape: Tape,
-    ) -> Self {
-        let (block, carry, norms) = (Block::new(&graph.adjacency, nodes), Vec::new(), Vec::new());
-        let mut step =
-            Self { graph, weights, phase, block, degrees: None, site: (0, 0), tape, carry, norms };
+    pub(crate) fn new(subgraph: &Subgraph, weights: &'a Weights, phase: Phase, tape: Tape) -> Self {
+        let mut step = Self {
+            weights,
+            phase,
+            block: Block::new(&subgraph.adjacency, &subgraph.nodes),
+            original: subgraph.original.clone(),
+            mean_degree: subgraph.mean_degree,
+            inputs: None,
+            degrees: None,
+            site: (0, 0),
+            tape,
+            whole: None,
+            share: 1.0,
+            carry: Vec::new(),
+            norms: Vec::new(),
+            read: Vec::new(),
+            aggregates_features: false,
+        };
         if let Phase::Training { edge_dropout, .. } = phase {
             // Every layer of a batch sees the same edges, so they have a site of their own.
             step.site = (u64::MAX, 0);
@@ -61,15 +70,20 @@ impl<'a> Step<'a> {
         step
     }
 
+    /// Lets go of the batch and the weights.
+    pub(crate) fn finish(self) -> (Tape, Vec<NormUse>) {
+        (self.tape, self.norms)
+    }
+
     /// From here on, only these own nodes are computed.
     pub(crate) fn narrow(&mut self, targets: Arc<NodeList>) {
         (self.block.targets, self.degrees) = (targets, None);
     }
 
     /// The input of the first layer.
-    pub(crate) fn run_encode(&mut self, model: &dyn Model) -> Result<Var> {
+    pub(crate) fn run_encode(&mut self, model: &dyn Model, inputs: Inputs) -> Result<Var> {
         self.site = (0, 0);
-        let features = self.graph.features(&self.block.sources)?;
+        let features = self.inputs.insert(inputs).features.clone();
         Ok(model.encode(self, Rows(features))?.0)
     }
 
@@ -83,6 +97,7 @@ impl<'a> Step<'a> {
     ) -> Result<Var> {
         self.site = (1 + index as u64, 0);
         let out = model.layer(self, index, Rows(x))?;
+        self.inputs = None;
         self.checked(out, width, format_args!("layer {index}"))
     }
 
@@ -106,7 +121,7 @@ impl<'a> Step<'a> {
         self.site.1 += 1;
         let Phase::Training { key, .. } = self.phase else { return None };
         let dropout = Dropout::new(p, key.child(self.site.0).child(self.site.1));
-        Some(Noise { dropout, original: self.graph.original.clone() })
+        Some(Noise { dropout, original: self.original.clone() })
     }
 
     /// The same, unless it would drop nothing.

@@ -58,14 +58,18 @@ impl Step<'_> {
         bias: Option<WeightId>,
     ) -> Result<Rows> {
         let (inputs, outputs) = (x.width(), self.weights.get(weight).value.rows());
-        let Block { adjacency, sources, targets, dropout } = &self.block;
-        if inputs <= WIDEST_AGGREGATED * outputs
+        let Block { sources, targets, dropout, .. } = &self.block;
+        if let Some(given) = self.inputs.as_ref().filter(|given| x.0.is(&given.features))
+            && inputs <= WIDEST_AGGREGATED * outputs
             && dropout.is_none()
-            && let Some(aggregated) = self.graph.aggregated(&x.0, targets)?
         {
-            return self.linear(Rows(aggregated), weight, bias);
+            self.aggregates_features = true;
+            if let Some(aggregated) = given.aggregated.clone() {
+                let aggregated = self.own(Rows(aggregated))?;
+                return self.linear(aggregated, weight, bias);
+            }
         }
-        let entries = targets.own() as f64 * adjacency.mean_degree();
+        let entries = targets.own() as f64 * self.mean_degree;
         let cost = |transformed: usize, aggregated: usize| {
             (transformed * inputs * outputs) as f64 + SPARSE_COST * entries * aggregated as f64
         };

@@ -1,9 +1,9 @@
 //! What a model does without neighbours.
 
-use halograph_tensor::Var;
+use halograph_tensor::{Norm, Over, Var};
 
-use super::{Phase, Step};
-use crate::nn::{BatchNorm, Rows, WeightId};
+use super::Step;
+use crate::nn::{BatchNorm, NormUse, Phase, Rows, WeightId};
 use crate::{Error, Result};
 
 impl Step<'_> {
@@ -43,7 +43,7 @@ impl Step<'_> {
 
     /// Adds the own rows of `x` to the carry, where later steps find them with [`Step::kept`].
     pub fn keep(&mut self, x: &Rows) {
-        self.carry.push(x.0.clone().own());
+        self.carry.push(Some(x.0.clone().own()));
     }
 
     /// What call number `index` of [`Step::keep`] kept, for the nodes that this step computes.
@@ -51,7 +51,8 @@ impl Step<'_> {
         let count = self.carry.len();
         let missing =
             || Error::failure(format!("the model asks for entry {index} of a carry of {count}"));
-        let rows = self.carry.get(index).cloned().ok_or_else(missing)?;
+        let rows = self.carry.get(index).cloned().flatten().ok_or_else(missing)?;
+        self.read.push(index);
         self.own(Rows(rows))
     }
 
@@ -72,14 +73,27 @@ impl Step<'_> {
         norm: Option<&BatchNorm>,
         skip: Option<Rows>,
     ) -> Result<Rows> {
-        let mut applied = None;
-        if let Some(norm) = norm {
-            let moments =
-                (!matches!(self.phase, Phase::Evaluation)).then(|| z.0.moments()).transpose()?;
-            self.norms.push((*norm, moments.clone(), z.0.shape().0));
-            applied = Some(norm.with(self.weights, moments));
+        let norm = norm.map(|norm| self.apply(norm, &z.0)).transpose()?;
+        Ok(Rows(self.tape.relu(z.0, norm, skip.map(|skip| skip.0))?))
+    }
+
+    /// Chooses the moments for this use of `norm`.
+    fn apply(&mut self, norm: &BatchNorm, z: &Var) -> Result<Norm> {
+        let site = self.norms.len();
+        let known = self.whole.and_then(|whole| {
+            let ((moments, sums), index) =
+                (whole.norms.get(site)?.clone(), whole.first_share + 2 * site);
+            Some((moments, Over::Graph { nodes: whole.nodes, sums, index }))
+        });
+        let mut moments = None;
+        if known.is_none() && !matches!(self.phase, Phase::Evaluation) {
+            // Over the whole graph each node counts once, where it is an own node.
+            let z = if self.whole.is_some() { z.clone().own() } else { z.clone() };
+            moments = Some((z.moments()?, z.shape().0));
         }
-        Ok(Rows(self.tape.relu(z.0, applied, skip.map(|skip| skip.0))?))
+        let taken = moments.clone().map(|(moments, _)| (moments, Over::TheseRows));
+        self.norms.push(NormUse { norm: *norm, moments, tracked: true });
+        Ok(norm.with(self.weights, known.or(taken)))
     }
 
     /// x Wᵀ + b.
@@ -118,16 +132,14 @@ impl Step<'_> {
         deviation: f32,
         f: impl Fn(&mut Self, Rows) -> Result<Rows>,
     ) -> Result<Rows> {
-        let Some(noise) = self.draw(0.0).filter(|_| weight > 0.0 && self.tape.is_recording())
-        else {
-            return f(self, x);
-        };
+        let counts = weight > 0.0 && (self.tape.is_recording() || self.whole.is_some());
+        let Some(noise) = self.draw(0.0).filter(|_| counts) else { return f(self, x) };
         let (out, tracked) = (f(self, x.clone())?, self.norms.len());
         let noisy = Rows(self.tape.add_noise(x.0, &noise, deviation)?);
         let moved = f(self, noisy)?;
-        self.norms.truncate(tracked);
+        self.norms[tracked..].iter_mut().for_each(|used| used.tracked = false);
         let difference = self.add(1.0, moved, -1.0, out.clone())?;
-        self.tape.penalize(difference.0, weight)?;
+        self.tape.penalize(difference.0, weight * self.share)?;
         Ok(out)
     }
 }

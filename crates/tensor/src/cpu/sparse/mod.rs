@@ -42,7 +42,7 @@ impl SparseKernels for Cpu {
                     for (i, (out, winners)) in rows.enumerate() {
                         out.fill(0.0);
                         winners.fill(u32::MAX);
-                        for (rank, &(source, weight)) in terms.of(i).iter().enumerate() {
+                        for (rank, &(source, weight)) in terms.of(i, cols).enumerate() {
                             let best = out.iter_mut().zip(winners.iter_mut());
                             for ((best, winner), value) in best.zip(row(x, cols, source as usize)) {
                                 let value = weight * value;
@@ -75,7 +75,7 @@ impl SparseKernels for Cpu {
                     for (i, out) in out.chunks_exact_mut(cols).enumerate() {
                         out.fill(0.0);
                         let this = (tile * ROWS + i) as u32;
-                        for &(target, weight) in terms.of(i) {
+                        for &(target, weight) in terms.of(i, 2 * cols) {
                             let at = target as usize;
                             let grads = row(x, cols, at).iter().zip(row(winners, cols, at));
                             for (sum, (&grad, &winner)) in out.iter_mut().zip(grads) {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::terms::{AHEAD, Term, Terms};
+use super::terms::{AHEAD, PAGED_TERMS, Term, Terms};
+use crate::cpu::paged;
 use crate::matrix::View;
 
 /// The vectors of a row that are summed at one time.
@@ -20,10 +21,44 @@ pub(super) fn sum_terms<S: Simd>(
     columns: Range<usize>,
     out: &mut [f32],
 ) {
-    let (stride, cols, x) = (x.cols, columns.len(), x.host().get(columns.start..).unwrap_or(&[]));
-    for (i, out) in out.chunks_exact_mut(stride).enumerate() {
-        let (terms, later, out) =
-            (all.of(i), &all.all[all.ends[i] + AHEAD..], &mut out[columns.clone()]);
+    let (stride, x) = (x.cols, x.host().get(columns.start..).unwrap_or(&[]));
+    let (piece, mut so_far) = (if paged::any() { PAGED_TERMS } else { usize::MAX }, Vec::new());
+    for (out, ends) in out.chunks_exact_mut(stride).zip(all.ends.windows(2)) {
+        let (out, mut first) = (&mut out[columns.clone()], ends[0]);
+        // A sum goes on from where its last piece ended, so the pieces change no bit.
+        loop {
+            let terms = &all.all[first..][..piece.min(ends[1] - first)];
+            paged::touched_rows(terms.iter().map(|term| term.0), stride);
+            let bias = if first == ends[0] { bias } else { Some(&so_far[..]) };
+            let later = &all.all[first + AHEAD..];
+            Sum { x, stride, bias, terms, later, start: 0, out }.row(simd);
+            first += terms.len();
+            if first == ends[1] {
+                break;
+            }
+            out.clone_into(&mut so_far);
+        }
+    }
+}
+
+/// The weighted sum of some rows of `x`, in the columns from `start`.
+struct Sum<'a> {
+    x: &'a [f32],
+    /// The distance between the rows of `x`.
+    stride: usize,
+    bias: Option<&'a [f32]>,
+    terms: &'a [Term],
+    /// The terms [`AHEAD`] of these. Past the tile's last, they are left over from other tiles.
+    later: &'a [Term],
+    start: usize,
+    out: &'a mut [f32],
+}
+
+impl Sum<'_> {
+    #[inline(always)]
+    fn row<S: Simd>(self, simd: S) {
+        let Self { x, stride, bias, terms, later, out, .. } = self;
+        let cols = out.len();
         if cols == 1 {
             let products =
                 terms.iter().map(|&(source, weight)| weight * x[source as usize * stride]);
@@ -51,22 +86,7 @@ pub(super) fn sum_terms<S: Simd>(
             }
         }
     }
-}
 
-/// The weighted sum of some rows of `x`, in the columns from `start`.
-struct Sum<'a> {
-    x: &'a [f32],
-    /// The distance between the rows of `x`.
-    stride: usize,
-    bias: Option<&'a [f32]>,
-    terms: &'a [Term],
-    /// The terms [`AHEAD`] of these. Past the tile's last, they are left over from other tiles.
-    later: &'a [Term],
-    start: usize,
-    out: &'a mut [f32],
-}
-
-impl Sum<'_> {
     /// Sums `N` vectors. One that would pass the end of the row is moved back to end with it, and
     /// so computes a few columns again.
     #[inline(always)]

@@ -1,12 +1,15 @@
 //! Turns the entries of a few rows of a sparse matrix into lists of rows of `x` and their weights.
 
 use crate::backend::{EntryMask, SparseProduct};
+use crate::cpu::paged;
 use crate::matrix::View;
 
 /// The rows in a tile: few, because their lengths differ widely.
 pub(super) const ROWS: usize = 128;
 /// How many terms ahead of a sum their rows are requested from memory.
 pub(super) const AHEAD: usize = 12;
+/// The terms whose rows are touched at one time, while any matrix is paged.
+pub(super) const PAGED_TERMS: usize = 64;
 
 /// A row of `x` and its weight.
 pub(super) type Term = (u32, f32);
@@ -22,6 +25,7 @@ impl Terms {
     /// Lists the terms of `rows` output rows from `first`.
     #[inline(always)]
     pub fn list(&mut self, product: &SparseProduct, first: usize, rows: usize) {
+        paged::touched(8 * rows * product.x.cols);
         self.ends.clear();
         self.ends.push(0);
         for i in 0..rows {
@@ -29,9 +33,13 @@ impl Terms {
         }
     }
 
+    /// The terms of row `i`, each of which touches `cols` values.
     #[inline(always)]
-    pub fn of(&self, i: usize) -> &[Term] {
-        &self.all[self.ends[i]..self.ends[i + 1]]
+    pub fn of(&self, i: usize, cols: usize) -> impl Iterator<Item = &Term> {
+        self.all[self.ends[i]..self.ends[i + 1]].chunks(PAGED_TERMS).flat_map(move |terms| {
+            paged::touched_rows(terms.iter().map(|term| term.0), cols);
+            terms
+        })
     }
 }
 

@@ -15,9 +15,10 @@ static KERNELS: LazyLock<Library> = LazyLock::new(|| {
     let exports: String = kernel_names().map(|name| format!("EXPORT({name})\n")).collect();
     std::fs::write(&source, [include_str!("shim.hpp"), SOURCE, &exports].concat())
         .expect("a write");
-    // A GPU faults on a misaligned wide load, so the emulator does too.
+    // A GPU faults on a misaligned wide load, so the emulator does too. A fortified `longjmp`
+    // would refuse to change stacks.
     let flags = "-std=c++17 -O1 -shared -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds \
-                 -fsanitize-undefined-trap-on-error -o";
+                 -fsanitize-undefined-trap-on-error -U_FORTIFY_SOURCE -o";
     let status =
         Command::new("c++").args(flags.split_whitespace()).args([&library, &source]).status();
     assert!(status.expect("the emulator needs `c++`").success(), "the kernels do not compile");

@@ -3,6 +3,7 @@
 // that a missing barrier changes the result.
 
 #include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,29 +32,38 @@ namespace shim {
 }
 
 struct Thread {
-    ucontext_t context;
-    std::vector<char> stack = std::vector<char>(1 << 15);
+    jmp_buf resume;
+    std::vector<char> stack;
     bool done;
 };
 
-static thread_local std::vector<Thread> threads;
+static thread_local std::vector<Thread> threads(256);
 static thread_local Thread* running;
-static thread_local ucontext_t scheduler;
+static thread_local jmp_buf scheduler;
 static thread_local const std::function<void()>* body;
 static thread_local bool votes, last_votes;
 
-static void start(Thread& thread) {
-    getcontext(&thread.context);
-    thread.context.uc_stack.ss_sp = thread.stack.data();
-    thread.context.uc_stack.ss_size = thread.stack.size();
-    thread.context.uc_link = &scheduler;
-    thread.done = false;
-    makecontext(&thread.context, [] { (*body)(), running->done = true; }, 0);
+static void yield() {
+    if (!_setjmp(running->resume)) _longjmp(scheduler, 1);
+}
+
+// A thread gets its stack once, and runs one body after another on it. A jump then switches
+// threads without the system call that swapcontext makes.
+static void run(Thread& thread) {
+    running = &thread;
+    if (_setjmp(scheduler)) return;
+    if (!thread.stack.empty()) _longjmp(thread.resume, 1);
+    ucontext_t context;
+    getcontext(&context);
+    thread.stack.resize(1 << 15);
+    context.uc_stack.ss_sp = thread.stack.data();
+    context.uc_stack.ss_size = thread.stack.size();
+    makecontext(&context, [] { for (;;) (*body)(), running->done = true, yield(); }, 0);
+    setcontext(&context);
 }
 
 static void run_block(bool reversed) {
     unsigned count = blockDim.x * blockDim.y;
-    if (threads.size() < count) threads.resize(count);
     for (bool first_round = true;; first_round = false) {
         votes = false;
         for (unsigned i = 0; i < count; ++i) {
@@ -65,9 +75,8 @@ static void run_block(bool reversed) {
                 (*body)();
                 continue;
             }
-            if (first_round) start(threads[i]);
-            running = &threads[i];
-            swapcontext(&scheduler, &running->context);
+            if (first_round) threads[i].done = false;
+            run(threads[i]);
             if (threads[i].done != threads[0].done) fail("only some threads reach a barrier");
         }
         if (threads[0].done) return;
@@ -111,7 +120,7 @@ void launch(void (*kernel)(P...), const Dim* grid, const Arg* args, size_t count
 static bool __syncthreads_or(bool vote) {
     if (!shim::running) shim::fail("only some threads reach a barrier");
     shim::votes |= vote;
-    swapcontext(&shim::running->context, &shim::scheduler);
+    shim::yield();
     return shim::last_votes;
 }
 

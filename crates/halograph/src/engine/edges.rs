@@ -1,0 +1,206 @@
+//! From groups of parts to batches, on a graph that is resident or in files.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
+use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph};
+use halograph_tensor::{Device, Matrix, NodeList, Place, Sparse};
+
+use crate::nn::Subgraph;
+use crate::{Error, Result};
+
+/// The adjacency, and sparse features, which are stored as it is.
+#[derive(Clone)]
+pub(super) enum Edges {
+    Resident(Arc<Resident>),
+    InFiles(Arc<InFiles>),
+}
+
+/// Kernels read the whole adjacency through a batch's list of nodes, so no block is built.
+pub(super) struct Resident {
+    batcher: Batcher,
+    adjacency: Arc<Sparse>,
+    original: Arc<Matrix<u32>>,
+    features: Option<Arc<Sparse>>,
+    mean_degree: f64,
+    /// Batches that come again and again, by their parts. A GPU would wait for them to be made.
+    kept: Vec<(Vec<u32>, NodeList, Vec<Range<u32>>)>,
+}
+
+/// Each batch is read as a small graph of its own.
+pub(super) struct InFiles {
+    graph: FileGraph,
+    original: Arc<[u32]>,
+    features: Option<FeatureRows>,
+    device: Device,
+}
+
+pub(super) struct Batch {
+    pub subgraph: Subgraph,
+    pub sparse_features: Option<Arc<Sparse>>,
+    /// The own nodes, by their ids in the graph.
+    pub runs: Vec<Range<u32>>,
+    /// The number of nodes in the graph, if the batch has ids of its own.
+    renamed_from: Option<usize>,
+}
+
+type Batches = Box<dyn Iterator<Item = Result<Batch>>>;
+
+impl Edges {
+    /// `features` have the engine's ids. The batches of `frequent` may be made once.
+    pub fn resident(
+        graph: Graph,
+        features: Option<Csr>,
+        original: &[u32],
+        frequent: &[Vec<u32>],
+        device: &Device,
+        place: Place,
+    ) -> Result<Self> {
+        let Graph { adjacency, transposed, batches: batcher, .. } = graph;
+        let kept = frequent.iter().filter(|_| device.gpu().is_some()).map(|parts| {
+            let batch = batcher.batch(parts);
+            Ok((
+                parts.clone(),
+                NodeList::new(device, &batch.nodes, batch.own, original.len())?,
+                batch.runs,
+            ))
+        });
+        let with_transpose = |rows: Csr| {
+            let columns = rows.transposed();
+            upload(device, Some(place), rows, Some(columns))
+        };
+        Ok(Self::Resident(Arc::new(Resident {
+            kept: kept.collect::<Result<_>>()?,
+            mean_degree: adjacency.columns.len() as f64 / original.len() as f64,
+            adjacency: upload(device, Some(place), adjacency, transposed)?,
+            original: Matrix::stored(device, Place::Device, original, 1)?.into(),
+            features: features.map(with_transpose).transpose()?,
+            batcher,
+        })))
+    }
+
+    /// `features` have the user's ids.
+    pub fn in_files(
+        graph: FileGraph,
+        features: Option<FeatureRows>,
+        original: Arc<[u32]>,
+        device: &Device,
+    ) -> Self {
+        Self::InFiles(Arc::new(InFiles { graph, original, features, device: device.clone() }))
+    }
+
+    /// The batch of each group of parts. Only with `backward` can gradients be taken on them.
+    pub fn batches(&self, groups: &[Vec<u32>], backward: bool) -> Result<Batches> {
+        let groups = groups.to_vec().into_iter();
+        let files = match self.clone() {
+            Self::Resident(graph) => {
+                return Ok(Box::new(groups.map(move |parts| graph.batch(&parts))));
+            }
+            Self::InFiles(files) => files,
+        };
+        // One batch is read ahead. The thread ends with the groups, or when nobody listens.
+        let ((read, queue), reader) = (sync_channel(0), files.clone());
+        let read_all = move || {
+            groups.into_iter().all(|parts| read.send(reader.read(&parts, backward)).is_ok())
+        };
+        let started = thread::Builder::new().spawn(read_all);
+        let mut thread = Some(
+            started.map_err(|cause| Error::failure(format!("cannot start a thread: {cause}")))?,
+        );
+        Ok(Box::new(std::iter::from_fn(move || match queue.recv() {
+            Ok(read) => Some(read.and_then(|read| files.batch(read))),
+            Err(_) => thread.take()?.join().err().map(|panic| std::panic::resume_unwind(panic)),
+        })))
+    }
+}
+
+impl Resident {
+    fn batch(&self, parts: &[u32]) -> Result<Batch> {
+        let (nodes, runs) = match self.kept.binary_search_by(|kept| kept.0[..].cmp(parts)) {
+            Ok(at) => (self.kept[at].1.lend(), self.kept[at].2.clone()),
+            Err(_) => {
+                let (batch, all) = (self.batcher.batch(parts), &self.original);
+                (NodeList::new(all.device(), &batch.nodes, batch.own, all.rows())?, batch.runs)
+            }
+        };
+        let (adjacency, original) = (self.adjacency.clone(), self.original.clone());
+        let subgraph =
+            Subgraph { nodes: nodes.into(), adjacency, original, mean_degree: self.mean_degree };
+        Ok(Batch { subgraph, sparse_features: self.features.clone(), runs, renamed_from: None })
+    }
+}
+
+/// A batch on the host.
+struct Read {
+    block: Block,
+    original: Vec<u32>,
+    features: Option<(Csr, Csr)>,
+}
+
+impl InFiles {
+    fn read(&self, parts: &[u32], backward: bool) -> Result<Read> {
+        let block = self.graph.block(parts, backward)?;
+        let original =
+            Vec::from_iter(block.batch.nodes.iter().map(|&id| self.original[id as usize]));
+        let features =
+            self.features.as_ref().map(|all| all.gather_sparse(&original)).transpose()?;
+        let features = features.map(|rows| {
+            // A weight's gradient sums over the nodes in the order that a resident graph has them.
+            let mut order = Vec::from_iter(0..original.len());
+            order.sort_by_key(|&place| block.batch.nodes[place]);
+            (rows.transposed_in(order), rows)
+        });
+        Ok(Read { block, original, features })
+    }
+
+    fn batch(&self, Read { block, original, features }: Read) -> Result<Batch> {
+        let (Block { batch, matrix, transposed }, device) = (block, &self.device);
+        let (count, all) = (batch.nodes.len(), self.original.len());
+        let nodes = NodeList::new(device, &batch.nodes, batch.own, all)?;
+        let subgraph = Subgraph {
+            nodes: nodes.renamed(&Vec::from_iter(0..count as u32), count)?.into(),
+            adjacency: upload(device, None, matrix, transposed)?,
+            original: Matrix::new(device, &original, 1)?.into(),
+            mean_degree: self.graph.entries() as f64 / all as f64,
+        };
+        let features = features.map(|(columns, rows)| upload(device, None, rows, Some(columns)));
+        Ok(Batch {
+            subgraph,
+            sparse_features: features.transpose()?,
+            runs: batch.runs,
+            renamed_from: Some(all),
+        })
+    }
+}
+
+impl Batch {
+    /// Those of the ascending `ids` that are own nodes: as they are, and as a list for this batch.
+    pub fn own_among(&self, ids: &[u32], device: &Device) -> Result<(Vec<u32>, Arc<NodeList>)> {
+        let (mut found, mut places, mut place) = (Vec::new(), Vec::new(), 0);
+        for run in &self.runs {
+            let [start, end] =
+                [run.start, run.end].map(|bound| ids.partition_point(|&id| id < bound));
+            found.extend_from_slice(&ids[start..end]);
+            places.extend(ids[start..end].iter().map(|id| id - run.start + place));
+            place += run.len() as u32;
+        }
+        let within = self.subgraph.original.rows();
+        let list = NodeList::new(device, &found, found.len(), self.renamed_from.unwrap_or(within))?;
+        let list = if self.renamed_from.is_some() { list.renamed(&places, within)? } else { list };
+        Ok((found, list.into()))
+    }
+}
+
+fn upload(
+    device: &Device,
+    place: Option<Place>,
+    matrix: Csr,
+    transposed: Option<Csr>,
+) -> Result<Arc<Sparse>> {
+    let upload = |Csr { offsets, columns, values, width }| {
+        halograph_tensor::Csr::new(device, place, offsets, columns, values, width)
+    };
+    Ok(Sparse::new(upload(matrix)?, transposed.map(upload).transpose()?)?.into())
+}

@@ -1,0 +1,126 @@
+//! An epoch of GNNAutoScale: each batch runs all layers, and its halo's rows come from the histories.
+//!
+//! `gas` drops the halo's gradients. `deferred` sums them in tables, and adds each node's sum to
+//! its gradient when it is next an own node.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use halograph_tensor::{Key, Matrix, NodeList, Pull, Tape, Var};
+
+use super::edges::Batch;
+use super::tables::{InputPulls, Tables};
+use super::{Engine, Sketch, Update};
+use crate::Result;
+use crate::nn::{Phase, Step};
+use crate::settings::Mode;
+
+/// The layers whose halo rows may be on their way at one time.
+const PULLS_AHEAD: usize = 2;
+
+/// A batch that is ready to run.
+pub(super) struct Ready {
+    pub batch: Batch,
+    /// Its training nodes, and the number of terms that they add to the loss.
+    pub labelled: Arc<NodeList>,
+    pub terms: usize,
+    inputs: InputPulls,
+    /// The halo's rows in the first histories.
+    pulls: VecDeque<Pull>,
+}
+
+impl Engine {
+    /// Gives `update` the gradients of each batch, and returns the mean loss of the training nodes.
+    pub(super) fn run_batches(
+        &mut self,
+        groups: &[Vec<u32>],
+        key: Key,
+        update: Update,
+    ) -> Result<Option<f64>> {
+        let (deferred, edge_dropout) =
+            (self.config.mode == Mode::Deferred, self.config.edge_dropout);
+        let phase = |number| Phase::Training { key: key.child(number), edge_dropout };
+        let (mut total, mut counted) = (Matrix::blank(&self.device, 1, 1)?, 0);
+        let mut batches = self.edges.batches(groups, true)?;
+        let mut next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
+        for number in 0.. {
+            let Some(ready) = next else { break };
+            let (nodes, terms) = (ready.batch.subgraph.nodes.clone(), ready.terms);
+            let tape = Tape::new(deferred || terms > 0);
+            let mut step = Step::new(&ready.batch.subgraph, &self.weights, phase(number), tape);
+            // With the mean batch's number of terms, an epoch's mean gradient is the whole graph's.
+            let mut divisor = terms as f32;
+            if deferred {
+                let batches = self.in_order.len() as f32;
+                divisor = self.labelled()?.terms as f32 / batches;
+                step.share = nodes.own() as f32 * batches / self.nodes() as f32;
+            }
+            let narrows = self.sketch.ends_row_by_row();
+            let logits = forward(&self.sketch, &mut step, &mut self.tables, ready, narrows)?;
+            // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
+            next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
+
+            let (tape, norms) = step.finish();
+            if tape.is_recording() {
+                let mut gradients = self.labelled()?.backward(tape, logits, divisor, &mut total)?;
+                let of_halos = gradients.split_off(self.sketch.tensors.min(gradients.len()));
+                for (table, grad) in self.tables.gradients.values_mut().zip(of_halos) {
+                    grad.map_or(Ok(()), |grad| {
+                        table.add(&nodes, nodes.count() - grad.rows(), grad)
+                    })?;
+                }
+                update(self, gradients)?;
+                counted += terms;
+            }
+            norms.iter().try_for_each(|used| used.track(&mut self.weights))?;
+        }
+        let total = f64::from(total.to_vec()?[0]);
+        Ok((counted > 0).then(|| total / counted as f64))
+    }
+
+    pub(super) fn prepare(&self, batch: Batch, phase: Phase) -> Result<Ready> {
+        let (labelled, terms) = self.labelled()?.in_batch(&batch, &self.device)?;
+        let inputs = self.tables.pull_inputs(&batch, &self.sketch, phase)?;
+        let histories = self.tables.histories.iter().take(PULLS_AHEAD);
+        let pulls = histories.map(|history| history.pull_halo(&batch.subgraph.nodes));
+        Ok(Ready { pulls: pulls.collect::<Result<_, _>>()?, batch, labelled, terms, inputs })
+    }
+}
+
+/// Gives the logits of the own nodes, or if it `narrows` of the training nodes, and pushes every
+/// layer's output on the way. Where there are tables of gradients, the tape lists those of each
+/// layer's halo after the weights'.
+pub(super) fn forward(
+    sketch: &Sketch,
+    step: &mut Step,
+    tables: &mut Tables,
+    ready: Ready,
+    narrows: bool,
+) -> Result<Var> {
+    let (Ready { batch, labelled, inputs, mut pulls, .. }, last) = (ready, sketch.last());
+    let (model, widths, nodes) = (&*sketch.model, &sketch.widths, &batch.subgraph.nodes);
+    let mut x = step.run_encode(model, tables.deliver_inputs(&batch, inputs)?)?;
+    let Tables { histories, gradients, .. } = tables;
+    for layer in 0..last {
+        let pending = gradients.get_mut(&layer).filter(|_| step.tape.is_recording());
+        let late = pending.as_ref().map(|table| table.pull_own(nodes)).transpose()?;
+        let own = step.run_layer(model, layer, widths[layer], x)?;
+        histories[layer].push(&own)?;
+        let halo = pulls.pop_front().expect("every layer's pull is started ahead of it");
+        if let Some(later) = histories.get(layer + PULLS_AHEAD) {
+            pulls.push_back(later.pull_halo(nodes)?);
+        }
+        x = histories[layer].deliver(halo, Some(own))?;
+        if let Some((table, late)) = pending.zip(late) {
+            step.tape.seed(&x.clone().own(), table.deliver(late, None)?.into_matrix()?)?;
+            let zeros = Matrix::blank(table.device(), nodes.own(), widths[layer])?;
+            table.push(&Var::new(zeros.into(), nodes)?)?;
+            x = step.tape.watch(x, sketch.tensors + layer);
+        }
+    }
+    if narrows {
+        step.narrow(labelled);
+    }
+    let x = step.run_layer(model, last, widths[last], x)?;
+    step.run_readout(model, widths[last + 1], x)
+}

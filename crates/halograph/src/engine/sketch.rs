@@ -1,0 +1,110 @@
+//! What a model needs from the engine, learnt by running it once on two nodes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Sparse, Tape, Var};
+
+use crate::Result;
+use crate::models::Ends;
+use crate::nn::{Inputs, Layout, Model, Phase, Step, Subgraph, Weights};
+use crate::settings::{Config, Mode};
+
+/// A model, and its needs. Its steps are pure, so these are the same on every batch.
+pub(crate) struct Sketch {
+    pub model: Box<dyn Model>,
+    pub layout: Layout,
+    /// The number of tensors in `layout`. A tape lists other gradients after theirs.
+    pub tensors: usize,
+    pub ends: Ends,
+    /// Of each layer, and then of the readout.
+    pub widths: Vec<usize>,
+    pub stages: Vec<Stage>,
+    /// The width of each entry of the carry that is kept before the last stage.
+    pub carry: Vec<usize>,
+    /// Whether the first layer aggregates the untouched features, in evaluation and in training.
+    pub aggregates: [bool; 2],
+}
+
+/// One layer, with `encode` if it is the first and `readout` if it is the last.
+pub(crate) struct Stage {
+    /// The uses of batch norm in training.
+    pub norms: usize,
+    /// The entries of the carry that it adds, and the earlier ones that it reads.
+    pub keeps: Range<usize>,
+    pub reads: Vec<usize>,
+}
+
+impl Sketch {
+    pub fn new(model: Box<dyn Model>, layout: Layout, ends: Ends, config: &Config) -> Result<Self> {
+        let (cpu, widths) = (&Device::cpu(), [model.widths(), vec![ends.classes]].concat());
+        let (weights, last) = (Weights::new(&layout, cpu, 0)?, widths.len() - 2);
+        let edges = Csr::new(cpu, None, vec![0, 1, 2], vec![1, 0], None, 2)?;
+        let subgraph = Subgraph {
+            nodes: Arc::new(NodeList::new(cpu, &[0, 1], 1, 2)?),
+            adjacency: Arc::new(Sparse::new(edges, None)?),
+            original: Arc::new(Matrix::new(cpu, &[0, 1], 1)?),
+            mean_degree: 1.0,
+        };
+        let blank = |width| Var::new(Matrix::blank(cpu, 2, width)?.into(), &subgraph.nodes);
+
+        let training = Phase::Training { key: Key::new(0), edge_dropout: config.edge_dropout };
+        let (mut stages, mut carry, mut aggregates) = (Vec::new(), Vec::new(), [false; 2]);
+        for (phase, aggregates) in [Phase::Evaluation, training].into_iter().zip(&mut aggregates) {
+            let mut step = Step::new(&subgraph, &weights, phase, Tape::new(true));
+            stages.clear();
+            for layer in 0..=last {
+                let kept = step.carry.len();
+                let x = match layer {
+                    0 => step.run_encode(
+                        &*model,
+                        Inputs { features: blank(ends.features)?, aggregated: None },
+                    )?,
+                    _ => blank(widths[layer - 1])?,
+                };
+                let x = step.run_layer(&*model, layer, widths[layer], x)?;
+                if layer == last {
+                    carry = step.carry[..kept].iter().flatten().map(Var::cols).collect();
+                    step.run_readout(&*model, ends.classes, x)?;
+                }
+                let reads = (0..kept).filter(|entry| step.read.contains(entry)).collect();
+                step.read.clear();
+                let norms = step.norms.drain(..).count();
+                stages.push(Stage { norms, keeps: kept..step.carry.len(), reads });
+            }
+            *aggregates = step.aggregates_features;
+        }
+        Ok(Self {
+            tensors: layout.shapes().count(),
+            model,
+            layout,
+            ends,
+            widths,
+            stages,
+            carry,
+            aggregates,
+        })
+    }
+
+    /// The number of the last layer, and so of histories.
+    pub fn last(&self) -> usize {
+        self.stages.len() - 1
+    }
+
+    /// Whether the last stage may run on the training nodes alone.
+    pub fn ends_row_by_row(&self) -> bool {
+        self.stages[self.last()].norms == 0
+    }
+
+    /// For each history, the layer after which its table of gradients is named. `exact` needs only
+    /// two at a time, so every second layer of one width shares a table.
+    pub fn gradient_tables(&self, mode: Mode) -> Vec<usize> {
+        let alike = |a: usize, b: usize| a % 2 == b % 2 && self.widths[a] == self.widths[b];
+        let first_alike = |layer| (0..layer).find(|&other| alike(other, layer)).unwrap_or(layer);
+        match mode {
+            Mode::Gas | Mode::Full => Vec::new(),
+            Mode::Deferred => (0..self.last()).collect(),
+            Mode::Exact => (0..self.last()).map(first_alike).collect(),
+        }
+    }
+}

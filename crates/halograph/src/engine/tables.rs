@@ -1,0 +1,180 @@
+//! Everything that has a row for each node, stored where the plan says.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use halograph_graph::FeatureRows;
+use halograph_tensor::{Block, Device, Disk, Dtype, Home, Place, Pull, Table, Tape, Var};
+
+use super::Sketch;
+use super::edges::{Batch, Edges};
+use crate::Result;
+use crate::nn::{Inputs, Phase};
+use crate::plan::{Item, Placement, Spot};
+use crate::settings::{Config, Mode};
+
+/// The values that pass between a table and the host's ordinary memory at one time.
+const BAND: usize = 1 << 18;
+
+pub(super) struct Tables {
+    /// Unless they are sparse.
+    features: Option<Table>,
+    aggregated: Option<Table>,
+    pub histories: Vec<Table>,
+    pub carry: Vec<Table>,
+    /// Of the histories, by [`Sketch::gradient_tables`].
+    pub gradients: BTreeMap<usize, Table>,
+    pub carry_gradients: Vec<Table>,
+}
+
+/// Makes tables.
+pub(super) struct Homes {
+    pub placement: Placement,
+    pub nodes: usize,
+    pub device: Device,
+    /// Present if anything is in files.
+    pub disk: Option<Arc<Disk>>,
+}
+
+impl Homes {
+    pub fn table(&self, item: Item, dtype: Dtype, width: usize) -> Result<Table> {
+        let home = match (self.placement.of(item), &self.disk) {
+            (Spot::File, Some(disk)) => Home::File(disk.clone()),
+            (Spot::Device, _) => Home::Memory(Place::Device),
+            _ => Home::Memory(Place::Host),
+        };
+        Ok(Table::at(&self.device, &home, dtype, self.nodes, width)?)
+    }
+
+    /// Dense `features`, in the order of `original`.
+    pub fn features(&self, features: &FeatureRows, original: &[u32]) -> Result<Table> {
+        let (width, mut values) = (features.width(), Vec::new());
+        let mut table = self.table(Item::Features, Dtype::F32, width)?;
+        for band in bands(self.nodes, width) {
+            values.resize(band.len() * width, 0.0);
+            features.gather_dense(&original[band.clone()], &mut values)?;
+            table.write(band.start, &values)?;
+        }
+        Ok(table)
+    }
+}
+
+/// Cuts so many rows of `width` values into ranges of at most [`BAND`] values, or of one row.
+pub(super) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+    let step = (BAND / width).max(1);
+    (0..rows).step_by(step).map(move |first| first..rows.min(first + step))
+}
+
+/// The features of a batch, on their way to the device.
+pub(super) struct InputPulls {
+    features: Option<Pull>,
+    aggregated: Option<Pull>,
+}
+
+impl Tables {
+    /// Makes those that the plan lists.
+    pub fn new(
+        homes: &Homes,
+        features: Option<Table>,
+        sketch: &Sketch,
+        config: &Config,
+    ) -> Result<Self> {
+        let table = |item, width| homes.table(item, Dtype::F32, width);
+        let history =
+            |layer| homes.table(Item::History(layer), config.history_dtype, sketch.widths[layer]);
+        let of_carry = |item: fn(usize) -> Item| {
+            let entries =
+                sketch.carry.iter().enumerate().filter(|entry| homes.placement.has(item(entry.0)));
+            entries.map(|(entry, &width)| table(item(entry), width)).collect::<Result<_>>()
+        };
+        let gradients =
+            (0..sketch.last()).filter(|&layer| homes.placement.has(Item::Gradient(layer)));
+        let gradients =
+            gradients.map(|layer| Ok((layer, table(Item::Gradient(layer), sketch.widths[layer])?)));
+        Ok(Self {
+            features,
+            aggregated: None,
+            histories: (0..sketch.last()).map(history).collect::<Result<_>>()?,
+            carry: of_carry(Item::Carry)?,
+            gradients: gradients.collect::<Result<_>>()?,
+            carry_gradients: of_carry(Item::CarryGradient)?,
+        })
+    }
+
+    /// Computes the adjacency times the features, if the plan has a place for that.
+    pub fn aggregate_features(
+        &mut self,
+        homes: &Homes,
+        edges: &Edges,
+        groups: &[Vec<u32>],
+    ) -> Result<()> {
+        let wanted = self.features.as_ref().filter(|_| homes.placement.has(Item::Aggregated));
+        let Some(features) = wanted else { return Ok(()) };
+        let mut table = homes.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
+        for batch in edges.batches(groups, false)? {
+            let subgraph = batch?.subgraph;
+            let rows = features.deliver(features.pull(&subgraph.nodes)?, None)?;
+            let block = Block::new(&subgraph.adjacency, &subgraph.nodes);
+            table.push(&Tape::new(false).aggregate(&block, rows, None)?)?;
+        }
+        self.aggregated = Some(table);
+        Ok(())
+    }
+
+    pub fn pull_inputs(&self, batch: &Batch, sketch: &Sketch, phase: Phase) -> Result<InputPulls> {
+        let (nodes, trains) = (&batch.subgraph.nodes, matches!(phase, Phase::Training { .. }));
+        let aggregated =
+            self.aggregated.as_ref().filter(|_| sketch.aggregates[usize::from(trains)]);
+        let pull = if aggregated.is_some() { Table::pull_own } else { Table::pull };
+        Ok(InputPulls {
+            features: self.features.as_ref().map(|table| pull(table, nodes)).transpose()?,
+            aggregated: aggregated.map(|table| table.pull_own(nodes)).transpose()?,
+        })
+    }
+
+    pub fn deliver_inputs(&self, batch: &Batch, pulls: InputPulls) -> Result<Inputs> {
+        let deliver = |table: &Option<Table>, pull: Option<Pull>| {
+            table.as_ref().zip(pull).map(|(table, pull)| table.deliver(pull, None)).transpose()
+        };
+        let features = match &batch.sparse_features {
+            Some(sparse) => Var::in_sparse(sparse, &batch.subgraph.nodes)?,
+            None => deliver(&self.features, pulls.features)?.expect("features are sparse or dense"),
+        };
+        Ok(Inputs { features, aggregated: deliver(&self.aggregated, pulls.aggregated)? })
+    }
+}
+
+impl super::Engine {
+    /// Writes the gradients that `deferred` has yet to deliver, as little-endian f32.
+    pub fn save_pending(&self, to: &mut dyn Write) -> io::Result<()> {
+        for table in self.tables.gradients.values().filter(|_| self.config.mode == Mode::Deferred) {
+            for band in bands(table.shape().0, table.shape().1) {
+                let values = table
+                    .read(&Vec::from_iter(band.map(|id| id as u32)))
+                    .map_err(io::Error::other)?;
+                to.write_all(
+                    Vec::from_iter(values.into_iter().map(f32::to_le_bytes)).as_flattened(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads what [`Self::save_pending`] wrote.
+    pub fn load_pending(&mut self, from: &mut dyn Read) -> io::Result<()> {
+        for table in
+            self.tables.gradients.values_mut().filter(|_| self.config.mode == Mode::Deferred)
+        {
+            let (nodes, width) = table.shape();
+            for band in bands(nodes, width) {
+                let mut words = vec![[0; 4]; band.len() * width];
+                from.read_exact(words.as_flattened_mut())?;
+                let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
+                table.write(band.start, &values).map_err(io::Error::other)?;
+            }
+        }
+        Ok(())
+    }
+}

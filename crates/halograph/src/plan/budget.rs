@@ -1,0 +1,89 @@
+//! The memory and the disk space that a job may take.
+
+use std::env;
+use std::path::PathBuf;
+
+use halograph_graph::Room;
+
+use super::Bytes;
+use crate::settings::Config;
+use crate::{Error, Result, machine};
+
+const MIB: u64 = 1 << 20;
+/// What the process holds at the start is counted in these steps, so that it does not sway a plan.
+const STEP: u64 = 16 * MIB;
+/// For code, buffers and the window of paged matrices, and for each thread's stack and tiles.
+const RESERVE: (u64, u64) = (20 * MIB, 2 * MIB);
+/// One part in so many is left for freed memory that the allocator keeps.
+const SLACK: u64 = 32;
+
+pub(crate) struct Budget {
+    /// The bound on the process's resident memory.
+    pub total: u64,
+    is_set: bool,
+    /// What no plan can use.
+    overhead: u64,
+    cache: Option<PathBuf>,
+    pub scratch: PathBuf,
+}
+
+impl Budget {
+    /// Call it before any data is read, on the job's threads.
+    pub fn new(config: &Config) -> Self {
+        let (held, threads) = (machine::resident_memory(), rayon::current_num_threads() as u64);
+        // The rest of what is free stays with the system, whose cache serves the scratch files.
+        let total = config.memory.unwrap_or_else(|| held + machine::available_memory() / 8 * 7);
+        let moved = env::var_os("HALOGRAPH_CACHE").filter(|folder| !folder.is_empty());
+        let cache = moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")));
+        // The system's temporary folder is often in memory, so it is the last choice.
+        let scratch = cache.clone().unwrap_or_else(env::temp_dir);
+        let overhead = held.next_multiple_of(STEP) + RESERVE.0 + RESERVE.1 * threads;
+        Self { total, is_set: config.memory.is_some(), overhead, cache, scratch }
+    }
+
+    /// What data, tables and batches may take.
+    pub fn usable(&self) -> u64 {
+        (self.total - self.total / SLACK).saturating_sub(self.overhead)
+    }
+
+    /// The budget that leaves so many bytes usable.
+    pub fn total_for(&self, usable: u64) -> u64 {
+        ((usable + self.overhead) * SLACK).div_ceil(SLACK - 1)
+    }
+
+    pub fn room(&self, bytes: u64) -> Room {
+        let bytes = bytes.try_into().unwrap_or(usize::MAX);
+        Room { bytes, scratch: self.scratch.clone(), cache: self.cache.clone() }
+    }
+
+    /// The error for `what`, which needs so many `usable` bytes.
+    pub fn refuse(&self, what: &str, usable: u64, alternative: &str) -> Error {
+        let (has, needs) = (Bytes(self.total), Bytes(self.total_for(usable)));
+        Error::bad_input(match self.is_set {
+            true => format!(
+                "memory={has} is too little for {what}; set at least memory={needs}{alternative}"
+            ),
+            false => format!(
+                "the {has} of free memory are too little for {what}; free at least {needs}{alternative}"
+            ),
+        })
+    }
+
+    /// Checks that the scratch folder has room for so many bytes.
+    pub fn check_disk(&self, bytes: u64) -> Result<()> {
+        let unknown = |cause| {
+            Error::failure(format!("cannot hold scratch files: {cause}; set HALOGRAPH_CACHE"))
+        };
+        let free = if bytes > 0 { machine::free_disk(&self.scratch) } else { Ok(0) };
+        match free.map_err(|cause| unknown(cause).in_file(&self.scratch))? {
+            free if free < bytes => Err(Error::bad_input(format!(
+                "has {} free, and this job needs {} there; make room, set HALOGRAPH_CACHE to a folder on \
+                 another disk, raise memory, or set history_dtype=bf16",
+                Bytes(free),
+                Bytes(bytes)
+            ))
+            .in_file(&self.scratch)),
+            _ => Ok(()),
+        }
+    }
+}

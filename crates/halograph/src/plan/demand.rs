@@ -1,0 +1,212 @@
+//! What a job needs: for every node, for its tables, and for one batch.
+
+use std::sync::Arc;
+
+use halograph_graph::{Dataset, Outline, PartSize};
+
+use super::Item;
+use crate::engine::{Sketch, row_bytes};
+use crate::nn::Layout;
+use crate::settings::{Config, Mode};
+use crate::task::Metric;
+use crate::{Result, models};
+
+/// Ids both ways, labels, splits, targets and predictions, and their copies while they are made.
+const NODE_BYTES: u64 = 48;
+/// A weight's gradient and moments, the best so far, and copies while it is used or saved.
+const WEIGHT_COPIES: u64 = 12;
+/// Features as wide as this may prove sparse, which only reading them tells.
+const PERHAPS_SPARSE: usize = 512;
+/// The rows of the smallest batch that is worth running.
+const LEAST_ROWS: u64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Training,
+    Logits,
+    Embeddings,
+}
+
+/// The size of a graph.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub nodes: u64,
+    pub entries: u64,
+    weighted: bool,
+    symmetric: bool,
+    pub feature_bytes: u64,
+    sparse: bool,
+    /// Of each node, beside its class.
+    label_values: u64,
+    /// The memory that the data set holds until its engine is built.
+    pub held: u64,
+}
+
+impl Size {
+    pub fn of(data: &Dataset) -> Self {
+        Self {
+            nodes: data.nodes() as u64,
+            entries: data.edges.entries(),
+            weighted: data.edges.has_values(),
+            symmetric: data.symmetric,
+            feature_bytes: data.features.bytes(),
+            sparse: data.features.is_sparse(),
+            label_values: (data.labels.values.len() / data.nodes()) as u64,
+            held: data.resident_bytes() as u64,
+        }
+    }
+
+    /// As far as it is known before the data is read.
+    pub fn expected(outline: &Outline, config: &Config) -> Self {
+        let (nodes, sparse) = (outline.nodes as u64, outline.features >= PERHAPS_SPARSE);
+        Self {
+            nodes,
+            entries: outline.entries,
+            weighted: outline.weighted,
+            symmetric: !config.directed,
+            feature_bytes: if sparse { 0 } else { outline.feature_bytes },
+            sparse,
+            label_values: outline.label_values as u64,
+            held: 0,
+        }
+    }
+
+    /// The edges and the features, as they are read.
+    pub fn data_bytes(&self) -> u64 {
+        16 * self.nodes + self.entries * if self.weighted { 8 } else { 4 } + self.feature_bytes
+    }
+
+    /// The host's memory that is taken whatever the plan.
+    pub fn fixed_bytes(
+        &self,
+        layout: &Layout,
+        outputs: usize,
+        purpose: Purpose,
+        config: &Config,
+    ) -> u64 {
+        // Scoring by rows holds the output, and for ROC AUC sorts it as well.
+        let scored = match self.scores_rows(purpose, config) {
+            true => 4 * outputs as u64 + 48 + 16 * rayon::current_num_threads().min(outputs) as u64,
+            false => 0,
+        };
+        self.nodes * (NODE_BYTES + 12 * self.label_values + scored)
+            + 4 * WEIGHT_COPIES * layout.size() as u64
+    }
+
+    fn scores_rows(&self, purpose: Purpose, config: &Config) -> bool {
+        purpose == Purpose::Training
+            && (self.label_values > 0 || config.metric == Some(Metric::RocAuc))
+    }
+
+    /// The memory of the smallest batch, for a model whose layers have these `widths`.
+    pub fn least_batch_bytes(&self, widths: &[usize]) -> u64 {
+        16 * self.nodes.min(LEAST_ROWS) * widths.iter().sum::<usize>() as u64 + (4 << 20)
+    }
+
+    /// Each of so many equal parts, if it had `halo` times as many halo nodes as own ones.
+    pub fn even_part(&self, parts: usize, halo: f64) -> PartSize {
+        let own = self.nodes.div_ceil(parts as u64) as usize;
+        let halo = ((own as f64 * halo) as usize).min(self.nodes as usize - own);
+        PartSize { own, halo, entries: self.entries.div_ceil(parts as u64), cut: 0 }
+    }
+}
+
+pub(crate) struct Demand {
+    pub size: Size,
+    /// With their bytes, from the one that is read most often for its size.
+    pub items: Vec<(Item, u64)>,
+    /// For an own node and for a halo node: in the computing, and on the way to and from tables.
+    computing: [u64; 2],
+    travelling: [u64; 2],
+}
+
+impl Demand {
+    pub fn new(
+        size: Size,
+        sketch: &Arc<Sketch>,
+        purpose: Purpose,
+        config: &Config,
+    ) -> Result<Self> {
+        let items = items(&size, sketch, purpose, config)?;
+        let kinds = items.iter().map(|item| item.0);
+        let computing =
+            row_bytes(sketch, kinds, size.sparse, purpose == Purpose::Training, config)?;
+
+        // Two pulls are ahead, one write is behind, and the next batch's features have come.
+        let widest =
+            sketch.widths[..sketch.last()].iter().max().map_or(0, |&width| 4 * width as u64);
+        let features = 2 * size.feature_bytes / size.nodes * if size.sparse { 4 } else { 1 };
+        let carry = sketch
+            .stages
+            .iter()
+            .map(|stage| stage.reads.iter().map(|&entry| 8 * sketch.carry[entry] as u64).sum());
+        let halo =
+            3 * widest + if sketch.aggregates == [true; 2] && !size.sparse { 0 } else { features };
+        let travelling = [3 * widest + 2 * features + carry.max().unwrap_or(0), halo];
+        Ok(Self { size, items, computing, travelling })
+    }
+
+    /// Batches differ, and a matrix may get a region that is too large for it, hence the margin.
+    /// Three lists of nodes may each have a position for every node.
+    pub fn computing(&self, batch: &PartSize) -> u64 {
+        weighted(self.computing, batch) / 4 * 5 + 12 * self.size.nodes
+    }
+
+    pub fn travelling(&self, batch: &PartSize) -> u64 {
+        weighted(self.travelling, batch)
+    }
+
+    /// A block with its transpose, as it is read from files, and what kernels list of it.
+    pub fn block(&self, batch: &PartSize) -> u64 {
+        24 * (batch.entries + batch.own as u64) + weighted([32; 2], batch)
+    }
+}
+
+fn weighted([own, halo]: [u64; 2], batch: &PartSize) -> u64 {
+    own * batch.own as u64 + halo * batch.halo as u64
+}
+
+fn items(
+    size: &Size,
+    sketch: &Sketch,
+    purpose: Purpose,
+    config: &Config,
+) -> Result<Vec<(Item, u64)>> {
+    let (trains, widths) = (purpose == Purpose::Training, &sketch.widths);
+    let table = |width: usize| 4 * size.nodes * width as u64;
+    let valued = models::kind(&config.model)?.weighted && (size.weighted || config.norm);
+    let adjacency = 8 * size.nodes + (size.entries + size.nodes) * if valued { 8 } else { 4 };
+    // Sparse features are kept transposed too, and the parts' halos are listed.
+    let beside = if size.sparse { 2 * size.feature_bytes } else { 0 } + size.entries / 2;
+    let mut items = vec![(Item::Graph, adjacency * if size.symmetric { 1 } else { 2 } + beside)];
+
+    let dtype = config.history_dtype;
+    items.extend(
+        (0..sketch.last()).map(|layer| (Item::History(layer), table(dtype.words(widths[layer])))),
+    );
+    let of_carry = |item: fn(usize) -> Item| {
+        sketch.carry.iter().enumerate().map(move |(at, &width)| (item(at), table(width)))
+    };
+    if trains {
+        let named = sketch
+            .gradient_tables(config.mode)
+            .into_iter()
+            .enumerate()
+            .filter(|(layer, name)| layer == name);
+        items.extend(named.map(|(layer, _)| (Item::Gradient(layer), table(widths[layer]))));
+        items.extend(of_carry(Item::CarryGradient).filter(|_| config.mode == Mode::Exact));
+    }
+    items.extend(of_carry(Item::Carry));
+    if !size.sparse {
+        // One pass of inference would use it only once.
+        let aggregates = trains && sketch.aggregates.contains(&true);
+        items.extend(aggregates.then_some((Item::Aggregated, size.feature_bytes)));
+        items.push((Item::Features, size.feature_bytes));
+    }
+    let output = match purpose {
+        Purpose::Embeddings => sketch.model.last_hidden().map(|layer| widths[layer]),
+        _ => (!trains || size.scores_rows(purpose, config)).then_some(sketch.ends.classes),
+    };
+    items.extend(output.map(|width| (Item::Output, table(width))));
+    Ok(items)
+}

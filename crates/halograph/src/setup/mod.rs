@@ -1,0 +1,146 @@
+//! The steps from a path to an engine, within the budget. Training and prediction share them.
+
+mod early;
+mod planning;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use halograph_graph::{Dataset, Labels, ROLES, Room, open_graphs, outline};
+use rayon::ThreadPoolBuilder;
+
+use crate::engine::{Engine, Site, Sketch};
+use crate::models::Ends;
+use crate::plan::{Batches, Budget, Purpose, Wish};
+use crate::settings::{Config, Mode};
+use crate::task::Task;
+use crate::{Device, Error, Event, Result, Settings, machine};
+
+/// Runs `job` on a pool of its own, so that `threads` leaves the rest of the process alone.
+pub(crate) fn on_threads<T: Send>(
+    config: &Config,
+    job: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let pool = ThreadPoolBuilder::new().num_threads(config.threads.unwrap_or(0)).build();
+    let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
+    pool.map_err(failed)?.install(job)
+}
+
+/// The room for a job that only reads `path`, if the budget is enough for that.
+pub(crate) fn room_to_read(path: &Path, config: &Config) -> Result<Room> {
+    let (budget, outlines) = (Budget::new(config), outline(path, config.directed)?);
+    let least = outlines.iter().map(|outline| outline.least_bytes() as u64).sum();
+    if least > budget.usable() {
+        return Err(budget.refuse("reading this data", least, ""));
+    }
+    Ok(budget.room(budget.usable()))
+}
+
+pub(crate) struct Setup<'a> {
+    config: &'a Config,
+    purpose: Purpose,
+    device: halograph_tensor::Device,
+    budget: Budget,
+    num_parts: Wish,
+    batch_size: Wish,
+}
+
+impl<'a> Setup<'a> {
+    /// Opens the device, whose driver takes a share of the budget. Batches that are `asked` for
+    /// in these settings are kept to, or the job is refused.
+    pub fn new(
+        config: &'a Config,
+        asked: &Settings,
+        purpose: Purpose,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Self> {
+        let (Device(device), warning) = Device::open(&config.device)?;
+        warning.iter().for_each(|warning| tell(Event::Warning(warning)));
+        tell(Event::Note(&format!(
+            "computing on {device}, threads={}",
+            rayon::current_num_threads()
+        )));
+        let wish = |name, value: Option<usize>| match config.mode {
+            Mode::Full => Wish { value: Some(1), is_firm: purpose == Purpose::Training },
+            _ => Wish { value, is_firm: value.is_some() && asked.gives(name) },
+        };
+        let (num_parts, batch_size) =
+            (wish("num_parts", config.num_parts), wish("batch_size", config.batch_size));
+        Ok(Self { config, purpose, device, budget: Budget::new(config), num_parts, batch_size })
+    }
+
+    /// Reads one graph or three, and scales the features of all by the statistics of the first.
+    pub fn read(&self, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+        let (clock, config) = (Instant::now(), self.config);
+        let room = self.check_early(&outline(path, config.directed)?)?;
+        let mut graphs = open_graphs(path, config.directed, config.task, &room)?;
+        let scaling = graphs[0].features.normalize(config.normalize_features)?;
+        graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
+        machine::release_freed_memory();
+        let Labels { task, classes, .. } = graphs[0].labels;
+        tell(Event::Note(&format!(
+            "read {} in {:.2} s: {} nodes, {} edges, {} features, {classes} {}",
+            path.display(),
+            clock.elapsed().as_secs_f64(),
+            graphs.iter().map(Dataset::nodes).sum::<usize>(),
+            graphs.iter().map(Dataset::edge_count).sum::<u64>(),
+            graphs[0].features.width(),
+            match task {
+                Task::Classes => "classes",
+                Task::Multilabel => "labels",
+                Task::Regression => "targets",
+            },
+        )));
+        graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
+        Ok(graphs)
+    }
+
+    /// The lines of each graph's plan.
+    pub fn plan(
+        &self,
+        graphs: &[Dataset],
+        ends: Ends,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Vec<String>> {
+        let planned = self.plan_all(graphs, &self.sketch(graphs, ends)?, None, tell)?;
+        Ok(planned.into_iter().flat_map(|planned| planned.lines).collect())
+    }
+
+    /// Cuts each of the `graphs`, unless its batches are `stored`, and puts it where the plan says.
+    /// The labels are what is left of them.
+    pub fn engines(
+        &self,
+        graphs: Vec<Dataset>,
+        ends: Ends,
+        stored: Option<Vec<Batches>>,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<(Vec<Engine>, Vec<Labels>)> {
+        let sketch: &Arc<Sketch> = &self.sketch(&graphs, ends)?;
+        let planned = self.plan_all(&graphs, sketch, stored, tell)?;
+        let (device, cpu) = (&self.device, halograph_tensor::Device::cpu());
+        let host = if device.gpu().is_some() { &cpu } else { device };
+        host.limit(
+            planned.iter().map(|planned| planned.plan.pool as usize).sum(),
+            &self.budget.scratch,
+        );
+
+        let mut built = Vec::new();
+        for (data, planned) in graphs.into_iter().zip(planned) {
+            let (clock, placement) = (Instant::now(), planned.plan.placement);
+            let is_plain = device.gpu().is_none() && !placement.uses_files();
+            planned.lines.iter().filter(|_| !is_plain).for_each(|line| tell(Event::Note(line)));
+            let site = Site { device, host, room: &planned.room, placement };
+            built.push(Engine::new(data, planned.batches, sketch, site, self.config)?);
+            if !is_plain {
+                tell(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));
+            }
+        }
+        Ok(built.into_iter().unzip())
+    }
+}
+
+/// What starts a line about graph `number` of so many.
+fn prefix(number: usize, graphs: usize) -> String {
+    if graphs > 1 { format!("{}/: ", ROLES[number]) } else { String::new() }
+}

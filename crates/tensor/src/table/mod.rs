@@ -1,0 +1,255 @@
+//! One row for each node: features, histories, carries and their gradients.
+//!
+//! Wherever the rows are stored, a pull sees every earlier write and no later one.
+
+mod disk;
+mod file;
+mod pinned;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use self::disk::Disk;
+use self::disk::Task;
+use self::file::RowFile;
+use self::pinned::{Crossing, Pinned};
+use crate::error::ensure;
+use crate::matrix::ViewMut;
+use crate::var::{Data, Rest};
+use crate::{Device, Dtype, Lane, Matrix, NodeList, Place, Result, Var};
+
+/// Where a table's rows are stored.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub enum Home {
+    Memory(Place),
+    File(Arc<Disk>),
+}
+
+/// A matrix with one row for each node of a graph, zero at first.
+pub struct Table {
+    device: Device,
+    shape: (usize, usize),
+    dtype: Dtype,
+    store: Store,
+}
+
+/// Rows of packed words.
+enum Store {
+    /// Read and written on the compute lane, which needs no further order.
+    Device(Arc<Matrix>),
+    Host(Pinned),
+    File(RowFile),
+}
+
+/// Rows on their way to the device, for [`Table::deliver`].
+pub struct Pull {
+    nodes: Arc<NodeList>,
+    /// The places in `nodes`.
+    rows: Range<usize>,
+    way: Way,
+}
+
+enum Way {
+    Here,
+    Bus(Crossing),
+    Disk(Task<Matrix>),
+}
+
+/// Rows on their way into a table.
+struct Write {
+    /// Its first rows are for the places `rows` in `nodes`.
+    values: Arc<Matrix>,
+    nodes: Arc<NodeList>,
+    rows: Range<usize>,
+    adds: bool,
+}
+
+impl Table {
+    /// A table of f32 in memory, whose rows are delivered to `device`.
+    pub fn new(device: &Device, place: Place, nodes: usize, cols: usize) -> Result<Self> {
+        Self::at(device, &Home::Memory(place), Dtype::F32, nodes, cols)
+    }
+
+    /// A table of any kind.
+    pub fn at(
+        device: &Device,
+        home: &Home,
+        dtype: Dtype,
+        nodes: usize,
+        cols: usize,
+    ) -> Result<Self> {
+        let words = dtype.words(cols);
+        let store = match home {
+            Home::File(disk) => Store::File(RowFile::new(disk, nodes, words)?),
+            Home::Memory(place) => match Matrix::zeros(device, *place, nodes, words)? {
+                matrix if matrix.place() == Place::Host => Store::Host(Pinned::new(matrix)),
+                matrix => Store::Device(matrix.into()),
+            },
+        };
+        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
+    }
+
+    /// The numbers of rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    /// Whether the rows are stored where they are delivered.
+    pub fn is_on_device(&self) -> bool {
+        matches!(self.store, Store::Device(_))
+    }
+
+    /// Where the rows are delivered.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Sets every row to zero.
+    pub fn reset(&mut self) -> Result<()> {
+        match &mut self.store {
+            Store::Device(matrix) => writable(matrix)?.clear(),
+            Store::Host(pinned) => pinned.reset(),
+            Store::File(file) => file.reset(),
+        }
+    }
+
+    /// The rows `ids`, on the host.
+    pub fn read(&self, ids: &[u32]) -> Result<Vec<f32>> {
+        let own = if ids.is_sorted() { ids.len() } else { 0 };
+        let nodes = Arc::new(NodeList::new(&self.device, ids, own, self.shape.0)?);
+        self.deliver(self.pull(&nodes)?, None)?.to_vec()
+    }
+
+    /// Replaces the rows from `first` on with `values` from the host.
+    pub fn write(&mut self, first: usize, values: &[f32]) -> Result<()> {
+        let rows = Matrix::new(&self.device, values, self.shape.1)?;
+        let ids = Vec::from_iter((first..first + rows.rows()).map(|id| id as u32));
+        let nodes = NodeList::new(&self.device, &ids, ids.len(), self.shape.0)?;
+        self.push(&Var::new(rows.into(), &nodes.into())?)
+    }
+
+    /// Starts to bring the rows of all `nodes` to the device.
+    pub fn pull(&self, nodes: &Arc<NodeList>) -> Result<Pull> {
+        self.pull_rows(nodes, 0..nodes.count())
+    }
+
+    /// The same for the own nodes.
+    pub fn pull_own(&self, nodes: &Arc<NodeList>) -> Result<Pull> {
+        self.pull_rows(nodes, 0..nodes.own())
+    }
+
+    /// The same for the halo.
+    pub fn pull_halo(&self, nodes: &Arc<NodeList>) -> Result<Pull> {
+        self.pull_rows(nodes, nodes.own()..nodes.count())
+    }
+
+    fn pull_rows(&self, nodes: &Arc<NodeList>, rows: Range<usize>) -> Result<Pull> {
+        self.check(nodes)?;
+        let way = match &self.store {
+            Store::Device(_) => Way::Here,
+            Store::Host(pinned) => Way::Bus(pinned.pull(nodes.in_graph(), rows.clone())?),
+            Store::File(file) => Way::Disk(file.pull(nodes.in_graph(), rows.clone())?),
+        };
+        Ok(Pull { nodes: nodes.clone(), rows, way })
+    }
+
+    /// Finishes a pull from this table. `own` gives the rows that a pull of the halo left out;
+    /// gradients flow to them alone.
+    ///
+    /// A table on the device is read only now, so the rows of a pull that is under way must not be
+    /// written, and the result must be dropped before the next write.
+    pub fn deliver(&self, pull: Pull, own: Option<Var>) -> Result<Var> {
+        let (Pull { nodes, rows, way }, cols) = (pull, self.shape.1);
+        self.check(&nodes)?;
+        let (given, needed) = (own.as_ref().map_or((0, cols), Var::shape), (rows.start, cols));
+        ensure!(given == needed, "pull", "expected {needed:?} own rows, got {given:?}");
+        let packed = match (way, &self.store) {
+            (Way::Here, Store::Device(matrix)) => Rest::InTable(matrix.clone()),
+            (Way::Bus(crossing), _) => Rest::Delivered(crossing.arrive()?),
+            (Way::Disk(task), _) => Rest::Delivered(task.wait()?.moved_to(&self.device)?.into()),
+            (Way::Here, _) => unreachable!("a pull is delivered by its own table"),
+        };
+        let rest = self.unpacked(packed, nodes.in_graph(), rows.clone())?;
+        let slot = own.as_ref().and_then(|own| own.slot);
+        let data = match (own.map(|own| own.matrix()).transpose()?, rest) {
+            (Some(all), _) if rows.is_empty() => Data::Dense(all),
+            (None, Rest::Delivered(all)) => Data::Dense(all),
+            (head, rest) => Data::Joined { head: head.map(|head| (head, rows.start)), rest },
+        };
+        Ok(Var { data, nodes, rows: rows.end, cols, slot })
+    }
+
+    fn unpacked(&self, packed: Rest, nodes: &NodeList, rows: Range<usize>) -> Result<Rest> {
+        let (from, ids) = match &packed {
+            _ if self.dtype == Dtype::F32 => return Ok(packed),
+            Rest::InTable(table) => (table, Some(nodes.ids().slice(rows.clone()))),
+            Rest::Delivered(words) => (words, None),
+        };
+        let mut out = Matrix::scratch(&self.device, rows.len(), self.shape.1)?;
+        self.device.backend.unpack(self.dtype, from.view(), ids, out.view_mut())?;
+        Ok(Rest::Delivered(out.into()))
+    }
+
+    /// Writes the own rows of `x` to their nodes.
+    pub fn push(&mut self, x: &Var) -> Result<()> {
+        let (own, cols) = (x.nodes.own(), self.shape.1);
+        let fits = x.rows >= own && x.cols == cols;
+        ensure!(fits, "push", "expected {own} × {cols} values, got {} × {}", x.rows, x.cols);
+        let mut values = x.matrix()?;
+        if self.dtype != Dtype::F32 {
+            let mut words = Matrix::scratch(&self.device, own, self.dtype.words(cols))?;
+            self.device.backend.pack(self.dtype, values.view().head(own), words.view_mut())?;
+            values = words.into();
+        }
+        self.store(Write { values, nodes: x.nodes.clone(), rows: 0..own, adds: false })
+    }
+
+    /// Adds `values` to the rows of the nodes from place `first` in `nodes`, whose own nodes and
+    /// halo must each ascend. Only a table of f32 can sum.
+    pub fn add(&mut self, nodes: &Arc<NodeList>, first: usize, values: Matrix) -> Result<()> {
+        let (rows, cols) = (first..first + values.rows(), values.cols());
+        let fits = rows.end <= nodes.count() && cols == self.shape.1;
+        ensure!(fits, "add", "rows {rows:?} of {cols} columns do not fit the table and its nodes");
+        let can_sum = self.dtype == Dtype::F32 && nodes.in_graph().ascends();
+        ensure!(can_sum, "add", "it needs a table of f32, and ascending nodes");
+        self.store(Write { values: values.into(), nodes: nodes.clone(), rows, adds: true })
+    }
+
+    fn store(&mut self, write: Write) -> Result<()> {
+        self.check(&write.nodes)?;
+        match &mut self.store {
+            Store::Device(matrix) => write.apply(Lane::Compute, writable(matrix)?.view_mut()),
+            Store::Host(pinned) => pinned.write(write),
+            Store::File(file) => file.write(write),
+        }
+    }
+
+    fn check(&self, nodes: &NodeList) -> Result<()> {
+        let (listed, rows) = (nodes.in_graph().universe(), self.shape.0);
+        ensure!(listed == rows, "table", "it has {rows} rows, but the graph has {listed} nodes");
+        Ok(())
+    }
+}
+
+impl Write {
+    fn apply(&self, lane: Lane, mut table: ViewMut) -> Result<()> {
+        let (backend, nodes) = (&self.values.device().backend, self.nodes.in_graph());
+        let (values, Range { start, end }) = (self.values.view(), self.rows.clone());
+        if !self.adds {
+            return backend.scatter(lane, values.head(end), nodes, table);
+        }
+        let middle = nodes.own().clamp(start, end);
+        [start..middle, middle..end].into_iter().filter(|rows| !rows.is_empty()).try_for_each(
+            |rows| {
+                let from = values.slice(rows.start - start..rows.end - start);
+                backend.scatter_add(lane, from, nodes.ids().slice(rows), table.reborrow())
+            },
+        )
+    }
+}
+
+fn writable(matrix: &mut Arc<Matrix>) -> Result<&mut Matrix> {
+    ensure!(Arc::strong_count(matrix) == 1, "table", "it cannot change while its rows are in use");
+    Ok(Arc::get_mut(matrix).expect("there is no other reference"))
+}
