@@ -11,7 +11,6 @@
 
 use std::error::Error;
 use std::process::Command;
-use std::time::Instant;
 use std::{env, fs};
 
 use halograph_graph::{Features, Partition, Partitioner, Room, open_graphs};
@@ -58,9 +57,9 @@ fn measure(path: &str, parts: usize, way: &str, directed: bool) -> Result<()> {
 
     // This sets the peak back to what is resident now.
     fs::write("/proc/self/clear_refs", "5")?;
-    let clock = Instant::now();
+    let start = processor_seconds()?;
     let partition = Partition::new(&data, parts, partitioner, &room)?;
-    let seconds = clock.elapsed().as_secs_f64();
+    let seconds = processor_seconds()? - start;
     let sizes = partition.sizes(&data, &room)?;
     let peak = peak_bytes()? as f64 / f64::from(1 << 20);
 
@@ -74,6 +73,12 @@ fn measure(path: &str, parts: usize, way: &str, directed: bool) -> Result<()> {
     );
     partition.notes.iter().for_each(|note| println!("  {note}"));
     Ok(())
+}
+
+/// Partitioning runs on this thread, and its time on a processor hardly depends on other programs.
+fn processor_seconds() -> Result<f64> {
+    let line = fs::read_to_string("/proc/thread-self/schedstat")?;
+    Ok(line.split(' ').next().unwrap_or_default().parse::<f64>()? / 1e9)
 }
 
 fn peak_bytes() -> Result<usize> {

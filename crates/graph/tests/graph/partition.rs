@@ -342,6 +342,16 @@ fn streaming_takes_large_graphs_that_hardly_cluster() {
 }
 
 #[test]
+fn streaming_cuts_a_grid_as_metis_does() {
+    // Too many clusters for METIS are left after one level.
+    let (side, nodes) = (400, 160_000);
+    let name = |node: u32| node * 7919 % nodes;
+    let right = (0..nodes).filter(|node| node % side > 0).map(|node| (name(node - 1), name(node)));
+    let edges: Vec<_> = right.chain((side..nodes).map(|n| (name(n - side), name(n)))).collect();
+    assert_streaming_is_near_metis(&dataset(nodes as usize, &edges, None, false), 16);
+}
+
+#[test]
 fn streaming_puts_neighbours_close_and_numbers_near_parts_alike() {
     let data = planted(32, 200, 16, false);
     let entries = entries(&whole(&data.edges));
@@ -351,12 +361,18 @@ fn streaming_puts_neighbours_close_and_numbers_near_parts_alike() {
     let close = entries.iter().filter(|e| place[e.0 as usize].abs_diff(place[e.1 as usize]) < 200);
     assert!(close.count() * 10 > entries.len() * 7);
 
-    // On the ring, each part has two neighbours among 31, so by chance 2 pairs would be neighbours.
-    let partition = cut_with(&data, 32, Streaming);
-    let groups: Vec<_> =
-        members(&partition).map(|own| own[own.len() / 2] * 7919 % 6400 / 200).collect();
-    let near = groups.windows(2).filter(|pair| [1, 31].contains(&pair[0].abs_diff(pair[1])));
-    assert!(near.count() >= 16, "{groups:?}");
+    // Each part is about one group, so by chance 2 of the 31 pairs would be neighbours on the ring.
+    let [ours, theirs] = [Streaming, Metis].map(|partitioner| {
+        let partition = cut_with(&data, 32, partitioner);
+        let median_group = |own: &[u32]| {
+            let mut groups: Vec<_> = own.iter().map(|node| node * 7919 % 6400 / 200).collect();
+            groups.sort();
+            groups[own.len() / 2]
+        };
+        let groups: Vec<_> = members(&partition).map(median_group).collect();
+        groups.windows(2).filter(|pair| [1, 31].contains(&pair[0].abs_diff(pair[1]))).count()
+    });
+    assert!(theirs > 10 && ours * 3 >= theirs * 2, "{ours} pairs, and {theirs} by METIS");
 }
 
 #[test]

@@ -5,7 +5,9 @@ use super::tally::Tally;
 use crate::Result;
 use crate::random::Random;
 
-const PASSES: usize = 4;
+/// How many neighbours a node consults in each pass. Each costs a cache miss or two, and
+/// tells little while clusters are still many.
+const CONSULTED: [usize; 4] = [12, 24, 32, 64];
 const NONE: u32 = u32::MAX;
 
 /// A cluster for each node of a graph.
@@ -26,10 +28,14 @@ pub(super) fn cluster(graph: &impl Rows, cap: u32, random: &mut Random) -> Resul
     };
     // For each node, a neighbour in the cluster that it chose, or would have but for the cap.
     let mut favourite = vec![NONE; nodes];
-    for _ in 0..PASSES {
+    for consulted in CONSULTED {
         let Clusters { of_node, sizes } = &mut clusters;
         let (mut tally, mut moved) = (Tally::new(sizes.len()), 0);
-        graph.scan(|node, neighbours, weights| {
+        graph.scan(|node, mut neighbours, weights| {
+            if weights.is_empty() && neighbours.len() > consulted {
+                let first = random.below(neighbours.len() - consulted + 1);
+                neighbours = &neighbours[first..first + consulted];
+            }
             tally.count(node, neighbours, weights, of_node);
             let (home, size, salt) = (of_node[node], graph.size(node), random.word());
             let fits = |to: u32| to == home || sizes[to as usize] + size <= cap;

@@ -26,14 +26,17 @@ pub(super) fn refine(
     let mut sizes = vec![0; parts];
     part_of.iter().for_each(|&part| sizes[part as usize] += 1);
     let mut tally = Tally::new(parts);
-    let mut exits = Vec::with_capacity(nodes);
-    let mut last = false;
+    let mut exits = vec![Exit::default(); nodes];
+    let (mut last, mut cut) = (false, 0);
     for pass in 1..=PASSES {
         last |= pass == PASSES;
         let brim = if last { most } else { most + mean / 10 };
-        let (mut gain, mut cut) = (0, 0);
-        exits.clear();
+        let mut gain = 0;
         graph.scan(|node, neighbours, weights| {
+            // A node so deep in its part is not worth the cache misses of another look.
+            if exits[node].loss as usize > neighbours.len().div_ceil(2) {
+                return;
+            }
             tally.count(node, neighbours, weights, part_of);
             let (home, salt) = (part_of[node], random.word());
             let best = tally.best(salt, |to| to != home && sizes[to as usize] < brim);
@@ -51,10 +54,12 @@ pub(super) fn refine(
                 part_of[node] = to;
             }
             let home = part_of[node];
-            cut += (neighbours.len() as u64).saturating_sub(tally.of(home).into());
+            if pass == 1 {
+                cut += neighbours.len() as u64 - u64::from(tally.of(home));
+            }
             let to = tally.best(salt, |to| to != home && sizes[to as usize] < most);
             let loss = tally.of(home).saturating_sub(to.map_or(0, |to| tally.of(to)));
-            exits.push(Exit { loss, node: node as u32, to: to.unwrap_or(home) });
+            exits[node] = Exit { loss, to: to.unwrap_or(home) };
         })?;
         let shed = shed(&mut exits, part_of, &mut sizes, most);
         if last {
@@ -67,23 +72,24 @@ pub(super) fn refine(
 }
 
 /// Where a node would go if it had to leave its part, and how many more edges that would cut.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default)]
 struct Exit {
     loss: u32,
-    node: u32,
     to: u32,
 }
 
 /// Brings every part down to `most` nodes, and returns the expected loss.
-fn shed(exits: &mut Vec<Exit>, part_of: &mut [u32], sizes: &mut [usize], most: usize) -> u64 {
-    exits.retain(|exit| sizes[part_of[exit.node as usize] as usize] > most);
-    exits.sort_unstable();
+fn shed(exits: &mut [Exit], part_of: &mut [u32], sizes: &mut [usize], most: usize) -> u64 {
+    let crowded = (0..exits.len()).filter(|&node| sizes[part_of[node] as usize] > most);
+    let mut crowded: Vec<_> = crowded.map(|node| (exits[node].loss, node as u32)).collect();
+    crowded.sort_unstable();
     let mut by_size: Vec<usize> = (0..sizes.len()).collect();
     by_size.sort_by_key(|&part| sizes[part]);
     let (mut spare, mut total) = (0, 0);
-    for &Exit { loss, node, to } in &*exits {
+    for (_, node) in crowded {
         let home = part_of[node as usize] as usize;
         if sizes[home] > most {
+            let Exit { loss, to } = std::mem::take(&mut exits[node as usize]);
             // While one part is above the mean, another is below it.
             while sizes[by_size[spare]] >= most {
                 spare += 1;
