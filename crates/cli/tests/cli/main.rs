@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod arguments;
+#[cfg(target_os = "linux")]
+mod budget;
 mod config;
 #[cfg(unix)]
 mod crashes;

@@ -20,7 +20,8 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, in_order, shuffled,
+    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, choose_batches, in_order,
+    shuffled,
 };
 use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
 
@@ -173,8 +174,18 @@ impl Engine {
     /// Gives the mean loss of the training nodes that ran, if any did.
     pub fn train_epoch(&mut self, epoch: u64) -> Result<Option<f64>> {
         let mut groups = shuffled(self.bounds.len() - 1, self.batch_size, self.seed, epoch);
-        groups.truncate(self.config.max_steps.unwrap_or(usize::MAX));
+        groups
+            .truncate(self.config.max_steps.map_or(usize::MAX, |steps| self.in_our_batches(steps)));
         self.train_on(&groups, Key::new(self.seed).child(DROPOUT).child(epoch), &mut Self::descend)
+    }
+
+    /// Where the budget has split a preset's batches, as many as cover the same share of the graph.
+    fn in_our_batches(&self, steps: usize) -> usize {
+        let (parts, batch_size) =
+            choose_batches(self.nodes(), self.config.num_parts, self.config.batch_size);
+        let ours = self.in_order.len();
+        let wished = self.config.num_parts.map_or(ours, |_| parts.div_ceil(batch_size).min(ours));
+        (steps * ours).div_ceil(wished)
     }
 
     /// `exact` has no use for `groups`, as it always runs all batches.

@@ -8,7 +8,7 @@ use super::Item;
 use crate::engine::{Sketch, row_bytes};
 use crate::nn::Layout;
 use crate::settings::{Config, Mode};
-use crate::task::Metric;
+use crate::task::{Metric, Task};
 use crate::{Result, models};
 
 /// Ids both ways, labels, splits, targets and predictions, and their copies while they are made.
@@ -66,7 +66,15 @@ impl Size {
             symmetric: !config.directed,
             feature_bytes: if sparse { 0 } else { outline.feature_bytes },
             sparse,
-            label_values: outline.label_values as u64,
+            // One column is classes, unless it proves to be numbers, which take little more.
+            label_values: match outline.label_values {
+                1 if config.task == Some(Task::Classes)
+                    || config.metric == Some(Metric::RocAuc) =>
+                {
+                    0
+                }
+                values => values as u64,
+            },
             held: 0,
         }
     }
@@ -84,10 +92,13 @@ impl Size {
         purpose: Purpose,
         config: &Config,
     ) -> u64 {
-        // Scoring by rows holds the output, and for ROC AUC sorts it as well.
-        let scored = match self.scores_rows(purpose, config) {
-            true => 4 * outputs as u64 + 48 + 16 * rayon::current_num_threads().min(outputs) as u64,
-            false => 0,
+        // Scoring by rows holds the output, and each thread sorts one of its columns.
+        let scored = match (self.scores_rows(purpose, config), self.label_values) {
+            (false, _) => 0,
+            (true, 0) => {
+                4 * outputs as u64 + 64 + 16 * rayon::current_num_threads().min(outputs) as u64
+            }
+            (true, values) => 4 * values + 32 * values.min(rayon::current_num_threads() as u64),
         };
         self.nodes * (NODE_BYTES + 12 * self.label_values + scored)
             + 4 * WEIGHT_COPIES * layout.size() as u64

@@ -81,6 +81,31 @@ fn a_model_shows_only_the_settings_that_it_reads_and_refuses_a_change_to_others(
 }
 
 #[test]
+fn memory_is_read_as_people_write_it_and_printed_so_that_it_reads_back() {
+    let memory = |text: &str| Settings::default().set("memory", text)?.resolve();
+    for (text, bytes) in [
+        ("2GiB", 2 << 30),
+        ("1.5 gib", 3 << 29),
+        ("512M", 512 << 20),
+        ("4Gi", 4 << 30),
+        ("2GB", 2_000_000_000),
+        ("800mb", 800_000_000),
+        ("1T", 1 << 40),
+        ("123456789", 123_456_789),
+    ] {
+        let config = memory(text).unwrap();
+        let printed = resolve(&config.lines().join(" ")).unwrap();
+        assert_eq!([config.memory, printed.memory], [Some(bytes); 2], "{text}");
+    }
+    for text in ["GiB", "0", "-1GiB", "2GiBs", "2 pages", "1,5GB", "nanGB", "9e30", "2é"] {
+        assert!(
+            memory(text).is_err_and(|error| error.to_string().contains("such as 2GiB")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn the_docs_list_every_setting_with_its_default() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
     let docs = std::fs::read_to_string(path).unwrap();

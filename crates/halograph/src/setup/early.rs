@@ -36,11 +36,12 @@ impl Setup<'_> {
             .iter()
             .map(|size| fixed(size) + size.least_batch_bytes(&model.widths()))
             .sum::<u64>();
-        let least = halves * running.max(reading + cutting);
+        // What was read keeps at most half of the room that reading it needed.
+        let least = halves * running.max(reading).max(reading / 2 + cutting);
         if least > budget.usable() {
             return Err(budget.refuse("this graph and model", least, ""));
         }
-        let room = budget.room(budget.usable() / halves - cutting);
+        let room = budget.room(reading.max(budget.usable() / halves - cutting));
 
         let importing = outlines.iter().map(|outline| outline.disk_bytes(&room)).sum::<u64>();
         let (size, fixed) = (sizes[0], fixed(&sizes[0]));

@@ -57,10 +57,6 @@ impl<'a> Setup<'a> {
     ) -> Result<Self> {
         let (Device(device), warning) = Device::open(&config.device)?;
         warning.iter().for_each(|warning| tell(Event::Warning(warning)));
-        tell(Event::Note(&format!(
-            "computing on {device}, threads={}",
-            rayon::current_num_threads()
-        )));
         let wish = |name, value: Option<usize>| match config.mode {
             Mode::Full => Wish { value: Some(1), is_firm: purpose == Purpose::Training },
             _ => Wish { value, is_firm: value.is_some() && asked.gives(name) },

@@ -43,6 +43,9 @@ impl Setup<'_> {
         stored: Option<Vec<Batches>>,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Vec<Planned>> {
+        let name = self.device.gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
+        let threads = rayon::current_num_threads();
+        tell(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
         let mut sizes = Vec::from_iter(graphs.iter().map(Size::of));
         let (mut usable, device, mut stored) =
             (self.budget.usable(), self.device_room()?, stored.into_iter().flatten());
@@ -191,12 +194,9 @@ impl Setup<'_> {
         let shrank = self.num_parts.value.is_some_and(|wish| parts > wish)
             || self.batch_size.value.is_some_and(|wish| batch_size < wish.min(parts));
         if shrank && self.purpose == Purpose::Training {
-            let steps = self.config.max_steps.map_or(String::new(), |steps| {
-                format!("; an epoch still ends after max_steps={steps} of them")
-            });
-            tell(Event::Warning(&format!(
-                "{prefix}the preset's batches do not fit in memory, so they are smaller{steps}"
-            )));
+            let warning =
+                "the preset's batches do not fit in memory, so there are more and smaller ones";
+            tell(Event::Warning(&format!("{prefix}{warning}")));
         }
     }
 
@@ -205,16 +205,19 @@ impl Setup<'_> {
             (batches.partition.parts(), batches.batch_size, self.device.gpu().is_some());
         let PartSize { own, halo, .. } = plan.batch;
         let mut lines = vec![
-            format!("parts: num_parts={parts}, which cuts {:.1}% of the edges", 100.0 * cut),
             format!(
-                "batches: batch_size={batch_size}, so {} of up to about {own} own and {halo} halo nodes",
+                "parts: num_parts={parts} batch_size={batch_size}, with {:.1}% of the edges cut",
+                100.0 * cut
+            ),
+            format!(
+                "batches: {}, of up to about {own} own and {halo} halo nodes",
                 parts.div_ceil(batch_size)
             ),
         ];
         lines.extend(plan.placement.lines(on_gpu));
         if plan.paged > 0 {
             lines.push(format!(
-                "largest batch: {} paged through files, which is slow",
+                "largest batch: up to {} paged through files, which is slow",
                 Bytes(plan.paged)
             ));
         }

@@ -91,3 +91,13 @@ fn max_steps_ends_an_epoch_after_that_many_batches() -> Result<()> {
     assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 2);
     Ok(())
 }
+
+#[test]
+fn max_steps_covers_the_same_share_of_the_graph_where_a_presets_batches_were_split() -> Result<()> {
+    let case = path("num_layers=2 hidden_channels=16 num_parts=3 batch_size=1 max_steps=2");
+    let mut engine = case.engine(6, 1, &Device::cpu())?;
+    engine.train_epoch(1)?;
+    let history = engine.tables.histories[0].read(&[0, 1, 2, 3, 4, 5])?;
+    assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 4);
+    Ok(())
+}

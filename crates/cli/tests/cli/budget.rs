@@ -1,0 +1,143 @@
+//! `memory`, against the peak that the kernel counts.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use crate::support::{Graph, Sandbox};
+
+/// On 60,000 nodes, each of its two histories takes 59 MiB.
+const WIDE: &str = "num_layers=3 hidden_channels=256 epochs=1 threads=2";
+
+/// The peak resident memory of a command that succeeds, in MiB, up to its last moments.
+fn peak(sandbox: &Sandbox, words: &str) -> u64 {
+    let mut child =
+        sandbox.command(words).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut kib = 0;
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        kib = line.map_or(kib, |line| line.trim().parse().unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
+    u64::div_ceil(kib, 1024)
+}
+
+/// The budget in MiB that the refusal of this command names.
+fn least(sandbox: &Sandbox, words: &str) -> u64 {
+    let (_, remarks) = sandbox.exits(2, words);
+    let figure =
+        remarks.split_once("set at least memory=").and_then(|(_, rest)| rest.split_once("MiB"));
+    figure.unwrap_or_else(|| panic!("{remarks}")).0.parse().unwrap()
+}
+
+#[test]
+fn every_mode_and_predict_keep_to_the_budget_with_the_bits_that_they_have_without_one() {
+    let sandbox = Sandbox::with(&Graph::chains(60_000));
+    for mode in ["gas", "deferred", "exact"] {
+        let job = format!(
+            "train data {WIDE} mode={mode} batch_norm=true num_parts=50 batch_size=1 partitioner=streaming"
+        );
+        assert!(peak(&sandbox, &format!("{job} --out {mode}")) > 130);
+        assert!(peak(&sandbox, &format!("{job} --out small-{mode} memory=80MiB")) <= 80);
+        for file in ["model.safetensors", "metrics.jsonl"] {
+            assert!(
+                sandbox.read(&format!("{mode}/{file}"))
+                    == sandbox.read(&format!("small-{mode}/{file}"))
+            );
+        }
+    }
+    assert!(
+        peak(&sandbox, "predict gas --embeddings --out small.npy memory=80MiB threads=2") <= 80
+    );
+    sandbox.ok("predict gas --embeddings --out large.npy");
+    assert!(sandbox.read("small.npy") == sandbox.read("large.npy"));
+}
+
+#[test]
+fn a_hub_whose_halo_is_larger_than_the_budget_trains_within_it() {
+    let mut graph = Graph::chains(120_000);
+    graph.edges.extend((1..120_000).map(|leaf| [0, leaf]));
+    let sandbox = Sandbox::with(&graph);
+    // One layer's rows of that halo take 117 MiB.
+    let job = "train data hidden_channels=256 epochs=1 threads=2 memory=96MiB";
+    assert!(sandbox.ok(&format!("{job} --plan")).0.contains("paged through files"));
+    assert!(peak(&sandbox, &format!("{job} --out run")) <= 96);
+}
+
+#[test]
+fn a_refusal_names_a_budget_that_is_enough_and_is_kept() {
+    let sandbox = Sandbox::with(&Graph::chains(20_000));
+    for (run, words) in ["", "mode=full", "num_parts=2 mode=exact"].iter().enumerate() {
+        let job = format!("train data {WIDE} {words} --out run-{run}");
+        let mib =
+            least(&sandbox, &format!("{job} memory={}", if run == 0 { "1MiB" } else { "80MiB" }));
+        assert!(!sandbox.path(&format!("run-{run}")).exists());
+        assert!(peak(&sandbox, &format!("{job} memory={mib}MiB")) <= mib);
+    }
+    // A model that was trained on the whole graph predicts in batches.
+    assert!(peak(&sandbox, "predict run-1 --out small.csv memory=72MiB threads=2") <= 72);
+}
+
+#[test]
+fn the_batches_of_a_preset_yield_to_the_budget() {
+    let sandbox = Sandbox::with(&Graph::chains(60_000));
+    let job = "train data dataset=products threads=2 --plan";
+    let (plan, remarks) = sandbox.ok(job);
+    assert!(
+        plan.contains("num_parts=7 ") && !plan.contains("in files") && !remarks.contains("warning")
+    );
+    let (plan, remarks) = sandbox.ok(&format!("{job} memory=80MiB"));
+    assert!(
+        !plan.contains("num_parts=7 ") && plan.contains("2 histories: 118MiB in files"),
+        "{plan}"
+    );
+    assert!(remarks.contains("preset's batches do not fit"));
+    assert!(
+        sandbox
+            .ok(&format!("{job} memory=80MiB history_dtype=bf16"))
+            .0
+            .contains("2 histories: 59MiB")
+    );
+}
+
+#[test]
+fn a_graph_too_large_for_the_memory_or_the_disk_is_refused_unread() {
+    let sandbox = Sandbox::with(&Graph {
+        y: vec![],
+        train: vec![],
+        val: vec![],
+        test: vec![],
+        ..Graph::chains(9)
+    });
+    // 200 million rows, as a hole in the file.
+    let header =
+        format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (200000000, 100)}");
+    let mut x = File::create(sandbox.path("data/x.npy")).unwrap();
+    x.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat()).unwrap();
+    x.set_len(128 + 200_000_000 * 400).unwrap();
+    sandbox.refuses("train data memory=1GiB", &["memory=1024MiB is too little", "GiB"]);
+    sandbox.refuses(
+        "train data memory=64GiB num_layers=200 hidden_channels=256",
+        &["free", "needs", "HALOGRAPH_CACHE"],
+    );
+}
+
+#[test]
+fn a_killed_job_leaves_no_scratch_files() {
+    let sandbox = Sandbox::with(&Graph::chains(60_000));
+    let job = format!("train data {WIDE} epochs=100 memory=80MiB partitioner=random --out run");
+    let mut child =
+        sandbox.command(&job).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let cache = sandbox.path("cache").canonicalize().unwrap();
+    let open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten();
+    let scratch =
+        open.filter(|file| fs::read_link(file.path()).is_ok_and(|to| to.starts_with(&cache)));
+    assert!(scratch.count() >= 2);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let left = fs::read_dir(cache).unwrap().flatten().map(|file| file.metadata().unwrap().len());
+    assert!(left.sum::<u64>() < 8 << 20);
+}
