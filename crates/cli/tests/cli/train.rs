@@ -136,3 +136,21 @@ fn a_plan_names_the_batches_and_makes_no_run() {
     assert!(!sandbox.path("run").exists());
     sandbox.refuses(&format!("{words} --resume"), &["--plan or --resume"]);
 }
+
+#[test]
+fn staleness_is_reported_for_each_history_and_vanishes_with_frozen_weights() {
+    let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
+    let words = "train data num_layers=3 num_parts=4 batch_size=1 dropout=0 epochs=2";
+    let staleness = |more: &str| {
+        let lines = sandbox.json(&format!("{words} {more}"));
+        Vec::from_iter(lines[1]["staleness"].as_array().unwrap().iter().map(number))
+    };
+    for mode in ["mode=gas", "mode=deferred"] {
+        let (moving, frozen) = (staleness(mode), staleness(&format!("{mode} lr=0")));
+        assert_eq!((moving.len(), frozen.len()), (2, 2));
+        assert!(moving.iter().all(|&share| share > 1e-3), "{moving:?}");
+        assert!(frozen.iter().all(|&share| share < 1e-5), "{frozen:?}");
+    }
+    assert!(staleness("mode=exact").is_empty() && staleness("mode=full").is_empty());
+    assert_eq!(sandbox.ok(&format!("{words} runs=2")).1.matches("staleness in epoch 2").count(), 2);
+}
