@@ -92,8 +92,8 @@ impl Edges {
     }
 
     /// The batch of each group of parts. Only with `backward` can gradients be taken on them.
-    pub fn batches(&self, groups: &[Vec<u32>], backward: bool) -> Result<Batches> {
-        let groups = groups.to_vec().into_iter();
+    pub fn batches(&self, groups: Vec<Vec<u32>>, backward: bool) -> Result<Batches> {
+        let mut groups = groups.into_iter();
         let files = match self.clone() {
             Self::Resident(graph) => {
                 return Ok(Box::new(groups.map(move |parts| graph.batch(&parts))));
@@ -102,9 +102,7 @@ impl Edges {
         };
         // One batch is read ahead. The thread ends with the groups, or when nobody listens.
         let ((read, queue), reader) = (sync_channel(0), files.clone());
-        let read_all = move || {
-            groups.into_iter().all(|parts| read.send(reader.read(&parts, backward)).is_ok())
-        };
+        let read_all = move || groups.all(|parts| read.send(reader.read(&parts, backward)).is_ok());
         let started = thread::Builder::new().spawn(read_all);
         let mut thread = Some(
             started.map_err(|cause| Error::failure(format!("cannot start a thread: {cause}")))?,

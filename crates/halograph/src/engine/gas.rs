@@ -41,7 +41,7 @@ impl Engine {
             (self.config.mode == Mode::Deferred, self.config.edge_dropout);
         let phase = |number| Phase::Training { key: key.child(number), edge_dropout };
         let (mut total, mut counted) = (Matrix::blank(&self.device, 1, 1)?, 0);
-        let mut batches = self.edges.batches(groups, true)?;
+        let mut batches = self.edges.batches(groups.to_vec(), true)?;
         let mut next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
         for number in 0.. {
             let Some(ready) = next else { break };

@@ -72,7 +72,7 @@ impl Engine {
         let (Pass { layer, phase, whole, gradients }, sketch) = (pass, &*self.sketch.clone());
         let (model, stage, weights) = (&*sketch.model, &sketch.stages[layer], sketch.tensors);
         let (records, is_last) = (gradients != Gradients::Nothing, layer == sketch.last());
-        let mut batches = self.edges.batches(&self.in_order, records)?;
+        let mut batches = self.edges.batches(self.in_order.clone(), records)?;
         let mut next = batches.next().map(|batch| self.load(pass, batch?)).transpose()?;
         while let Some(Loaded { batch, input, carry, gradients: seeds }) = next {
             // The next batch's rows travel while this one is computed.

@@ -113,7 +113,7 @@ impl Tables {
         let wanted = self.features.as_ref().filter(|_| homes.placement.has(Item::Aggregated));
         let Some(features) = wanted else { return Ok(()) };
         let mut table = homes.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
-        for batch in edges.batches(groups, false)? {
+        for batch in edges.batches(groups.to_vec(), false)? {
             let subgraph = batch?.subgraph;
             let rows = features.deliver(features.pull(&subgraph.nodes)?, None)?;
             let block = Block::new(&subgraph.adjacency, &subgraph.nodes);

@@ -143,7 +143,15 @@ impl Demand {
         let computing =
             row_bytes(sketch, kinds, size.sparse, purpose == Purpose::Training, config)?;
 
-        // Two pulls are ahead, one write is behind, and the next batch's features have come.
+        // Two pulls are under way, one write is behind, and the next batch's features have come.
+        // Only gradients are written to a halo.
+        let in_halo = if matches!(config.mode, Mode::Exact | Mode::Deferred)
+            && purpose == Purpose::Training
+        {
+            3
+        } else {
+            2
+        };
         let widest =
             sketch.widths[..sketch.last()].iter().max().map_or(0, |&width| 4 * width as u64);
         let features = 2 * size.feature_bytes / size.nodes * if size.sparse { 4 } else { 1 };
@@ -151,8 +159,8 @@ impl Demand {
             .stages
             .iter()
             .map(|stage| stage.reads.iter().map(|&entry| 8 * sketch.carry[entry] as u64).sum());
-        let halo =
-            3 * widest + if sketch.aggregates == [true; 2] && !size.sparse { 0 } else { features };
+        let halo = in_halo * widest
+            + if sketch.aggregates == [true; 2] && !size.sparse { 0 } else { features };
         let travelling = [3 * widest + 2 * features + carry.max().unwrap_or(0), halo];
         Ok(Self { size, items, computing, travelling })
     }

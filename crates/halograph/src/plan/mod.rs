@@ -21,6 +21,8 @@ const GUESSED_HALO: f64 = 3.0;
 /// To fit the budget, the graph is cut at most this often, and into parts no smaller than this.
 const CUTS: usize = 3;
 const SMALLEST_PART: u64 = 64;
+/// A smaller batch needs parts from all over the graph, for its gradient to stand for the whole.
+const SMALLEST_JOINED: usize = 1 << 14;
 
 /// How a graph is cut. With the data and the settings, it decides every bit of a run.
 #[derive(Clone)]
@@ -62,6 +64,8 @@ pub(crate) struct Parts {
     /// Larger than three in four, so that a hub does not decide the size of all batches.
     typical: PartSize,
     largest: PartSize,
+    /// The entries between parts.
+    pub cut: u64,
 }
 
 impl Parts {
@@ -78,6 +82,7 @@ impl Parts {
             count: sizes.len(),
             typical: ranked((sizes.len() - 1) * 3 / 4),
             largest: ranked(sizes.len() - 1),
+            cut: sizes.iter().map(|part| part.cut).sum(),
         }
     }
 }
@@ -94,27 +99,55 @@ pub(crate) struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// Chooses batches that fit if any do. `cut` partitions the graph.
+    /// Chooses batches that fit if any do. `cut` partitions the graph, and `measure` reads it.
     pub fn batches(
         &self,
-        mut cut: impl FnMut(usize) -> Result<(Partition, Parts)>,
+        cut: impl Fn(usize) -> Result<Partition>,
+        measure: impl Fn(&Partition) -> Result<Parts>,
     ) -> Result<(Batches, Parts)> {
         let (mut count, most) = (self.first_count(), self.most_parts());
         for attempt in 1.. {
-            let (partition, parts) = cut(count)?;
+            let partition = cut(count)?;
+            let parts = measure(&partition)?;
             let batch_size = self.batch_size_for(&parts);
-            if self.fit(&parts, batch_size).is_some()
-                || self.num_parts.is_firm
-                || count >= most
-                || attempt == CUTS
-            {
-                return Ok((Batches { partition, batch_size }, parts));
+            let is_last = self.num_parts.is_firm || count >= most || attempt == CUTS;
+            if is_last || self.fit(&parts, batch_size).is_some() {
+                return self.joined(Batches { partition, batch_size }, parts, measure);
             }
             // Smaller parts have more halo for their size, hence a step beyond what seems to fit.
             let halo = 1.25 * parts.typical.halo as f64 / parts.typical.own as f64;
             count = self.count_that_fits((count + count / 4 + 1).min(most), halo);
         }
         unreachable!("the last attempt returns")
+    }
+
+    /// Where the usual batches do not fit, the largest that do are one part each, joined from
+    /// consecutive ones. Those lie side by side, and so have far less halo than shuffled parts.
+    fn joined(
+        &self,
+        mut batches: Batches,
+        mut parts: Parts,
+        measure: impl Fn(&Partition) -> Result<Parts>,
+    ) -> Result<(Batches, Parts)> {
+        let (bounds, count) = (batches.partition.bounds.clone(), parts.count);
+        let mut most = self.usual_batch_size(&parts);
+        let mut fewest = batches.batch_size.max(SMALLEST_JOINED.div_ceil(parts.typical.own)).max(2);
+        if batches.batch_size == most || self.num_parts.is_firm || self.batch_size.is_firm {
+            return Ok((batches, parts));
+        }
+        while fewest <= most {
+            let each = fewest.midpoint(most);
+            let fewer = count.div_ceil(each);
+            let joined = (0..=fewer).map(|part| bounds[part * count / fewer]).collect();
+            let kept = std::mem::replace(&mut batches.partition.bounds, joined);
+            match measure(&batches.partition)? {
+                joined if self.fit(&joined, 1).is_some() => {
+                    (parts, batches.batch_size, fewest) = (joined, 1, each + 1)
+                }
+                _ => (batches.partition.bounds, most) = (kept, each - 1),
+            }
+        }
+        Ok((batches, parts))
     }
 
     /// The parts and the batch size to expect, if a part has `halo` halo nodes for each own one.
@@ -153,20 +186,19 @@ impl Planner<'_> {
 
     fn even(&self, count: usize, halo: f64) -> Parts {
         let part = self.demand.size.even_part(count, halo);
-        Parts { count, typical: part, largest: part }
+        Parts { count, typical: part, largest: part, cut: 0 }
     }
 
     fn smallest_batch(&self) -> usize {
         self.batch_size.value.filter(|_| self.batch_size.is_firm).unwrap_or(1)
     }
 
+    fn usual_batch_size(&self, parts: &Parts) -> usize {
+        choose_batches(self.demand.size.nodes as usize, Some(parts.count), self.batch_size.value).1
+    }
+
     fn batch_size_for(&self, parts: &Parts) -> usize {
-        let usual = choose_batches(
-            self.demand.size.nodes as usize,
-            Some(parts.count),
-            self.batch_size.value,
-        )
-        .1;
+        let usual = self.usual_batch_size(parts);
         let smallest = self.smallest_batch().min(usual);
         (smallest..=usual).rev().find(|&size| self.fit(parts, size).is_some()).unwrap_or(smallest)
     }

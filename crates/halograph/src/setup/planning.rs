@@ -72,7 +72,7 @@ impl Setup<'_> {
             let room =
                 self.budget.room(host + fixed(&size) + (data.resident_bytes() as u64 - size.held));
             let note = &mut |line: &str| tell(Event::Note(&format!("{prefix}{line}")));
-            let (batches, parts, cut) = self.cut(data, &planner, stored.next(), &room, note)?;
+            let (batches, parts) = self.cut(data, &planner, stored.next(), &room, note)?;
 
             // With three graphs, the figure of a refusal is this one's times the others' shares.
             let beside = |host: u64| {
@@ -94,6 +94,7 @@ impl Setup<'_> {
             }
             self.warn_of_changes(&batches, &prefix, tell);
             let plan = planner.plan(&parts, batches.batch_size);
+            let cut = parts.cut as f64 / size.entries.max(1) as f64;
             let lines = self.lines(&batches, &plan, cut, fixed(&size));
             let lines = lines.into_iter().map(|line| format!("{prefix}{line}")).collect();
             all.push(Planned { batches, plan, room, lines });
@@ -102,7 +103,6 @@ impl Setup<'_> {
         Ok(all)
     }
 
-    /// The batches, their parts, and the share of the edges that is cut.
     fn cut(
         &self,
         data: &Dataset,
@@ -110,34 +110,27 @@ impl Setup<'_> {
         stored: Option<Batches>,
         room: &Room,
         note: &mut dyn FnMut(&str),
-    ) -> Result<(Batches, Parts, f64)> {
-        let (clock, mut cut) = (Instant::now(), 0);
-        let mut measure = |partition: &Partition| {
-            let sizes: Vec<PartSize> = partition.sizes(data, room)?;
-            machine::release_freed_memory();
-            cut = sizes.iter().map(|part| part.cut).sum();
-            Ok::<_, Error>(Parts::of(&sizes))
+    ) -> Result<(Batches, Parts)> {
+        let clock = Instant::now();
+        let cut = |count| {
+            // Asked for more parts than there are nodes, the partition says what it did instead.
+            let asked =
+                self.num_parts.value.filter(|&asked| asked > count && count == data.nodes());
+            Ok(Partition::new(data, asked.unwrap_or(count), self.config.partitioner, room)?)
         };
+        let measure = |partition: &Partition| Ok(Parts::of(&partition.sizes(data, room)?));
         let (batches, parts) = match stored {
-            Some(batches) => measure(&batches.partition).map(|parts| (batches, parts))?,
-            None => planner.batches(|count| {
-                // Asked for more parts than there are nodes, the partition says what it did instead.
-                let count = self
-                    .num_parts
-                    .value
-                    .filter(|_| count == data.nodes())
-                    .map_or(count, |asked| asked.max(count));
-                let partition = Partition::new(data, count, self.config.partitioner, room)?;
-                measure(&partition).map(|parts| (partition, parts))
-            })?,
-        };
+            Some(batches) => measure(&batches.partition).map(|parts| (batches, parts)),
+            None => planner.batches(cut, measure),
+        }?;
+        machine::release_freed_memory();
         batches.partition.notes.iter().for_each(|line| note(line));
         let (seconds, count) = (clock.elapsed().as_secs_f64(), batches.partition.parts());
         note(&format!(
             "partitioned in {seconds:.2} s: num_parts={count} batch_size={}",
             batches.batch_size
         ));
-        Ok((batches, parts, cut as f64 / data.edges.entries().max(1) as f64))
+        Ok((batches, parts))
     }
 
     pub(super) fn planner(

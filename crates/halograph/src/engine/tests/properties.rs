@@ -13,7 +13,7 @@ use crate::nn::{Phase, Step};
 /// The logits of training's forward pass in evaluation, in the user's order.
 fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
     let mut rows = Vec::new();
-    for batch in engine.edges.batches(&engine.in_order, false)? {
+    for batch in engine.edges.batches(engine.in_order.clone(), false)? {
         let ready = engine.prepare(batch?, Phase::Evaluation)?;
         let mut step =
             Step::new(&ready.batch.subgraph, &engine.weights, Phase::Evaluation, Tape::new(false));
