@@ -22,7 +22,6 @@ pub(crate) fn row_bytes(
     sketch: &Arc<Sketch>,
     items: impl Iterator<Item = Item>,
     sparse: bool,
-    trains: bool,
     config: &Config,
 ) -> Result<[u64; 2]> {
     let (nodes, width) = ((MANY + FEW) as usize, sketch.ends.features);
@@ -54,9 +53,7 @@ pub(crate) fn row_bytes(
     let mut peak = |part: u32| {
         engine.in_order = vec![vec![part]];
         cpu.peak_row_bytes(MANY as usize..=nodes, || {
-            if trains {
-                engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(()))?;
-            }
+            engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(()))?;
             // Without labels, inference measures no staleness.
             let labelled = engine.labelled.take();
             engine.predict().map(|_| engine.labelled = labelled)

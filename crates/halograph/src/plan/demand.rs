@@ -140,18 +140,13 @@ impl Demand {
     ) -> Result<Self> {
         let items = items(&size, sketch, purpose, config)?;
         let kinds = items.iter().map(|item| item.0);
-        let computing =
-            row_bytes(sketch, kinds, size.sparse, purpose == Purpose::Training, config)?;
+        // Prediction gets the batches of training, so that it finds their partition in the cache.
+        let mode = if purpose == Purpose::Training { config.mode } else { Mode::Gas };
+        let computing = row_bytes(sketch, kinds, size.sparse, &Config { mode, ..config.clone() })?;
 
         // Two pulls are under way, one write is behind, and the next batch's features have come.
         // Only gradients are written to a halo.
-        let in_halo = if matches!(config.mode, Mode::Exact | Mode::Deferred)
-            && purpose == Purpose::Training
-        {
-            3
-        } else {
-            2
-        };
+        let in_halo = if matches!(mode, Mode::Exact | Mode::Deferred) { 3 } else { 2 };
         let widest =
             sketch.widths[..sketch.last()].iter().max().map_or(0, |&width| 4 * width as u64);
         let features = 2 * size.feature_bytes / size.nodes * if size.sparse { 4 } else { 1 };

@@ -22,7 +22,7 @@ const GUESSED_HALO: f64 = 3.0;
 const CUTS: usize = 3;
 const SMALLEST_PART: u64 = 64;
 /// A smaller batch needs parts from all over the graph, for its gradient to stand for the whole.
-const SMALLEST_JOINED: usize = 1 << 14;
+const SMALLEST_LONE_PART: usize = 1 << 14;
 
 /// How a graph is cut. With the data and the settings, it decides every bit of a run.
 #[derive(Clone)]
@@ -112,42 +112,13 @@ impl Planner<'_> {
             let batch_size = self.batch_size_for(&parts);
             let is_last = self.num_parts.is_firm || count >= most || attempt == CUTS;
             if is_last || self.fit(&parts, batch_size).is_some() {
-                return self.joined(Batches { partition, batch_size }, parts, measure);
+                return Ok((Batches { partition, batch_size }, parts));
             }
             // Smaller parts have more halo for their size, hence a step beyond what seems to fit.
-            let halo = 1.25 * parts.typical.halo as f64 / parts.typical.own as f64;
-            count = self.count_that_fits((count + count / 4 + 1).min(most), halo);
+            let halo = 1.1 * parts.typical.halo as f64 / parts.typical.own as f64;
+            count = self.count_that_fits(count + count / 8 + 1, halo);
         }
         unreachable!("the last attempt returns")
-    }
-
-    /// Where the usual batches do not fit, the largest that do are one part each, joined from
-    /// consecutive ones. Those lie side by side, and so have far less halo than shuffled parts.
-    fn joined(
-        &self,
-        mut batches: Batches,
-        mut parts: Parts,
-        measure: impl Fn(&Partition) -> Result<Parts>,
-    ) -> Result<(Batches, Parts)> {
-        let (bounds, count) = (batches.partition.bounds.clone(), parts.count);
-        let mut most = self.usual_batch_size(&parts);
-        let mut fewest = batches.batch_size.max(SMALLEST_JOINED.div_ceil(parts.typical.own)).max(2);
-        if batches.batch_size == most || self.num_parts.is_firm || self.batch_size.is_firm {
-            return Ok((batches, parts));
-        }
-        while fewest <= most {
-            let each = fewest.midpoint(most);
-            let fewer = count.div_ceil(each);
-            let joined = (0..=fewer).map(|part| bounds[part * count / fewer]).collect();
-            let kept = std::mem::replace(&mut batches.partition.bounds, joined);
-            match measure(&batches.partition)? {
-                joined if self.fit(&joined, 1).is_some() => {
-                    (parts, batches.batch_size, fewest) = (joined, 1, each + 1)
-                }
-                _ => (batches.partition.bounds, most) = (kept, each - 1),
-            }
-        }
-        Ok((batches, parts))
     }
 
     /// The parts and the batch size to expect, if a part has `halo` halo nodes for each own one.
@@ -157,17 +128,22 @@ impl Planner<'_> {
     }
 
     fn first_count(&self) -> usize {
-        let usual =
-            |wish| choose_batches(self.demand.size.nodes as usize, wish, self.batch_size.value).0;
-        let wished = self.num_parts.value.map(|count| usual(Some(count)));
-        match wished {
-            Some(count)
-                if self.num_parts.is_firm
-                    || self.fit(&self.even(count, 0.0), self.smallest_batch()).is_some() =>
-            {
-                count
-            }
-            _ => self.count_that_fits(usual(None).max(wished.unwrap_or(1)), GUESSED_HALO),
+        let nodes = self.demand.size.nodes as usize;
+        let (count, batch_size) =
+            choose_batches(nodes, self.num_parts.value, self.batch_size.value);
+        let (halo, batch_size) = match self.num_parts.value {
+            Some(_) => (0.0, self.smallest_batch()),
+            None => (GUESSED_HALO, batch_size),
+        };
+        if self.num_parts.is_firm || self.fit(&self.even(count, halo), batch_size).is_some() {
+            return count;
+        }
+        // A batch that is one part has far less halo than one of several shuffled parts.
+        let (usual, batch_size) =
+            choose_batches(nodes, None, self.batch_size.value.filter(|_| self.batch_size.is_firm));
+        match self.count_that_fits(usual.div_ceil(batch_size), GUESSED_HALO) {
+            fewer if nodes / fewer >= SMALLEST_LONE_PART && !self.batch_size.is_firm => fewer,
+            _ => self.count_that_fits(usual.max(count), GUESSED_HALO),
         }
     }
 
@@ -175,7 +151,7 @@ impl Planner<'_> {
         while count < self.most_parts()
             && self.fit(&self.even(count, halo), self.smallest_batch()).is_none()
         {
-            count = (count + count / 4 + 1).min(self.most_parts());
+            count += count / 16 + 1;
         }
         count
     }
@@ -193,12 +169,13 @@ impl Planner<'_> {
         self.batch_size.value.filter(|_| self.batch_size.is_firm).unwrap_or(1)
     }
 
-    fn usual_batch_size(&self, parts: &Parts) -> usize {
-        choose_batches(self.demand.size.nodes as usize, Some(parts.count), self.batch_size.value).1
-    }
-
     fn batch_size_for(&self, parts: &Parts) -> usize {
-        let usual = self.usual_batch_size(parts);
+        let usual = choose_batches(
+            self.demand.size.nodes as usize,
+            Some(parts.count),
+            self.batch_size.value,
+        )
+        .1;
         let smallest = self.smallest_batch().min(usual);
         (smallest..=usual).rev().find(|&size| self.fit(parts, size).is_some()).unwrap_or(smallest)
     }
