@@ -33,7 +33,7 @@ class Figures:
 
     def row(self, name: str) -> str:
         times = "".join(f"{s:10.4f}" for s in (self.train_seconds, self.eval_seconds, self.seconds))
-        return f"{name:24}{times}{self.peak_rss_bytes / 2**20:10.0f}{self.test:8.4f}"
+        return f"{name:40}{times}{self.peak_rss_bytes / 2**20:10.0f}{self.test:8.4f}"
 
 
 def output(command: list[str]) -> list[str]:
@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("words", nargs="+", help="DATA and settings for `halograph train`")
     args = parser.parse_args()
 
-    print(f"{'':24}{'train s':>10}{'eval s':>10}{'epoch s':>10}{'peak MiB':>10}{'test':>8}")
+    print(f"{'':40}{'train s':>10}{'eval s':>10}{'epoch s':>10}{'peak MiB':>10}{'test':>8}")
     peer = run_peer(args.peer)
     print(peer.row("peer"), flush=True)
     for setting in args.each or [""]:

@@ -9,8 +9,9 @@
 #   accuracy   the four published presets for Cora, from $HALOGRAPH_TEST_DATA
 #   arxiv      speed beside the peer, with histories on the device and on the host
 #   products   the same on the large graph
+#   modes      the four modes on arxiv, and gas with its histories in files
 #
-# The last two need $BENCH, a folder with peer.py and make_graph.py, and a python3 that runs them.
+# The last three need $BENCH, a folder with peer.py and make_graph.py, and a python3 that runs them.
 # Graphs and partitions are kept in $GRAPHS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -49,6 +50,7 @@ benchmark() {
     local peer="python3 $BENCH/peer.py $graph --device cuda --partition $graph-parts.npy $flags"
     python3 scripts/benchmark.py --binary $halograph --peer "$peer --epochs $epochs" \
         --each history_place=device --each history_place=host \
+        --each "history_place=host history_dtype=bf16" --each "history_place=host history_dtype=int8" \
         -- "$graph" dataset="$name" device=cuda epochs="$epochs" "$@"
 }
 
@@ -61,7 +63,15 @@ step_products() {
     benchmark products 3 "--parts 7 --batch 1 --dropout 0.3 --no-batch-norm --lr 0.005" max_steps=7
 }
 
-[ $# -gt 0 ] || set -- build tests accuracy arxiv products
+step_modes() {
+    [ -e "$graphs/arxiv/x.npy" ] || python3 "$BENCH/make_graph.py" arxiv "$graphs/arxiv"
+    python3 scripts/whole_job.py --binary $halograph \
+        --each mode=full --each mode=gas --each mode=deferred --each mode=exact \
+        --each "history_place=host memory=800MiB" \
+        -- "$graphs/arxiv" dataset=arxiv device=cuda epochs=100
+}
+
+[ $# -gt 0 ] || set -- build tests accuracy arxiv products modes
 for step; do
     echo "== $step"
     "step_$step"

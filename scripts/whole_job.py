@@ -60,7 +60,7 @@ def main() -> None:
     for settings in args.each or [""]:
         with tempfile.TemporaryDirectory(dir=args.scratch or ".") as folder:
             *figures, test = measure(str(args.binary), args.words + settings.split(), folder)
-        cells = "".join(f"{figure:11.2f}" for figure in figures)
+        cells = "".join(f"{figure:11.4g}" for figure in figures)
         print(f"{settings:32}{cells}{test:11.4f}", flush=True)
 
 

@@ -72,13 +72,12 @@ fn a_refusal_names_a_budget_that_is_enough_and_is_kept() {
     let sandbox = Sandbox::with(&Graph::chains(20_000));
     for (run, words) in ["", "mode=full", "num_parts=2 mode=exact"].iter().enumerate() {
         let job = format!("train data {WIDE} {words} --out run-{run}");
-        let mib =
-            least(&sandbox, &format!("{job} memory={}", if run == 0 { "1MiB" } else { "80MiB" }));
+        let mib = least(&sandbox, &format!("{job} memory=1MiB"));
         assert!(!sandbox.path(&format!("run-{run}")).exists());
         assert!(peak(&sandbox, &format!("{job} memory={mib}MiB")) <= mib);
     }
     // A model that was trained on the whole graph predicts in batches.
-    assert!(peak(&sandbox, "predict run-1 --out small.csv memory=72MiB threads=2") <= 72);
+    assert!(peak(&sandbox, "predict run-1 --out small.csv memory=80MiB threads=2") <= 80);
 }
 
 #[test]

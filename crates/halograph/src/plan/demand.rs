@@ -18,7 +18,7 @@ const WEIGHT_COPIES: u64 = 12;
 /// Features as wide as this may prove sparse, which only reading them tells.
 const PERHAPS_SPARSE: usize = 512;
 /// The rows of the smallest batch that is worth running.
-const LEAST_ROWS: u64 = 4096;
+const LEAST_ROWS: u64 = 2048;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {

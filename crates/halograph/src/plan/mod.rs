@@ -221,9 +221,12 @@ impl Planner<'_> {
     }
 
     /// The least of the host's memory that is room for them.
-    pub fn least_host(&mut self, parts: &Parts, batch_size: usize) -> u64 {
-        let (given, mut low, mut high) =
-            (self.host, 0, self.needs(parts, batch_size, false)[1..].iter().sum::<u64>());
+    pub fn least_host(mut self, parts: &Parts, batch_size: usize) -> u64 {
+        // With more memory, the data set may stay in it while the engine is built.
+        let size = &mut self.demand.size;
+        size.held = size.held.max(size.data_bytes());
+        let (mut low, mut high) =
+            (0, self.needs(parts, batch_size, false)[1..].iter().sum::<u64>());
         while low < high {
             self.host = low.midpoint(high);
             (low, high) = if self.fits_host(parts, batch_size) {
@@ -232,7 +235,6 @@ impl Planner<'_> {
                 (self.host + 1, high)
             };
         }
-        self.host = given;
         high
     }
 

@@ -14,6 +14,8 @@ use crate::plan::{Size, Spot};
 const GUESSED_OUTPUTS: usize = 64;
 /// Less data than this is read in a moment, and is then judged by what it holds.
 const QUICKLY_READ: u64 = 128 << 20;
+/// A model of so many weights may run on two nodes, even in a job that is to be refused.
+const QUICKLY_RUN: usize = 1 << 22;
 
 impl Setup<'_> {
     /// Gives the room for reading.
@@ -38,24 +40,28 @@ impl Setup<'_> {
             .sum::<u64>();
         // What was read keeps at most half of the room that reading it needed.
         let least = halves * running.max(reading).max(reading / 2 + cutting);
-        if least > budget.usable() {
+        let (size, fixed, is_short) = (sizes[0], fixed(&sizes[0]), least > budget.usable());
+        // The figure must do for the user's own batches too, which takes running the model.
+        if is_short && !(self.num_parts.is_firm && layout.size() <= QUICKLY_RUN) {
             return Err(budget.refuse("this graph and model", least, ""));
         }
-        let room = budget.room(reading.max(budget.usable() / halves - cutting));
-
+        let room = budget.room(reading.max((budget.usable() / halves).saturating_sub(cutting)));
         let importing = outlines.iter().map(|outline| outline.disk_bytes(&room)).sum::<u64>();
-        let (size, fixed) = (sizes[0], fixed(&sizes[0]));
-        if outlines.len() > 1 || size.data_bytes() < QUICKLY_READ {
+        if !is_short && (outlines.len() > 1 || size.data_bytes() < QUICKLY_READ) {
             return budget.check_disk(importing).map(|()| room);
         }
-        let sketch = Arc::new(Sketch::new(model, layout, ends, config)?);
-        let mut planner =
-            self.planner(size, &sketch, budget.usable() - fixed, self.device_room()?)?;
+
+        let (sketch, host) = (
+            Arc::new(Sketch::new(model, layout, ends, config)?),
+            budget.usable().saturating_sub(fixed),
+        );
+        let planner = self.planner(size, &sketch, host, self.device_room()?)?;
         // Batches that are too large without any halo are refused, with a figure for the largest.
         let (parts, batch_size) = planner.expect(Some(0.0));
-        if self.num_parts.is_firm && !planner.fits_host(&parts, batch_size) {
+        if is_short || self.num_parts.is_firm && !planner.fits_host(&parts, batch_size) {
             let (parts, _) = planner.expect(Some(size.entries as f64 / size.nodes as f64));
-            return Err(self.refuse_batches(&mut planner, &parts, batch_size, fixed));
+            let each = planner.least_host(&parts, batch_size) + fixed;
+            return Err(self.refuse_batches(least.max(each * outlines.len() as u64)));
         }
         // What was imported stays beside the tables, but what was sorted for it is gone by then.
         let (parts, batch_size) = planner.expect(None);

@@ -8,7 +8,7 @@ use halograph_graph::{Dataset, PartSize, Partition, Room};
 use super::{Setup, prefix};
 use crate::engine::Sketch;
 use crate::models::{self, Ends};
-use crate::plan::{Batches, Bytes, Demand, Parts, Plan, Planner, Purpose, Size, Spot};
+use crate::plan::{Batches, Bytes, Demand, Item, Parts, Plan, Planner, Purpose, Size, Spot};
 use crate::settings::Mode;
 use crate::{Error, Event, Result, machine};
 
@@ -68,7 +68,7 @@ impl Setup<'_> {
             };
             let (host, prefix) =
                 (share(usable.saturating_sub(all_fixed)), prefix(number, graphs.len()));
-            let mut planner = self.planner(size, sketch, host, device.map(share))?;
+            let planner = self.planner(size, sketch, host, device.map(share))?;
             let room =
                 self.budget.room(host + fixed(&size) + (data.resident_bytes() as u64 - size.held));
             let note = &mut |line: &str| tell(Event::Note(&format!("{prefix}{line}")));
@@ -81,8 +81,8 @@ impl Setup<'_> {
                     + (host as f64 * (nodes as f64 / size.nodes as f64 - 1.0)) as u64
             };
             if self.num_parts.is_firm && !planner.fits_host(&parts, batches.batch_size) {
-                let beside = beside(planner.least_host(&parts, batches.batch_size));
-                return Err(self.refuse_batches(&mut planner, &parts, batches.batch_size, beside));
+                let least = planner.least_host(&parts, batches.batch_size);
+                return Err(self.refuse_batches(least + beside(least)));
             }
             let least = planner.unpageable(&parts) + size.least_batch_bytes(&sketch.widths) / 2;
             if least > host {
@@ -156,18 +156,8 @@ impl Setup<'_> {
         Ok(self.device.free_bytes()?.map(|free| (free - free / 16) as u64))
     }
 
-    /// `beside` is what the job takes beside this planner's share.
-    pub(super) fn refuse_batches(
-        &self,
-        planner: &mut Planner,
-        parts: &Parts,
-        batch_size: usize,
-        beside: u64,
-    ) -> Error {
-        // With more memory, the data set may stay in it while the engine is built.
-        let size = &mut planner.demand.size;
-        size.held = size.held.max(size.data_bytes());
-        let least = planner.least_host(parts, batch_size) + beside;
+    /// The error for the user's own batches, which need so many usable bytes.
+    pub(super) fn refuse_batches(&self, least: u64) -> Error {
         match self.config.mode {
             Mode::Full => self.budget.refuse(
                 "mode=full",
@@ -222,6 +212,15 @@ impl Setup<'_> {
             Bytes(plan.disk()),
             self.budget.scratch.display()
         ));
+        if self.config.mode == Mode::Deferred {
+            // The last state stays until the next is whole.
+            let tables =
+                plan.placement.0.iter().filter(|placed| matches!(placed.0, Item::Gradient(_)));
+            let bytes = Bytes(tables.map(|placed| 2 * placed.1).sum());
+            lines.push(format!(
+                "run: up to {bytes} of pending gradients in its folder, for --resume"
+            ));
+        }
         lines
     }
 }
