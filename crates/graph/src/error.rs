@@ -22,7 +22,7 @@ pub enum Error {
     #[error("{folder}: cannot be written: {cause}; make room there, or choose another folder")]
     Unwritable { folder: String, cause: io::Error },
     #[error("{cause}; partitioner=streaming can cut it")]
-    BeyondMetis { cause: String },
+    BeyondMetis { cause: String, bytes: Option<u64> },
     #[error("METIS could not partition the graph: {cause}")]
     Metis { cause: String },
 }

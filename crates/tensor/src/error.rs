@@ -13,8 +13,8 @@ pub enum Error {
     OutOfMemory { memory: &'static str, bytes: usize, advice: &'static str },
 
     #[error(
-        "the scratch files in {folder} failed: {cause}. Make room there, or set HALOGRAPH_CACHE to a \
-         folder on another disk"
+        "the scratch files in {folder} failed: {cause}. If that disk is full, make room or set \
+         HALOGRAPH_CACHE to a folder on another"
     )]
     Scratch { folder: String, cause: String },
 

@@ -70,7 +70,9 @@ fn a_hub_whose_halo_is_larger_than_the_budget_trains_within_it() {
 #[test]
 fn a_refusal_names_a_budget_that_is_enough_and_is_kept() {
     let sandbox = Sandbox::with(&Graph::chains(20_000));
-    for (run, words) in ["", "mode=full", "num_parts=2 mode=exact"].iter().enumerate() {
+    for (run, words) in
+        ["", "mode=full", "num_parts=2 mode=exact", "partitioner=metis"].iter().enumerate()
+    {
         let job = format!("train data {WIDE} {words} --out run-{run}");
         let mib = least(&sandbox, &format!("{job} memory=1MiB"));
         assert!(!sandbox.path(&format!("run-{run}")).exists());
@@ -139,4 +141,55 @@ fn a_killed_job_leaves_no_scratch_files() {
     child.kill().and_then(|()| child.wait()).unwrap();
     let left = fs::read_dir(cache).unwrap().flatten().map(|file| file.metadata().unwrap().len());
     assert!(left.sum::<u64>() < 8 << 20);
+}
+
+/// Follows the figures of refusals that only the data could show, and checks the peak.
+fn keeps_to_the_least_budget(sandbox: &Sandbox, job: &str, mut mib: u64) -> u64 {
+    for _ in 0..2 {
+        if sandbox
+            .command(&format!("{job} memory={mib}MiB --plan"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
+            break;
+        }
+        mib = least(sandbox, &format!("{job} memory={mib}MiB"));
+    }
+    assert!(peak(sandbox, &format!("{job} memory={mib}MiB")) <= mib, "{job}");
+    mib
+}
+
+#[test]
+fn what_cannot_be_paged_is_counted() {
+    // A hub's halo, with 50 of 500 features in each row.
+    let (nodes, width) = (40_000, 500);
+    let x = (0..nodes * width).map(|at| f32::from((at + at / width) % 10 == 0)).collect();
+    let mut graph = Graph { x, width, ..Graph::chains(nodes) };
+    graph.edges.extend((1..nodes).map(|leaf| [0, leaf]));
+    let sandbox = Sandbox::with(&graph);
+    keeps_to_the_least_budget(&sandbox, "train data epochs=1 threads=2 --out hub", 1);
+    keeps_to_the_least_budget(
+        &sandbox,
+        "train data epochs=1 threads=2 batch_size=4000 --out many",
+        1,
+    );
+
+    // A resumed run cannot choose smaller batches.
+    sandbox.ok("train data epochs=1 threads=2 num_parts=1 --out whole");
+    let job = "train --resume --out whole epochs=2";
+    let mib = least(&sandbox, &format!("{job} memory=80MiB"));
+    assert!(peak(&sandbox, &format!("{job} memory={mib}MiB")) <= mib);
+}
+
+#[test]
+fn a_small_test_graph_does_not_raise_the_budget_of_inductive_data() {
+    let sandbox = Sandbox::new();
+    for (role, nodes) in [("train", 30_000), ("val", 2000), ("test", 20)] {
+        sandbox.save(&format!("data/{role}"), &Graph::chains(nodes));
+    }
+    assert!(
+        keeps_to_the_least_budget(&sandbox, "train data epochs=1 threads=2 --out run", 1) < 200
+    );
 }

@@ -12,9 +12,6 @@ pub use sizes::PartSize;
 use crate::random::{Random, Site};
 use crate::{Dataset, Error, Result, Room};
 
-/// What the user's `memory` holds beside a [`Room`]: the program, and its threads.
-const BESIDE_ROOM: u64 = 48 << 20;
-
 /// A way to cut a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Partitioner {
@@ -69,12 +66,14 @@ impl Partition {
             };
             match (partitioner, obstacle_to_metis(data, parts, room)) {
                 (Partitioner::Metis, None) => by_metis()?,
-                (Partitioner::Metis, Some(cause)) => return Err(Error::BeyondMetis { cause }),
+                (Partitioner::Metis, Some((cause, bytes))) => {
+                    return Err(Error::BeyondMetis { cause, bytes });
+                }
                 (Partitioner::Auto, None) => {
                     notes.push("partitioner=metis, since it fits in memory".into());
                     by_metis()?
                 }
-                (Partitioner::Auto, Some(cause)) => {
+                (Partitioner::Auto, Some((cause, _))) => {
                     notes.push(format!("partitioner=streaming, since {cause}"));
                     by_streaming()?
                 }
@@ -119,14 +118,14 @@ impl Partition {
     }
 }
 
-/// Why METIS cannot take the whole graph, if it cannot.
-fn obstacle_to_metis(data: &Dataset, parts: usize, room: &Room) -> Option<String> {
-    metis::beyond_reach(data.nodes(), whole::entries(data)).or_else(|| {
-        let needed = data.resident_bytes() as u64 + whole::bytes(data, parts);
-        let memory = (needed + BESIDE_ROOM).div_ceil(1 << 20);
-        (needed > room.bytes as u64)
-            .then(|| format!("METIS needs memory={memory}MiB for this graph"))
-    })
+/// Why METIS cannot take the whole graph, if it cannot, and the bytes beside the data that would do.
+fn obstacle_to_metis(data: &Dataset, parts: usize, room: &Room) -> Option<(String, Option<u64>)> {
+    let bytes = whole::bytes(data, parts);
+    let is_short = data.resident_bytes() as u64 + bytes > room.bytes as u64;
+    let short =
+        || (format!("METIS may need {}MiB for this graph", bytes.div_ceil(1 << 20)), Some(bytes));
+    let beyond = metis::beyond_reach(data.nodes(), whole::entries(data));
+    beyond.map(|cause| (cause, None)).or_else(|| is_short.then(short))
 }
 
 /// One part, which is worth reordering only where that is cheap.

@@ -197,7 +197,7 @@ fn auto_takes_metis_only_where_it_fits_whatever_the_cache_holds() {
     let (folder, data) = (TempDir::new().unwrap(), planted(8, 100, 10, false));
     for (bytes, partitioner, note) in [
         (usize::MAX, Metis, "partitioner=metis"),
-        (1 << 20, Streaming, "partitioner=streaming, since METIS needs memory="),
+        (1 << 20, Streaming, "partitioner=streaming, since METIS may need"),
         (usize::MAX, Metis, "partitioner=metis"),
     ] {
         let room = Room { bytes, ..cached_in(folder.path()) };
@@ -212,12 +212,13 @@ fn auto_takes_metis_only_where_it_fits_whatever_the_cache_holds() {
 #[test]
 fn metis_without_room_is_refused_with_the_memory_that_would_do() {
     let data = planted(8, 500, 10, false);
-    let in_mib = |mib: usize| Partition::new(&data, 4, Metis, &room_of(mib << 20));
-    let message = in_mib(1).unwrap_err().to_string();
-    let memory = message.split_once("memory=").unwrap().1.split_once("MiB").unwrap().0;
-    let room = memory.parse::<usize>().unwrap() - 48;
-    assert_refused(in_mib(room - 1), &["partitioner=streaming"]);
-    assert_eq!(in_mib(room).unwrap().parts(), 4);
+    let within = |bytes: usize| Partition::new(&data, 4, Metis, &room_of(bytes));
+    let Err(halograph_graph::Error::BeyondMetis { bytes: Some(bytes), .. }) = within(1) else {
+        panic!("METIS is not refused with a figure");
+    };
+    let room = bytes as usize + data.resident_bytes();
+    assert_refused(within(room - 1), &["partitioner=streaming"]);
+    assert_eq!(within(room).unwrap().parts(), 4);
 }
 
 #[test]

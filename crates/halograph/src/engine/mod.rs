@@ -179,12 +179,12 @@ impl Engine {
         self.train_on(&groups, Key::new(self.seed).child(DROPOUT).child(epoch), &mut Self::descend)
     }
 
-    /// Where the budget has split a preset's batches, as many as cover the same share of the graph.
+    /// Where the budget has split the batches, as many as cover the same share of the graph.
     fn in_our_batches(&self, steps: usize) -> usize {
         let (parts, batch_size) =
             choose_batches(self.nodes(), self.config.num_parts, self.config.batch_size);
         let ours = self.in_order.len();
-        let wished = self.config.num_parts.map_or(ours, |_| parts.div_ceil(batch_size).min(ours));
+        let wished = parts.div_ceil(batch_size).min(ours);
         (steps * ours).div_ceil(wished)
     }
 

@@ -6,7 +6,9 @@ use std::io::{self, Read, Write};
 use halograph_tensor::{Matrix, Place};
 
 use super::Engine;
+use super::tables::bands;
 use crate::checkpoint::sealed::{Field, ensure};
+use crate::settings::Mode;
 
 impl Engine {
     /// Writes each weight with Adam's steps and moments for it, and then the pending gradients.
@@ -37,5 +39,36 @@ impl Engine {
             }
         }
         self.load_pending(input)
+    }
+
+    /// Writes the gradients that `deferred` has yet to deliver, as little-endian f32.
+    pub(super) fn save_pending(&self, to: &mut dyn Write) -> io::Result<()> {
+        for table in self.tables.gradients.values().filter(|_| self.config.mode == Mode::Deferred) {
+            for band in bands(table.shape().0, table.shape().1) {
+                let values = table
+                    .read(&Vec::from_iter(band.map(|id| id as u32)))
+                    .map_err(io::Error::other)?;
+                to.write_all(
+                    Vec::from_iter(values.into_iter().map(f32::to_le_bytes)).as_flattened(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads what [`Self::save_pending`] wrote.
+    fn load_pending(&mut self, from: &mut dyn Read) -> io::Result<()> {
+        for table in
+            self.tables.gradients.values_mut().filter(|_| self.config.mode == Mode::Deferred)
+        {
+            let (nodes, width) = table.shape();
+            for band in bands(nodes, width) {
+                let mut words = vec![[0; 4]; band.len() * width];
+                from.read_exact(words.as_flattened_mut())?;
+                let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
+                table.write(band.start, &values).map_err(io::Error::other)?;
+            }
+        }
+        Ok(())
     }
 }

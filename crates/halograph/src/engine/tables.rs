@@ -1,7 +1,6 @@
 //! Everything that has a row for each node, stored where the plan says.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ use super::edges::{Batch, Edges};
 use crate::Result;
 use crate::nn::{Inputs, Phase};
 use crate::plan::{Item, Placement, Spot};
-use crate::settings::{Config, Mode};
+use crate::settings::Config;
 
 /// The values that pass between a table and the host's ordinary memory at one time.
 const BAND: usize = 1 << 18;
@@ -143,38 +142,5 @@ impl Tables {
             None => deliver(&self.features, pulls.features)?.expect("features are sparse or dense"),
         };
         Ok(Inputs { features, aggregated: deliver(&self.aggregated, pulls.aggregated)? })
-    }
-}
-
-impl super::Engine {
-    /// Writes the gradients that `deferred` has yet to deliver, as little-endian f32.
-    pub fn save_pending(&self, to: &mut dyn Write) -> io::Result<()> {
-        for table in self.tables.gradients.values().filter(|_| self.config.mode == Mode::Deferred) {
-            for band in bands(table.shape().0, table.shape().1) {
-                let values = table
-                    .read(&Vec::from_iter(band.map(|id| id as u32)))
-                    .map_err(io::Error::other)?;
-                to.write_all(
-                    Vec::from_iter(values.into_iter().map(f32::to_le_bytes)).as_flattened(),
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Reads what [`Self::save_pending`] wrote.
-    pub fn load_pending(&mut self, from: &mut dyn Read) -> io::Result<()> {
-        for table in
-            self.tables.gradients.values_mut().filter(|_| self.config.mode == Mode::Deferred)
-        {
-            let (nodes, width) = table.shape();
-            for band in bands(nodes, width) {
-                let mut words = vec![[0; 4]; band.len() * width];
-                from.read_exact(words.as_flattened_mut())?;
-                let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
-                table.write(band.start, &values).map_err(io::Error::other)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -78,7 +78,7 @@ impl Budget {
         match free.map_err(|cause| unknown(cause).in_file(&self.scratch))? {
             free if free < bytes => Err(Error::bad_input(format!(
                 "has {} free, and this job needs {} there; make room, set HALOGRAPH_CACHE to a folder on \
-                 another disk, raise memory, or set history_dtype=bf16",
+                 another disk, or raise memory",
                 Bytes(free),
                 Bytes(bytes)
             ))

@@ -149,30 +149,32 @@ impl Demand {
         let in_halo = if matches!(mode, Mode::Exact | Mode::Deferred) { 3 } else { 2 };
         let widest =
             sketch.widths[..sketch.last()].iter().max().map_or(0, |&width| 4 * width as u64);
-        let features = 2 * size.feature_bytes / size.nodes * if size.sparse { 4 } else { 1 };
+        let features = if size.sparse { 0 } else { 2 * size.feature_bytes / size.nodes };
         let carry = sketch
             .stages
             .iter()
             .map(|stage| stage.reads.iter().map(|&entry| 8 * sketch.carry[entry] as u64).sum());
-        let halo = in_halo * widest
-            + if sketch.aggregates == [true; 2] && !size.sparse { 0 } else { features };
+        let halo = in_halo * widest + if sketch.aggregates == [true; 2] { 0 } else { features };
         let travelling = [3 * widest + 2 * features + carry.max().unwrap_or(0), halo];
         Ok(Self { size, items, computing, travelling })
     }
 
     /// Batches differ, and a matrix may get a region that is too large for it, hence the margin.
-    /// Three lists of nodes may each have a position for every node.
     pub fn computing(&self, batch: &PartSize) -> u64 {
-        weighted(self.computing, batch) / 4 * 5 + 12 * self.size.nodes
+        weighted(self.computing, batch) / 4 * 5
     }
 
     pub fn travelling(&self, batch: &PartSize) -> u64 {
         weighted(self.travelling, batch)
     }
 
-    /// A block with its transpose, as it is read from files, and what kernels list of it.
-    pub fn block(&self, batch: &PartSize) -> u64 {
-        24 * (batch.entries + batch.own as u64) + weighted([32; 2], batch)
+    /// An entry has a column and a value in the block, in its transpose and in a kernel's list. A
+    /// node has two offsets and four ids. A batch from files also has its rows of sparse features,
+    /// as they are read and both ways.
+    pub fn block(&self, batch: &PartSize, in_files: bool) -> u64 {
+        let Size { sparse, feature_bytes, nodes, .. } = self.size;
+        let features = if in_files && sparse { 3 * feature_bytes / nodes } else { 0 };
+        24 * (batch.entries + batch.own as u64) + weighted([32 + features; 2], batch)
     }
 }
 

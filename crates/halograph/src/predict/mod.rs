@@ -81,7 +81,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     setup::on_threads(config, || {
         let embeddings = job.output == Output::Embeddings;
         let purpose = if embeddings { Purpose::Embeddings } else { Purpose::Logits };
-        let setup = Setup::new(config, &job.settings, purpose, &mut on_event)?;
+        let setup = Setup::new(config, Some(&job.settings), purpose, &mut on_event)?;
         let data = read(path, &model, &setup, &mut on_event).map_err(|error| match job.data {
             None if !path.exists() => {
                 Error::bad_input("the run's data is no longer there; give DATA after RUN")

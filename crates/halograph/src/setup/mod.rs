@@ -2,6 +2,7 @@
 
 mod early;
 mod planning;
+mod report;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -48,18 +49,23 @@ pub(crate) struct Setup<'a> {
 
 impl<'a> Setup<'a> {
     /// Opens the device, whose driver takes a share of the budget. Batches that are `asked` for
-    /// in these settings are kept to, or the job is refused.
+    /// in these settings are kept to, or the job is refused. A resumed run asks for none.
     pub fn new(
         config: &'a Config,
-        asked: &Settings,
+        asked: Option<&Settings>,
         purpose: Purpose,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Self> {
         let (Device(device), warning) = Device::open(&config.device)?;
         warning.iter().for_each(|warning| tell(Event::Warning(warning)));
         let wish = |name, value: Option<usize>| match config.mode {
-            Mode::Full => Wish { value: Some(1), is_firm: purpose == Purpose::Training },
-            _ => Wish { value, is_firm: value.is_some() && asked.gives(name) },
+            Mode::Full => {
+                Wish { value: Some(1), is_firm: asked.is_some() && purpose == Purpose::Training }
+            }
+            _ => Wish {
+                value,
+                is_firm: value.is_some() && asked.is_some_and(|asked| asked.gives(name)),
+            },
         };
         let (num_parts, batch_size) =
             (wish("num_parts", config.num_parts), wish("batch_size", config.batch_size));

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use halograph_graph::{Dataset, PartSize, Partition, Room};
+use halograph_graph::Error::BeyondMetis;
+use halograph_graph::{Dataset, Partition, Room};
 
 use super::{Setup, prefix};
 use crate::engine::Sketch;
 use crate::models::{self, Ends};
-use crate::plan::{Batches, Bytes, Demand, Item, Parts, Plan, Planner, Purpose, Size, Spot};
+use crate::plan::{Batches, Demand, Parts, Plan, Planner, Purpose, Size};
 use crate::settings::Mode;
 use crate::{Error, Event, Result, machine};
 
@@ -18,6 +19,25 @@ pub(super) struct Planned {
     /// For laying the graph out.
     pub room: Room,
     pub lines: Vec<String>,
+}
+
+/// What one graph gets of the budget.
+struct Share {
+    size: Size,
+    /// What it takes whatever the plan, and what its planner may use.
+    fixed: u64,
+    host: u64,
+    /// `host` is `floor`, and this `part` of what all graphs have not `claimed`.
+    floor: u64,
+    part: f64,
+    claimed: u64,
+}
+
+impl Share {
+    /// The usable bytes with which its planner gets `host`.
+    fn usable_for(&self, host: u64) -> u64 {
+        self.claimed + (host.saturating_sub(self.floor) as f64 / self.part).ceil() as u64 + 1
+    }
 }
 
 impl Setup<'_> {
@@ -46,61 +66,84 @@ impl Setup<'_> {
         let name = self.device.gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
         let threads = rayon::current_num_threads();
         tell(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
-        let mut sizes = Vec::from_iter(graphs.iter().map(Size::of));
-        let (mut usable, device, mut stored) =
-            (self.budget.usable(), self.device_room()?, stored.into_iter().flatten());
-        if graphs.len() > 1 {
-            usable = usable
-                .saturating_sub(sizes.iter_mut().map(|size| std::mem::take(&mut size.held)).sum());
+        let (shares, device) = (self.shares(graphs, sketch), self.device_room()?);
+        let (mut stored, mut all) = (stored.into_iter().flatten(), Vec::new());
+        for (number, (data, share)) in graphs.iter().zip(&shares).enumerate() {
+            let (prefix, size) = (prefix(number, graphs.len()), share.size);
+            let planner = self.planner(
+                size,
+                sketch,
+                share.host,
+                device.map(|free| (free as f64 * share.part) as u64),
+            )?;
+            let room = self
+                .budget
+                .room(share.host + share.fixed + data.resident_bytes() as u64 - size.held);
+            let (stored, note) =
+                (stored.next(), &mut |line: &str| tell(Event::Note(&format!("{prefix}{line}"))));
+            let what = if stored.is_some() {
+                "the batches of this run"
+            } else {
+                "the edges of this graph's largest hub"
+            };
+            let (batches, parts) = self.cut(data, &planner, stored, &room, note)?;
+
+            let batch_size = batches.batch_size;
+            if !planner.fits_host(&parts, batch_size) {
+                let least = planner.unpageable(&parts, batch_size)
+                    + size.least_batch_bytes(&sketch.widths) / 2;
+                if self.num_parts.is_firm || self.batch_size.is_firm {
+                    return Err(self
+                        .refuse_batches(share.usable_for(planner.least_host(&parts, batch_size))));
+                } else if least > share.host {
+                    return Err(self.budget.refuse(what, share.usable_for(least), ""));
+                }
+                tell(Event::Warning(&format!(
+                    "{prefix}the batches do not fit in memory, so they are paged, which is slow"
+                )));
+            }
+            self.warn_of_changes(&batches, &prefix, tell);
+            let plan = planner.plan(&parts, batch_size);
+            let cut = parts.cut as f64 / size.entries.max(1) as f64;
+            let lines =
+                self.lines(&batches, &plan, cut).into_iter().map(|line| format!("{prefix}{line}"));
+            all.push(Planned { lines: lines.collect(), batches, plan, room });
         }
+        self.budget.check_disk(all.iter().map(|planned| planned.plan.disk()).sum())?;
+        let memory =
+            shares.iter().zip(&all).map(|(share, planned)| share.fixed + planned.plan.memory);
+        let totals = self.totals(memory.sum(), &all);
+        all[graphs.len() - 1].lines.extend(totals);
+        Ok(all)
+    }
+
+    /// Each graph gets its smallest batch, and a share of the rest by its nodes.
+    fn shares(&self, graphs: &[Dataset], sketch: &Sketch) -> Vec<Share> {
+        let mut sizes = Vec::from_iter(graphs.iter().map(Size::of));
+        // Of several data sets, all hold their memory until the last engine is built.
+        let several = sizes.iter_mut().filter(|_| graphs.len() > 1);
+        let held: u64 = several.map(|size| std::mem::take(&mut size.held)).sum();
         let fixed = |size: &Size| {
             size.fixed_bytes(&sketch.layout, sketch.ends.classes, self.purpose, self.config)
         };
-        let (all_fixed, nodes) = (
-            sizes.iter().map(fixed).sum::<u64>(),
+        let floor = |size: &Size| size.least_batch_bytes(&sketch.widths[..=sketch.last()]);
+        let claimed = held + sizes.iter().map(|size| fixed(size) + floor(size)).sum::<u64>();
+        let (rest, nodes) = (
+            self.budget.usable().saturating_sub(claimed),
             sizes.iter().map(|size| size.nodes).sum::<u64>(),
         );
-
-        let mut all = Vec::new();
-        for (number, (data, size)) in graphs.iter().zip(sizes).enumerate() {
-            let share = |bytes: u64| {
-                (u128::from(bytes) * u128::from(size.nodes) / u128::from(nodes)) as u64
-            };
-            let (host, prefix) =
-                (share(usable.saturating_sub(all_fixed)), prefix(number, graphs.len()));
-            let planner = self.planner(size, sketch, host, device.map(share))?;
-            let room =
-                self.budget.room(host + fixed(&size) + (data.resident_bytes() as u64 - size.held));
-            let note = &mut |line: &str| tell(Event::Note(&format!("{prefix}{line}")));
-            let (batches, parts) = self.cut(data, &planner, stored.next(), &room, note)?;
-
-            // With three graphs, the figure of a refusal is this one's times the others' shares.
-            let beside = |host: u64| {
-                self.budget.usable() - usable
-                    + all_fixed
-                    + (host as f64 * (nodes as f64 / size.nodes as f64 - 1.0)) as u64
-            };
-            if self.num_parts.is_firm && !planner.fits_host(&parts, batches.batch_size) {
-                let least = planner.least_host(&parts, batches.batch_size);
-                return Err(self.refuse_batches(least + beside(least)));
+        let share = |size: Size| {
+            let (part, floor) = (size.nodes as f64 / nodes as f64, floor(&size));
+            Share {
+                size,
+                fixed: fixed(&size),
+                host: floor + (rest as f64 * part) as u64,
+                floor,
+                part,
+                claimed,
             }
-            let least = planner.unpageable(&parts) + size.least_batch_bytes(&sketch.widths) / 2;
-            if least > host {
-                return Err(self.budget.refuse(
-                    "the edges of this graph's largest hub",
-                    least + beside(least),
-                    "",
-                ));
-            }
-            self.warn_of_changes(&batches, &prefix, tell);
-            let plan = planner.plan(&parts, batches.batch_size);
-            let cut = parts.cut as f64 / size.entries.max(1) as f64;
-            let lines = self.lines(&batches, &plan, cut, fixed(&size));
-            let lines = lines.into_iter().map(|line| format!("{prefix}{line}")).collect();
-            all.push(Planned { batches, plan, room, lines });
-        }
-        self.budget.check_disk(all.iter().map(|planned| planned.plan.disk()).sum())?;
-        Ok(all)
+        };
+        sizes.into_iter().map(share).collect()
     }
 
     fn cut(
@@ -116,7 +159,18 @@ impl Setup<'_> {
             // Asked for more parts than there are nodes, the partition says what it did instead.
             let asked =
                 self.num_parts.value.filter(|&asked| asked > count && count == data.nodes());
-            Ok(Partition::new(data, asked.unwrap_or(count), self.config.partitioner, room)?)
+            let partition =
+                Partition::new(data, asked.unwrap_or(count), self.config.partitioner, room);
+            partition.map_err(|error| match error {
+                // With that much, the data set may be in memory too, if it takes at most half.
+                BeyondMetis { bytes: Some(bytes), .. } => {
+                    let data =
+                        Size::of(data).data_bytes().min(bytes).max(data.resident_bytes() as u64);
+                    let others = self.budget.usable().saturating_sub(room.bytes as u64);
+                    self.budget.refuse("METIS", bytes + data + others, ", or partitioner=streaming")
+                }
+                other => other.into(),
+            })
         };
         let measure = |partition: &Partition| Ok(Parts::of(&partition.sizes(data, room)?));
         let (batches, parts) = match stored {
@@ -181,46 +235,5 @@ impl Setup<'_> {
                 "the preset's batches do not fit in memory, so there are more and smaller ones";
             tell(Event::Warning(&format!("{prefix}{warning}")));
         }
-    }
-
-    fn lines(&self, batches: &Batches, plan: &Plan, cut: f64, fixed: u64) -> Vec<String> {
-        let (parts, batch_size, on_gpu) =
-            (batches.partition.parts(), batches.batch_size, self.device.gpu().is_some());
-        let PartSize { own, halo, .. } = plan.batch;
-        let mut lines = vec![
-            format!(
-                "parts: num_parts={parts} batch_size={batch_size}, with {:.1}% of the edges cut",
-                100.0 * cut
-            ),
-            format!(
-                "batches: {}, of up to about {own} own and {halo} halo nodes",
-                parts.div_ceil(batch_size)
-            ),
-        ];
-        lines.extend(plan.placement.lines(on_gpu));
-        if plan.paged > 0 {
-            lines.push(format!(
-                "largest batch: up to {} paged through files, which is slow",
-                Bytes(plan.paged)
-            ));
-        }
-        let stored = plan.placement.bytes_at(if on_gpu { Spot::Host } else { Spot::Device });
-        let memory = self.budget.total_for(fixed + plan.working + stored).min(self.budget.total);
-        lines.push(format!("memory: about {} of {}", Bytes(memory), Bytes(self.budget.total)));
-        lines.push(format!(
-            "disk: {} of scratch files in {}",
-            Bytes(plan.disk()),
-            self.budget.scratch.display()
-        ));
-        if self.config.mode == Mode::Deferred {
-            // The last state stays until the next is whole.
-            let tables =
-                plan.placement.0.iter().filter(|placed| matches!(placed.0, Item::Gradient(_)));
-            let bytes = Bytes(tables.map(|placed| 2 * placed.1).sum());
-            lines.push(format!(
-                "run: up to {bytes} of pending gradients in its folder, for --resume"
-            ));
-        }
-        lines
     }
 }

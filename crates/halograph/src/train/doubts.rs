@@ -1,6 +1,7 @@
 //! Jobs that can run, but will not do what their user most likely meant.
 
 use halograph_graph::{Labels, UNLABELLED};
+use halograph_tensor::Dtype;
 
 use crate::models;
 use crate::plan::Batches;
@@ -26,6 +27,10 @@ pub(super) fn about(config: &Config, labels: &Labels) -> impl Iterator<Item = St
             config.max_steps.is_some() && config.mode == Mode::Exact,
             "max_steps has no effect, as mode=exact takes one step an epoch, over all batches"
                 .into(),
+        ),
+        (
+            config.history_dtype != Dtype::F32 && matches!(config.mode, Mode::Exact | Mode::Full),
+            "history_dtype rounds each layer's output, so the results are no longer exact".into(),
         ),
         (
             config.lipschitz > 0.0 && config.num_layers < 3,

@@ -109,7 +109,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     let path = job.data.clone().map_or_else(|| find_in_root(config), Ok)?;
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
-        let setup = Setup::new(config, &job.settings, Purpose::Training, &mut on_event)?;
+        let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
         let graphs = setup.read(&path, &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
@@ -132,7 +132,8 @@ fn train_on_threads(
         _ => find_in_root(config)?,
     };
     tell_settings(job, config, tell);
-    let setup = Setup::new(config, &job.settings, Purpose::Training, tell)?;
+    let setup =
+        Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
     let graphs = setup.read(&path, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);

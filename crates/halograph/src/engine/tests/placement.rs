@@ -23,7 +23,9 @@ fn run(device: &Device, host_kib: u64) -> Result<(String, Vec<f32>)> {
     let data = data(&Vec::from_iter(
         (0..NODES).map(|v| (v, (v + if v % 100 == 0 { 1 } else { 48 }) % NODES)),
     ))?;
-    let config = &config("num_layers=3 hidden_channels=64 drop_input=false max_steps=3");
+    let config = &config(
+        "num_layers=3 hidden_channels=64 drop_input=false num_parts=48 batch_size=1 max_steps=3",
+    );
     let (sketch, partition) = (sketch(&data, config)?, striped(&data, 48));
     let mut size = Size::of(&data);
     size.held = 0;

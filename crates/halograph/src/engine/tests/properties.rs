@@ -84,8 +84,8 @@ fn a_batch_without_labels_still_refreshes_its_history_and_takes_no_step() -> Res
 
 #[test]
 fn max_steps_ends_an_epoch_after_that_many_batches() -> Result<()> {
-    let mut engine =
-        path("num_layers=2 hidden_channels=16 max_steps=2").engine(6, 1, &Device::cpu())?;
+    let mut engine = path("num_layers=2 hidden_channels=16 num_parts=6 batch_size=1 max_steps=2")
+        .engine(6, 1, &Device::cpu())?;
     engine.train_epoch(1)?;
     let history = engine.tables.histories[0].read(&[0, 1, 2, 3, 4, 5])?;
     assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 2);

@@ -1,0 +1,153 @@
+//! Whether batches fit, and where the graph and the tables go beside them.
+
+use halograph_graph::PartSize;
+
+use super::{Item, Parts, Placement, Plan, Planner, Size, Spot};
+use crate::settings::HistoryPlace;
+
+/// The bytes of a typical batch.
+struct Needs {
+    /// Its matrices on a GPU, which cannot page, and so needs room for a hub too.
+    device: u64,
+    /// Its matrices on the host.
+    pooled: u64,
+    /// Its lists on the host, and a hub's. They cannot be paged.
+    lists: u64,
+}
+
+impl Needs {
+    fn host(&self) -> u64 {
+        self.pooled + self.lists
+    }
+}
+
+impl Planner<'_> {
+    /// The plan in which a typical batch fits, if there is one.
+    pub(super) fn fit(&self, parts: &Parts, batch_size: usize) -> Option<Plan> {
+        [true, false].into_iter().find_map(|resident| {
+            let needs = self.needs(parts, batch_size, resident);
+            let device = self.device.unwrap_or(0).checked_sub(needs.device)?;
+            let placement = self.fill(device, self.host.checked_sub(needs.host())?);
+            let holds = !resident || placement.0.iter().all(|placed| placed.2 == Spot::Device);
+            holds.then(|| self.around(placement, parts, batch_size, &needs))
+        })
+    }
+
+    /// The plan that fits, or else one that leaves the batches all the room that they can use.
+    pub fn plan(&self, parts: &Parts, batch_size: usize) -> Plan {
+        self.fit(parts, batch_size).unwrap_or_else(|| {
+            let needs = self.needs(parts, batch_size, false);
+            self.around(
+                self.fill(0, self.host.saturating_sub(needs.host())),
+                parts,
+                batch_size,
+                &needs,
+            )
+        })
+    }
+
+    /// Whether the host has room for these batches. A GPU that has none says so when it is full.
+    pub fn fits_host(&self, parts: &Parts, batch_size: usize) -> bool {
+        self.fit(parts, batch_size).is_some()
+            || self.needs(parts, batch_size, false).host() <= self.host
+    }
+
+    /// The least of the host's memory that is room for them.
+    pub fn least_host(mut self, parts: &Parts, batch_size: usize) -> u64 {
+        // With more memory, the data set may stay in it while the engine is built.
+        let size = &mut self.demand.size;
+        size.held = size.held.max(size.data_bytes());
+        let (mut low, mut high) = (0, self.needs(parts, batch_size, false).host());
+        while low < high {
+            self.host = low.midpoint(high);
+            let fits = self.fits_host(parts, batch_size);
+            (low, high) = if fits { (low, self.host) } else { (self.host + 1, high) };
+        }
+        high
+    }
+
+    /// The host's memory that they take even if all their matrices are paged.
+    pub fn unpageable(&self, parts: &Parts, batch_size: usize) -> u64 {
+        self.needs(parts, batch_size, false).lists
+    }
+
+    /// A batch of typical parts that share no neighbours.
+    fn batch(&self, parts: &Parts, batch_size: usize) -> PartSize {
+        let (Size { nodes, entries, .. }, part) = (self.demand.size, parts.typical);
+        let own = (part.own * batch_size).min(nodes as usize);
+        let halo = (part.halo * batch_size).min(nodes as usize - own);
+        PartSize { own, halo, entries: (part.entries * batch_size as u64).min(entries), cut: 0 }
+    }
+
+    fn needs(&self, parts: &Parts, batch_size: usize, resident: bool) -> Needs {
+        let (demand, batch, hub) = (&self.demand, &self.batch(parts, batch_size), &parts.hub);
+        let (travelling, block) =
+            if resident { (0, 0) } else { (demand.travelling(batch), demand.block(batch, true)) };
+        // Two blocks are matrices while the next batch is prepared, and two are on their way there.
+        let (all, lists) = (
+            demand.computing(batch) + travelling + block * 3 / 2,
+            2 * block + demand.block(hub, !resident),
+        );
+        // Three lists of nodes may each have a position for every node.
+        let all = all + 12 * demand.size.nodes;
+        match self.device {
+            Some(_) => Needs {
+                device: all + demand.computing(hub) + demand.travelling(hub),
+                pooled: travelling,
+                lists,
+            },
+            None => Needs { device: 0, pooled: all, lists },
+        }
+    }
+
+    /// The pool gets all that `placement` and the lists leave.
+    fn around(
+        &self,
+        placement: Placement,
+        parts: &Parts,
+        batch_size: usize,
+        needs: &Needs,
+    ) -> Plan {
+        let stored =
+            placement.bytes_at(if self.device.is_some() { Spot::Host } else { Spot::Device });
+        let pool = self.host.saturating_sub(stored + needs.lists);
+        let computing = if self.device.is_some() { 0 } else { self.demand.computing(&parts.hub) };
+        let largest = needs.pooled + computing + self.demand.travelling(&parts.hub);
+        // The estimates have a margin, so a batch that is a little larger than most is not paged.
+        let paged = if largest / 5 * 4 > pool { largest } else { 0 };
+        let memory = stored + needs.lists + largest.min(pool);
+        Plan { placement, pool, memory, batch: self.batch(parts, batch_size), paged }
+    }
+
+    /// Gives each item in turn the fastest spot that has room for it.
+    fn fill(&self, mut device: u64, mut host: u64) -> Placement {
+        // The graph and the features are laid out while the data set still holds its memory.
+        let mut while_building = self.host.saturating_sub(self.demand.size.held);
+        let items = self.demand.items.iter().map(|&(item, bytes)| {
+            let wish = if matches!(item, Item::History(_)) {
+                self.config.history_place
+            } else {
+                HistoryPlace::Auto
+            };
+            let on_gpu = self.device.is_some()
+                && (wish == HistoryPlace::Device || wish == HistoryPlace::Auto && bytes <= device);
+            let building = match item {
+                Item::Graph => bytes + if on_gpu { 0 } else { bytes / 2 },
+                Item::Features if !on_gpu => bytes,
+                _ => 0,
+            };
+            let spot = match while_building.checked_sub(building) {
+                Some(left) if on_gpu || bytes <= host => {
+                    let room = if on_gpu { &mut device } else { &mut host };
+                    *room = room.saturating_sub(bytes);
+                    while_building =
+                        if on_gpu { while_building } else { left + building.saturating_sub(bytes) };
+                    if on_gpu || self.device.is_none() { Spot::Device } else { Spot::Host }
+                }
+                _ => Spot::File,
+            };
+            (item, bytes, spot)
+        });
+        Placement(items.collect())
+    }
+}
