@@ -5,8 +5,9 @@ use halograph_graph::{PartSize, Partition, choose_batches};
 use super::{Batches, Parts, Planner};
 use crate::Result;
 
-/// Before the graph is cut, a part is taken to have this many halo nodes for each own one.
-const GUESSED_HALO: f64 = 3.0;
+/// Before the graph is cut, a part is taken to have this many halo nodes for each own one. Too
+/// many cost a few more batches, and too few a second cut.
+const GUESSED_HALO: f64 = 4.0;
 /// To fit the budget, the graph is cut at most this often, and into parts no smaller than this.
 const CUTS: usize = 3;
 const SMALLEST_PART: u64 = 64;
