@@ -179,7 +179,7 @@ fn what_cannot_be_paged_is_counted() {
     // A resumed run cannot choose smaller batches.
     sandbox.ok("train data epochs=1 threads=2 num_parts=1 --out whole");
     let job = "train --resume --out whole epochs=2";
-    let mib = least(&sandbox, &format!("{job} memory=80MiB"));
+    let mib = least(&sandbox, &format!("{job} memory=100MiB"));
     assert!(peak(&sandbox, &format!("{job} memory={mib}MiB")) <= mib);
 }
 

@@ -62,3 +62,18 @@ impl<T> Task<T> {
         self.0.recv().expect("every job answers")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_a_failed_write_that_nobody_waited_for_every_read_fails_with_its_cause() -> Result<()> {
+        let disk = Disk::new("scratch".as_ref(), &Device::cpu())?;
+        assert_eq!(disk.start(|| Ok(1)).wait()?, 1);
+        drop(disk.start(|| Err::<(), _>(io::Error::other("the disk is full"))));
+        let error = disk.start(|| Ok(2)).wait().unwrap_err().to_string();
+        assert!(error.contains("in scratch failed: the disk is full"), "{error}");
+        Ok(())
+    }
+}
