@@ -33,7 +33,7 @@ step_build() {
 step_tests() {
     $halograph info cuda
     HALOGRAPH_TEST_GPU=1 $programs/test-suite --test-threads 4
-    HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history
+    HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history rnn
 }
 
 step_accuracy() {

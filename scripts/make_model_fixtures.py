@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from make_fixtures import CRATES, Key, random, sparse
 from pyg_models import Batch, Net, Settings
 
-NODES, CLASSES = 40, 3
+NODES, CLASSES, STEPS, STEP_WIDTH = 40, 3, 4, 2
 NORMED = "batch_norm=true residual=true"
+DEEP = "encoder_hidden=3 encoder_layers=2 encoder_bidirectional=true"
 
 # The width of the features, the number of parts, and the settings.
 RECIPES = [
@@ -45,7 +46,21 @@ RECIPES = [
     (6, 1, f"model=pna_jk num_layers=2 dropout=0.25 {NORMED} aggregators=mean"),
     (6, 1, "model=gin num_layers=3 dropout=0.25 lipschitz=1"),
     (6, 1, "model=gat num_layers=3 dropout=0.25 hidden_heads=2 jk=max edge_dropout=0.25"),
+    (6, 4, "model=ggnn num_layers=3 dropout=0.25 edge_dropout=0.25"),
+    (6, 1, "model=ggnn num_layers=2 dropout=0.25 encoder=rnn_tanh encoder_hidden=5"),
+    (6, 4, "model=gcn num_layers=3 dropout=0.25 jk=lstm"),
+    (6, 1, "model=gat num_layers=2 dropout=0.25 hidden_heads=1 jk=lstm"),
+    (6, 4, "model=gcn num_layers=2 dropout=0.25 encoder=gru encoder_hidden=5"),
+    (0, 4, f"model=sage num_layers=1 dropout=0 encoder=lstm encoder_proj=2 {DEEP}"),
+    (6, 4, "model=gcn2 num_layers=2 dropout=0.25 encoder=rnn_relu encoder_hidden=5"),
+    (6, 4, f"model=pna_jk num_layers=1 dropout=0.25 {NORMED} encoder=lstm encoder_hidden=5"),
+    (0, 1, f"model=gat num_layers=2 dropout=0.25 hidden_heads=2 encoder=gru {DEEP}"),
 ]
+
+
+def sequences() -> tuple[Tensor, Tensor]:
+    """Every fifth is empty, and the padding is not zero."""
+    return random(54, NODES, STEPS, STEP_WIDTH), torch.arange(NODES) * 3 % (STEPS + 1)
 
 
 def state(model: Net) -> dict[str, Tensor]:
@@ -60,21 +75,21 @@ def training(features: int, parts: int, words: str) -> Iterator[tuple[str, Tenso
     # With four parts, the last has no training node.
     x, train = sparse(52, NODES, features), (everyone % 4 != 3) & (everyone < 30)
 
-    model = Net(settings, features, CLASSES)
+    model = Net(settings, features, CLASSES, STEP_WIDTH)
     norms = [m.weight for m in model.modules() if isinstance(m, nn.BatchNorm1d)]
     for seed, weight in enumerate(model.parameters()):
         weight.data = random(seed, *weight.shape) / 2 + any(weight is w for w in norms) * 0.6
     yield from ((f"start/{name}", value) for name, value in state(model).items())
-    histories = [torch.zeros(NODES, width) for width in model.widths[:-1]]
+    histories = [torch.zeros(NODES, width) for width in model.encoded + model.widths[:-1]]
 
     def infer(model: Net) -> Tensor:
         with torch.no_grad():
-            return model.eval()(x, Batch(edges, everyone, histories))
+            return model.eval()(x, Batch(edges, everyone, histories), *sequences())
 
     def run(model: Net, chosen: list[int], key: Key) -> tuple[Tensor, Tensor | None, int]:
         own = everyone[torch.isin(everyone % parts, torch.tensor(chosen))]
         batch = Batch(edges, own, histories, key)
-        out, count = model.train()(x, batch)[train[own]], int(train[own].sum())
+        out, count = model.train()(x, batch, *sequences())[train[own]], int(train[own].sum())
         loss = F.cross_entropy(out, own[train[own]] % CLASSES) + batch.penalty if count else None
         return out, loss, count
 

@@ -5,6 +5,8 @@ They are the reference of the tests, and a model file loads into them as it is:
     model = Net(Settings.parse("model=gat hidden_channels=8"), features, classes).eval()
     model.load_state_dict(safetensors.torch.load_file("run/model.safetensors"))
     logits = model(x, Batch.whole(model.settings.adjacency(edge_index, weights, nodes), nodes))
+
+With an encoder, `Net` also takes the width of a step, and the model `x_seq` and `seq_len`.
 """
 
 import itertools
@@ -14,9 +16,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence
 from torch_geometric.nn import (
     APPNP,
     GATConv,
+    GatedGraphConv,
     GCN2Conv,
     GCNConv,
     GINConv,
@@ -50,6 +54,11 @@ class Settings:
     aggregators: str = "mean"
     scalers: str = "identity,amplification"
     lipschitz: float = 0.0
+    encoder: str = ""
+    encoder_hidden: int = 64
+    encoder_layers: int = 1
+    encoder_bidirectional: bool = False
+    encoder_proj: int = 0
     edge_dropout: float = 0.0
     grad_norm: float = 0.0
     mean_log_degree: float = 1.25
@@ -84,6 +93,13 @@ class Batch:
     @classmethod
     def whole(cls, edges: Edges, nodes: int) -> "Batch":
         return cls(edges, torch.arange(nodes))
+
+    def exchange(self, stage: int, rows: Tensor) -> Tensor:
+        """Pushes the own rows to a history, if there is one, and pulls the others."""
+        if stage >= len(self.histories):
+            return rows
+        self.histories[stage][self.own] = rows.detach()
+        return self.histories[stage].index_copy(0, self.own, rows)
 
     def drop(self, x: Tensor, p: float, step: int, nodes: Tensor | None = None) -> Tensor:
         nodes = torch.arange(len(x)) if nodes is None else nodes
@@ -124,17 +140,33 @@ class PNAConv(nn.Module):
         return out
 
 
+def encoder(s: Settings, inputs: int) -> nn.RNNBase:
+    name, _, nonlinearity = s.encoder.partition("_")
+    options: dict[str, Any] = {"nonlinearity": nonlinearity} if nonlinearity else {}
+    options |= {"proj_size": s.encoder_proj} if s.encoder_proj else {}
+    options |= {"num_layers": s.encoder_layers, "bidirectional": s.encoder_bidirectional}
+    layers: nn.RNNBase = getattr(nn, name.upper())(inputs, s.encoder_hidden, **options)
+    return layers
+
+
 class Net(nn.Module):
-    def __init__(self, settings: Settings, features: int, classes: int) -> None:
+    def __init__(self, settings: Settings, features: int, classes: int, step: int = 0) -> None:
         super().__init__()
         s = self.settings = settings
+        # The encoder comes before the layers, with a history of its own.
+        encoded = (s.encoder_proj or s.encoder_hidden) * (1 + s.encoder_bidirectional)
+        self.encoded = [encoded] if s.encoder else []
+        features += sum(self.encoded)
         width = s.hidden_channels * (s.hidden_heads if s.model == "gat" else 1)
-        self.has_lins = s.linear or s.model in ("appnp", "gcn2", "pna_jk", "gin")
+        self.has_lins = s.linear or s.model in ("appnp", "gcn2", "pna_jk", "gin", "ggnn")
         self.hidden = s.num_layers - (not self.has_lins and not s.jk)
         self.widths = [classes if s.model == "appnp" else width] * self.hidden
         self.widths += [classes] * (s.num_layers - self.hidden)
         inputs = [width if self.has_lins else features, *self.widths]
-        self.convs = nn.ModuleList(self.conv(i, *inputs[i : i + 2]) for i in range(s.num_layers))
+        layers = range(0 if s.model == "ggnn" else s.num_layers)
+        self.convs = nn.ModuleList(self.new_conv(i, *inputs[i : i + 2]) for i in layers)
+        if s.model == "ggnn":
+            self.conv = GatedGraphConv(width, s.num_layers)
         self.bns = nn.ModuleList(nn.BatchNorm1d(width) for _ in range(self.hidden * s.batch_norm))
         if s.model == "pna_jk":
             norm = nn.BatchNorm1d(width) if s.batch_norm else nn.Identity()
@@ -145,10 +177,12 @@ class Net(nn.Module):
         if s.model == "gin":
             self.mlps = nn.ModuleList(self.mlp(width) for _ in self.convs)
         if s.jk:
-            self.jk = JumpingKnowledge(s.jk)
+            self.jk = JumpingKnowledge(s.jk, width, s.num_layers)
             self.lin = nn.Linear(width * (s.num_layers if s.jk == "cat" else 1), classes)
+        if s.encoder:
+            self.encoder = encoder(s, step)
 
-    def conv(self, i: int, inputs: int, outputs: int) -> nn.Module:
+    def new_conv(self, i: int, inputs: int, outputs: int) -> nn.Module:
         s = self.settings
         match s.model:
             case "gcn":
@@ -177,8 +211,22 @@ class Net(nn.Module):
             return []
         if self.settings.model == "appnp":
             return list(self.lins[1].parameters())
-        last = self.lin if self.settings.jk else self.convs[-1]
-        return list((self.lins if self.has_lins else last).parameters())
+        if self.has_lins:
+            return list(self.lins.parameters())
+        return list((self.lin if self.settings.jk else self.convs[-1]).parameters())
+
+    def final_h(self, x_seq: Tensor, seq_len: Tensor) -> Tensor:
+        packed = pack_padded_sequence(x_seq, seq_len.clamp(min=1), True, enforce_sorted=False)
+        state = self.encoder(packed)[1]
+        h = state[0] if isinstance(state, tuple) else state
+        return torch.cat(list(h[-1 - self.encoder.bidirectional :]), 1) * (seq_len > 0)[:, None]
+
+    def gated(self, i: int, x: Tensor, edges: Edges) -> Tensor:
+        """PyG runs all layers at once, and there is a history between each two."""
+        one = GatedGraphConv(x.shape[1], 1)
+        weights = dict(self.conv.named_parameters()) | {"weight": self.conv.weight[i : i + 1]}
+        out: Tensor = torch.func.functional_call(one, weights, (x, *edges))
+        return out
 
     def encode(self, x: Tensor, batch: Batch) -> Tensor:
         s = self.settings
@@ -188,13 +236,19 @@ class Net(nn.Module):
             listed = torch.cat([batch.own, index[0][torch.isin(index[1], batch.own)]]).unique()
             start = self.lins[0](x[listed]).relu()
             return start.new_zeros(len(x), start.shape[1]).index_copy(0, listed, start)
+        if s.model == "ggnn":
+            start = self.lins[0](x)
+            return start
         x = self.lins[0](x).relu() if self.has_lins else x
         if s.model == "appnp" and batch.key:
             x = dropout(x, s.dropout, batch.key.child(0, 2), torch.arange(len(x)))
         return self.lins[1](x) if s.model == "appnp" else x
 
     def layer(self, i: int, x: Tensor, start: Tensor, batch: Batch) -> Tensor:
-        s, conv, own, (index, weights) = self.settings, self.convs[i], batch.own, batch.edges
+        s, own, (index, weights) = self.settings, batch.own, batch.edges
+        if s.model == "ggnn":
+            return self.gated(i, x, batch.edges)[own]
+        conv = self.convs[i]
         if s.model == "appnp":
             return (1 - s.alpha) * conv(x, index, weights)[own] + s.alpha * start[own]
         if i > 0 or self.has_lins and s.model != "pna_jk":
@@ -222,8 +276,10 @@ class Net(nn.Module):
         h = self.bns[i](h) if s.batch_norm else h
         return (h + x[own] if s.residual and h.shape[1] == x.shape[1] else h).relu()
 
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+    def forward(self, x: Tensor, batch: Batch, *sequences: Tensor) -> Tensor:
         s, own = self.settings, batch.own
+        if s.encoder:
+            x = torch.cat([x, batch.exchange(0, self.final_h(*sequences)[own])], 1)
         if s.model == "gat":
             # Its input dropout is the first layer's.
             x = start = batch.drop(x, s.dropout * s.drop_input, 1)
@@ -236,10 +292,7 @@ class Net(nn.Module):
         outputs = []
         for i in range(s.num_layers):
             outputs.append(self.layer(i, x, start, batch))
-            x = outputs[-1]
-            if i < len(batch.histories):
-                batch.histories[i][own] = x.detach()
-                x = batch.histories[i].index_copy(0, own, x)
+            x = batch.exchange(len(self.encoded) + i, outputs[-1])
         if s.model == "appnp" or self.hidden < s.num_layers:
             return x
         if s.model == "pna_jk":

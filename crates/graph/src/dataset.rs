@@ -9,10 +9,13 @@ use crate::clean::{Cleaned, check_weight_count, check_weights, clean_pairs, node
 use crate::import::Source;
 use crate::import::stored::{EDGES, FEATURES};
 use crate::values::Home;
-use crate::{Error, FeatureRows, Features, Labels, Result, Room, SparseRows, Task};
+use crate::{Error, FeatureRows, Features, Labels, Result, Room, Sequences, SparseRows, Task};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
+
+/// How the note on features that were made from the edges starts.
+pub const MADE_FEATURES: &str = "found no features, so made";
 
 /// Edges, features and labels, in the user's node order.
 #[derive(Clone, Debug)]
@@ -25,6 +28,8 @@ pub struct Dataset {
     pub features: FeatureRows,
     /// Whether the data had no features, so that they were made from the edges.
     pub made_features: bool,
+    /// If the data has any.
+    pub sequences: Option<Sequences>,
     /// Each node's labels, and the splits.
     pub labels: Labels,
     /// Each cleaning decision with its count, for printing.
@@ -32,7 +37,7 @@ pub struct Dataset {
     loops: u64,
     /// Without and with added self-loops.
     mean_log_degrees: [f32; 2],
-    /// Of the edges without and with their weights, and of the features.
+    /// Of the edges without and with their weights, and of the features with any sequences.
     hashes: [u64; 3],
 }
 
@@ -75,6 +80,13 @@ impl Dataset {
         Ok(Content::new(cleaned, Some(features.into()))?.with_labels(labels))
     }
 
+    /// Gives each node a sequence.
+    pub fn with_sequences(mut self, sequences: Sequences) -> Result<Dataset> {
+        sequences.check(self.nodes()).map_err(|cause| Error::invalid("sequences", cause))?;
+        self.hashes[2] ^= sequences.hash()?;
+        Ok(Dataset { sequences: Some(sequences), ..self })
+    }
+
     /// The number of nodes.
     pub fn nodes(&self) -> usize {
         self.edges.rows()
@@ -85,8 +97,8 @@ impl Dataset {
         self.edges.entries() - self.loops
     }
 
-    /// A hash of the edges, weights, features, labels and given splits as they were read. It is
-    /// the same in memory and in files, and scaling does not change it.
+    /// A hash of the edges, weights, features, sequences, labels and given splits as they were
+    /// read. It is the same in memory and in files, and scaling does not change it.
     pub fn fingerprint(&self) -> u64 {
         XxHash3_64::oneshot_with_seed(self.labels.hash(), cast_slice(&self.hashes))
     }
@@ -98,7 +110,11 @@ impl Dataset {
 
     /// The memory that this holds now.
     pub fn resident_bytes(&self) -> usize {
-        self.edges.resident_bytes() + self.features.resident_bytes() + self.labels.bytes()
+        let sequences = self.sequences.as_ref().map_or(0, Sequences::resident_bytes);
+        self.edges.resident_bytes()
+            + self.features.resident_bytes()
+            + sequences
+            + self.labels.bytes()
     }
 
     /// The mean of ln(d + 1) over the in-degrees d, with `self_loops` added or not.
@@ -111,6 +127,7 @@ impl Dataset {
 pub(crate) struct Content {
     pub cleaned: Cleaned,
     pub features: Option<FeatureRows>,
+    pub sequences: Option<Sequences>,
     pub hashes: [u64; 3],
     loops: u64,
     mean_log_degrees: [f32; 2],
@@ -129,7 +146,12 @@ impl Content {
         })?;
         let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
         let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
-        Ok(Content { cleaned, features, hashes, loops, mean_log_degrees })
+        Ok(Content { cleaned, features, sequences: None, hashes, loops, mean_log_degrees })
+    }
+
+    pub fn with_sequences(mut self, sequences: Option<Sequences>) -> Result<Content> {
+        self.hashes[2] ^= sequences.as_ref().map_or(Ok(0), Sequences::hash)?;
+        Ok(Content { sequences, ..self })
     }
 
     /// The same content in `home`.
@@ -138,20 +160,18 @@ impl Content {
             self.cleaned.edges = self.cleaned.edges.copied((home, EDGES), room)?;
             let features = self.features.map(|features| features.copied((home, FEATURES), room));
             self.features = features.transpose()?;
+            self.sequences = self.sequences.map(|all| all.moved(home, room)).transpose()?;
         }
         Ok(self)
     }
 
     pub fn with_labels(self, labels: Labels) -> Dataset {
-        let Content { cleaned, features, hashes, loops, mean_log_degrees } = self;
+        let Content { cleaned, features, sequences, hashes, loops, mean_log_degrees } = self;
         let Cleaned { edges, directed, mut notes } = cleaned;
         let (symmetric, made_features) = (directed != Some(true), features.is_none());
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {
-            notes.push(format!(
-                "found no features, so made {} from each node's in-degree",
-                features.width()
-            ));
+            notes.push(format!("{MADE_FEATURES} {} from each node's in-degree", features.width()));
         }
         if labels.classes > 1 && labels.are_one_hot() {
             notes
@@ -162,6 +182,7 @@ impl Content {
             symmetric,
             features,
             made_features,
+            sequences,
             labels,
             notes,
             loops,

@@ -10,7 +10,7 @@ use crate::rows::ascending;
 use crate::values::{Home, Values, pieces};
 use crate::{Band, Csr, Normalization, Result, Room, Scaling, SparseRows};
 
-const MAX_WIDTH: usize = 1 << 24;
+pub(crate) const MAX_WIDTH: usize = 1 << 24;
 pub(crate) const DEGREE_BUCKETS: usize = 32;
 /// The bytes of dense rows that are handled at a time: few enough to stay in cache.
 pub(crate) const DENSE_BAND: usize = 1 << 18;
@@ -34,6 +34,8 @@ pub enum Features {
 pub struct FeatureRows {
     pub(crate) form: Form,
     scaling: Scaling,
+    /// Whether sparse rows are gathered as dense ones.
+    spreads: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +92,7 @@ impl From<Features> for FeatureRows {
 
 impl FeatureRows {
     pub(crate) fn new(form: Form) -> Self {
-        Self { form, scaling: Scaling::None }
+        Self { form, scaling: Scaling::None, spreads: false }
     }
 
     /// One-hot in-degree, in the buckets 0, 1, 2–3, 4–7 and so on.
@@ -131,7 +133,7 @@ impl FeatureRows {
     /// The rows before scaling, if this [`is_sparse`](Self::is_sparse).
     pub fn sparse(&self) -> Option<&SparseRows> {
         match &self.form {
-            Form::Sparse(matrix) if self.scaling.keeps_zeros() => Some(matrix),
+            Form::Sparse(matrix) if self.scaling.keeps_zeros() && !self.spreads => Some(matrix),
             _ => None,
         }
     }
@@ -162,6 +164,11 @@ impl FeatureRows {
     /// From now on, scales by `scaling`, in place of any earlier one.
     pub fn scale(&mut self, scaling: &Scaling) {
         self.scaling = scaling.clone();
+    }
+
+    /// From now on, gives dense rows however they are stored.
+    pub fn make_dense(&mut self) {
+        self.spreads = true;
     }
 
     /// The scaled rows of the user's `ids`, sparse where they can be.

@@ -79,7 +79,14 @@ fn check_widths(graph: &Dataset, train: &Dataset) -> Result<(), String> {
             false => format!("{} features", graph.features.width()),
         };
         let has_columns = !graph.labels.values.is_empty();
-        [Some(features), has_columns.then(|| format!("{} columns of labels", graph.labels.classes))]
+        let sequences = graph.sequences.as_ref().map_or("no sequences".into(), |all| {
+            format!("sequences with {} values in a step", all.width)
+        });
+        [
+            Some(features),
+            Some(sequences),
+            has_columns.then(|| format!("{} columns of labels", graph.labels.classes)),
+        ]
     };
     let mut pairs = widths(graph).into_iter().zip(widths(train)).filter_map(|(a, b)| a.zip(b));
     pairs.find(|(found, needed)| found != needed).map_or(Ok(()), |(found, needed)| {

@@ -23,6 +23,10 @@ pub struct Outline {
     pub features: usize,
     /// At least the size of the features in memory, unless scaling makes sparse ones dense.
     pub feature_bytes: u64,
+    /// Whether the data has no features, so that they are made from the edges.
+    pub made_features: bool,
+    /// [`Sequences::shape`](crate::Sequences::shape), or zeros.
+    pub sequence_shape: [usize; 2],
     /// Values of `y` for each node; 0 where these are known to be classes, or absent.
     pub label_values: usize,
     /// The number of given splits.
@@ -68,7 +72,7 @@ impl Outline {
         // An edge in the list or in a bucket has a row too. A bucket outlives what fills it.
         let (entry, listed) = (self.entry_bytes(), self.entry_bytes() + 4);
         let sorting = (2 * edges * listed).max(self.entries * (listed + entry));
-        let features = self.feature_bytes * if *column_major { 8 } else { 5 } / 4;
+        let features = self.row_bytes() * if *column_major { 8 } else { 5 } / 4;
         sorting.max(self.entries * entry + features) + self.node_bytes() + READER
     }
 
@@ -98,7 +102,7 @@ impl Outline {
 
     /// The room in which the graph can be cleaned and laid out in memory, and takes at most half.
     fn comfortable_bytes(&self) -> u64 {
-        let resident = self.node_bytes() + self.entries * self.entry_bytes() + self.feature_bytes;
+        let resident = self.node_bytes() + self.entries * self.entry_bytes() + self.row_bytes();
         let (edges, parser) = match self.origin {
             Origin::Arrays { edges, .. } => (edges, 0),
             Origin::Parsed(bytes) => (self.entries, bytes),
@@ -108,16 +112,25 @@ impl Outline {
         resident + resident.max(cleaning) + parser + self.working_bytes() + READER
     }
 
+    /// Of the features and the sequences.
+    fn row_bytes(&self) -> u64 {
+        self.feature_bytes + 4 * self.nodes as u64 * self.sequence_values()
+    }
+
+    fn sequence_values(&self) -> u64 {
+        self.sequence_shape.iter().product::<usize>() as u64
+    }
+
     fn entry_bytes(&self) -> u64 {
         if self.weighted { 8 } else { 4 }
     }
 
-    /// What a data set holds even in files: offsets, classes, values of y, splits, and what sparse
-    /// features keep for a row.
+    /// What a data set holds even in files: offsets, classes, values of y, splits, the lengths of
+    /// sequences, and what sparse features keep for a row.
     fn node_bytes(&self) -> u64 {
         let sparse = if self.features >= SPARSE_WIDTH { 12 } else { 0 };
         let labels = 4 + 4 * self.label_values.max(1) as u64 + 12 * self.splits as u64;
-        self.nodes as u64 * (8 + labels + sparse)
+        self.nodes as u64 * (8 + labels + sparse + 4 * self.sequence_values().min(1))
     }
 
     /// What sorting or the layout adds beside its buffers, whichever is more.
@@ -128,6 +141,6 @@ impl Outline {
         // A band holds the longest row, or when sorting twice that, with a copy if it is weighted.
         let band = (2 * nodes).min(self.entries + nodes) * if self.weighted { 16 } else { 6 };
         // A few rows of features, and each column's statistics.
-        arrays + band + 64 * self.features as u64
+        arrays + band + 64 * self.features as u64 + 32 * self.sequence_values()
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Split, open_graphs, split_graphs};
+use halograph_graph::{Dataset, Sequences, Split, open_graphs, split_graphs};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -52,6 +52,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
     let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
     let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
     let features = graphs[0].features.width();
+    let sequences = graphs[0].sequences.as_ref().map(Sequences::shape);
     let (labels, mut notes): (Vec<_>, Vec<_>) =
         graphs.into_iter().map(|graph| (graph.labels, graph.notes)).unzip();
     // Data without labels cannot be split, but can be predicted on.
@@ -64,6 +65,8 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         "nodes": nodes,
         "edges": edges,
         "features": features,
+        "steps": sequences.map(|[steps, _]| steps),
+        "step_features": sequences.map(|[_, width]| width),
         "classes": labels[0].classes,
         "task": labels[0].any().then(|| labels[0].task.to_string()),
         "train": split.train.len(),

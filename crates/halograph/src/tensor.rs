@@ -39,6 +39,11 @@ impl Tensor {
         Self { shape: vec![matrix.rows(), matrix.cols()], matrix }
     }
 
+    /// All values of `matrix`, in a `shape` that has a last axis.
+    pub(crate) fn shaped(matrix: Matrix, shape: Vec<usize>) -> Result<Self> {
+        Ok(Self { matrix: matrix.reshaped(shape[shape.len() - 1])?.into(), shape })
+    }
+
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.shape

@@ -17,6 +17,11 @@ impl Adam {
         Self { rate, max_norm, states: Vec::new() }
     }
 
+    /// Changes the learning rate of the steps to come.
+    pub fn set_rate(&mut self, rate: f32) {
+        self.rate = rate;
+    }
+
     /// The number of steps and the two moments of a parameter, once it has had a gradient.
     pub fn state(&self, index: usize) -> Option<&(i32, [Matrix; 2])> {
         self.states.get(index)?.as_ref()

@@ -6,7 +6,7 @@
 //! takes a lane, and a call may return before its work is done.
 
 use crate::matrix::{View, ViewMut};
-use crate::{Csr, Dropout, Dtype, Error, GpuInfo, NodeList, Result};
+use crate::{Cell, Csr, Dropout, Dtype, Error, GpuInfo, NodeList, Result};
 
 /// What batch norm adds to the variance, as in PyTorch.
 pub(crate) const NORM_EPSILON: f32 = 1e-5;
@@ -62,6 +62,7 @@ pub(crate) trait Backend:
     + DenseKernels
     + SparseKernels
     + NormKernels
+    + CellKernels
     + LossKernels
     + AdamKernels
 {
@@ -149,6 +150,8 @@ pub(crate) trait PointKernels {
     fn map(&self, map: Map, c: f32, x: Option<View>, y: ViewMut) -> Result<()>;
     /// Adds Gaussian noise, drawn from the key of `mask`.
     fn add_noise(&self, mask: Mask, deviation: f32, x: ViewMut) -> Result<()>;
+    /// Replaces each row, which is short, with its softmax.
+    fn softmax(&self, x: ViewMut) -> Result<()>;
 }
 
 pub(crate) trait DenseKernels {
@@ -161,6 +164,8 @@ pub(crate) trait DenseKernels {
         bias: Option<View>,
         out: ViewMut,
     ) -> Result<()>;
+    /// `out = x w`, or `out += x w`, for a few rows and a weight that is used again and again.
+    fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()>;
     /// `out = aᵀ b`, for tall `a` and `b`.
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()>;
     fn transpose(&self, x: View, out: ViewMut) -> Result<()>;
@@ -275,6 +280,33 @@ pub(crate) trait NormKernels {
         norm: Affine,
         sums: [View; 2],
         share: f32,
+        grad: ViewMut,
+    ) -> Result<()>;
+}
+
+/// One step of a recurrent cell on a few sequences, whose products are done. The caller has a thread
+/// for each tile of sequences, so these and `multiply_step` start none.
+pub(crate) trait CellKernels {
+    /// `gates` has the sums but for `bias_hh`, and `state` is the LSTM's c, which moves on, or the
+    /// GRU's h. The GRU's h W_hhᵀ is not in `gates` but in `more`.
+    ///
+    /// For the way back, `gates` gets their values. `more` gets the LSTM's c from before the step,
+    /// or in its last two parts the GRU's h − n, and the terms of n that r scales.
+    fn cell(
+        &self,
+        cell: Cell,
+        bias_hh: View,
+        gates_and_more: [ViewMut; 2],
+        state: ViewMut,
+        out: ViewMut,
+    ) -> Result<()>;
+    /// From the gradient of `out` to those of what `gates` and the GRU's `more` held at first. The
+    /// gradient of the state before the step replaces the LSTM's `of_c`, and the GRU's `grad`.
+    fn cell_backward(
+        &self,
+        cell: Cell,
+        gates_and_more: [ViewMut; 2],
+        of_c: ViewMut,
         grad: ViewMut,
     ) -> Result<()>;
 }

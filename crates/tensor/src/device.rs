@@ -78,6 +78,17 @@ impl Device {
         outcome.map(|()| peak)
     }
 
+    /// Until the result is dropped, [`Self::peak_row_bytes`] counts no new matrix.
+    pub(crate) fn unmetered(&self) -> impl Drop {
+        struct Paused<'a>(&'a Device, Option<Meter>);
+        impl Drop for Paused<'_> {
+            fn drop(&mut self) {
+                self.0.pool().meter = self.1.take();
+            }
+        }
+        Paused(self, self.pool().meter.take())
+    }
+
     /// Waits for all queued work.
     pub fn synchronize(&self) -> Result<()> {
         self.backend.synchronize()

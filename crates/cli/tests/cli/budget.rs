@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use crate::sequences::ordered;
 use crate::support::{Graph, Sandbox};
 
 /// On 60,000 nodes, each of its two histories takes 59 MiB.
@@ -54,6 +55,18 @@ fn every_mode_and_predict_keep_to_the_budget_with_the_bits_that_they_have_withou
     );
     sandbox.ok("predict gas --embeddings --out large.npy");
     assert!(sandbox.read("small.npy") == sandbox.read("large.npy"));
+}
+
+#[test]
+fn an_encoder_keeps_to_a_budget_that_is_smaller_than_its_sequences() {
+    let sandbox = Sandbox::new();
+    // They take 110 MiB.
+    ordered(&sandbox, "data", [30_000, 60, 16]);
+    let job = "train data encoder=gru encoder_hidden=16 epochs=1 threads=2";
+    for mode in ["gas", "exact"] {
+        assert!(peak(&sandbox, &format!("{job} mode={mode} memory=80MiB --out {mode}")) <= 80);
+    }
+    assert!(peak(&sandbox, "predict gas --out all.csv memory=80MiB threads=2") <= 80);
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod predict;
 mod resume;
 mod runs;
 mod schedule;
+mod sequences;
 mod support;
 mod tasks;
 mod train;

@@ -2,7 +2,7 @@
 
 use crate::support::{Graph, Sandbox, number};
 
-const MODELS: [&str; 8] = ["gcn", "sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin"];
+const MODELS: [&str; 9] = ["gcn", "sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin", "ggnn"];
 
 #[test]
 fn every_model_learns_and_gives_the_same_bytes_on_one_thread_and_on_two() {

@@ -48,7 +48,7 @@ fn an_extended_run_equals_a_longer_one_in_every_mode_and_model() {
     let sandbox = graphs();
     let modes = ["gas", "deferred", "exact", "full"];
     let by_mode = modes.map(|mode| format!("data mode={mode} num_layers=3 batch_norm=true"));
-    let models = ["sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin"];
+    let models = ["sage", "gat", "appnp", "gcn2", "pna", "pna_jk", "gin", "ggnn", "gcn jk=lstm"];
     let by_model = models.map(|model| format!("data model={model} mode=deferred"));
     let others = [
         "data max_steps=2 edge_dropout=0.2 grad_norm=0.1 num_layers=3",

@@ -84,17 +84,26 @@ impl Sandbox {
         file.iter().map(|(name, view)| (name.into(), floats(view.data()))).collect()
     }
 
+    /// Writes `name`.npy, with at least two axes.
+    pub fn save_array(&self, name: &str, dtype: &str, shape: &[usize], data: &[u8]) {
+        let shape = Vec::from_iter(shape.iter().map(usize::to_string)).join(", ");
+        let fields = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape})}}");
+        let header = format!("{fields:117}\n");
+        let bytes = [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat();
+        fs::write(self.path(&format!("{name}.npy")), bytes).unwrap();
+    }
+
     /// Writes the `arrays` layout. An empty array is left out, except for the edges.
     pub fn save(&self, folder: &str, graph: &Graph) {
         fs::create_dir_all(self.path(folder)).unwrap();
         let write = |name: &str, dtype: &str, columns: usize, values: usize, data: Vec<u8>| {
-            let shape = format!("({}, {columns})", values / columns);
-            let fields =
-                format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}}}");
-            let bytes = [b"\x93NUMPY\x01\x00\x76\x00", format!("{fields:117}\n").as_bytes(), &data]
-                .concat();
             if values > 0 || name == "edge_index" {
-                fs::write(self.path(&format!("{folder}/{name}.npy")), bytes).unwrap();
+                self.save_array(
+                    &format!("{folder}/{name}"),
+                    dtype,
+                    &[values / columns, columns],
+                    &data,
+                );
             }
         };
         let x = graph.x.iter().flat_map(|value| value.to_le_bytes());

@@ -10,18 +10,27 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::npy::Array;
-use super::{Imported, features};
+use super::{Imported, features, sequences};
 use crate::clean::{EdgeList, check_weight_count, check_weights, clean, node_id};
 use crate::dataset::{Content, MAX_NODES, check_nodes, check_rows};
 use crate::features::{DEGREE_BUCKETS, check_width};
 use crate::outline::Origin;
 use crate::task::GivenLabels;
 use crate::values::{Home, Values};
-use crate::{Error, Labels, Outline, Result, Room, Split, Task};
+use crate::{Error, Labels, Outline, Result, Room, Sequences, Split, Task};
 
 const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
-const NAMES: [&str; 7] =
-    ["edge_index", "edge_weight", "x", "y", "train_mask", "val_mask", "test_mask"];
+const NAMES: [&str; 9] = [
+    "edge_index",
+    "edge_weight",
+    "x",
+    "x_seq",
+    "seq_len",
+    "y",
+    "train_mask",
+    "val_mask",
+    "test_mask",
+];
 /// The most that deflate can expand its input.
 const MAX_EXPANSION: u64 = 1032;
 /// Where only the edges tell the number of nodes, this many may be left without one.
@@ -138,23 +147,32 @@ pub(super) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
     let splits =
         MASKS.iter().try_fold(0, |most, name| columns(name).map(|count| count.max(most)))?;
     let weighted = store.array("edge_weight")?.is_some();
-    let (features, values, column_major) = match store.array("x")?.filter(|x| !x.is_empty()) {
-        Some(x) => {
-            let width = x.matrix()?.1;
-            check_width(width).map_err(|cause| x.error(cause))?;
-            (width, width, x.column_major)
-        }
-        None => (DEGREE_BUCKETS, 5, false),
-    };
+    let (sequence_shape, transposes) = sequence_shape(store, nodes)?.unwrap_or_default();
+    let (features, values, column_major, made_features) =
+        match store.array("x")?.filter(|x| !x.is_empty()) {
+            Some(x) => {
+                let width = x.matrix()?.1;
+                check_width(width).map_err(|cause| x.error(cause))?;
+                (width, width, x.column_major, false)
+            }
+            None => (DEGREE_BUCKETS, 5, false, true),
+        };
     Ok(Outline {
         nodes,
         entries: if directed { edges } else { 2 * edges },
         weighted,
         features,
         feature_bytes: 4 * nodes as u64 * values as u64 + 8,
+        made_features,
+        sequence_shape,
         label_values,
         splits,
-        origin: Origin::Arrays { path: store.path.into(), edges, directed, column_major },
+        origin: Origin::Arrays {
+            path: store.path.into(),
+            edges,
+            directed,
+            column_major: column_major || transposes,
+        },
         others: (0, 0),
     })
 }
@@ -178,16 +196,43 @@ pub(super) fn read(
     let cleaned = clean(nodes, list, directed, home, room)?;
     let features =
         store.array("x")?.filter(|x| !x.is_empty()).map(|x| features::read(x, home, room));
-    Ok((Content::new(cleaned, features.transpose()?)?, labels))
+    let content = Content::new(cleaned, features.transpose()?)?;
+    Ok((content.with_sequences(read_sequences(store, nodes, home, room)?)?, labels))
 }
 
-/// The number of nodes, if `x` or `y` tells it.
+/// The steps in `x_seq` and the values in each, and whether it is column-major.
+fn sequence_shape(store: &mut Store, nodes: usize) -> Result<Option<([usize; 2], bool)>> {
+    let Some(x_seq) = store.array("x_seq")?.filter(|x| !x.is_empty()) else { return Ok(None) };
+    let [rows, steps, width] = sequences::shape(&x_seq)?;
+    check_rows(rows, nodes).map_err(|cause| x_seq.error(cause))?;
+    Ok(Some(([steps, width], x_seq.column_major)))
+}
+
+fn read_sequences(
+    store: &mut Store,
+    nodes: usize,
+    home: Home,
+    room: &Room,
+) -> Result<Option<Sequences>> {
+    let Some(([steps, width], _)) = sequence_shape(store, nodes)? else { return Ok(None) };
+    let lengths = match store.array("seq_len")? {
+        Some(seq_len) => sequences::read_lengths(seq_len, [nodes, steps, width])?,
+        None => vec![steps as u32; nodes],
+    };
+    store.array("x_seq")?.map(|x_seq| sequences::read(x_seq, lengths, home, room)).transpose()
+}
+
+/// The number of nodes, if `x`, `y` or `x_seq` tells it.
 fn stated_nodes(store: &mut Store) -> Result<Option<usize>> {
-    for name in ["x", "y"] {
+    for name in ["x", "y", "x_seq"] {
         let Some(array) = store.array(name)? else {
             continue;
         };
-        let (rows, columns) = array.matrix()?;
+        let (rows, columns) = match name {
+            "x_seq" if array.is_empty() => continue,
+            "x_seq" => sequences::shape(&array).map(|[rows, steps, _]| (rows, steps))?,
+            _ => array.matrix()?,
+        };
         if columns > 0 {
             check_nodes(rows).map_err(|cause| array.error(cause))?;
             return Ok(Some(rows));

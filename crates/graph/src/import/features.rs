@@ -17,19 +17,12 @@ pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows>
     let count = rows as u64 * width as u64;
     let mut values = Values::new(home, &format!("{FEATURES}.values"), count, room)?;
     let mut filled = 0;
-    let mut push = |piece: &[f32]| {
+    stream_rows(array, [rows, width], home, room, |piece| {
         check_finite(piece, values.len() as usize, width)
             .map_err(|cause| Error::invalid(&file, cause))?;
         filled += piece.iter().filter(|&&value| value != 0.0).count() as u64;
         values.push(piece)
-    };
-    if array.column_major && width > 1 {
-        let mut columns = Values::new(home.passing(), "", count, room)?;
-        array.stream_floats(|piece| columns.push(piece))?;
-        transpose(&columns, rows as u64, width, room, push)?;
-    } else {
-        array.stream_floats(&mut push)?;
-    }
+    })?;
     let dense = FeatureRows::new(Form::Dense { width, values });
     if width < SPARSE_WIDTH || filled * 100 > count * SPARSE_PERCENT {
         return Ok(dense);
@@ -50,6 +43,22 @@ pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows>
         sparse.push(Band { values: Some(&kept), ..band.band() })
     })?;
     Ok(FeatureRows::new(Form::Sparse(sparse.finish())))
+}
+
+/// Visits the values of `array`, as a matrix of this shape, row after row and a piece at a time.
+pub(super) fn stream_rows(
+    array: Array,
+    [rows, width]: [usize; 2],
+    home: Home,
+    room: &Room,
+    visit: impl FnMut(&[f32]) -> Result<()>,
+) -> Result<()> {
+    if !array.column_major || width == 1 {
+        return array.stream_floats(visit);
+    }
+    let mut columns = Values::new(home.passing(), "", rows as u64 * width as u64, room)?;
+    array.stream_floats(|piece| columns.push(piece))?;
+    transpose(&columns, rows as u64, width, room, visit)
 }
 
 /// Visits column-major values as bands of rows.

@@ -8,6 +8,7 @@ mod folder;
 mod npy;
 mod pickle;
 mod planetoid;
+mod sequences;
 pub(crate) mod stored;
 
 pub use arrays::is_array_of;

@@ -1,7 +1,7 @@
 //! The format of imported data: a folder of cleaned arrays that are read where they lie.
 //!
-//! All is little-endian. `edges.columns`, `edges.values`, `features.columns` and `features.values`
-//! are bare arrays of `u32` and `f32`. `graph.halograph` is written last and renamed into place:
+//! All is little-endian. `edges.columns`, `edges.values`, `features.columns`, `features.values`
+//! and `sequences.values` are bare arrays of `u32` and `f32`. `graph.halograph` is written last and renamed into place:
 //! [`MAGIC`], the version as `u64`, and then sections. A section is its length in bytes, its
 //! bytes, and a checksum. The first is the [`Head`], which has the hashes of the bare arrays.
 
@@ -16,12 +16,13 @@ use super::Imported;
 use crate::clean::Cleaned;
 use crate::dataset::{Content, check_nodes};
 use crate::disk::{Disk, FileArray};
-use crate::features::{DEGREE_BUCKETS, Form, check_width};
+use crate::features::{DEGREE_BUCKETS, Form, MAX_WIDTH, check_width};
 use crate::labels::MAX_CLASSES;
 use crate::rows::Files;
+use crate::sequences::SEQUENCES;
 use crate::task::GivenLabels;
 use crate::values::Values;
-use crate::{Error, FeatureRows, Outline, Result, Room, SparseRows, Split};
+use crate::{Error, FeatureRows, Outline, Result, Room, Sequences, SparseRows, Split};
 
 const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// Raise this when the format or the cleaning changes.
@@ -30,7 +31,8 @@ const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
 pub(crate) const EDGES: &str = "edges";
 pub(crate) const FEATURES: &str = "features";
-const ARRAYS: [&str; 4] = ["edges.columns", "edges.values", "features.columns", "features.values"];
+const ARRAYS: [&str; 5] =
+    ["edges.columns", "edges.values", "features.columns", "features.values", "sequences.values"];
 
 /// How the features are stored.
 const MADE: u64 = 0;
@@ -53,6 +55,8 @@ pub(crate) struct Head {
     feature_values: u64,
     label_values: u64,
     splits: u64,
+    /// [`Sequences::shape`], or zeros.
+    sequence_shape: [u64; 2],
     hashes: [u64; 3],
 }
 
@@ -76,6 +80,10 @@ impl Head {
             feature_values,
             label_values: labels.width as u64,
             splits: labels.splits.len() as u64,
+            sequence_shape: content
+                .sequences
+                .as_ref()
+                .map_or([0; 2], |all| all.shape().map(|axis| axis as u64)),
             hashes: *hashes,
         }
     }
@@ -100,6 +108,8 @@ impl Head {
                 MADE => 16 * (self.nodes + 1),
                 _ => 8 * (self.feature_values + self.nodes + 1),
             },
+            made_features: self.form == MADE,
+            sequence_shape: self.sequence_shape.map(|axis| axis as usize),
             label_values: self.label_values as usize,
             splits: self.splits as usize,
             ..Outline::default()
@@ -110,18 +120,21 @@ impl Head {
         let directed = self.directed.map_or(2, u64::from);
         let edges = [self.stamp, directed, self.weighted.into(), self.nodes, self.entries];
         let rest = [self.form, self.width, self.feature_values, self.label_values, self.splits];
-        [&edges[..], &rest, &self.hashes].concat()
+        [&edges[..], &rest, &self.sequence_shape, &self.hashes].concat()
     }
 
     fn from_words(words: &[u64]) -> Option<Head> {
         let (&[stamp, directed, weighted, nodes, entries], words) = words.split_first_chunk()?;
-        let (&[form, width, feature_values, label_values, splits], hashes) =
+        let (&[form, width, feature_values, label_values, splits], words) =
             words.split_first_chunk()?;
+        let (&[steps, step_width], hashes) = words.split_first_chunk()?;
         check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
         let sane = form <= SPARSE_ONES
             && (form != DENSE || feature_values == nodes * width)
             && label_values <= MAX_CLASSES as u64
             && entries.max(feature_values) < 1 << 56
+            && steps.saturating_mul(step_width) <= MAX_WIDTH as u64
+            && (steps == 0) == (step_width == 0)
             && splits < 1 << 24;
         sane.then_some(Head {
             stamp,
@@ -134,6 +147,7 @@ impl Head {
             feature_values,
             label_values,
             splits,
+            sequence_shape: [steps, step_width],
             hashes: hashes.try_into().ok()?,
         })
     }
@@ -169,6 +183,7 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
     if let Some(Form::Sparse(rows)) = content.features.as_ref().map(|features| &features.form) {
         sections.push(cast_slice(rows.offsets()));
     }
+    sections.extend(content.sequences.iter().map(|all| cast_slice(&all.lengths)));
     sections.push(cast_slice(&labels.values));
     for Split { train, val, test, .. } in &labels.splits {
         sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
@@ -217,6 +232,7 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
         form => Some(Form::Sparse(rows(FEATURES, count, width, form == SPARSE)?)),
     };
 
+    let sequences = read_sequences(folder, &head, &mut index)?;
     let values: Vec<f32> = index.section()?;
     index.require(values.len() as u64 == head.nodes * head.label_values)?;
     let mut list = || -> Result<Vec<u32>> {
@@ -230,12 +246,21 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
     let notes = text()?.lines().map(String::from).collect();
 
     let cleaned = Cleaned { edges, directed: head.directed, notes };
-    let content = Content::new(cleaned, form.map(FeatureRows::new))?;
+    let content = Content::new(cleaned, form.map(FeatureRows::new))?.with_sequences(sequences)?;
     if content.hashes != head.hashes {
         return Err(Error::damaged(folder));
     }
     let width = head.label_values as usize;
     Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
+}
+
+fn read_sequences(folder: &Path, head: &Head, index: &mut Reader) -> Result<Option<Sequences>> {
+    let [steps @ (1..), width] = head.sequence_shape else { return Ok(None) };
+    let count = head.nodes * steps * width;
+    let values = Values::File(array(folder.join(format!("{SEQUENCES}.values")), count)?, count);
+    let steps = FeatureRows::new(Form::Dense { width: (steps * width) as usize, values });
+    let sequences = Sequences { steps, width: width as usize, lengths: index.section()? };
+    index.require(sequences.check(head.nodes as usize).is_ok()).map(|()| Some(sequences))
 }
 
 fn open(path: &Path) -> Result<(File, u64)> {

@@ -8,6 +8,7 @@ mod imported;
 mod partition;
 mod planetoid;
 mod rooms;
+mod sequences;
 mod splits;
 mod tasks;
 

@@ -1,6 +1,7 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
 mod network;
+mod part;
 pub(crate) mod sealed;
 mod start;
 mod state_dict;
@@ -9,11 +10,12 @@ mod tests;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use serde_json::Value;
 
+pub(crate) use self::network::drawn;
 pub use self::network::{Loss, Network};
+pub(crate) use self::part::Part;
 pub use self::state_dict::StateDict;
 use crate::models::{self, Ends};
 use crate::nn::{Layout, NamedTensor};
@@ -53,6 +55,8 @@ pub(crate) struct Checkpoint {
     pub data: PathBuf,
     pub features: usize,
     pub made_features: bool,
+    /// The values in a step of a sequence, or 0 without an encoder.
+    pub step_features: usize,
     pub classes: usize,
     pub task: Task,
     pub mean_log_degree: f32,
@@ -68,8 +72,9 @@ impl Checkpoint {
     }
 
     pub fn ends(&self) -> Ends {
-        let &Checkpoint { features, classes, mean_log_degree, .. } = self;
-        Ends { features, classes, mean_log_degree }
+        let &Checkpoint { step_features, classes, mean_log_degree, .. } = self;
+        let features = Ends::features_taken(self.features, self.made_features, &self.config);
+        Ends { features, step_features, classes, mean_log_degree }
     }
 
     fn layout(&self) -> Result<Layout> {
@@ -106,6 +111,9 @@ impl Checkpoint {
             ("run", self.run.to_string()),
             ("epoch", self.epoch.to_string()),
         ];
+        let of_encoder =
+            self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
+        let metadata = metadata.into_iter().chain(of_encoder);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
         for NamedTensor { name, shape, values } in &self.tensors {
@@ -118,22 +126,21 @@ impl Checkpoint {
     /// than the file has.
     fn load_from(state: &StateDict, prefix: &str) -> Result<Checkpoint> {
         let part = Part { state, prefix };
-        if !part.is_model() {
+        if !part.is_of(FORMAT) {
             let place = if prefix.is_empty() { "".into() } else { format!(" under `{prefix}`") };
             return Err(Error::bad_input(format!(
                 "is not a model that `halograph train` wrote{place}; to make one from a PyTorch \
                  state dict, train with weights=FILE epochs=0"
             )));
         }
-        let version: u32 = part.field("format_version")?;
-        if version > VERSION {
-            return Err(Error::bad_input(format!(
-                "has the newer format {version}, and this halograph reads up to {VERSION}; update it"
-            )));
-        }
+        part.check_version(VERSION)?;
         models::kind(&part.field::<String>("model")?)?;
+        let config = Settings::from_stored(&part.field("settings")?)?.resolve()?;
+        let step_features =
+            config.encoder.map(|_| part.field_if("step_features", |width| WIDTHS.contains(width)));
         let checkpoint = Checkpoint {
-            config: Settings::from_stored(&part.field("settings")?)?.resolve()?,
+            config,
+            step_features: step_features.unwrap_or(Ok(0))?,
             data: part.field("data")?,
             features: part.field_if("features", |width| WIDTHS.contains(width))?,
             made_features: part.field("made_features")?,
@@ -149,43 +156,8 @@ impl Checkpoint {
     }
 }
 
-/// The entries of a state dict whose keys start with a prefix.
-struct Part<'a> {
-    state: &'a StateDict,
-    prefix: &'a str,
-}
-
-impl Part<'_> {
-    fn is_model(&self) -> bool {
-        self.field::<String>("format").is_ok_and(|format| format == FORMAT)
-    }
-
-    fn field<T: FromStr>(&self, key: &str) -> Result<T> {
-        self.field_if(key, |_| true)
-    }
-
-    fn field_if<T: FromStr>(&self, key: &str, is_sound: impl Fn(&T) -> bool) -> Result<T> {
-        let key = format!("{}{key}", self.prefix);
-        let value = self.state.metadata.get(&key).and_then(|text| text.parse().ok());
-        value.filter(is_sound).ok_or_else(|| {
-            let advice = "copy the file again";
-            Error::bad_input(format!("`{key}` in its metadata is missing or damaged; {advice}"))
-        })
-    }
-
-    fn tensors(&self) -> Result<Vec<NamedTensor>> {
-        let all = self.state.tensors.iter();
-        let ours = all.filter_map(|(key, tensor)| Some((key.strip_prefix(self.prefix)?, tensor)));
-        ours.map(|(name, tensor)| {
-            let (name, shape) = (name.into(), tensor.shape().into());
-            Ok(NamedTensor { name, shape, values: tensor.to_vec()? })
-        })
-        .collect()
-    }
-}
-
 /// Checks that `tensors` are those of `layout`, and finite.
-fn check(layout: &Layout, tensors: &[NamedTensor]) -> Result<()> {
+pub(crate) fn check(layout: &Layout, tensors: &[NamedTensor]) -> Result<()> {
     layout.check(tensors)?;
     let negative =
         |t: &&NamedTensor| t.name.ends_with("running_var") && t.values.iter().any(|&v| v < 0.0);

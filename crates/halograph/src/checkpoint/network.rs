@@ -57,7 +57,8 @@ pub enum Loss {
 impl Network {
     /// A model from `features` to `outputs` values for each node, with the weights that training
     /// would start from: those of the setting `weights`, or else of `seed`. Unless `task` says
-    /// otherwise, the outputs are classes.
+    /// otherwise, the outputs are classes. A model with an `encoder` takes its widths from data, so
+    /// [`train`](crate::train) makes it, with `epochs=0` if need be.
     pub fn new(
         settings: &Settings,
         features: usize,
@@ -78,6 +79,7 @@ impl Network {
             data: PathBuf::new(),
             features,
             made_features: false,
+            step_features: 0,
             classes: outputs,
             mean_log_degree: 0.0,
             run: 0,
@@ -212,7 +214,7 @@ impl Network {
 }
 
 /// The weights that the engine starts a run from: the first child of the run's key draws them.
-fn drawn(layout: &Layout, seed: u64) -> Result<Vec<NamedTensor>> {
+pub(crate) fn drawn(layout: &Layout, seed: u64) -> Result<Vec<NamedTensor>> {
     Weights::new(layout, &Device::cpu().0, seed)?.to_host()
 }
 

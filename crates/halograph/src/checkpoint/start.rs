@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Checkpoint, Part, StateDict, check};
+use super::{Checkpoint, FORMAT, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
 use crate::settings::text;
 use crate::{Event, Result};
@@ -12,7 +12,8 @@ use crate::{Event, Result};
 const SPARE: [&str; 3] = ["bns.", "reg_modules.", "nonreg_modules."];
 
 /// The settings that change what a model computes, but none of its tensors' shapes.
-const SHAPELESS: [&str; 9] = [
+const SHAPELESS: [&str; 10] = [
+    "encoder",
     "residual",
     "alpha",
     "theta",
@@ -37,7 +38,7 @@ impl Checkpoint {
         };
         let (state, layout) = (StateDict::load(&path)?, self.layout()?);
         let whole = Part { state: &state, prefix: "" };
-        let tensors = match whole.is_model() {
+        let tensors = match whole.is_of(FORMAT) {
             true => Checkpoint::load_from(&state, "").map(|earlier| self.adopt(earlier, tell)),
             false => whole.tensors().map(|tensors| without_spares(tensors, &layout, tell)),
         };

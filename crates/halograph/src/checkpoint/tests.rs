@@ -97,7 +97,7 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
 #[test]
 fn only_gin_may_lack_running_moments() {
     let fit = |key, value| {
-        let ends = Ends { features: 5, classes: 3, mean_log_degree: 0.0 };
+        let ends = Ends { features: 5, step_features: 0, classes: 3, mean_log_degree: 0.0 };
         let (_, layout) =
             models::build(&Settings::default().set(key, value).unwrap().resolve().unwrap(), ends)
                 .unwrap();

@@ -80,7 +80,8 @@ impl Engine {
 
     pub(super) fn prepare(&self, batch: Batch, phase: Phase) -> Result<Ready> {
         let (labelled, terms) = self.labelled()?.in_batch(&batch, &self.device)?;
-        let inputs = self.tables.pull_inputs(&batch, &self.sketch, phase)?;
+        let inputs =
+            self.tables.pull_inputs(&batch, &self.sketch, 0..=self.sketch.last(), phase)?;
         let histories = self.tables.histories.iter().take(PULLS_AHEAD);
         let pulls = histories.map(|history| history.pull_halo(&batch.subgraph.nodes));
         Ok(Ready { pulls: pulls.collect::<Result<_, _>>()?, batch, labelled, terms, inputs })
@@ -98,29 +99,28 @@ pub(super) fn forward(
     narrows: bool,
 ) -> Result<Var> {
     let (Ready { batch, labelled, inputs, mut pulls, .. }, last) = (ready, sketch.last());
-    let (model, widths, nodes) = (&*sketch.model, &sketch.widths, &batch.subgraph.nodes);
-    let mut x = step.run_encode(model, tables.deliver_inputs(&batch, inputs)?)?;
+    let (model, widths, nodes) = (&sketch.model, &sketch.widths, &batch.subgraph.nodes);
+    let (mut inputs, mut before) = (tables.deliver_inputs(&batch, inputs)?, None);
     let Tables { histories, gradients, .. } = tables;
     for layer in 0..last {
         let pending = gradients.get_mut(&layer).filter(|_| step.tape.is_recording());
         let late = pending.as_ref().map(|table| table.pull_own(nodes)).transpose()?;
-        let own = step.run_layer(model, layer, widths[layer], x)?;
+        let own = model.run(step, (layer, widths[layer]), &mut inputs, before, None)?;
         histories[layer].push(&own)?;
         let halo = pulls.pop_front().expect("every layer's pull is started ahead of it");
         if let Some(later) = histories.get(layer + PULLS_AHEAD) {
             pulls.push_back(later.pull_halo(nodes)?);
         }
-        x = histories[layer].deliver(halo, Some(own))?;
+        let mut x = histories[layer].deliver(halo, Some(own))?;
         if let Some((table, late)) = pending.zip(late) {
             step.tape.seed(&x.clone().own(), table.deliver(late, None)?.into_matrix()?)?;
             let zeros = Matrix::blank(table.device(), nodes.own(), widths[layer])?;
             table.push(&Var::new(zeros.into(), nodes)?)?;
             x = step.tape.watch(x, sketch.tensors + layer);
         }
+        before = Some(x);
     }
-    if narrows {
-        step.narrow(labelled);
-    }
-    let x = step.run_layer(model, last, widths[last], x)?;
-    step.run_readout(model, widths[last + 1], x)
+    let x =
+        model.run(step, (last, widths[last]), &mut inputs, before, narrows.then_some(labelled))?;
+    step.run_readout(&*model.model, widths[last + 1], x)
 }

@@ -20,8 +20,8 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, choose_batches, in_order,
-    shuffled,
+    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
+    in_order, shuffled,
 };
 use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
 
@@ -86,7 +86,7 @@ impl Engine {
         site: Site,
         config: &Config,
     ) -> Result<(Self, Labels)> {
-        let Dataset { edges, symmetric, features, labels, .. } = data;
+        let Dataset { edges, symmetric, features, sequences, labels, .. } = data;
         let (Batches { partition, batch_size }, Site { device, host, room, placement }) =
             (batches, site);
         let (original, in_order) =
@@ -96,10 +96,10 @@ impl Engine {
 
         let weighted = models::kind(&config.model)?.weighted;
         let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm, weighted };
-        let room = &Room {
-            bytes: room.bytes.saturating_sub(features.resident_bytes() + labels.bytes()),
-            ..room.clone()
-        };
+        let held = features.resident_bytes()
+            + sequences.as_ref().map_or(0, Sequences::resident_bytes)
+            + labels.bytes();
+        let room = &Room { bytes: room.bytes.saturating_sub(held), ..room.clone() };
         let edges = match homes.placement.of(Item::Graph) {
             Spot::File => {
                 let graph = FileGraph::new(edges, &partition, adjacency, room)?;
@@ -118,13 +118,12 @@ impl Engine {
                 Edges::resident(graph, sparse, &original, &in_order, device, place)?
             }
         };
-        let dense =
-            (!features.is_sparse()).then(|| homes.features(&features, &original)).transpose()?;
+        let given = homes.given(&features, sequences.as_ref(), &original)?;
         // The data set's memory is free before the tables and the batches take theirs.
         let Partition { bounds, .. } = partition;
-        drop(features);
+        drop((features, sequences));
         machine::release_freed_memory();
-        let mut tables = Tables::new(&homes, dense, sketch, config)?;
+        let mut tables = Tables::new(&homes, given, sketch, config)?;
         tables.aggregate_features(&homes, &edges, &in_order)?;
 
         let mut renumbered = vec![0; original.len()];

@@ -45,15 +45,12 @@ pub(super) struct Ran<'a> {
 /// What a stage reads for one batch, on its way to the device.
 struct Loaded {
     batch: Batch,
-    input: Input,
+    inputs: InputPulls,
+    /// The output of the stage before.
+    before: Option<Pull>,
     carry: Vec<Pull>,
     /// The gradients of the layer's output, and of the entries that it adds to the carry.
     gradients: Option<(Pull, Vec<Pull>)>,
-}
-
-enum Input {
-    Features(InputPulls),
-    History(Pull),
 }
 
 impl Pass<'_> {
@@ -70,11 +67,11 @@ impl Engine {
         mut visit: impl FnMut(Ran) -> Result<()>,
     ) -> Result<()> {
         let (Pass { layer, phase, whole, gradients }, sketch) = (pass, &*self.sketch.clone());
-        let (model, stage, weights) = (&*sketch.model, &sketch.stages[layer], sketch.tensors);
+        let (model, stage, weights) = (&sketch.model, &sketch.stages[layer], sketch.tensors);
         let (records, is_last) = (gradients != Gradients::Nothing, layer == sketch.last());
         let mut batches = self.edges.batches(self.in_order.clone(), records)?;
         let mut next = batches.next().map(|batch| self.load(pass, batch?)).transpose()?;
-        while let Some(Loaded { batch, input, carry, gradients: seeds }) = next {
+        while let Some(Loaded { batch, inputs, before, carry, gradients: seeds }) = next {
             // The next batch's rows travel while this one is computed.
             next = batches.next().map(|batch| self.load(pass, batch?)).transpose()?;
 
@@ -90,19 +87,17 @@ impl Engine {
                 let rows = self.tables.carry[entry].deliver(pull, None)?;
                 step.carry[entry] = Some(watched(&mut step, rows, 1 + entry));
             }
-            let x = match input {
-                Input::Features(pulls) => {
-                    step.run_encode(model, self.tables.deliver_inputs(&batch, pulls)?)?
-                }
-                Input::History(pull) => {
-                    watched(&mut step, self.tables.histories[layer - 1].deliver(pull, None)?, 0)
-                }
-            };
-            if records && is_last && sketch.ends_row_by_row() {
-                step.narrow(self.labelled()?.in_batch(&batch, &self.device)?.0);
-            }
-            let out = step.run_layer(model, layer, sketch.widths[layer], x)?;
-            let logits = is_last.then(|| step.run_readout(model, sketch.ends.classes, out.clone()));
+            let inputs = &mut self.tables.deliver_inputs(&batch, inputs)?;
+            let before = before.map(|pull| self.tables.histories[layer - 1].deliver(pull, None));
+            let before = before.transpose()?.map(|x| watched(&mut step, x, 0));
+            let narrows = records && is_last && sketch.ends_row_by_row();
+            let targets =
+                narrows.then(|| self.labelled()?.in_batch(&batch, &self.device)).transpose()?;
+            let targets = targets.map(|(labelled, _)| labelled);
+            let out =
+                model.run(&mut step, (layer, sketch.widths[layer]), inputs, before, targets)?;
+            let logits =
+                is_last.then(|| step.run_readout(&*model.model, sketch.ends.classes, out.clone()));
 
             let (grad, of_carry) = seeds.unzip();
             for (entry, pull) in stage.keeps.clone().zip(of_carry.into_iter().flatten()) {
@@ -123,10 +118,13 @@ impl Engine {
     fn load(&self, pass: Pass, batch: Batch) -> Result<Loaded> {
         let (nodes, tables, stage) =
             (&batch.subgraph.nodes, &self.tables, &self.sketch.stages[pass.layer]);
-        let input = match pass.layer {
-            0 => Input::Features(tables.pull_inputs(&batch, &self.sketch, pass.phase)?),
-            layer => Input::History(tables.histories[layer - 1].pull(nodes)?),
-        };
+        let inputs =
+            tables.pull_inputs(&batch, &self.sketch, pass.layer..=pass.layer, pass.phase)?;
+        let before = pass
+            .layer
+            .checked_sub(1)
+            .map(|before| tables.histories[before].pull(nodes))
+            .transpose()?;
         let carry = stage.reads.iter().map(|&entry| tables.carry[entry].pull_own(nodes));
         let mut gradients = None;
         if pass.gradients != Gradients::Nothing && pass.layer < self.sketch.last() {
@@ -136,7 +134,7 @@ impl Engine {
             let of_layer = tables.gradients[&self.gradient_tables[pass.layer]].pull_own(nodes)?;
             gradients = Some((of_layer, of_carry.collect::<Result<_, _>>()?));
         }
-        Ok(Loaded { carry: carry.collect::<Result<_, _>>()?, batch, input, gradients })
+        Ok(Loaded { carry: carry.collect::<Result<_, _>>()?, batch, inputs, before, gradients })
     }
 }
 

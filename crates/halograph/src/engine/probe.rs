@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{Csr, Dataset, Features, Labels, Partition, Room};
+use halograph_graph::{Csr, Dataset, Features, Labels, Partition, Room, Sequences};
 use halograph_tensor::{Device, Key};
 
 use super::{Engine, Site, Sketch};
@@ -24,7 +24,7 @@ pub(crate) fn row_bytes(
     sparse: bool,
     config: &Config,
 ) -> Result<[u64; 2]> {
-    let (nodes, width) = ((MANY + FEW) as usize, sketch.ends.features);
+    let (nodes, width) = ((MANY + FEW) as usize, sketch.ends.features.max(1));
     let features = match sparse {
         true => Features::Sparse(Csr {
             offsets: vec![0; nodes + 1],
@@ -35,8 +35,12 @@ pub(crate) fn row_bytes(
         false => Features::Dense { width, values: vec![0.0; nodes * width] },
     };
     let edges = Vec::from_iter((0..MANY).map(|node| (node, MANY + node % FEW)));
-    let data =
+    let mut data =
         Dataset::new(nodes, &edges, None, false, features, Labels::new(vec![0; nodes], None))?;
+    if let width @ 1.. = sketch.ends.step_features {
+        let steps = Features::Dense { width, values: vec![0.0; nodes * width] }.into();
+        data = data.with_sequences(Sequences { steps, width, lengths: vec![1; nodes] })?;
+    }
     let all = Vec::from_iter(0..MANY + FEW);
     let partition =
         Partition { original: all.clone(), bounds: vec![0, MANY, MANY + FEW], notes: Vec::new() };

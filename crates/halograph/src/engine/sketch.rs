@@ -3,30 +3,32 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Sparse, Tape, Var};
+use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Sequences, Shape, Sparse, Tape, Var};
 
 use crate::Result;
 use crate::models::Ends;
-use crate::nn::{Inputs, Layout, Model, Phase, Step, Subgraph, Weights};
+use crate::nn::{Inputs, Layout, Phase, Stages, Step, Subgraph, Weights};
 use crate::settings::{Config, Mode};
 
 /// A model, and its needs. Its steps are pure, so these are the same on every batch.
 pub(crate) struct Sketch {
-    pub model: Box<dyn Model>,
+    pub model: Stages,
     pub layout: Layout,
     /// The number of tensors in `layout`. A tape lists other gradients after theirs.
     pub tensors: usize,
     pub ends: Ends,
-    /// Of each layer, and then of the readout.
+    /// Of each stage, and then of the readout.
     pub widths: Vec<usize>,
     pub stages: Vec<Stage>,
     /// The width of each entry of the carry that is kept before the last stage.
     pub carry: Vec<usize>,
     /// Whether the first layer aggregates the untouched features, in evaluation and in training.
     pub aggregates: [bool; 2],
+    /// Each use of recurrent layers, with its steps unless the data decides those.
+    pub recurrences: Vec<(Shape, Option<usize>)>,
 }
 
-/// One layer, with `encode` if it is the first and `readout` if it is the last.
+/// The encoder, or one layer with `encode` if it is the first and `readout` if it is the last.
 pub(crate) struct Stage {
     /// The uses of batch norm in training.
     pub norms: usize,
@@ -36,7 +38,7 @@ pub(crate) struct Stage {
 }
 
 impl Sketch {
-    pub fn new(model: Box<dyn Model>, layout: Layout, ends: Ends, config: &Config) -> Result<Self> {
+    pub fn new(model: Stages, layout: Layout, ends: Ends, config: &Config) -> Result<Self> {
         let (cpu, widths) = (&Device::cpu(), [model.widths(), vec![ends.classes]].concat());
         let (weights, last) = (Weights::new(&layout, cpu, 0)?, widths.len() - 2);
         let edges = Csr::new(cpu, None, vec![0, 1, 2], vec![1, 0], None, 2)?;
@@ -50,29 +52,31 @@ impl Sketch {
 
         let training = Phase::Training { key: Key::new(0), edge_dropout: config.edge_dropout };
         let (mut stages, mut carry, mut aggregates) = (Vec::new(), Vec::new(), [false; 2]);
+        let mut recurrences = Vec::new();
         for (phase, aggregates) in [Phase::Evaluation, training].into_iter().zip(&mut aggregates) {
             let mut step = Step::new(&subgraph, &weights, phase, Tape::new(true));
+            let given = |width: usize| (width > 0).then(|| blank(width)).transpose();
+            let one_step =
+                |steps: Var| Sequences { steps: steps.own(), lengths: Some(vec![1]), first: None };
+            let (sequences, features) =
+                (given(ends.step_features)?.map(one_step), given(ends.features)?);
+            let mut inputs = Inputs { sequences, features, aggregated: None };
             stages.clear();
             for layer in 0..=last {
                 let kept = step.carry.len();
-                let x = match layer {
-                    0 => step.run_encode(
-                        &*model,
-                        Inputs { features: blank(ends.features)?, aggregated: None },
-                    )?,
-                    _ => blank(widths[layer - 1])?,
-                };
-                let x = step.run_layer(&*model, layer, widths[layer], x)?;
+                let before =
+                    layer.checked_sub(1).map(|before| blank(widths[before])).transpose()?;
+                let x = model.run(&mut step, (layer, widths[layer]), &mut inputs, before, None)?;
                 if layer == last {
                     carry = step.carry[..kept].iter().flatten().map(Var::cols).collect();
-                    step.run_readout(&*model, ends.classes, x)?;
+                    step.run_readout(&*model.model, ends.classes, x)?;
                 }
                 let reads = (0..kept).filter(|entry| step.read.contains(entry)).collect();
                 step.read.clear();
                 let norms = step.norms.drain(..).count();
                 stages.push(Stage { norms, keeps: kept..step.carry.len(), reads });
             }
-            *aggregates = step.aggregates_features;
+            (*aggregates, recurrences) = (step.aggregates_features, step.recurrences);
         }
         Ok(Self {
             tensors: layout.shapes().count(),
@@ -83,10 +87,11 @@ impl Sketch {
             stages,
             carry,
             aggregates,
+            recurrences,
         })
     }
 
-    /// The number of the last layer, and so of histories.
+    /// The number of the last stage, and so of histories.
     pub fn last(&self) -> usize {
         self.stages.len() - 1
     }

@@ -1,11 +1,13 @@
 //! Everything that has a row for each node, stored where the plan says.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use halograph_graph::FeatureRows;
-use halograph_tensor::{Block, Device, Disk, Dtype, Home, Place, Pull, Table, Tape, Var};
+use halograph_tensor::{
+    Block, Device, Disk, Dtype, Home, Place, Pull, Sequences, Table, Tape, Var,
+};
 
 use super::Sketch;
 use super::edges::{Batch, Edges};
@@ -18,14 +20,21 @@ use crate::settings::Config;
 const BAND: usize = 1 << 18;
 
 pub(super) struct Tables {
-    /// Unless they are sparse.
-    features: Option<Table>,
+    given: Given,
     aggregated: Option<Table>,
     pub histories: Vec<Table>,
     pub carry: Vec<Table>,
     /// Of the histories, by [`Sketch::gradient_tables`].
     pub gradients: BTreeMap<usize, Table>,
     pub carry_gradients: Vec<Table>,
+}
+
+/// The tables of the data that the model reads.
+pub(super) struct Given {
+    /// Unless they are sparse.
+    features: Option<Table>,
+    /// With their lengths.
+    sequences: Option<(Table, Vec<u32>)>,
 }
 
 /// Makes tables.
@@ -47,10 +56,27 @@ impl Homes {
         Ok(Table::at(&self.device, &home, dtype, self.nodes, width)?)
     }
 
-    /// Dense `features`, in the order of `original`.
-    pub fn features(&self, features: &FeatureRows, original: &[u32]) -> Result<Table> {
+    /// Those that the plan lists, in the order of `original`.
+    pub fn given(
+        &self,
+        features: &FeatureRows,
+        sequences: Option<&halograph_graph::Sequences>,
+        original: &[u32],
+    ) -> Result<Given> {
+        let sequences = sequences.map(|all| {
+            let lengths = original.iter().map(|&id| all.lengths[id as usize]).collect();
+            self.filled(Item::Sequences, &all.steps, original).map(|steps| (steps, lengths))
+        });
+        let features = self
+            .placement
+            .has(Item::Features)
+            .then(|| self.filled(Item::Features, features, original));
+        Ok(Given { features: features.transpose()?, sequences: sequences.transpose()? })
+    }
+
+    fn filled(&self, item: Item, features: &FeatureRows, original: &[u32]) -> Result<Table> {
         let (width, mut values) = (features.width(), Vec::new());
-        let mut table = self.table(Item::Features, Dtype::F32, width)?;
+        let mut table = self.table(item, Dtype::F32, width)?;
         for band in bands(self.nodes, width) {
             values.resize(band.len() * width, 0.0);
             features.gather_dense(&original[band.clone()], &mut values)?;
@@ -66,20 +92,18 @@ pub(super) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usi
     (0..rows).step_by(step).map(move |first| first..rows.min(first + step))
 }
 
-/// The features of a batch, on their way to the device.
+/// The data of a batch, on its way to the device.
 pub(super) struct InputPulls {
+    sequences: Option<Pull>,
+    /// Whether the features are read. Sparse ones come with the batch.
+    reads_features: bool,
     features: Option<Pull>,
     aggregated: Option<Pull>,
 }
 
 impl Tables {
     /// Makes those that the plan lists.
-    pub fn new(
-        homes: &Homes,
-        features: Option<Table>,
-        sketch: &Sketch,
-        config: &Config,
-    ) -> Result<Self> {
+    pub fn new(homes: &Homes, given: Given, sketch: &Sketch, config: &Config) -> Result<Self> {
         let table = |item, width| homes.table(item, Dtype::F32, width);
         let history =
             |layer| homes.table(Item::History(layer), config.history_dtype, sketch.widths[layer]);
@@ -93,7 +117,7 @@ impl Tables {
         let gradients =
             gradients.map(|layer| Ok((layer, table(Item::Gradient(layer), sketch.widths[layer])?)));
         Ok(Self {
-            features,
+            given,
             aggregated: None,
             histories: (0..sketch.last()).map(history).collect::<Result<_>>()?,
             carry: of_carry(Item::Carry)?,
@@ -109,7 +133,7 @@ impl Tables {
         edges: &Edges,
         groups: &[Vec<u32>],
     ) -> Result<()> {
-        let wanted = self.features.as_ref().filter(|_| homes.placement.has(Item::Aggregated));
+        let wanted = self.given.features.as_ref().filter(|_| homes.placement.has(Item::Aggregated));
         let Some(features) = wanted else { return Ok(()) };
         let mut table = homes.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
         for batch in edges.batches(groups.to_vec(), false)? {
@@ -122,13 +146,28 @@ impl Tables {
         Ok(())
     }
 
-    pub fn pull_inputs(&self, batch: &Batch, sketch: &Sketch, phase: Phase) -> Result<InputPulls> {
+    /// Starts to pull what these `stages` read.
+    pub fn pull_inputs(
+        &self,
+        batch: &Batch,
+        sketch: &Sketch,
+        stages: RangeInclusive<usize>,
+        phase: Phase,
+    ) -> Result<InputPulls> {
         let (nodes, trains) = (&batch.subgraph.nodes, matches!(phase, Phase::Training { .. }));
-        let aggregated =
-            self.aggregated.as_ref().filter(|_| sketch.aggregates[usize::from(trains)]);
+        let reads_features =
+            sketch.ends.features > 0 && stages.contains(&sketch.model.first_layer());
+        let sequences = self.given.sequences.as_ref().filter(|_| stages.contains(&0));
+        let features = self.given.features.as_ref().filter(|_| reads_features);
+        let aggregated = self
+            .aggregated
+            .as_ref()
+            .filter(|_| reads_features && sketch.aggregates[usize::from(trains)]);
         let pull = if aggregated.is_some() { Table::pull_own } else { Table::pull };
         Ok(InputPulls {
-            features: self.features.as_ref().map(|table| pull(table, nodes)).transpose()?,
+            sequences: sequences.map(|(table, _)| table.pull_own(nodes)).transpose()?,
+            reads_features,
+            features: features.map(|table| pull(table, nodes)).transpose()?,
             aggregated: aggregated.map(|table| table.pull_own(nodes)).transpose()?,
         })
     }
@@ -137,10 +176,25 @@ impl Tables {
         let deliver = |table: &Option<Table>, pull: Option<Pull>| {
             table.as_ref().zip(pull).map(|(table, pull)| table.deliver(pull, None)).transpose()
         };
-        let features = match &batch.sparse_features {
-            Some(sparse) => Var::in_sparse(sparse, &batch.subgraph.nodes)?,
-            None => deliver(&self.features, pulls.features)?.expect("features are sparse or dense"),
+        let sequences =
+            self.given.sequences.as_ref().zip(pulls.sequences).map(|((table, lengths), pull)| {
+                let lengths = batch
+                    .runs
+                    .iter()
+                    .flat_map(Range::clone)
+                    .map(|id| lengths[id as usize])
+                    .collect();
+                table.deliver(pull, None).map(|steps| Sequences {
+                    steps,
+                    lengths: Some(lengths),
+                    first: None,
+                })
+            });
+        let features = match batch.sparse_features.as_ref().filter(|_| pulls.reads_features) {
+            Some(sparse) => Some(Var::in_sparse(sparse, &batch.subgraph.nodes)?),
+            None => deliver(&self.given.features, pulls.features)?,
         };
-        Ok(Inputs { features, aggregated: deliver(&self.aggregated, pulls.aggregated)? })
+        let aggregated = deliver(&self.aggregated, pulls.aggregated)?;
+        Ok(Inputs { sequences: sequences.transpose()?, features, aggregated })
     }
 }

@@ -1,9 +1,11 @@
 //! The built-in models, one to a file, and the list in which every model is found by name.
 
 mod appnp;
+mod encoder;
 mod gat;
 mod gcn;
 mod gcn2;
+mod ggnn;
 mod gin;
 mod hidden;
 mod jump;
@@ -16,7 +18,7 @@ use std::sync::RwLock;
 
 pub(crate) use self::jump::Jump;
 pub(crate) use self::pna::Scaler;
-use crate::nn::{Layout, Model};
+use crate::nn::{Layout, Model, Stages};
 use crate::settings::Config;
 use crate::{Error, Result, Settings};
 
@@ -29,19 +31,31 @@ const BUILT_IN: &[Kind] = &[
     pna::KIND,
     pna_jk::KIND,
     gin::KIND,
+    ggnn::KIND,
 ];
 /// With their gradients and Adam's moments, this many weights take 16 GiB.
-const MAX_VALUES: usize = 1 << 30;
+pub(crate) const MAX_VALUES: usize = 1 << 30;
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ends {
+    /// None, if there is an encoder and the data has only sequences.
     pub features: usize,
+    /// The values in a step of a sequence, if there is an encoder.
+    pub step_features: usize,
     /// The width of the output.
     pub classes: usize,
     /// The mean of ln(d + 1) over the training graph's in-degrees d, which PNA's scalers need.
     pub mean_log_degree: f32,
+}
+
+impl Ends {
+    /// The width of the features that a model takes, of data that has or was given so many. Those
+    /// that were `made` from the edges only stand in where there is nothing else.
+    pub fn features_taken(width: usize, made: bool, config: &Config) -> usize {
+        if made && config.encoder.is_some() { 0 } else { width }
+    }
 }
 
 /// What a model is built from: the data's widths, and the settings.
@@ -51,7 +65,7 @@ pub struct Spec<'a> {
 }
 
 impl Spec<'_> {
-    /// The width of the features.
+    /// The width of the features, with what an `encoder` adds to them.
     pub fn features(&self) -> usize {
         self.ends.features
     }
@@ -136,9 +150,12 @@ pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
 }
 
 /// The model that `config` names, and the tensors that it needs.
-pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Box<dyn Model>, Layout)> {
-    let mut layout = Layout::default();
-    let model = (kind(&config.model)?.build)(&Spec { config, ends }, &mut layout)?;
+pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Stages, Layout)> {
+    let (mut layout, encoder) = (Layout::default(), encoder::shape(config, ends)?);
+    let features = ends.features + encoder.map_or(0, |shape| shape.outputs());
+    let spec = Spec { config, ends: Ends { features, ..ends } };
+    let model = (kind(&config.model)?.build)(&spec, &mut layout)?;
+    let encoder = encoder.map(|shape| encoder::build(shape, &mut layout));
     let widths = model.widths();
     if widths.is_empty() || model.last_hidden().is_some_and(|layer| layer >= widths.len()) {
         return Err(Error::failure("the model needs a layer, and its last hidden one must exist"));
@@ -146,12 +163,12 @@ pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Box<dyn Model>, Layo
     if layout.size() > MAX_VALUES {
         return Err(Error::bad_input(format!(
             "this model would have {} weights, and the limit is 2³⁰; lower hidden_channels, \
-             num_layers or the number of heads or aggregators",
+             num_layers, the encoder's sizes, or the number of heads or aggregators",
             layout.size()
         )));
     }
     if let Some(name) = layout.repeated_name() {
         return Err(Error::failure(format!("the model has two tensors named {name}")));
     }
-    Ok((model, layout))
+    Ok((Stages { encoder, model }, layout))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halograph_tensor::{Key, Matrix, Moments, NodeList, Sparse, Var};
+use halograph_tensor::{Key, Matrix, Moments, NodeList, Sequences, Sparse, Var};
 
 use super::BatchNorm;
 
@@ -18,10 +18,13 @@ pub(crate) struct Subgraph {
     pub mean_degree: f64,
 }
 
-/// The features of a batch.
+/// What some stages read of a batch's data.
+#[derive(Default)]
 pub(crate) struct Inputs {
-    /// Of the own nodes alone, where `aggregated` is given.
-    pub features: Var,
+    /// Of the own nodes.
+    pub sequences: Option<Sequences>,
+    /// Of the own nodes alone, where `aggregated` is given. A model with an encoder may have none.
+    pub features: Option<Var>,
     /// The adjacency times the features. That is the same in every epoch, so it is computed once.
     pub aggregated: Option<Var>,
 }

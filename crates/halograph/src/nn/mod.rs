@@ -2,10 +2,15 @@
 //!
 //! Implement [`Model`], [`register`] it under a name, and that name works as the setting `model`:
 //! in training, in prediction and in model files. `examples/own_model.rs` does so in full.
+//!
+//! [`Rnn`], [`Lstm`], [`Gru`] and their cells are PyTorch's recurrent layers, for use on their own.
 
 mod batch_norm;
 mod context;
 mod linear;
+mod recurrence;
+pub mod rnn;
+mod stages;
 mod step;
 mod weights;
 
@@ -13,6 +18,9 @@ pub use batch_norm::BatchNorm;
 pub(crate) use context::{Inputs, NormUse, Phase, Subgraph, WholeGraph};
 use halograph_tensor::Var;
 pub use linear::Linear;
+pub(crate) use recurrence::{Recurrence, in_cell};
+pub use rnn::{Gru, GruCell, Lstm, LstmCell, Rnn, RnnCell};
+pub(crate) use stages::Stages;
 pub use step::{Aggregator, Step};
 pub use weights::{Group, Layout};
 pub(crate) use weights::{Init, NamedTensor, WeightId, Weights};

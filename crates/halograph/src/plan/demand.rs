@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{Dataset, Outline, PartSize};
+use halograph_graph::{Dataset, Outline, PartSize, Sequences};
+use halograph_tensor::Shape;
 
 use super::Item;
 use crate::engine::{Sketch, row_bytes};
@@ -36,6 +37,8 @@ pub(crate) struct Size {
     symmetric: bool,
     pub feature_bytes: u64,
     sparse: bool,
+    /// The steps of a sequence, and the values in each, if an encoder reads them.
+    sequence_shape: [usize; 2],
     /// Of each node, beside its class.
     label_values: u64,
     /// The memory that the data set holds until its engine is built.
@@ -51,6 +54,7 @@ impl Size {
             symmetric: data.symmetric,
             feature_bytes: data.features.bytes(),
             sparse: data.features.is_sparse(),
+            sequence_shape: data.sequences.as_ref().map_or([0; 2], Sequences::shape),
             label_values: (data.labels.values.len() / data.nodes()) as u64,
             held: data.resident_bytes() as u64,
         }
@@ -58,7 +62,8 @@ impl Size {
 
     /// As far as it is known before the data is read.
     pub fn expected(outline: &Outline, config: &Config) -> Self {
-        let (nodes, sparse) = (outline.nodes as u64, outline.features >= PERHAPS_SPARSE);
+        let (nodes, encodes) = (outline.nodes as u64, config.encoder.is_some());
+        let sparse = outline.features >= PERHAPS_SPARSE && !encodes;
         Self {
             nodes,
             entries: outline.entries,
@@ -66,6 +71,7 @@ impl Size {
             symmetric: !config.directed,
             feature_bytes: if sparse { 0 } else { outline.feature_bytes },
             sparse,
+            sequence_shape: if encodes { outline.sequence_shape } else { [0; 2] },
             // One column is classes, unless it proves to be numbers, which take little more.
             label_values: match outline.label_values {
                 1 if config.task == Some(Task::Classes)
@@ -79,9 +85,15 @@ impl Size {
         }
     }
 
-    /// The edges and the features, as they are read.
+    /// The edges, the features and the sequences, as they are read.
     pub fn data_bytes(&self) -> u64 {
-        16 * self.nodes + self.entries * if self.weighted { 8 } else { 4 } + self.feature_bytes
+        let edges = self.entries * if self.weighted { 8 } else { 4 };
+        (16 + self.sequence_bytes()) * self.nodes + edges + self.feature_bytes
+    }
+
+    /// Of one node.
+    fn sequence_bytes(&self) -> u64 {
+        4 * self.sequence_shape.iter().product::<usize>() as u64
     }
 
     /// The host's memory that is taken whatever the plan.
@@ -100,7 +112,8 @@ impl Size {
             }
             (true, values) => 4 * values + 32 * values.min(rayon::current_num_threads() as u64),
         };
-        self.nodes * (NODE_BYTES + 12 * self.label_values + scored)
+        let length = self.sequence_bytes().min(4);
+        self.nodes * (NODE_BYTES + length + 12 * self.label_values + scored)
             + 4 * WEIGHT_COPIES * layout.size() as u64
     }
 
@@ -129,6 +142,9 @@ pub(crate) struct Demand {
     /// For an own node and for a halo node: in the computing, and on the way to and from tables.
     computing: [u64; 2],
     travelling: [u64; 2],
+    /// Each use of recurrent layers with its steps. Their memory does not grow with a large batch.
+    recurrences: Vec<(Shape, usize)>,
+    on_gpu: bool,
 }
 
 impl Demand {
@@ -136,13 +152,19 @@ impl Demand {
         size: Size,
         sketch: &Arc<Sketch>,
         purpose: Purpose,
+        on_gpu: bool,
         config: &Config,
     ) -> Result<Self> {
         let items = items(&size, sketch, purpose, config)?;
         let kinds = items.iter().map(|item| item.0);
         // Prediction gets the batches of training, so that it finds their partition in the cache.
         let mode = if purpose == Purpose::Training { config.mode } else { Mode::Gas };
-        let computing = row_bytes(sketch, kinds, size.sparse, &Config { mode, ..config.clone() })?;
+        let mut computing =
+            row_bytes(sketch, kinds, size.sparse, &Config { mode, ..config.clone() })?;
+        computing[0] += size.sequence_bytes();
+        let uses = sketch.recurrences.iter();
+        let recurrences =
+            uses.map(|&(shape, steps)| (shape, steps.unwrap_or(size.sequence_shape[0]))).collect();
 
         // Two pulls are under way, one write is behind, and the next batch's features have come.
         // Only gradients are written to a halo.
@@ -155,13 +177,19 @@ impl Demand {
             .iter()
             .map(|stage| stage.reads.iter().map(|&entry| 8 * sketch.carry[entry] as u64).sum());
         let halo = in_halo * widest + if sketch.aggregates == [true; 2] { 0 } else { features };
-        let travelling = [3 * widest + 2 * features + carry.max().unwrap_or(0), halo];
-        Ok(Self { size, items, computing, travelling })
+        let inputs = 2 * features + 2 * size.sequence_bytes();
+        let travelling = [3 * widest + inputs + carry.max().unwrap_or(0), halo];
+        Ok(Self { size, items, computing, travelling, recurrences, on_gpu })
     }
 
     /// Batches differ, and a matrix may get a region that is too large for it, hence the margin.
     pub fn computing(&self, batch: &PartSize) -> u64 {
-        weighted(self.computing, batch) / 4 * 5
+        let working =
+            |&(shape, steps): &(Shape, usize)| shape.working_bytes(batch.own, steps, self.on_gpu);
+        (weighted(self.computing, batch)
+            + self.recurrences.iter().map(working).sum::<usize>() as u64)
+            / 4
+            * 5
     }
 
     pub fn travelling(&self, batch: &PartSize) -> u64 {
@@ -213,12 +241,13 @@ fn items(
         items.extend(of_carry(Item::CarryGradient).filter(|_| config.mode == Mode::Exact));
     }
     items.extend(of_carry(Item::Carry));
-    if !size.sparse {
+    if !size.sparse && sketch.ends.features > 0 {
         // One pass of inference would use it only once.
         let aggregates = trains && sketch.aggregates.contains(&true);
         items.extend(aggregates.then_some((Item::Aggregated, size.feature_bytes)));
         items.push((Item::Features, size.feature_bytes));
     }
+    items.extend(config.encoder.map(|_| (Item::Sequences, size.nodes * size.sequence_bytes())));
     let output = match purpose {
         Purpose::Embeddings => sketch.model.last_hidden().map(|layer| widths[layer]),
         _ => (!trains || size.scores_rows(purpose, config)).then_some(sketch.ends.classes),

@@ -133,7 +133,7 @@ impl Planner<'_> {
                 && (wish == HistoryPlace::Device || wish == HistoryPlace::Auto && bytes <= device);
             let building = match item {
                 Item::Graph => bytes + if on_gpu { 0 } else { bytes / 2 },
-                Item::Features if !on_gpu => bytes,
+                Item::Features | Item::Sequences if !on_gpu => bytes,
                 _ => 0,
             };
             let spot = match while_building.checked_sub(building) {

@@ -14,6 +14,7 @@ pub(crate) enum Item {
     /// The adjacency times the features.
     Aggregated,
     Features,
+    Sequences,
     Output,
 }
 
@@ -79,6 +80,7 @@ impl Item {
             Item::Carry(_) => ["1 carry", "carries"],
             Item::Aggregated => ["aggregated features"; 2],
             Item::Features => ["features"; 2],
+            Item::Sequences => ["sequences"; 2],
             Item::Output => ["output"; 2],
         }
     }

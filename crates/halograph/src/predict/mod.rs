@@ -146,14 +146,18 @@ fn read(
 
 /// Checks that `data` has the kind of features that `model` was trained on.
 fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
-    let (found, needed) =
-        ((data.made_features, data.features.width()), (model.made_features, model.features));
+    let step_features = data.sequences.as_ref().map_or(0, |sequences| sequences.width);
+    let found = (data.made_features, data.features.width(), step_features);
+    let needed = (model.made_features, model.features, model.step_features);
     if found == needed {
         return Ok(());
     }
-    let [found, needed] = [found, needed].map(|features| match features {
-        (true, _) => "no features".into(),
-        (false, width) => format!("{width} features"),
+    let [found, needed] = [found, needed].map(|(made, width, step_features)| {
+        let features = if made { "no features".into() } else { format!("{width} features") };
+        match step_features {
+            0 => features,
+            _ => format!("{features}, and {step_features} values in a step of x_seq"),
+        }
     });
     let cause = format!("has {found}, but the model was trained on data with {needed}");
     Err(Error::bad_input(format!("{cause}; give such data, or train on this")).in_file(path))

@@ -145,8 +145,16 @@ impl Config {
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
         TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
             ("dataset", Some(dataset)) => presets::find(&self.model, dataset).is_ok(),
-            _ => takes(&self.model, row),
+            _ => self.reads(row),
         })
+    }
+
+    /// Whether `setting` has any effect on this model and its encoder.
+    fn reads(&self, setting: &Setting) -> bool {
+        match setting.name().strip_prefix("encoder") {
+            Some(part) => part.is_empty() || self.encoder.is_some(),
+            None => takes(&self.model, setting),
+        }
     }
 }
 

@@ -40,7 +40,7 @@ impl Settings {
 
         let defaults = Config::parse(|_| None)?;
         let is_changed = |row: &Setting| (row.value)(&config) != (row.value)(&defaults);
-        match TABLE.iter().find(|row| !takes(&model, row) && is_changed(row)) {
+        match TABLE.iter().find(|row| !config.reads(row) && is_changed(row)) {
             Some(row) => Err(blame(row.name(), not_taken(row, &config))),
             None => Ok(Config { dataset: spelling.or(config.dataset), ..config }),
         }
@@ -204,7 +204,7 @@ fn not_taken(setting: &Setting, config: &Config) -> Error {
         .filter(|model| takes(model, setting))
         .collect();
     let advice = match &others[..] {
-        [] => "leave it out".into(),
+        [] => "it is for a model with an encoder, such as encoder=gru".into(),
         _ => format!("it is for {}", others.join(", ")),
     };
     let (name, value) = (setting.name(), text(&(setting.value)(config)));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use halograph_graph::{Normalization, Partitioner};
-use halograph_tensor::Dtype;
+use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
 use super::rule::{
@@ -113,7 +113,7 @@ const MANY: usize = u32::MAX as usize;
 settings! {
     Model {
         /// The model. Some have their own defaults, which `train` prints.
-        model: String = "gcn", Name("gcn, sage, gat, appnp, gcn2, pna, pna_jk or gin");
+        model: String = "gcn", Name("gcn, sage, gat, appnp, gcn2, pna, pna_jk, gin or ggnn");
         /// Layers that pass messages.
         num_layers: usize = "2", 1..=1024;
         /// The width of the hidden embeddings.
@@ -128,8 +128,8 @@ settings! {
         residual: bool = "false", Flag;
         /// Put a linear layer before and after the others.
         linear: bool = "false", Flag;
-        /// Read out from every layer, joined or by their largest values.
-        jk: Option<Jump> = "none", Or("none", Choice(&[("cat", Jump::Cat), ("max", Jump::Max)]));
+        /// Read out from every layer: joined, by their largest values, or weighed by an LSTM.
+        jk: Option<Jump> = "none", Or("none", Choice(&[("cat", Jump::Cat), ("max", Jump::Max), ("lstm", Jump::Lstm)]));
         /// Attention heads in a hidden layer, each as wide as hidden_channels.
         hidden_heads: usize = "4", 1..=256;
         /// Attention heads in the last layer, which are averaged.
@@ -155,6 +155,21 @@ settings! {
         ]));
         /// The weight of the penalty that keeps histories close to fresh values.
         lipschitz: f32 = "0", NON_NEGATIVE;
+        /// Recurrent layers that turn each node's sequence, x_seq, into features.
+        encoder: Option<Cell> = "none", Or("none", Choice(&[
+            ("lstm", Cell::Lstm),
+            ("gru", Cell::Gru),
+            ("rnn_tanh", Cell::Tanh),
+            ("rnn_relu", Cell::Relu),
+        ]));
+        /// The width of the encoder's state.
+        encoder_hidden: usize = "64", 1..=16384;
+        /// The encoder's layers.
+        encoder_layers: usize = "1", 1..=64;
+        /// Read each sequence backwards too.
+        encoder_bidirectional: bool = "false", Flag;
+        /// The width that an LSTM encoder projects its state to; 0 is no projection.
+        encoder_proj: usize = "0", 0..=16384;
     }
     Preset {
         /// Start from the settings that GNNAutoScale published for this data set.

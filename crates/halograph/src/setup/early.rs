@@ -22,7 +22,13 @@ impl Setup<'_> {
     pub(super) fn check_early(&self, outlines: &[Outline]) -> Result<Room> {
         let (config, budget, first) = (self.config, &self.budget, &outlines[0]);
         let classes = if first.label_values > 1 { first.label_values } else { GUESSED_OUTPUTS };
-        let ends = Ends { features: first.features.max(1), classes, mean_log_degree: 1.0 };
+        let features = Ends::features_taken(first.features.max(1), first.made_features, config);
+        let ends = Ends {
+            features,
+            step_features: config.encoder.map_or(0, |_| first.sequence_shape[1]),
+            classes,
+            mean_log_degree: 1.0,
+        };
         let (model, layout) = models::build(config, ends)?;
         let sizes = Vec::from_iter(outlines.iter().map(|outline| Size::expected(outline, config)));
 

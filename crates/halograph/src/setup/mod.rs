@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Labels, ROLES, Room, open_graphs, outline};
+use halograph_graph::{Dataset, Labels, MADE_FEATURES, ROLES, Room, open_graphs, outline};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::{Engine, Site, Sketch};
@@ -75,19 +75,30 @@ impl<'a> Setup<'a> {
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
     pub fn read(&self, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
         let (clock, config) = (Instant::now(), self.config);
-        let room = self.check_early(&outline(path, config.directed)?)?;
+        let outlines = outline(path, config.directed)?;
+        if config.encoder.is_some() && outlines[0].sequence_shape[0] == 0 {
+            let cause =
+                "has no array x_seq, and the model's encoder needs a sequence for each node";
+            return Err(Error::bad_input(cause).in_file(path));
+        }
+        let room = self.check_early(&outlines)?;
         let mut graphs = open_graphs(path, config.directed, config.task, &room)?;
         let scaling = graphs[0].features.normalize(config.normalize_features)?;
         graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
+        self.fit_to_encoder(&mut graphs, tell);
         machine::release_freed_memory();
-        let Labels { task, classes, .. } = graphs[0].labels;
+        let (Labels { task, classes, .. }, first) = (&graphs[0].labels, &graphs[0]);
+        let sequences = first.sequences.as_ref().map_or(String::new(), |sequences| {
+            let [steps, width] = sequences.shape();
+            format!(" up to {steps} steps of {width} values,")
+        });
         tell(Event::Note(&format!(
-            "read {} in {:.2} s: {} nodes, {} edges, {} features, {classes} {}",
+            "read {} in {:.2} s: {} nodes, {} edges, {} features,{sequences} {classes} {}",
             path.display(),
             clock.elapsed().as_secs_f64(),
             graphs.iter().map(Dataset::nodes).sum::<usize>(),
             graphs.iter().map(Dataset::edge_count).sum::<u64>(),
-            graphs[0].features.width(),
+            Ends::features_taken(first.features.width(), first.made_features, config),
             match task {
                 Task::Classes => "classes",
                 Task::Multilabel => "labels",
@@ -96,6 +107,28 @@ impl<'a> Setup<'a> {
         )));
         graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
         Ok(graphs)
+    }
+
+    /// Drops sequences that no encoder reads. With an encoder, features are joined to its dense
+    /// output, and none are made from the edges.
+    fn fit_to_encoder(&self, graphs: &mut [Dataset], tell: &mut dyn FnMut(Event)) {
+        if self.config.encoder.is_none()
+            && graphs[0].sequences.is_some()
+            && self.purpose == Purpose::Training
+        {
+            tell(Event::Warning(
+                "x_seq is not used; to use it, set encoder=gru or another encoder",
+            ));
+        }
+        for graph in graphs {
+            match self.config.encoder {
+                None => graph.sequences = None,
+                Some(_) if graph.made_features => {
+                    graph.notes.retain(|note| !note.contains(MADE_FEATURES))
+                }
+                Some(_) => graph.features.make_dense(),
+            }
+        }
     }
 
     /// The lines of each graph's plan.

@@ -194,7 +194,7 @@ impl Setup<'_> {
         host: u64,
         device: Option<u64>,
     ) -> Result<Planner<'_>> {
-        let demand = Demand::new(size, sketch, self.purpose, self.config)?;
+        let demand = Demand::new(size, sketch, self.purpose, device.is_some(), self.config)?;
         Ok(Planner {
             demand,
             config: self.config,

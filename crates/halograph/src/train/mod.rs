@@ -199,6 +199,7 @@ fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
         data: absolute(path),
         features: data.features.width(),
         made_features: data.made_features,
+        step_features: data.sequences.as_ref().map_or(0, |sequences| sequences.width),
         classes: data.labels.classes,
         task: data.labels.task,
         mean_log_degree: data.mean_log_degree(config.r#loop),

@@ -60,6 +60,12 @@ impl DenseKernels for Cpu {
         Ok(())
     }
 
+    fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
+        let (cols, accum) = (out.cols(), if adds { Accum::Add } else { Accum::Replace });
+        matmul(flipped_mut(out.host(), cols), accum, flipped(w), flipped(x), 1.0, Par::Seq);
+        Ok(())
+    }
+
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
         // A share covers at least as many rows as it has, so all shares are no larger than `b`.
         let rows = a.rows.div_ceil(SHARES).max(2 * PANEL).max(a.cols);

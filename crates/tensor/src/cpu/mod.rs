@@ -2,6 +2,7 @@
 //! compiled for several vector widths, of which the processor's widest is chosen at run time.
 
 mod adam;
+mod cell;
 mod dense;
 mod dtype;
 mod loss;

@@ -47,6 +47,17 @@ impl PointKernels for Cpu {
         });
         Ok(())
     }
+
+    fn softmax(&self, x: ViewMut) -> Result<()> {
+        let cols = x.cols();
+        for_rows(x.host(), cols, |_, values| {
+            let peak = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+            values.iter_mut().for_each(|x| *x = exp(*x - peak));
+            let sum: f32 = values.iter().sum();
+            values.iter_mut().for_each(|x| *x /= sum);
+        });
+        Ok(())
+    }
 }
 
 /// `y = f(x, y, whether it is on the diagonal)`.
@@ -67,6 +78,27 @@ fn apply(x: Option<View>, y: ViewMut, f: impl Fn(f32, f32, bool) -> f32 + Sync) 
 /// it is inlined and vectorises.
 #[inline(always)]
 pub(super) fn exp(x: f32) -> f32 {
+    let (power, rest) = exp_parts(x);
+    (rest + 1.0) * power
+}
+
+#[inline(always)]
+pub(super) fn sigmoid(x: f32) -> f32 {
+    let small = exp(-x.abs());
+    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
+#[inline(always)]
+pub(super) fn tanh(x: f32) -> f32 {
+    // This is exp(−2|x|) − 1, without the loss of digits near 0.
+    let (power, rest) = exp_parts(-2.0 * x.abs());
+    let less_one = power * rest + (power - 1.0);
+    (less_one / (2.0 + less_one)).copysign(x)
+}
+
+/// eˣ as a power of two times 1 + a rest.
+#[inline(always)]
+fn exp_parts(x: f32) -> (f32, f32) {
     // Adding this rounds to a whole number n, and leaves n in the low bits.
     const ROUND: f32 = 1.5 * (1 << 23) as f32;
     // ln 2 in two pieces, of which the first times n is exact.
@@ -75,9 +107,9 @@ pub(super) fn exp(x: f32) -> f32 {
     let shifted = x * std::f32::consts::LOG2_E + ROUND;
     let n = shifted - ROUND;
     let r = x - n * LN_2[0] - n * LN_2[1];
-    let factorials = [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0f32];
+    let factorials = [720.0, 120.0, 24.0, 6.0, 2.0, 1.0f32];
     let series = factorials.iter().fold(1.0 / 5040.0, |sum, factorial| sum * r + 1.0 / factorial);
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+    (f32::from_bits(shifted.to_bits().wrapping_add(127) << 23), series * r)
 }
 
 #[cfg(test)]
@@ -89,5 +121,17 @@ mod tests {
             assert!(error.abs() < 2e-7, "{error} at {x}");
         }
         assert!(super::exp(f32::NAN).is_nan() && super::exp(f32::NEG_INFINITY) < 1e-37);
+    }
+
+    #[test]
+    fn tanh_and_sigmoid_keep_their_digits_near_zero_and_in_the_tails() {
+        let sizes = (-3000..190).map(|i| 10f32.powf(i as f32 / 100.0));
+        for x in sizes.flat_map(|size| [size, -size]) {
+            let tanh = f64::from(super::tanh(x)) / f64::from(x).tanh();
+            let sigmoid = f64::from(super::sigmoid(x)) * (1.0 + f64::from(-x).exp());
+            assert!((tanh - 1.0).abs() < 4e-7 && (sigmoid - 1.0).abs() < 4e-7, "at {x}");
+        }
+        assert_eq!([super::tanh(f32::INFINITY), super::sigmoid(f32::INFINITY)], [1.0; 2]);
+        assert!(super::tanh(f32::NAN).is_nan() && super::sigmoid(f32::NAN).is_nan());
     }
 }

@@ -64,6 +64,10 @@ impl DenseKernels for Cuda {
         self.gemm((x, false), (w, transposed), f32::from(bias.is_some()), &out)
     }
 
+    fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
+        self.gemm((x, false), (w, false), f32::from(adds), &out)
+    }
+
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
         self.gemm((a, true), (b, false), 0.0, &out)
     }

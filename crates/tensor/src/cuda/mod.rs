@@ -2,6 +2,7 @@
 //! [`Driver`]: NVIDIA's, or in tests an emulator that runs the same kernels on the host.
 
 mod adam;
+mod cell;
 mod cublas;
 mod dense;
 mod driver;
@@ -41,6 +42,7 @@ const SOURCE: &str = concat!(
     include_str!("dense.cu"),
     include_str!("sparse.cu"),
     include_str!("norm.cu"),
+    include_str!("cell.cu"),
     include_str!("loss.cu"),
     include_str!("adam.cu"),
 );

@@ -41,3 +41,12 @@ KERNEL add_noise(Dropout keys, Ids nodes, float deviation, Floats x) {
         store(x, row, column, quad);
     }
 }
+
+KERNEL softmax(Floats x) {
+    FOR_ROWS(row, x.rows) {
+        float *values = &x[row * x.cols], peak = values[0], sum = 0.0f;
+        for (u32 c = 1; c < x.cols; ++c) peak = fmaxf(peak, values[c]);
+        for (u32 c = 0; c < x.cols; ++c) sum += values[c] = expf(values[c] - peak);
+        for (u32 c = 0; c < x.cols; ++c) values[c] /= sum;
+    }
+}

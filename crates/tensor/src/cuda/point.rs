@@ -17,4 +17,8 @@ impl PointKernels for Cuda {
         let keys = Arg::dropout(Some((mask.dropout, mask.original)));
         self.launch("add_noise", Grid::over(x.view()), args![keys, mask.nodes, deviation, &x])
     }
+
+    fn softmax(&self, x: ViewMut) -> Result<()> {
+        self.launch("softmax", Grid::flat(x.rows()), args![&x])
+    }
 }

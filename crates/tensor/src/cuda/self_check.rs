@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Adam, Block, Csr, Device, Dropout, Dtype, Error, Factors, Home, Key, Matrix, NodeList, Noise,
-    Norm, Over, Parameter, Place, Result, Sparse, Table, Tape, Var,
+    Adam, Block, Cell, Csr, Device, Dropout, Dtype, Error, Factors, Home, Key, Matrix, NodeList,
+    Noise, Norm, Over, Parameter, Place, Result, Sequences, Shape, Sparse, Table, Take, Tape, Var,
 };
 
 const NODES: usize = 150;
@@ -115,6 +115,31 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     Adam::new(0.1, Some(0.1)).step(weights, &gradients)?;
     results.push(("optimiser step", parameters[3].value.to_vec()?));
     results.extend(tables(device)?);
+    results.extend(sequences(device)?);
+    Ok(results)
+}
+
+/// Each kind of cell on sequences of two steps, which then weigh those steps.
+fn sequences(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+    let (ids, mut results) = (Vec::from_iter(0..CLASSES as u32), Vec::new());
+    let nodes = Arc::new(NodeList::new(device, &ids, CLASSES, CLASSES)?);
+    let rows = |seed| Var::new(random(device, seed, CLASSES, 3)?, &nodes);
+    for cell in [Cell::Tanh, Cell::Relu, Cell::Lstm, Cell::Gru] {
+        let (shape, mut tape) = (Shape::new(cell, 3, 5), Tape::new(true));
+        let all = shape.tensors().into_iter().map(|tensor| tensor.1).chain([vec![5], vec![1]]);
+        let weights = all.enumerate().map(|(index, axes)| {
+            let (size, cols) = (axes.iter().product::<usize>(), axes[axes.len() - 1]);
+            Ok(Parameter { index, value: random(device, index as u64, size / cols, cols)? })
+        });
+        let (weights, parts) = (weights.collect::<Result<Vec<_>>>()?, [rows(7)?, rows(8)?]);
+        let steps = Sequences { steps: tape.concat(&parts)?, lengths: None, first: None };
+        let keys = tape.recur(shape, &weights[..4], steps, Take::Steps)?;
+        let out = tape.blend(&parts, keys, &weights[4], &weights[5])?;
+        results.push(("recurrent layer", out.to_vec()?));
+        for grad in tape.backward(out, rows(9)?.into_matrix()?)?.iter().flatten() {
+            results.push(("recurrent gradient", grad.to_vec()?));
+        }
+    }
     Ok(results)
 }
 

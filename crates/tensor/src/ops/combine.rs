@@ -1,7 +1,5 @@
 //! Sums, scalings and joins of rows.
 
-use std::sync::Arc;
-
 use crate::backend::Map;
 use crate::error::ensure;
 use crate::{Matrix, Parameter, Result, Tape, Var};
@@ -87,32 +85,19 @@ impl Tape {
     pub fn concat(&mut self, parts: &[Var]) -> Result<Var> {
         ensure!(!parts.is_empty(), "concat", "it needs at least one input");
         let (first, mut pieces, mut start) = (&parts[0], Vec::new(), 0);
-        let mut out =
-            Matrix::scratch(first.device(), first.rows, parts.iter().map(Var::cols).sum())?;
         for part in parts {
             first.check_beside(part, "concat")?;
-            let from: Arc<Matrix> = part.matrix()?;
-            first.device().backend.copy_columns(
-                from.view(),
-                [0, start],
-                part.cols,
-                out.view_mut(),
-            )?;
-            pieces.extend(part.slot.map(|slot| (slot, start, part.cols)));
+            pieces.extend(part.slot.map(|slot| (slot, start..start + part.cols)));
             start += part.cols;
         }
+        let inputs = parts.iter().map(Var::matrix).collect::<Result<Vec<_>>>()?;
+        let views = Vec::from_iter(inputs.iter().map(|input| input.view()));
+        let out = Matrix::side_by_side(first.device(), first.rows, &views)?;
 
         let rows = parts.iter().map(Var::needed).max().unwrap_or(0);
         Ok(self.record(out, &first.nodes, rows, move |grad, gradients| {
-            pieces.into_iter().try_for_each(|(slot, start, cols)| {
-                let mut piece = Matrix::scratch(grad.device(), slot.rows, cols)?;
-                grad.device().backend.copy_columns(
-                    grad.view(),
-                    [start, 0],
-                    cols,
-                    piece.view_mut(),
-                )?;
-                gradients.add(Some(slot), piece)
+            pieces.into_iter().try_for_each(|(slot, columns)| {
+                gradients.add(Some(slot), grad.columns(slot.rows, columns)?)
             })
         }))
     }

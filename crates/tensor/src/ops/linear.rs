@@ -44,6 +44,20 @@ impl Tape {
         })
     }
 
+    /// `x weights[number]`, where each row of `weights` is a square weight of [inputs, outputs].
+    pub fn linear_from_stack(&mut self, x: Var, weights: &Parameter, number: usize) -> Result<Var> {
+        let (count, size) = (weights.value.rows(), weights.value.cols());
+        let fits = number < count && size == x.cols * x.cols;
+        ensure!(fits, "linear", "no weight {number} for {} columns in {count} of {size}", x.cols);
+        let weight = weights.value.view().slice(number..number + 1).in_rows_of(x.cols);
+        let (weight, index) = (Matrix::transpose_of(x.device(), weight)?, weights.index);
+        self.dense_linear(x, weight.into(), None, move |dw| {
+            let mut all = Matrix::blank(dw.device(), count, size)?;
+            all.mix_span(number * size, 1.0, &dw.transposed()?, 0.0)?;
+            Ok(Some((index, all)))
+        })
+    }
+
     /// The mean of the `heads` equal parts of each row.
     pub fn head_mean(&mut self, x: Var, heads: usize) -> Result<Var> {
         ensure!(x.cols.is_multiple_of(heads), "mean", "{} columns are not {heads} heads", x.cols);
@@ -73,8 +87,7 @@ impl Tape {
         Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
             let (device, w) = (grad.device(), weight.view());
             gradients.add_bias(bias, &grad)?;
-            let mut dw = Matrix::scratch(device, w.rows, w.cols)?;
-            device.backend.contract(grad.view(), input.view().head(rows), dw.view_mut())?;
+            let dw = Matrix::contracted(device, grad.view(), input.view().head(rows))?;
             source(dw)?.map_or(Ok(()), |(index, dw)| gradients.add_parameter(index, dw))?;
             drop(input);
             let Some(rows) = slot.map(|slot| slot.rows) else { return Ok(()) };

@@ -3,14 +3,17 @@
 
 mod aggregate;
 mod attention;
+mod blend;
 mod block;
 mod combine;
 mod dropout;
 mod linear;
 mod loss;
+mod recurrent;
 mod relu;
 
 pub use block::Block;
 pub use combine::Factors;
 pub use loss::{EntryLoss, NO_CLASS};
+pub use recurrent::{Sequences, Take};
 pub use relu::{Moments, Norm, Over};

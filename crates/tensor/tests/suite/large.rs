@@ -108,3 +108,58 @@ fn long_runs_reach_a_table_on_the_host_and_come_back() -> Result<()> {
     assert_eq!(table.read(&Vec::from_iter(0..1000))?, expected);
     Ok(())
 }
+
+#[test]
+fn sequences_in_several_pieces_get_what_they_get_in_one() -> Result<()> {
+    let (device, n, steps) = (Device::cpu(), 5000, 6);
+    let both_ways = Shape { bidirectional: true, layers: 2, ..Shape::new(Cell::Lstm, 2, 3) };
+    for (shape, take) in [
+        (both_ways, Take::Steps),
+        (both_ways, Take::Last),
+        (Shape::new(Cell::Gru, 2, 3), Take::Last),
+    ] {
+        let weights = Vec::from_iter(shape.tensors().iter().zip(2..).map(|((_, axes), index)| {
+            let values = random(index as u64, axes.iter().product());
+            Parameter { index, value: matrix(&device, &values, axes[axes.len() - 1]) }
+        }));
+        let width = shape.outputs() * if take == Take::Steps { steps } else { 1 };
+        let all = [2 * steps, 3, width].map(|cols| (random(cols as u64, n * cols), cols));
+        // The output, the gradients of the steps and of the first h, and then those of the weights.
+        let run = |chunk: usize| {
+            let mut results = vec![Vec::new(); 3 + weights.len()];
+            for start in (0..n).step_by(chunk) {
+                let [x, h, up] = all.each_ref().map(|(all, cols)| {
+                    Matrix::new(&device, &all[start * cols..][..chunk * cols], *cols).unwrap()
+                });
+                let (mut tape, nodes) = (
+                    Tape::new(true),
+                    list(&device, &Vec::from_iter(0..chunk as u32), chunk, chunk),
+                );
+                let sequences = Sequences {
+                    steps: tape.watch(Var::new(x.into(), &nodes)?, 0),
+                    lengths: Some(
+                        (start..start + chunk).map(|row| (row % (steps + 1)) as u32).collect(),
+                    ),
+                    first: (shape.sweeps() == 1)
+                        .then_some(tape.watch(Var::new(h.into(), &nodes)?, 1)),
+                };
+                let out = tape.recur(shape, &weights, sequences, take)?;
+                results[0].extend(out.to_vec()?);
+                for (at, grad) in tape.backward(out, up)?.iter().enumerate() {
+                    let (sum, values) =
+                        (&mut results[1 + at], grad.as_ref().map_or(Ok(vec![]), Matrix::to_vec)?);
+                    match at < 2 || sum.is_empty() {
+                        true => sum.extend(values),
+                        false => sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += value),
+                    }
+                }
+            }
+            Ok::<_, Error>(results)
+        };
+        for (at, (pieces, small)) in run(n)?.iter().zip(run(500)?).enumerate() {
+            assert_eq!(small.is_empty(), at == 2 && shape.sweeps() > 1);
+            assert_close(pieces, &small, 1e-4, &format!("result {at}"));
+        }
+    }
+    Ok(())
+}

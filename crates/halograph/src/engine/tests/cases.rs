@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{config, engine, features};
+use super::{config, engine, features, fitted};
 use crate::Result;
 use crate::engine::Engine;
 use crate::models::kind;
@@ -15,7 +15,7 @@ use crate::plan::Spot;
 
 pub const CLASSES: usize = 3;
 
-pub const MODELS: [&str; 13] = [
+pub const MODELS: [&str; 19] = [
     "gcn",
     "gcn linear=true",
     "gcn jk=cat",
@@ -29,6 +29,12 @@ pub const MODELS: [&str; 13] = [
     "pna aggregators=sum,min,max",
     "pna_jk",
     "gin lipschitz=1",
+    "ggnn",
+    "sage jk=lstm",
+    "gcn encoder=gru encoder_hidden=5",
+    "gat encoder=rnn_relu encoder_hidden=3 encoder_layers=2",
+    "gcn2 encoder=lstm encoder_hidden=4 encoder_proj=2 encoder_bidirectional=true",
+    "pna_jk encoder=rnn_tanh encoder_hidden=3",
 ];
 
 #[derive(Clone, Debug)]
@@ -60,7 +66,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
         if kind(&config(&words).model).unwrap().keys.contains(&"batch_norm") {
             words += &format!(" batch_norm={batch_norm} residual={residual}");
         }
-        Case { data, parts: parts as usize, words, spots: vec![place], gpu }
+        Case { data: fitted(data, &words), parts: parts as usize, words, spots: vec![place], gpu }
     })
 }
 

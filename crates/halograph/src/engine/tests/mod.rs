@@ -7,8 +7,9 @@ mod pytorch;
 
 use std::sync::Arc;
 
-use halograph_graph::{Csr, Dataset, Features, Partition, Room};
+use halograph_graph::{Csr, Dataset, Features, Partition, Room, Sequences};
 use halograph_tensor::Device;
+use halograph_tensor::testing::random;
 
 use super::{Engine, Site, Sketch};
 use crate::models::{self, Ends};
@@ -35,14 +36,17 @@ fn striped(data: &Dataset, parts: usize) -> Partition {
 }
 
 fn sketch(data: &Dataset, config: &Config) -> Result<Arc<Sketch>> {
-    let ends = Ends { features: data.features.width(), classes: 3, mean_log_degree: 1.25 };
+    let features = Ends::features_taken(data.features.width(), data.made_features, config);
+    let step_features = data.sequences.as_ref().map_or(0, |sequences| sequences.width);
+    let ends = Ends { features, step_features, classes: 3, mean_log_degree: 1.25 };
     let (model, layout) = models::build(config, ends)?;
     Sketch::new(model, layout, ends, config).map(Arc::new)
 }
 
 /// The items of training take the `spots` in turn.
 fn placement(data: &Dataset, config: &Config, spots: &[Spot]) -> Result<Placement> {
-    let demand = Demand::new(Size::of(data), &sketch(data, config)?, Purpose::Training, config)?;
+    let demand =
+        Demand::new(Size::of(data), &sketch(data, config)?, Purpose::Training, false, config)?;
     let items = demand.items.into_iter().zip(spots.iter().cycle());
     Ok(Placement(items.map(|((item, bytes), &spot)| (item, bytes, spot)).collect()))
 }
@@ -90,4 +94,16 @@ fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {
     }
     let values = Some(values.into_iter().filter(|&value| value != 0.0).collect());
     Features::Sparse(Csr { offsets, columns, values, width })
+}
+
+/// If `words` ask for an encoder, `data` with the `sequences` of scripts/make_model_fixtures.py.
+fn fitted(mut data: Dataset, words: &str) -> Dataset {
+    if config(words).encoder.is_none() {
+        return data;
+    }
+    let (values, nodes) = (random(54, data.nodes() * 4 * 2), 0..data.nodes() as u32);
+    let steps = Features::Dense { width: 4 * 2, values }.into();
+    let lengths = nodes.map(|node| node * 3 % 5).collect();
+    data.features.make_dense();
+    data.with_sequences(Sequences { steps, width: 2, lengths }).unwrap()
 }

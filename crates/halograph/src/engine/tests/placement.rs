@@ -5,7 +5,7 @@ use halograph_tensor::Device;
 use halograph_tensor::testing::{Emulator, assert_close, random};
 
 use super::cases::MODELS;
-use super::{config, engine_at, features, sketch, striped};
+use super::{config, engine_at, features, fitted, sketch, striped};
 use crate::Result;
 use crate::plan::{Demand, Parts, Planner, Purpose, Size, Spot, Wish};
 
@@ -30,7 +30,7 @@ fn run(device: &Device, host_kib: u64) -> Result<(String, Vec<f32>)> {
     let mut size = Size::of(&data);
     size.held = 0;
     let (demand, wish) = (
-        Demand::new(size, &sketch, Purpose::Training, config)?,
+        Demand::new(size, &sketch, Purpose::Training, device.gpu().is_some(), config)?,
         Wish { value: None, is_firm: false },
     );
     // What is left of the device holds the weights, ids and labels.
@@ -86,7 +86,8 @@ fn a_device_too_small_for_one_batch_says_what_to_do() -> Result<()> {
 fn a_hub_whose_halo_is_paged_gives_the_same_bits_in_every_model_and_mode() -> Result<()> {
     let data = data(&Vec::from_iter((1..NODES).map(|leaf| (0, leaf))))?;
     for (model, mode) in MODELS.iter().zip(["gas", "deferred", "exact"].iter().cycle()) {
-        let config = &config(&format!("model={model} mode={mode} num_layers=3 hidden_channels=33"));
+        let words = format!("model={model} mode={mode} num_layers=3 hidden_channels=33");
+        let (config, data) = (&config(&words), fitted(data.clone(), &words));
         let [paged, unlimited] =
             [(0, Spot::File), (usize::MAX, Spot::Device)].map(|(limit, spot)| {
                 let cpu = Device::cpu();

@@ -6,7 +6,7 @@ use halograph_tensor::testing::{assert_close, gpu, mostly_zeros};
 use halograph_tensor::{Device, Key};
 use safetensors::SafeTensors;
 
-use super::{config, engine, features};
+use super::{config, engine, features, fitted};
 use crate::Result;
 use crate::engine::Engine;
 use crate::nn::NamedTensor;
@@ -40,9 +40,11 @@ fn data(width: usize, sparse: bool) -> Result<Dataset> {
         .map(|(i, weight)| ((i % NODES as u32, i / NODES as u32), weight.abs()))
         .filter(|&((source, _), weight)| weight > 0.0 && source + 1 < NODES as u32)
         .unzip();
-    let x = features(mostly_zeros(52, NODES, width), width, sparse);
+    let x = features(mostly_zeros(52, NODES, width.max(1)), width.max(1), sparse);
     let labels = Labels::new((0..NODES as u32).map(|node| node % 3).collect(), None);
-    Ok(Dataset::new(NODES, &edges, Some(&weights), true, x, labels)?)
+    let mut data = Dataset::new(NODES, &edges, Some(&weights), true, x, labels)?;
+    data.made_features = width == 0;
+    Ok(data)
 }
 
 /// One recipe, ready to run from PyG's starting weights.
@@ -66,8 +68,10 @@ impl Trial {
             recipes().into_iter().enumerate().filter(move |(_, recipe)| !exact || recipe.1 == 1);
         recipes.map(move |(number, (width, parts, words))| {
             let (mode, batches) = if exact { ("mode=exact", [4, 1]) } else { ("", [parts, 2]) };
-            let (data, config) =
-                (data(width, sparse)?, config(&format!("{COMMON} {words} {mode}")));
+            let (data, config) = (
+                fitted(data(width, sparse && width > 0)?, &words),
+                config(&format!("{COMMON} {words} {mode}")),
+            );
             let mut engine = engine(&data, batches, &[spot], &config, device)?;
             // This is strict, so our names and shapes are exactly PyG's.
             engine.set_weights(&fixture(&format!("{number}/start/")))?;
@@ -97,7 +101,10 @@ impl Trial {
     fn check_gradients(mut self) -> Result<()> {
         self.compare_logits("first_logits")?;
         let mut gradients = Vec::new();
-        self.engine.train_on(&[vec![0]], Key::new(99), &mut |_, given| Ok(gradients = given))?;
+        self.engine.train_on(&[vec![0]], Key::new(99), &mut |_, given| {
+            gradients = given;
+            Ok(())
+        })?;
 
         // All together, since a bias before a batch norm has a gradient of nothing but rounding.
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@ mod rows;
 
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Tape, Var};
+use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var};
 pub use neighbours::Aggregator;
 
 use super::{Inputs, Model, NormUse, Phase, Rows, Subgraph, Weights, WholeGraph};
@@ -22,8 +22,8 @@ pub struct Step<'a> {
     block: Block,
     original: Arc<Matrix<u32>>,
     mean_degree: f64,
-    /// Until the first layer has run.
-    inputs: Option<Inputs>,
+    /// The features, and perhaps the same aggregated, until the first layer has run.
+    inputs: Option<(Var, Option<Var>)>,
     /// The block's in-degrees, once they are needed.
     degrees: Option<Arc<Matrix>>,
     /// Which step is running, and how many random draws it has made: the site of the next one.
@@ -41,6 +41,8 @@ pub struct Step<'a> {
     pub(crate) norms: Vec<NormUse>,
     pub(crate) read: Vec<usize>,
     pub(crate) aggregates_features: bool,
+    /// Its uses of recurrent layers, with their steps unless the data decides those.
+    pub(crate) recurrences: Vec<(Shape, Option<usize>)>,
 }
 
 impl<'a> Step<'a> {
@@ -61,6 +63,7 @@ impl<'a> Step<'a> {
             norms: Vec::new(),
             read: Vec::new(),
             aggregates_features: false,
+            recurrences: Vec::new(),
         };
         if let Phase::Training { edge_dropout, .. } = phase {
             // Every layer of a batch sees the same edges, so they have a site of their own.
@@ -80,11 +83,21 @@ impl<'a> Step<'a> {
         (self.block.targets, self.degrees) = (targets, None);
     }
 
-    /// The input of the first layer.
-    pub(crate) fn run_encode(&mut self, model: &dyn Model, inputs: Inputs) -> Result<Var> {
+    /// The input of the first layer, from the features and what an encoder made of the sequences.
+    pub(crate) fn run_encode(
+        &mut self,
+        model: &dyn Model,
+        inputs: Inputs,
+        encoded: Option<Var>,
+    ) -> Result<Var> {
         self.site = (0, 0);
-        let features = self.inputs.insert(inputs).features.clone();
-        Ok(model.encode(self, Rows(features))?.0)
+        let is_plain = encoded.is_none();
+        let x = match (inputs.features.clone(), encoded) {
+            (Some(features), Some(encoded)) => self.tape.concat(&[features, encoded])?,
+            (features, encoded) => features.or(encoded).expect("a model has some input"),
+        };
+        self.inputs = inputs.features.filter(|_| is_plain).map(|x| (x, inputs.aggregated));
+        Ok(model.encode(self, Rows(x))?.0)
     }
 
     /// The output of layer `index`, which must be `width` wide.

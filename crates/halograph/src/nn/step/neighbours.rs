@@ -59,12 +59,12 @@ impl Step<'_> {
     ) -> Result<Rows> {
         let (inputs, outputs) = (x.width(), self.weights.get(weight).value.rows());
         let Block { sources, targets, dropout, .. } = &self.block;
-        if let Some(given) = self.inputs.as_ref().filter(|given| x.0.is(&given.features))
+        if let Some((_, aggregated)) = self.inputs.as_ref().filter(|given| x.0.is(&given.0))
             && inputs <= WIDEST_AGGREGATED * outputs
             && dropout.is_none()
         {
             self.aggregates_features = true;
-            if let Some(aggregated) = given.aggregated.clone() {
+            if let Some(aggregated) = aggregated.clone() {
                 let aggregated = self.own(Rows(aggregated))?;
                 return self.linear(aggregated, weight, bias);
             }

@@ -1,9 +1,9 @@
 //! What a model does without neighbours.
 
-use halograph_tensor::{Norm, Over, Var};
+use halograph_tensor::{Norm, Over, Sequences, Take, Var};
 
 use super::Step;
-use crate::nn::{BatchNorm, NormUse, Phase, Rows, WeightId};
+use crate::nn::{BatchNorm, Linear, NormUse, Phase, Recurrence, Rows, WeightId};
 use crate::{Error, Result};
 
 impl Step<'_> {
@@ -110,6 +110,31 @@ impl Step<'_> {
     /// (1 − β) x + β x W.
     pub(crate) fn near_identity(&mut self, x: Rows, weight: WeightId, beta: f32) -> Result<Rows> {
         Ok(Rows(self.tape.near_identity(x.0, &self.weights.get(weight), beta)?))
+    }
+
+    /// x Wₗ, where `weights` has a square W for each l.
+    pub(crate) fn linear_from_stack(
+        &mut self,
+        x: Rows,
+        weights: WeightId,
+        l: usize,
+    ) -> Result<Rows> {
+        Ok(Rows(self.tape.linear_from_stack(x.0, &self.weights.get(weights), l)?))
+    }
+
+    /// Recurrent `layers` on each row's sequence.
+    pub(crate) fn recur(&mut self, layers: &Recurrence, x: Sequences, take: Take) -> Result<Rows> {
+        let steps = x.lengths.is_none().then(|| x.steps.cols() / layers.shape.inputs);
+        self.recurrences.push((layers.shape, steps));
+        let weights = Vec::from_iter(layers.weights.iter().map(|&id| self.weights.get(id)));
+        Ok(Rows(self.tape.recur(layers.shape, &weights, x, take)?))
+    }
+
+    /// Σ α[l] parts[l], where α is the softmax of the `score` of each part's share of `keys`.
+    pub(crate) fn blend(&mut self, parts: &[Rows], keys: Rows, score: &Linear) -> Result<Rows> {
+        let parts = Vec::from_iter(parts.iter().map(|part| part.0.clone()));
+        let [weight, bias] = [score.weight, score.bias].map(|id| self.weights.get(id));
+        Ok(Rows(self.tape.blend(&parts, keys.0, &weight, &bias)?))
     }
 
     /// (1 + ε) x.
