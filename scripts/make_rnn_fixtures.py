@@ -116,7 +116,9 @@ def results(case: Case, module: Any) -> list[Tensor]:
     axes, state_axes = case.axes()
     x: Any = random(100, *axes, case.input_size)
     if "sorted" in case.form:
-        x = pack_padded_sequence(x, case.lengths, enforce_sorted=case.form == "sorted")
+        # PyTorch's own sort leaves the order of equal lengths open.
+        lengths, order = torch.tensor(case.lengths).sort(descending=True, stable=True)
+        x = PackedSequence(*pack_padded_sequence(x[:, order], lengths)[:2], order)
     widths = [case.proj_size or case.hidden_size] + [case.hidden_size] * (case.mode == "LSTM")
     first = [random(101 + i, *state_axes, w) * case.has_state for i, w in enumerate(widths)]
     inputs = [tensor.requires_grad_() for tensor in [values(x), *first]]

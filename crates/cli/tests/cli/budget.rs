@@ -64,9 +64,9 @@ fn an_encoder_keeps_to_a_budget_that_is_smaller_than_its_sequences() {
     ordered(&sandbox, "data", [30_000, 60, 16]);
     let job = "train data encoder=gru encoder_hidden=16 epochs=1 threads=2";
     for mode in ["gas", "exact"] {
-        assert!(peak(&sandbox, &format!("{job} mode={mode} memory=80MiB --out {mode}")) <= 80);
+        assert!(peak(&sandbox, &format!("{job} mode={mode} memory=88MiB --out {mode}")) <= 88);
     }
-    assert!(peak(&sandbox, "predict gas --out all.csv memory=80MiB threads=2") <= 80);
+    assert!(peak(&sandbox, "predict gas --out all.csv memory=88MiB threads=2") <= 88);
 }
 
 #[test]

@@ -79,7 +79,8 @@ impl<'a> Store<'a> {
     /// A note on the arrays that are not read.
     pub fn ignored(&self) -> Option<String> {
         let mut ignored = self.names();
-        ignored.retain(|name| !NAMES.contains(&&**name));
+        let has_steps = ignored.iter().any(|name| name == "x_seq");
+        ignored.retain(|name| !NAMES.contains(&&**name) || name == "seq_len" && !has_steps);
         ignored.sort_unstable();
         let (path, list, names) = (self.path.display(), ignored.join(", "), NAMES.join(", "));
         (!ignored.is_empty())

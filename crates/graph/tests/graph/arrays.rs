@@ -151,10 +151,9 @@ fn arrays_of_other_things_than_numbers_are_refused() {
 }
 
 #[test]
-fn sequences_are_ignored_with_a_note() {
+fn other_arrays_are_ignored_with_a_note() {
     assert!(
-        open_with(&[("x_seq", "3, 1, 1", &[0.; 3])]).unwrap().notes[0]
-            .starts_with("ignored x_seq in")
+        open_with(&[("pos", "3, 1, 1", &[0.; 3])]).unwrap().notes[0].starts_with("ignored pos in")
     );
 }
 

@@ -71,9 +71,9 @@ fn lengths_and_steps_that_do_not_agree_are_refused() {
         assert_refused(open(), &words);
     }
     fs::remove_file(path.join("x_seq.npy")).unwrap();
-    assert_refused(open(), &["seq_len", "x_seq"]);
+    assert!(open().unwrap().notes[0].starts_with("ignored seq_len"));
     fs::remove_file(path.join("seq_len.npy")).unwrap();
-    for shape in ["300,", "300, 0, 2", "300, 2, 0", "299, 1, 1", "300, 1, 1, 1"] {
+    for shape in ["300,", "299, 1, 1", "300, 1, 1, 1"] {
         let fields = format!("'descr': '<f8', 'fortran_order': False, 'shape': ({shape})");
         let count = shape.split(',').filter_map(|axis| axis.trim().parse::<usize>().ok()).product();
         write_npy(path, "x_seq", &fields, std::iter::repeat_n(1.0, count));

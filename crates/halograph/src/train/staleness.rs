@@ -1,6 +1,6 @@
 //! The histories' staleness, in one line for people.
 
-/// The most layers that are listed one by one.
+/// The most histories that are listed one by one.
 const LISTED: usize = 8;
 
 /// `None` if there are no histories.
@@ -9,12 +9,12 @@ pub(super) fn note(epoch: usize, staleness: &[f64]) -> Option<String> {
     let (worst, most) = (1..).zip(staleness).max_by(|a, b| a.1.total_cmp(b.1))?;
     let figures = match staleness.len() {
         ..=LISTED => {
-            format!("by layer: {}", Vec::from_iter(staleness.iter().map(percent)).join(", "))
+            format!("by history: {}", Vec::from_iter(staleness.iter().map(percent)).join(", "))
         }
         count => {
             let mean = percent(&(staleness.iter().sum::<f64>() / count as f64));
             format!(
-                "of {count} layers: {mean} on average, {} in layer {worst}, the most",
+                "of {count} histories: {mean} on average, {} in history {worst}, the most",
                 percent(most)
             )
         }
@@ -27,13 +27,16 @@ mod tests {
     use super::note;
 
     #[test]
-    fn few_layers_are_listed_and_many_are_summed_up() {
+    fn few_histories_are_listed_and_many_are_summed_up() {
         assert_eq!(note(7, &[]), None);
-        assert_eq!(note(7, &[0.012, 0.25]).unwrap(), "staleness in epoch 7, by layer: 1.2%, 25.0%");
+        assert_eq!(
+            note(7, &[0.012, 0.25]).unwrap(),
+            "staleness in epoch 7, by history: 1.2%, 25.0%"
+        );
         let mut deep = [0.01; 63];
         deep[4] = 0.64;
         let line =
-            "staleness in epoch 7, of 63 layers: 2.0% on average, 64.0% in layer 5, the most";
+            "staleness in epoch 7, of 63 histories: 2.0% on average, 64.0% in history 5, the most";
         assert_eq!(note(7, &deep).unwrap(), line);
     }
 }

@@ -46,13 +46,13 @@ impl Form for Tensor {
 
     fn schedule(&self, batch_first: bool) -> Result<(Schedule, Option<usize>)> {
         let (padded, batch) = match *self.shape() {
-            [steps, _] => (Padded { steps, batch: 1, batch_first }, None),
+            [steps, (1..)] => (Padded { steps, batch: 1, batch_first }, None),
             [_, _, _] => {
                 Padded::of(self, batch_first).map(|padded| (padded, Some(padded.batch)))?
             }
             ref shape => {
                 return Err(Error::bad_input(format!(
-                    "expected an input of 3 axes, or of 2 for one sequence, but got {shape:?}"
+                    "expected an input of 3 axes, or of 2 for one sequence, with a width, but got {shape:?}"
                 )));
             }
         };

@@ -107,6 +107,6 @@ fn a_stored_layer_comes_back_whole_and_without_proj_size_has_no_projection() -> 
     }
     state.metadata.insert("a.format_version".into(), "2".into());
     let message = Recurrent::load_from(&state, "a.", &cpu, 0).unwrap_err().to_string();
-    assert!(message.contains("version"), "{message}");
+    assert!(message.contains("newer format 2"), "{message}");
     Ok(())
 }

@@ -43,7 +43,7 @@ fn an_input_or_a_state_of_the_wrong_shape_or_device_is_refused() -> Result<()> {
     refused(gru.forward(&of(&[2]), None), "3 axes", "[2]");
     refused(gru.forward(&of(&[1, 5, 4, 2]), None), "3 axes", "[1, 5, 4, 2]");
     refused(gru.forward(&of(&[5, 4, 7]), None), "input of [5, 4, 2]", "[5, 4, 7]");
-    refused(gru.forward(&of(&[5, 0]), None), "input of [5, 2]", "[5, 0]");
+    refused(gru.forward(&of(&[5, 0]), None), "with a width", "[5, 0]");
     refused(gru.forward(&drawn(&gpu, 0, &[5, 2]), None), "device cpu", "one on cuda");
     refused(gru.forward(&x, Some(&state(&[4, 3], None))), "h of [1, 4, 3]", "[4, 3]");
     refused(gru.forward(&of(&[5, 2]), Some(&state(&[1, 1, 3], None))), "[1, 3]", "[1, 1, 3]");
