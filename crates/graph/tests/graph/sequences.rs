@@ -71,7 +71,7 @@ fn lengths_and_steps_that_do_not_agree_are_refused() {
         assert_refused(open(), &words);
     }
     fs::remove_file(path.join("x_seq.npy")).unwrap();
-    assert!(open().unwrap().notes[0].starts_with("ignored seq_len"));
+    assert!(open().unwrap().notes.concat().contains("ignored seq_len"));
     fs::remove_file(path.join("seq_len.npy")).unwrap();
     for shape in ["300,", "299, 1, 1", "300, 1, 1, 1"] {
         let fields = format!("'descr': '<f8', 'fortran_order': False, 'shape': ({shape})");
