@@ -10,9 +10,10 @@
 #   arxiv      speed beside the peer, with histories on the device and on the host
 #   products   the same on the large graph
 #   modes      the four modes on arxiv, and gas with its histories in files
+#   rnn        the speed of the recurrent layers beside PyTorch's
 #
-# The last three need $BENCH, a folder with peer.py and make_graph.py, and a python3 that runs them.
-# Graphs and partitions are kept in $GRAPHS.
+# arxiv, products and modes need $BENCH, a folder with peer.py and make_graph.py, and a python3 that
+# runs them. Graphs and partitions are kept in $GRAPHS.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=target/gpu
@@ -21,8 +22,9 @@ graphs=${GRAPHS:-target/graphs}
 
 step_build() {
     mkdir -p $programs
-    cargo build --release --locked
+    cargo build --release --locked --bins --example rnn_speed
     strip -o $halograph target/release/halograph
+    strip -o $programs/rnn_speed target/release/examples/rnn_speed
     cargo test --workspace --no-run --locked 2>&1 | tee $programs/build.log
     for name in suite halograph; do
         built=$(grep -E "(src/lib|suite/main)\.rs .*/$name-" $programs/build.log | sed 's/.*(\(.*\))/\1/')
@@ -71,7 +73,11 @@ step_modes() {
         -- "$graphs/arxiv" dataset=arxiv device=cuda epochs=100
 }
 
-[ $# -gt 0 ] || set -- build tests accuracy arxiv products modes
+step_rnn() {
+    python3 scripts/rnn_speed.py --binary $programs/rnn_speed --device cuda
+}
+
+[ $# -gt 0 ] || set -- build tests accuracy arxiv products modes rnn
 for step; do
     echo "== $step"
     "step_$step"
