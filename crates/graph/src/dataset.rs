@@ -9,7 +9,7 @@ use crate::clean::{Cleaned, check_weight_count, check_weights, clean_pairs, node
 use crate::import::Source;
 use crate::import::stored::{EDGES, FEATURES};
 use crate::values::Home;
-use crate::{Error, FeatureRows, Features, Labels, Result, Room, Sequences, SparseRows, Task};
+use crate::{Encoding, Ids, Error, FeatureRows, Features, Labels, Result, Room, Sequences, SparseRows, Task};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -32,12 +32,16 @@ pub struct Dataset {
     pub sequences: Option<Sequences>,
     /// Each node's labels, and the splits.
     pub labels: Labels,
+    /// The user's ids, where nodes are not known by their numbers.
+    pub ids: Option<Ids>,
+    /// How tables became its features, and the names of its classes.
+    pub encoding: Encoding,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
     loops: u64,
     /// Without and with added self-loops.
     mean_log_degrees: [f32; 2],
-    /// Of the edges without and with their weights, and of the features with any sequences.
+    /// Of the edges without and with their weights, and of the features with any sequences and ids.
     hashes: [u64; 3],
 }
 
@@ -128,6 +132,8 @@ pub(crate) struct Content {
     pub cleaned: Cleaned,
     pub features: Option<FeatureRows>,
     pub sequences: Option<Sequences>,
+    pub ids: Option<Ids>,
+    pub encoding: Encoding,
     pub hashes: [u64; 3],
     loops: u64,
     mean_log_degrees: [f32; 2],
@@ -146,7 +152,8 @@ impl Content {
         })?;
         let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
         let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
-        Ok(Content { cleaned, features, sequences: None, hashes, loops, mean_log_degrees })
+        let (sequences, ids, encoding) = Default::default();
+        Ok(Content { cleaned, features, sequences, ids, encoding, hashes, loops, mean_log_degrees })
     }
 
     pub fn with_sequences(mut self, sequences: Option<Sequences>) -> Result<Content> {
@@ -154,7 +161,12 @@ impl Content {
         Ok(Content { sequences, ..self })
     }
 
-    /// The same content in `home`.
+    pub fn with_names(mut self, ids: Option<Ids>, encoding: Encoding) -> Result<Content> {
+        self.hashes[2] ^= ids.as_ref().map_or(Ok(0), Ids::hash)?;
+        Ok(Content { ids, encoding, ..self })
+    }
+
+    /// The same content in `home`. Only a folder needs the ids, which are read once at most.
     pub fn moved(mut self, home: Home, room: &Room) -> Result<Content> {
         if !matches!((home, self.cleaned.edges.in_memory()), (Home::Memory, Some(_))) {
             self.cleaned.edges = self.cleaned.edges.copied((home, EDGES), room)?;
@@ -162,11 +174,14 @@ impl Content {
             self.features = features.transpose()?;
             self.sequences = self.sequences.map(|all| all.moved(home, room)).transpose()?;
         }
+        if let Home::Folder(_) = home {
+            self.ids = self.ids.map(|ids| ids.copied(home, room)).transpose()?;
+        }
         Ok(self)
     }
 
     pub fn with_labels(self, labels: Labels) -> Dataset {
-        let Content { cleaned, features, sequences, hashes, loops, mean_log_degrees } = self;
+        let Content { cleaned, features, sequences, ids, encoding, hashes, loops, mean_log_degrees } = self;
         let Cleaned { edges, directed, mut notes } = cleaned;
         let (symmetric, made_features) = (directed != Some(true), features.is_none());
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
@@ -184,6 +199,8 @@ impl Content {
             made_features,
             sequences,
             labels,
+            ids,
+            encoding,
             notes,
             loops,
             mean_log_degrees,

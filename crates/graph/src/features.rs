@@ -95,15 +95,11 @@ impl FeatureRows {
         Self { form, scaling: Scaling::None, spreads: false }
     }
 
-    /// One-hot in-degree, in the buckets 0, 1, 2–3, 4–7 and so on.
+    /// One-hot in-degree.
     pub(crate) fn from_degrees(edges: &SparseRows) -> Self {
-        let bucket = |ends: &[u64]| {
-            ((ends[1] - ends[0]).checked_ilog2().map_or(0, |log| log + 1))
-                .min(DEGREE_BUCKETS as u32 - 1)
-        };
         Self::from(Features::Sparse(Csr {
             offsets: (0..=edges.rows() as u64).collect(),
-            columns: edges.offsets().windows(2).map(bucket).collect(),
+            columns: edges.offsets().windows(2).map(|ends| degree_bucket(ends[1] - ends[0])).collect(),
             values: None,
             width: DEGREE_BUCKETS,
         }))
@@ -291,6 +287,11 @@ impl FeatureRows {
         })?;
         Ok(hasher.finish())
     }
+}
+
+/// The buckets are 0, 1, 2–3, 4–7 and so on.
+pub(crate) fn degree_bucket(degree: u64) -> u32 {
+    degree.checked_ilog2().map_or(0, |log| log + 1).min(DEGREE_BUCKETS as u32 - 1)
 }
 
 fn spread(band: Band, row: usize, to: &mut [f32]) {

@@ -8,6 +8,7 @@ pub(crate) enum Site {
     Split = 2,
     Demo = 3,
     Partition = 4,
+    Benchmark = 5,
 }
 
 pub(crate) struct Random(u64);

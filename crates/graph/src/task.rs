@@ -3,11 +3,14 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::labels::MAX_CLASSES;
 use crate::{Error, Labels, Result, Split, UNLABELLED};
 
 /// What a model predicts for each node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Task {
     /// One of several classes.
     Classes,

@@ -1,16 +1,14 @@
 //! The `arrays` layout: a folder of `.npy` files, or one `.npz`, named as in PyG.
 
 use std::fs::File;
-use std::io::{BufReader, ErrorKind};
+use std::io::{BufReader, ErrorKind, Read};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
-use twox_hash::XxHash3_64;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::npy::Array;
-use super::{Imported, features, sequences};
+use super::npy::{Array, open_file};
+use super::{Imported, cache, features, sequences};
 use crate::clean::{EdgeList, check_weight_count, check_weights, clean, node_id};
 use crate::dataset::{Content, MAX_NODES, check_nodes, check_rows};
 use crate::features::{DEGREE_BUCKETS, check_width};
@@ -65,7 +63,7 @@ impl<'a> Store<'a> {
     }
 
     /// The name of every array.
-    fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         let files: Vec<String> = match &self.archive {
             Some((archive, _)) => archive.file_names().flatten().map(String::from).collect(),
             None => {
@@ -87,12 +85,23 @@ impl<'a> Store<'a> {
             .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
     }
 
-    fn array(&mut self, name: &str) -> Result<Option<Array<'_>>> {
+    pub(super) fn array(&mut self, name: &str) -> Result<Option<Array<'_>>> {
+        let file = self.file(name);
+        self.member(name)?.map(|(reader, size)| Array::open(file, reader, size)).transpose()
+    }
+
+    /// A vector of strings, if there is one of that name that can be read.
+    pub fn texts(&mut self, name: &str) -> Option<Vec<String>> {
+        self.member(name).ok()?.and_then(|(reader, size)| Array::texts(reader, size))
+    }
+
+    /// An array's bytes, and at least their number.
+    fn member(&mut self, name: &str) -> Result<Option<(Box<dyn Read + '_>, u64)>> {
         let (file, member) = (self.file(name), format!("{name}.npy"));
         let Some((archive, archive_size)) = &mut self.archive else {
             let path = self.path.join(member);
             return match open_file(&path) {
-                Ok((reader, size)) => Array::open(file, reader, size).map(Some),
+                Ok((reader, size)) => Ok(Some((Box::new(reader), size))),
                 Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
                 Err(error) => Err(Error::io(file, error)),
             };
@@ -100,7 +109,7 @@ impl<'a> Store<'a> {
         match archive.by_name(&member) {
             Ok(entry) => {
                 let size = entry.size().min(archive_size.saturating_mul(MAX_EXPANSION));
-                Array::open(file, entry, size).map(Some)
+                Ok(Some((Box::new(entry), size)))
             }
             Err(ZipError::FileNotFound) => Ok(None),
             Err(error) => Err(Error::io(file, error.into())),
@@ -117,28 +126,17 @@ pub fn is_array_of(data: &Path, file: &Path) -> bool {
     inside && NAMES.iter().any(|name| file.ends_with(format!("{name}.npy")))
 }
 
-fn open_file(path: &Path) -> std::io::Result<(File, u64)> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    Ok((file, size))
-}
-
 /// A hash of the size and the time of change of each file that is read.
 pub(super) fn stamp(path: &Path) -> u64 {
     let files = NAMES
         .map(|name| if path.is_dir() { path.join(format!("{name}.npy")) } else { path.into() });
-    let stamps = files.map(|file| {
-        let metadata = file.metadata().ok()?;
-        let changed = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
-        Some([metadata.len().into(), changed.unwrap_or_else(|early| early.duration()).as_nanos()])
-    });
-    XxHash3_64::oneshot(bytemuck::cast_slice(&stamps.map(Option::unwrap_or_default)))
+    cache::stamp(&files)
 }
 
 pub(super) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
     let stated = stated_nodes(store)?;
-    let edges = edge_index(store)?.1 as u64;
-    let nodes = stated.map_or_else(|| read_ids(store, None, |_| Ok(())), Ok)?;
+    let edges = edge_count(&edge_index(store)?)?.0 as u64;
+    let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
     let mut columns = |name: &str| -> Result<usize> {
         let Some(array) = store.array(name)? else { return Ok(0) };
         let (rows, columns) = array.matrix()?;
@@ -186,12 +184,11 @@ pub(super) fn read(
     room: &Room,
 ) -> Result<Imported> {
     let stated = stated_nodes(store)?;
-    let (_, edges, paired) = edge_index(store)?;
-    let mut ids = Values::new(home.passing(), "", 2 * edges as u64, room)?;
-    let nodes = read_ids(store, stated, |piece| ids.push(piece))?;
-    let weights =
-        store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
-    let list = EdgeList { ids, paired, weights: weights.transpose()? };
+    let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
+    let mut list = read_edges(edge_index(store)?, nodes, home, room)?;
+    let edges = list.ids.len() as usize / 2;
+    let weights = store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
+    list.weights = weights.transpose()?;
     let labels = read_labels(store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
     let cleaned = clean(nodes, list, directed, home, room)?;
@@ -253,31 +250,32 @@ fn named_nodes(largest: Option<u32>, edges: usize) -> Result<usize, String> {
     Ok(largest + 1)
 }
 
-/// The array, its number of edges, and whether it stores each source next to its target.
-fn edge_index<'a>(store: &'a mut Store) -> Result<(Array<'a>, usize, bool)> {
-    let path = store.path;
-    let Some(array) = store.array("edge_index")? else {
-        return Err(Error::invalid(
-            path.display(),
-            "has no array edge_index; name the arrays as in PyG: edge_index, x, y",
-        ));
-    };
-    let (count, paired) = match array.shape[..] {
-        _ if array.is_empty() => (0, true),
-        [2, count] => (count, array.column_major),
-        [count, 2] => (count, !array.column_major),
-        _ => return Err(array.misshapen("2 × E or E × 2")),
-    };
-    Ok((array, count, paired))
+fn edge_index<'a>(store: &'a mut Store) -> Result<Array<'a>> {
+    let (path, cause) = (store.path, "has no array edge_index; name the arrays as in PyG: edge_index, x, y");
+    store.array("edge_index")?.ok_or_else(|| Error::invalid(path.display(), cause))
+}
+
+/// The number of edges, and whether the array stores each source next to its target.
+fn edge_count(array: &Array) -> Result<(usize, bool)> {
+    match array.shape[..] {
+        _ if array.is_empty() => Ok((0, true)),
+        [2, count] => Ok((count, array.column_major)),
+        [count, 2] => Ok((count, !array.column_major)),
+        _ => Err(array.misshapen("2 × E or E × 2")),
+    }
+}
+
+/// The edges of an array, on their way to `home`.
+pub(super) fn read_edges(array: Array, nodes: usize, home: Home, room: &Room) -> Result<EdgeList> {
+    let (edges, paired) = edge_count(&array)?;
+    let mut ids = Values::new(home.passing(), "", 2 * edges as u64, room)?;
+    read_ids(array, Some(nodes), |piece| ids.push(piece))?;
+    Ok(EdgeList { ids, paired, weights: None })
 }
 
 /// Visits the checked ends of the edges in storage order, and returns the number of nodes.
-fn read_ids(
-    store: &mut Store,
-    stated: Option<usize>,
-    mut visit: impl FnMut(&[u32]) -> Result<()>,
-) -> Result<usize> {
-    let (array, edges, paired) = edge_index(store)?;
+fn read_ids(array: Array, stated: Option<usize>, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<usize> {
+    let (edges, paired) = edge_count(&array)?;
     let (file, nodes) = (array.file.clone(), stated.unwrap_or(MAX_NODES));
     let (mut ids, mut first, mut largest) = (Vec::new(), 0, None);
     array.stream(|values| {

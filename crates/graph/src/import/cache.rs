@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use twox_hash::XxHash3_64;
 
@@ -13,7 +14,7 @@ use super::Imported;
 use super::arrays::{self, Store};
 use super::stored::{self, Head};
 use crate::values::Home;
-use crate::{Error, Result, Room, Task};
+use crate::{Error, ROLES, Result, Room, Task};
 
 const PREFIX: &str = "import-";
 
@@ -26,16 +27,7 @@ pub(super) fn read(
 ) -> Result<Imported> {
     let (source, stamp) = (store.path, arrays::stamp(store.path));
     let mut import = |home: Home| arrays::read(store, directed, task, home, room);
-    let Some(cache) = &room.cache else { return import(Home::Scratch) };
-    let entry = entry(cache, source);
-    let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
-    let _lock = match lock.and_then(|file| file.lock().map(|()| file)) {
-        Ok(lock) => lock,
-        Err(error) => {
-            notes.push(format!("could not keep the imported data in {}: {error}", cache.display()));
-            return import(Home::Scratch);
-        }
-    };
+    let Some((entry, _lock)) = lock(source, room, notes) else { return import(Home::Scratch) };
 
     let mut why = "it does not fit in memory";
     if stored::is_in(&entry) {
@@ -47,11 +39,32 @@ pub(super) fn read(
         }
     }
     stored::clear(&entry);
-    let made = fs::create_dir_all(&entry).map_err(|error| Error::unwritable(cache, error));
+    let made = fs::create_dir_all(&entry).map_err(|error| Error::unwritable(&entry, error));
     let data = made.and_then(|()| import(Home::Folder(&entry)));
     let data = data.and_then(|data| stored::finish(&entry, &data, stamp).map(|()| data));
     notes.push(format!("imported the data into {}, as {why}", entry.display()));
     data.inspect_err(|_| _ = fs::remove_dir_all(&entry))
+}
+
+/// The entry for `source` and its lock, after waiting for that. `None` if there is no cache, or if
+/// it cannot be used, which `notes` then hears of.
+pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Option<(PathBuf, File)> {
+    let cache = room.cache.as_ref()?;
+    let entry = entry(cache, source);
+    let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
+    let lock = lock.and_then(|file| file.lock().map(|()| file));
+    let note = |error| notes.push(format!("could not keep the imported data in {}: {error}", cache.display()));
+    Some((entry, lock.map_err(note).ok()?))
+}
+
+/// A hash of the size and the time of change of each file.
+pub(super) fn stamp(files: &[PathBuf]) -> u64 {
+    let stamps = files.iter().map(|file| {
+        let metadata = file.metadata().ok()?;
+        let changed = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
+        Some([metadata.len().into(), changed.unwrap_or_else(|early| early.duration()).as_nanos()])
+    });
+    XxHash3_64::oneshot(bytemuck::cast_slice(&Vec::from_iter(stamps.map(Option::unwrap_or_default))))
 }
 
 /// Whether the cache has a current entry for the arrays at `source`.
@@ -66,14 +79,19 @@ pub(crate) fn sweep(cache: &Path) {
         let (entry, name) = (found.path(), found.file_name());
         let key = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
         if key.is_some_and(|key| key.len() == 16 && u64::from_str_radix(key, 16).is_ok())
-            && !stored::is_in(&entry)
+            && !is_finished(&entry)
             && let Ok(lock) = lock_file(&entry)
             && lock.try_lock().is_ok()
-            && !stored::is_in(&entry)
+            && !is_finished(&entry)
         {
             _ = fs::remove_dir_all(&entry);
         }
     }
+}
+
+/// Of three graphs, the one that tests is written last.
+fn is_finished(entry: &Path) -> bool {
+    stored::is_in(entry) || stored::is_in(&entry.join(ROLES[2]))
 }
 
 fn entry(cache: &Path, source: &Path) -> PathBuf {

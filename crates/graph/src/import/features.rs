@@ -1,5 +1,7 @@
 //! The array `x`, streamed into rows in whichever form is faster.
 
+use std::path::Path;
+
 use super::npy::Array;
 use super::stored::FEATURES;
 use crate::features::{Form, check_finite, check_width};
@@ -10,6 +12,16 @@ use crate::{Band, Csr, Error, FeatureRows, Result, Room};
 /// Sparse rows beat a dense product where they are at least this wide and at most this full.
 pub(crate) const SPARSE_WIDTH: usize = 32;
 const SPARSE_PERCENT: u64 = 12;
+
+/// Whether a matrix of this shape, of which so many values are not zero, is kept sparse.
+pub(super) fn is_sparse([rows, width]: [usize; 2], filled: u64) -> bool {
+    width >= SPARSE_WIDTH && filled * 100 <= rows as u64 * width as u64 * SPARSE_PERCENT
+}
+
+/// The features in an `.npy` file.
+pub(crate) fn read_matrix(path: &Path, home: Home, room: &Room) -> Result<FeatureRows> {
+    read(Array::of_file(path)?, home, room)
+}
 
 pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows> {
     let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
@@ -24,7 +36,7 @@ pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows>
         values.push(piece)
     })?;
     let dense = FeatureRows::new(Form::Dense { width, values });
-    if width < SPARSE_WIDTH || filled * 100 > count * SPARSE_PERCENT {
+    if !is_sparse([rows, width], filled) {
         return Ok(dense);
     }
 

@@ -2,40 +2,42 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Source, stored};
+use super::foreign::Foreign;
+use super::{Imported, Request, Source, stored};
 use crate::inductive::folders;
 use crate::values::Home;
-use crate::{Error, ROLES, Result, Room, Task, is_inductive};
+use crate::{Error, ROLES, Result, Room, Task};
 
 /// A file that is in the folder, and locked, for as long as it is written.
 const UNFINISHED: &str = "unfinished.halograph";
 
-/// Cleans the data at `source`, and writes it to the folder `out`, which
+/// Cleans the data of `request`, and writes it to the folder `out`, which
 /// [`open_graphs`](crate::open_graphs) then reads without sorting. Returns the notes.
 ///
 /// `out` must be new, empty, or left by an import that did not finish.
-pub fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
-    let sources = folders(source)?;
-    let sources = sources.iter().map(|path| Source::find(path, directed));
-    let sources: Vec<_> = sources.collect::<Result<_>>()?;
+pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>> {
+    let (foreign, directed) = (Foreign::find(request)?, request.directed);
+    let paths = if foreign.is_some() { Vec::new() } else { folders(request.path)? };
+    let sources = paths.iter().map(|path| Source::find(path, directed));
+    let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
     let is_new = !out.exists();
     let _lock = claim(out)?;
     clear(out);
-    let roles = ROLES.map(|role| (out.join(role), format!("{role}/: ")));
-    let targets = if is_inductive(source) { &roles[..] } else { &[(out.into(), String::new())] };
-    let mut notes = Vec::new();
-    let written =
-        sources.into_iter().zip(targets).try_for_each(|(mut source, (folder, prefix))| {
-            fs::create_dir_all(folder).map_err(|error| Error::unwritable(folder, error))?;
+    let (graphs, mut notes) = (foreign.as_ref().map_or(sources.len(), Foreign::graphs), Vec::new());
+    let written = write(out, graphs, 0, |graph, home| {
+        let data = match &foreign {
+            Some(foreign) => foreign.read(graph, request, home, room)?,
             // Labels that suit any task suit regression.
-            let data = source.read(directed, Some(Task::Regression), Home::Folder(folder), room)?;
-            stored::finish(folder, &data, 0)?;
-            let all = data.0.cleaned.notes.into_iter().chain(source.ignored());
-            notes.extend(all.map(|note| format!("{prefix}{note}")));
-            stored::sync(folder)
-        });
+            None => sources[graph].read(directed, Some(Task::Regression), home, room)?,
+        };
+        let prefix = if graphs > 1 { format!("{}/: ", ROLES[graph]) } else { String::new() };
+        let all = data.0.cleaned.notes.iter().cloned().chain(sources.get(graph).and_then(Source::ignored));
+        notes.extend(all.map(|note| format!("{prefix}{note}")));
+        Ok(data)
+    });
+    let written = written.and_then(|folders| folders.iter().try_for_each(|folder| stored::sync(folder)));
     if written.is_err() {
         clear(out);
     }
@@ -44,6 +46,21 @@ pub fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<
         _ = fs::remove_dir(out);
     }
     written.and(unmarked.map_err(|error| Error::unwritable(out, error))).map(|()| notes)
+}
+
+/// Stores the one graph, or the three, that `read` puts in its home. Returns their folders.
+pub(super) fn write(
+    out: &Path,
+    graphs: usize,
+    stamp: u64,
+    mut read: impl FnMut(usize, Home) -> Result<Imported>,
+) -> Result<Vec<PathBuf>> {
+    let folders = if graphs > 1 { ROLES.map(|role| out.join(role)).into() } else { vec![out.into()] };
+    for (graph, folder) in folders.iter().enumerate() {
+        fs::create_dir_all(folder).map_err(|error| Error::unwritable(folder, error))?;
+        stored::finish(folder, &read(graph, Home::Folder(folder))?, stamp)?;
+    }
+    Ok(folders)
 }
 
 /// Refuses a folder whose import is running, or was stopped.
@@ -93,7 +110,7 @@ fn claim(out: &Path) -> Result<File> {
 }
 
 /// Removes what an import writes, and nothing else.
-fn clear(out: &Path) {
+pub(super) fn clear(out: &Path) {
     stored::clear(out);
     for folder in ROLES.map(|role| out.join(role)) {
         stored::clear(&folder);

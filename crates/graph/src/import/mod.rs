@@ -1,18 +1,26 @@
 //! The layouts that a data set can have on disk, and which one a path holds.
 
 mod arrays;
+mod benchmarks;
 pub(crate) mod cache;
 mod demo;
+mod edges;
 mod features;
 mod folder;
+mod foreign;
+pub(crate) mod json;
 mod npy;
 mod pickle;
 mod planetoid;
 mod sequences;
 pub(crate) mod stored;
+mod writer;
 
 pub use arrays::is_array_of;
-pub(crate) use features::SPARSE_WIDTH;
+pub(crate) use edges::EdgeWriter;
+pub(crate) use features::{SPARSE_WIDTH, read_matrix};
+pub use foreign::{Prepared, Request, prepare, reads};
+pub(crate) use writer::{Entry, FeatureWriter};
 pub(crate) use folder::check_finished;
 pub use folder::import;
 
@@ -26,7 +34,7 @@ use crate::values::Home;
 use crate::{Dataset, Error, Outline, Result, Room, Task};
 
 /// Data that is cleaned, but not yet read for a task.
-type Imported = (Content, GivenLabels);
+pub(crate) type Imported = (Content, GivenLabels);
 
 pub(crate) enum Source<'a> {
     Demo,
@@ -61,7 +69,7 @@ impl<'a> Source<'a> {
             }
             return Ok(Self::Imported(path, head));
         }
-        let cause = "is not a data set; give a folder with edge_index.npy, an .npz file, a folder with Planetoid's ind.NAME.* files, a folder with train/, val/ and test/, or the word demo";
+        let cause = "is not a data set; give a folder of tables with a file called edges, or set edges=FILE; a folder with edge_index.npy; an .npz file; a benchmark as it is downloaded; a folder with train/, val/ and test/; or the word demo";
         planetoid::find(path)?
             .map(Self::Planetoid)
             .ok_or_else(|| Error::invalid(path.display(), cause))
@@ -89,7 +97,13 @@ impl<'a> Source<'a> {
             data.0 = data.0.moved(Home::Memory, room)?;
         }
         let (content, labels) = data;
-        let labels = labels.read_for(task, content.cleaned.edges.rows())?;
+        // Names and scales belong to the task that the labels were read for.
+        let own = content.encoding.labels.as_ref().map(|labels| labels.task);
+        if let Some((own, task)) = own.zip(task).filter(|(own, task)| own != task) {
+            let cause = format!("was read for task={own}; for task={task}, import its tables again with that");
+            return Err(Error::invalid(labels.labels_file, cause));
+        }
+        let labels = labels.read_for(own.or(task), content.cleaned.edges.rows())?;
         let mut data = content.with_labels(labels);
         data.notes.extend(self.ignored().into_iter().chain(notes));
         Ok(data)

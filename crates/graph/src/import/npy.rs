@@ -1,7 +1,9 @@
 //! NumPy arrays, read as a stream of numbers whatever their type and memory order.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use half::f16;
 
@@ -26,13 +28,35 @@ pub(super) struct Array<'a> {
 }
 
 impl<'a> Array<'a> {
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let (reader, size) = open_file(path).map_err(|error| Error::io(path.display(), error))?;
+        Self::open(path.display().to_string(), reader, size)
+    }
+
     /// Reads the header of an `.npy` file of `size` bytes.
     pub fn open(file: String, mut reader: impl Read + 'a, size: u64) -> Result<Self> {
+        let (dtype, column_major, shape, rest) = Self::header(&file, &mut reader, size)?;
+        Self::new(file, &dtype, shape, column_major, reader, rest)
+    }
+
+    /// The strings of a vector of NumPy's type `U`, if that is what the file holds.
+    pub fn texts(mut reader: impl Read + 'a, size: u64) -> Option<Vec<String>> {
+        let (dtype, _, shape, rest) = Self::header("", &mut reader, size).ok()?;
+        let (&[count], Some((order, Ok(length @ 1..)))) = (&shape[..], dtype.split_once('U').map(|(order, length)| (order, length.parse()))) else {
+            return None;
+        };
+        let signs = Self::new(String::new(), &format!("{order}u4"), vec![count, length], false, reader, rest).ok()?;
+        let signs = signs.collect(|_, sign| char::from_u32(sign as u32).ok_or_else(String::new)).ok()?;
+        Some(signs.chunks(length).map(|text| text.iter().take_while(|&&sign| sign != '\0').collect()).collect())
+    }
+
+    /// The type, whether it is column-major, the shape, and the bytes that are left.
+    fn header(file: &str, reader: &mut impl Read, size: u64) -> Result<(String, bool, Vec<usize>, u64)> {
         let mut read = |count: usize| {
             let mut bytes = vec![0; count];
-            reader.read_exact(&mut bytes).map(|()| bytes).map_err(|error| Error::io(&file, error))
+            reader.read_exact(&mut bytes).map(|()| bytes).map_err(|error| Error::io(file, error))
         };
-        let foreign = || Error::invalid(&file, "is not an .npy array; write it with numpy.save");
+        let foreign = || Error::invalid(file, "is not an .npy array; write it with numpy.save");
         let length_size = match read(MAGIC.len() + 2)?.strip_prefix(MAGIC) {
             Some([1, _]) => 2,
             Some([2 | 3, _]) => 4,
@@ -49,7 +73,7 @@ impl<'a> Array<'a> {
         let header = String::from_utf8_lossy(&header);
         let (dtype, column_major, shape) = parse_header(&header).ok_or_else(foreign)?;
         let rest = size.saturating_sub((MAGIC.len() + 2 + length_size + length) as u64);
-        Self::new(file, dtype, shape, column_major, reader, rest)
+        Ok((dtype.into(), column_major, shape, rest))
     }
 
     /// An array of a `dtype` such as `<f4`, over a reader with `size` bytes left.
@@ -175,6 +199,13 @@ impl<'a> Array<'a> {
     pub fn floats(self) -> Result<Vec<f32>> {
         self.collect(|_, value| Ok(value as f32))
     }
+}
+
+/// With its size.
+pub(super) fn open_file(path: &Path) -> io::Result<(File, u64)> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    Ok((file, size))
 }
 
 /// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }`.

@@ -1,7 +1,8 @@
 //! The format of imported data: a folder of cleaned arrays that are read where they lie.
 //!
 //! All is little-endian. `edges.columns`, `edges.values`, `features.columns`, `features.values`
-//! and `sequences.values` are bare arrays of `u32` and `f32`. `graph.halograph` is written last and renamed into place:
+//! and `sequences.values` are bare arrays of `u32` and `f32`, and `ids.text` is [`Ids`].
+//! `graph.halograph` is written last and renamed into place:
 //! [`MAGIC`], the version as `u64`, and then sections. A section is its length in bytes, its
 //! bytes, and a checksum. The first is the [`Head`], which has the hashes of the bare arrays.
 
@@ -13,6 +14,8 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_64;
 
 use super::Imported;
+use super::npy::open_file;
+use crate::ids::IDS;
 use crate::clean::Cleaned;
 use crate::dataset::{Content, check_nodes};
 use crate::disk::{Disk, FileArray};
@@ -22,7 +25,7 @@ use crate::rows::Files;
 use crate::sequences::SEQUENCES;
 use crate::task::GivenLabels;
 use crate::values::Values;
-use crate::{Error, FeatureRows, Outline, Result, Room, Sequences, SparseRows, Split};
+use crate::{Encoding, Error, FeatureRows, Ids, Outline, Result, Room, Sequences, SparseRows, Split};
 
 const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// Raise this when the format or the cleaning changes.
@@ -31,8 +34,8 @@ const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
 pub(crate) const EDGES: &str = "edges";
 pub(crate) const FEATURES: &str = "features";
-const ARRAYS: [&str; 5] =
-    ["edges.columns", "edges.values", "features.columns", "features.values", "sequences.values"];
+const ARRAYS: [&str; 6] =
+    ["edges.columns", "edges.values", "features.columns", "features.values", "sequences.values", IDS];
 
 /// How the features are stored.
 const MADE: u64 = 0;
@@ -57,6 +60,8 @@ pub(crate) struct Head {
     splits: u64,
     /// [`Sequences::shape`], or zeros.
     sequence_shape: [u64; 2],
+    /// The size of the file of ids, or 0.
+    id_bytes: u64,
     hashes: [u64; 3],
 }
 
@@ -84,6 +89,7 @@ impl Head {
                 .sequences
                 .as_ref()
                 .map_or([0; 2], |all| all.shape().map(|axis| axis as u64)),
+            id_bytes: content.ids.as_ref().map_or(0, |ids| ids.0.len()),
             hashes: *hashes,
         }
     }
@@ -120,14 +126,14 @@ impl Head {
         let directed = self.directed.map_or(2, u64::from);
         let edges = [self.stamp, directed, self.weighted.into(), self.nodes, self.entries];
         let rest = [self.form, self.width, self.feature_values, self.label_values, self.splits];
-        [&edges[..], &rest, &self.sequence_shape, &self.hashes].concat()
+        [&edges[..], &rest, &self.sequence_shape, &[self.id_bytes], &self.hashes].concat()
     }
 
     fn from_words(words: &[u64]) -> Option<Head> {
         let (&[stamp, directed, weighted, nodes, entries], words) = words.split_first_chunk()?;
         let (&[form, width, feature_values, label_values, splits], words) =
             words.split_first_chunk()?;
-        let (&[steps, step_width], hashes) = words.split_first_chunk()?;
+        let (&[steps, step_width, id_bytes], hashes) = words.split_first_chunk()?;
         check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
         let sane = form <= SPARSE_ONES
             && (form != DENSE || feature_values == nodes * width)
@@ -148,6 +154,7 @@ impl Head {
             label_values,
             splits,
             sequence_shape: [steps, step_width],
+            id_bytes,
             hashes: hashes.try_into().ok()?,
         })
     }
@@ -188,8 +195,8 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
     for Split { train, val, test, .. } in &labels.splits {
         sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
     }
-    let notes = content.cleaned.notes.join("\n");
-    sections.extend([&labels.labels_file, &labels.split_file, &notes].map(String::as_bytes));
+    let (notes, encoding) = (content.cleaned.notes.join("\n"), content.encoding.to_json());
+    sections.extend([&labels.labels_file, &labels.split_file, &notes, &encoding].map(String::as_bytes));
     let write = || {
         let mut file = io::BufWriter::new(File::create(folder.join(NEW_INDEX))?);
         file.write_all(MAGIC)?;
@@ -244,9 +251,12 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
     let mut text = || index.section().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let (labels_file, split_file) = (text()?, text()?);
     let notes = text()?.lines().map(String::from).collect();
+    let encoding = Encoding::parse(&text()?).ok_or_else(|| Error::damaged(folder))?;
+    let ids = (head.id_bytes > 0).then(|| array(folder.join(IDS), head.id_bytes)).transpose()?;
+    let ids = ids.map(|file| Ids(Values::File(file, head.id_bytes)));
 
     let cleaned = Cleaned { edges, directed: head.directed, notes };
-    let content = Content::new(cleaned, form.map(FeatureRows::new))?.with_sequences(sequences)?;
+    let content = Content::new(cleaned, form.map(FeatureRows::new))?.with_sequences(sequences)?.with_names(ids, encoding)?;
     if content.hashes != head.hashes {
         return Err(Error::damaged(folder));
     }
@@ -264,8 +274,7 @@ fn read_sequences(folder: &Path, head: &Head, index: &mut Reader) -> Result<Opti
 }
 
 fn open(path: &Path) -> Result<(File, u64)> {
-    let sized = |file: File| file.metadata().map(|metadata| (file, metadata.len()));
-    File::open(path).and_then(sized).map_err(|error| Error::io(path.display(), error))
+    open_file(path).map_err(|error| Error::io(path.display(), error))
 }
 
 fn array<T>(path: PathBuf, count: u64) -> Result<FileArray<T>> {

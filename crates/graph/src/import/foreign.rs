@@ -1,0 +1,161 @@
+//! Data whose sizes show only once it is read: tables, and benchmarks as they are downloaded.
+//!
+//! It is imported first, into the cache, and all else then sees imported data.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+use twox_hash::XxHash3_64;
+
+use super::benchmarks::Benchmark;
+use super::stored::{self, Head};
+use super::{Imported, cache, folder, planetoid};
+use crate::inductive::folders;
+use crate::tabular::{self, Files};
+use crate::values::Home;
+use crate::{Encoding, Error, Result, Room, Tables, Task, is_inductive};
+
+/// Which data to read, and all that shapes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// A data set's folder or file. It is empty where `tables` names all files.
+    pub path: &'a Path,
+    /// Whether edges stay one-way.
+    pub directed: bool,
+    /// What the labels of tables are read for.
+    pub task: Option<Task>,
+    /// The settings for tables.
+    pub tables: &'a Tables,
+    /// A trained model's. Tables are then encoded by it, and their labels and split are not read.
+    pub encoding: Option<&'a Encoding>,
+}
+
+impl<'a> Request<'a> {
+    /// For the data at `path`, with all else left to be recognised.
+    pub fn new(path: &'a Path, directed: bool) -> Self {
+        static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
+        Request { path, directed, task: None, tables: &NO_SETTINGS, encoding: None }
+    }
+}
+
+/// Data that [`open_graphs`](crate::open_graphs) can read. Keep it until that has returned.
+pub struct Prepared {
+    /// What to open.
+    pub path: PathBuf,
+    /// What to call it.
+    pub name: PathBuf,
+    /// What happened to the cache, for people.
+    pub notes: Vec<String>,
+    /// The lock on the cache's entry, or the folder that stands in for one.
+    _keeps: (Option<File>, Option<TempDir>),
+}
+
+pub(super) enum Foreign {
+    Tables(Box<Files>),
+    Benchmark(Benchmark),
+}
+
+impl Foreign {
+    pub fn find(&Request { path, tables, encoding, .. }: &Request) -> Result<Option<Foreign>> {
+        let is_named = tables.edges.is_some();
+        if !is_named && path.as_os_str().is_empty() {
+            return Err(Error::invalid("edges", "is not set; give a table of edges, or a folder that has one"));
+        }
+        let is_own = || path.as_os_str() == "demo" || path.join("edge_index.npy").exists() || stored::is_in(path) || is_inductive(path);
+        let found = if is_named {
+            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
+        } else if !path.exists() || is_own() || folder::check_finished(path).is_err() {
+            None
+        } else if let Some(benchmark) = Benchmark::find(path)? {
+            Some(Foreign::Benchmark(benchmark))
+        } else if planetoid::find(path)?.is_none() {
+            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
+        } else {
+            None
+        };
+        let refuse = |cause: &str| Err(Error::invalid(path.display(), cause));
+        match (&found, encoding) {
+            _ if !path.as_os_str().is_empty() && !path.exists() && is_named => refuse("does not exist"),
+            (Some(Foreign::Tables(_)), Some(encoding)) if !encoding.is_of_tables() => {
+                refuse("has tables, but the model was trained on arrays; give such data, or train on this")
+            }
+            (Some(Foreign::Tables(_)), _) | (_, Some(_)) => Ok(found),
+            _ if *tables == Tables::default() || !path.exists() && !is_own() => Ok(found),
+            _ => refuse("holds no table of edges that can be recognised, so the settings for tables do not apply; set edges=FILE, or leave them out"),
+        }
+    }
+
+    /// One, or the three of inductive data.
+    pub fn graphs(&self) -> usize {
+        if let Foreign::Benchmark(benchmark) = self { benchmark.graphs() } else { 1 }
+    }
+
+    pub fn read(&self, graph: usize, request: &Request, home: Home, room: &Room) -> Result<Imported> {
+        match self {
+            Foreign::Tables(files) => tabular::read(files, request, home, room),
+            Foreign::Benchmark(benchmark) => benchmark.read(graph, request.directed, home, room),
+        }
+    }
+
+    /// The files that are read. The first stands for all.
+    fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Foreign::Tables(files) => files.all().cloned().collect(),
+            Foreign::Benchmark(benchmark) => benchmark.files(),
+        }
+    }
+
+    /// A hash of the files as they are now, of the settings that shape the result, and of this program.
+    fn stamp(&self, request: &Request, encoding: Option<&Encoding>) -> u64 {
+        let files = Vec::from_iter(self.files().iter().map(|file| file.canonicalize().unwrap_or(file.clone())));
+        let settings = match self {
+            Foreign::Tables(found) => format!("{} {:?} {encoding:?}", found.choices(), request.task.filter(|_| encoding.is_none())),
+            Foreign::Benchmark(_) => String::new(),
+        };
+        let all = format!("{} {files:?} {settings}", env!("CARGO_PKG_VERSION"));
+        XxHash3_64::oneshot_with_seed(cache::stamp(&files), all.as_bytes())
+    }
+}
+
+/// Whether `file` is one of the tables, or of a benchmark's files, that `request` reads.
+pub fn reads(request: &Request, file: &Path) -> bool {
+    let (found, file) = (Foreign::find(request).ok().flatten(), file.canonicalize().ok());
+    file.is_some() && found.iter().flat_map(Foreign::files).any(|own| own.canonicalize().ok() == file)
+}
+
+/// Imports tables or a benchmark's files, unless the cache has them as they are now. Other data
+/// is left where it is.
+pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
+    let Some(foreign) = Foreign::find(request)? else {
+        let (path, name) = (request.path.into(), request.path.into());
+        return Ok(Prepared { path, name, notes: Vec::new(), _keeps: (None, None) });
+    };
+    let (first, mut notes) = (foreign.files().remove(0), Vec::new());
+    let (path, keeps) = match cache::lock(&first, room, &mut notes) {
+        Some((entry, lock)) => (entry, (Some(lock), None)),
+        None => {
+            let folder = TempDir::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), error))?;
+            (folder.path().into(), (None, Some(folder)))
+        }
+    };
+    let stamp = foreign.stamp(request, request.encoding);
+    // What was read for training also serves the model that came of it.
+    let fitted = request.encoding.map(|encoding| (foreign.stamp(request, None), encoding));
+    let is_current = |folder: &PathBuf| {
+        let head = Head::read(folder).ok().filter(|head| head.serves(request.directed));
+        let is_fitted = |head: &Head, found: &Encoding| fitted.is_some_and(|(stamp, wanted)| head.stamp == stamp && wanted == found);
+        head.filter(|head| head.stamp == stamp || fitted.is_some_and(|fitted| fitted.0 == head.stamp)).is_some_and(|head| {
+            stored::read(folder, room).is_ok_and(|(content, _)| head.stamp == stamp || is_fitted(&head, &content.encoding))
+        })
+    };
+    if !folders(&path)?.iter().all(is_current) {
+        folder::clear(&path);
+        let room = &Room { scratch: path.clone(), ..room.clone() };
+        let written = folder::write(&path, foreign.graphs(), stamp, |graph, home| foreign.read(graph, request, home, room));
+        written.inspect_err(|_| _ = fs::remove_dir_all(&path))?;
+    }
+    let name = if request.path.as_os_str().is_empty() { first } else { request.path.into() };
+    Ok(Prepared { path, name, notes, _keeps: keeps })
+}

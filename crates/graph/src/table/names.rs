@@ -1,0 +1,73 @@
+//! What columns are usually called. All are [`key`]s.
+
+pub(crate) const SOURCES: &[&str] = &[
+    "source", "src", "from", "start", "head", "u", "sourceid", "srcid", "fromid", "startid",
+    "sourcenode", "srcnode", "fromnode", "fromnodeid", "node1", "id1", "sender", "origin",
+];
+pub(crate) const TARGETS: &[&str] = &[
+    "target", "dst", "to", "end", "tail", "v", "targetid", "dstid", "toid", "endid", "targetnode",
+    "dstnode", "tonode", "tonodeid", "node2", "id2", "receiver", "dest", "destination",
+];
+pub(crate) const WEIGHTS: &[&str] = &["weight", "weights", "edgeweight"];
+pub(crate) const IDS: &[&str] = &["id", "node", "nodeid", "nodeidx", "nodeindex", "vertex", "vertexid"];
+pub(crate) const LABELS: &[&str] = &["label", "labels", "class", "classes", "classlabel", "target", "y"];
+pub(crate) const SPLITS: &[&str] = &["split", "set", "subset", "partition"];
+/// Columns of true and false, for training, validation and testing.
+pub(crate) const MASKS: [&[&str]; 3] = [
+    &["trainmask", "istrain"],
+    &["valmask", "validmask", "isval", "isvalid"],
+    &["testmask", "istest"],
+];
+/// What a split's column holds, and its files are called.
+pub(crate) const SETS: [&[&str]; 3] = [
+    &["train", "training", "tr"],
+    &["val", "valid", "validation", "validate", "dev", "va"],
+    &["test", "testing", "te"],
+];
+
+/// The types that Neptune's and Neo4j's exports put after a colon, and whether each is text.
+const TYPES: [(&str, bool); 12] = [
+    ("string", true), ("char", true), ("int", false), ("long", false), ("short", false),
+    ("byte", false), ("float", false), ("double", false), ("bool", false), ("boolean", false),
+    ("date", false), ("datetime", false),
+];
+
+/// A name without its type, and whether that type is text.
+fn typed(name: &str) -> (&str, bool) {
+    let Some((bare, kind)) = name.rsplit_once(':') else { return (name, false) };
+    let kind = kind.split(['(', '[']).next().unwrap_or_default();
+    match TYPES.iter().find(|known| known.0.eq_ignore_ascii_case(kind)) {
+        Some(&(_, is_text)) => (bare, is_text),
+        // Neo4j marks a role in the same way, as in `person:ID`.
+        None if ["ID", "START_ID", "END_ID"].contains(&kind) => (kind, true),
+        None => (name, false),
+    }
+}
+
+/// A name in small letters and digits alone, so that `~From`, `from:string` and `FROM` are one.
+pub(crate) fn key(name: &str) -> String {
+    typed(name).0.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Whether the name says that its cells are codes, even if they look like numbers.
+pub(crate) fn is_of_codes(name: &str) -> bool {
+    typed(name).1 || is_of_ids(name)
+}
+
+/// As `id`, `shop_id`, `Shop ID` and `shopId` are, and `paid` is not.
+pub(crate) fn is_of_ids(name: &str) -> bool {
+    let name = typed(name).0;
+    let last = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    let is_camel = (last.ends_with("Id") || last.ends_with("ID")) && last.contains(char::is_lowercase);
+    is_camel || last.eq_ignore_ascii_case("id")
+}
+
+/// Whether a header would be told by this key.
+pub(super) fn is_usual(key: &str) -> bool {
+    key.len() > 1 && [SOURCES, TARGETS, WEIGHTS, IDS, LABELS].iter().any(|keys| keys.contains(&key))
+}
+
+/// Whether column `at` holds the row labels of pandas or R.
+pub(super) fn is_index(at: usize, name: &str) -> bool {
+    at == 0 && (name.is_empty() || name.eq_ignore_ascii_case("unnamed: 0")) || name == "__index_level_0__"
+}

@@ -1,0 +1,154 @@
+//! The table of edges.
+
+use std::path::Path;
+
+use super::nodes::{Count, Nodes};
+use super::{Reading, Tables, columns};
+use crate::clean::EdgeList;
+use crate::dataset::check_nodes;
+use crate::table::{Hints, Row, Table, names, quoted};
+use crate::import::EdgeWriter;
+use crate::values::Home;
+use crate::{Error, Result};
+
+impl Reading<'_> {
+    pub(super) fn edges(&mut self, path: &Path, home: Home) -> Result<EdgeList> {
+        let Reading { settings, nodes, notes, room } = self;
+        let table = open(path, settings, nodes)?;
+        notes.extend(table.note());
+        let (name, ends) = (table.name(), ends(&table, settings, nodes)?);
+        let weight = weight(&table, ends, settings)?;
+        let sampled = || ends.into_iter().flat_map(|at| table.sampled(at));
+        let by_row = nodes.are_row_numbers(sampled());
+        notes.push(describe(&table, ends, weight, by_row));
+
+        let (listed, adds) = (nodes.len(), nodes.is_open && !by_row);
+        let mut edges = EdgeWriter::new(weight.is_some(), home, room)?;
+        let ([mut open, mut unknown, mut unweighted], mut meets_listed) = ([const { Count::new() }; 3], false);
+        table.each(|row| {
+            let cells = ends.map(|at| row.cell(at));
+            if cells.contains(&"") {
+                return Ok(if !row.is_blank() { open.add("", &row) });
+            }
+            let mut node = |cell| if by_row { Ok(nodes.of_row_number(cell)) } else { nodes.of(cell, adds, path) };
+            match [node(cells[0])?, node(cells[1])?] {
+                [Some(source), Some(target)] => {
+                    meets_listed |= (source.min(target) as usize) < listed;
+                    let weight = weight.map(|at| weight_of(&table, &row, at, &mut unweighted));
+                    edges.push([source, target], weight.transpose()?)
+                }
+                [source, _] => Ok(unknown.add(cells[usize::from(source.is_some())], &row)),
+            }
+        })?;
+
+        if let Count { count: count @ 1.., cell, line } = unknown {
+            let cause = format!("node {} is not in {} ({count} such edges)", quoted(&cell), nodes.origin);
+            return Err(Error::invalid(table.place(line), cause));
+        } else if listed > 0 && nodes.len() > listed && !meets_listed {
+            let (first, origin) = (quoted(sampled().next().unwrap_or_default()), &nodes.origin);
+            return Err(table.error(format!("none of its nodes, such as {first}, is in {origin}; set id, source or target")));
+        }
+        check_nodes(nodes.len()).map_err(|cause| table.error(cause))?;
+        if listed > 0 && nodes.len() > listed {
+            let (count, first) = (nodes.len() - listed, quoted(nodes.ids.id(listed as u32)));
+            notes.push(format!("{name}: added {count} nodes that only the edges name, such as {first}"));
+        }
+        notes.extend(open.note(&name, "left out", "rows without a source or a target"));
+        notes.extend(unweighted.note(&name, "gave the weight 1 to", "edges without one"));
+        edges.finish()
+    }
+}
+
+fn open(path: &Path, settings: &Tables, nodes: &Nodes) -> Result<Table> {
+    let names = [&settings.source, &settings.target, &settings.weight];
+    let names = names.into_iter().flatten().map(String::as_str).collect();
+    let is_id = |cell: &str| nodes.is_id(cell);
+    let is_id = Some(&is_id as &dyn Fn(&str) -> bool).filter(|_| !nodes.is_open);
+    let table = Table::open(path, &Hints { names, is_of_edges: true, is_id })?;
+    match table.columns.len() {
+        0 => Err(table.error("is empty")),
+        1 => Err(table.error("has one column, and needs a source and a target, with commas, semicolons, tabs or spaces between")),
+        _ => Ok(table),
+    }
+}
+
+/// The columns of the source and of the target.
+fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
+    let is_weight = |at: usize| match &settings.weight {
+        Some(name) => table.find(name) == Some(at),
+        None => table.named(names::WEIGHTS).contains(&at),
+    };
+    let roles = [("source", &settings.source, names::SOURCES), ("target", &settings.target, names::TARGETS)];
+    let [source, target] = roles.map(|(setting, given, usual)| match (given, &table.named(usual)[..]) {
+        (Some(name), _) => table.require(setting, name).map(Some),
+        (None, &[only]) => Ok(Some(only)),
+        (None, _) => Ok(None),
+    });
+    let chosen = [source?, target?];
+    let is_left = |&at: &usize| {
+        !chosen.contains(&Some(at)) && Some(at) != table.index && !is_weight(at) && !columns::is_ignored(table, at, settings)
+    };
+    let mut left = Vec::from_iter((0..table.columns.len()).filter(is_left));
+    let needed = chosen.iter().filter(|at| at.is_none()).count();
+    if left.len() > needed && table.has_header {
+        // Only a column of nodes can be an end.
+        let are_ids = |&at: &usize| 2 * table.sampled(at).filter(|cell| nodes.is_id(cell)).count() > table.sample.len();
+        let are_rows = |&at: &usize| table.distinct(at) > 1 && nodes.are_row_numbers(table.sampled(at));
+        let of_ids = |&at: &usize| names::is_of_ids(&table.columns[at]) && !table.named(names::IDS).contains(&at);
+        let tests: [&dyn Fn(&usize) -> bool; 3] = [&are_ids, &of_ids, &are_rows];
+        let mut narrowed = tests.into_iter().map(|test| Vec::from_iter(left.iter().copied().filter(test)));
+        left = narrowed.find(|columns| columns.len() == needed).unwrap_or_else(|| numbered_pair(table, &left));
+    }
+    let mut left = left.into_iter();
+    match chosen.map(|at| at.or_else(|| left.next())) {
+        [Some(source), Some(target)] if source != target => Ok([source, target]),
+        [None, _] => Err(table.choose("it is not clear which columns are the source and the target", "source= and target")),
+        _ => Err(table.choose("it is not clear which column is the target", "target")),
+    }
+}
+
+/// The two columns that are called alike but for a 1 and a 2, or an A and a B, if there is one such pair.
+fn numbered_pair(table: &Table, left: &[usize]) -> Vec<usize> {
+    let is_pair = |pair: &&[usize]| {
+        let [first, second] = [0, 1].map(|which| names::key(&table.columns[pair[which]]));
+        let stem = |ends: [char; 2]| first.strip_suffix(ends[0]).zip(second.strip_suffix(ends[1]));
+        [['1', '2'], ['a', 'b']].into_iter().filter_map(stem).any(|(first, second)| first == second)
+    };
+    match Vec::from_iter(left.windows(2).filter(is_pair))[..] {
+        [only] => only.into(),
+        _ => Vec::new(),
+    }
+}
+
+fn weight(table: &Table, ends: [usize; 2], settings: &Tables) -> Result<Option<usize>> {
+    let is_free = |at: &usize| !ends.contains(at) && !columns::is_ignored(table, *at, settings);
+    match &settings.weight {
+        Some(name) => table.require("weight", name).map(Some),
+        None => Ok(table.named(names::WEIGHTS).into_iter().find(is_free)),
+    }
+}
+
+fn weight_of(table: &Table, row: &Row, column: usize, unweighted: &mut Count) -> Result<f32> {
+    let cell = row.cell(column);
+    if cell.is_empty() {
+        unweighted.add(cell, row);
+        return Ok(1.0);
+    }
+    let weight = table.mark.number(cell).map(|weight| weight as f32);
+    weight.filter(|weight| (0.0..f32::INFINITY).contains(weight)).ok_or_else(|| {
+        let (cell, name) = (quoted(cell), &table.columns[column]);
+        table.error_in(row, format!("the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"))
+    })
+}
+
+fn describe(table: &Table, ends: [usize; 2], weight: Option<usize>, by_row: bool) -> String {
+    let [source, target] = ends.map(|at| quoted(&table.columns[at]));
+    let mut note = format!("{}: {source} is the source and {target} the target", table.name());
+    if by_row {
+        note += ", as numbers of the nodes' rows";
+    }
+    let unused = (0..table.columns.len()).filter(|at| !ends.contains(at) && ![weight, table.index].contains(&Some(*at)));
+    note.extend(weight.map(|at| format!("; {} is the weight", quoted(&table.columns[at]))));
+    note.extend(Some(table.list(unused)).filter(|list| !list.is_empty()).map(|list| format!("; ignored {list}")));
+    note
+}

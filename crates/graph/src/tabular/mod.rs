@@ -1,0 +1,102 @@
+//! From a user's tables to a graph: who the nodes are, and their features, labels, edges and split.
+
+mod columns;
+mod edges;
+mod encode;
+mod features;
+mod files;
+mod labels;
+mod nodes;
+mod profile;
+mod splits;
+
+use std::path::PathBuf;
+
+use self::columns::Roles;
+pub(crate) use self::files::Files;
+use self::nodes::{NodeTable, Nodes};
+use crate::clean::clean;
+use crate::dataset::Content;
+use crate::import::{Imported, Request};
+use crate::table::{Hints, Table};
+use crate::task::GivenLabels;
+use crate::values::Home;
+use crate::{Encoding, Result, Room};
+
+/// The settings that say which tables to read, and how. What is `None` or empty is recognised.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is the setting of its name")]
+pub struct Tables {
+    pub edges: Option<PathBuf>,
+    pub nodes: Option<PathBuf>,
+    pub source: Option<String>,
+    pub target: Option<String>,
+    pub weight: Option<String>,
+    pub id: Option<String>,
+    pub label: Vec<String>,
+    pub features: Vec<String>,
+    pub ignore: Vec<String>,
+    pub split_column: Option<String>,
+    /// `train_ids`, `val_ids` and `test_ids`.
+    pub sets: [Option<PathBuf>; 3],
+}
+
+impl Tables {
+    /// What a table's header may hold.
+    fn hints(&self) -> Hints<'_> {
+        let lists = self.label.iter().chain(&self.features).chain(&self.ignore);
+        let names = lists.chain(&self.id).chain(&self.split_column);
+        Hints { names: names.map(String::as_str).collect(), ..Hints::default() }
+    }
+}
+
+/// One reading of tables.
+struct Reading<'a> {
+    settings: &'a Tables,
+    nodes: Nodes,
+    /// Each decision, for people.
+    notes: Vec<String>,
+    room: &'a Room,
+}
+
+/// With the request's encoding, only what a prediction needs is read.
+pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) -> Result<Imported> {
+    let (settings, trained) = (&files.settings, request.encoding);
+    let mut reading = Reading { settings, nodes: Nodes::new(room), notes: files.notes.clone(), room };
+    let table = files.nodes.as_ref().map(|path| Table::open(path, &settings.hints())).transpose()?;
+    let table = table.map(|table| NodeTable::of_nodes(table, &mut reading)).transpose()?;
+    let roles = match trained {
+        Some(_) => Roles::default(),
+        None => Roles::of(table.as_ref(), files, &mut reading.notes)?,
+    };
+
+    let (mut encoding, parts) = reading.features(table.as_ref(), &roles.features, files, trained)?;
+    // Where nothing but the edges is known of any node, an edge may bring new ones.
+    reading.nodes.is_open &= parts.is_empty();
+    let labels = match trained {
+        Some(_) => None,
+        None => reading.labels(table.as_ref(), &roles.labels, files, request.task)?,
+    };
+    let list = reading.edges(&files.edges, home)?;
+    let splits = match trained {
+        Some(_) => None,
+        None => reading.split(table.as_ref(), &roles.split, files)?,
+    };
+    let mut cleaned = clean(reading.nodes.len(), list, request.directed, home, room)?;
+    let features = match parts.is_empty() {
+        true => reading.features_of_edges(&cleaned.edges, &mut encoding, home)?,
+        false => features::join(&parts, reading.nodes.len(), home, room)?,
+    };
+
+    let Reading { nodes, mut notes, .. } = reading;
+    let labels_file = files.labels.as_ref().or(files.nodes.as_ref()).unwrap_or(&files.edges).display().to_string();
+    let (mut values, named) = labels.unzip();
+    let width = named.as_ref().map_or(0, labels::width);
+    values.get_or_insert_default().resize(nodes.len() * width, f32::NAN);
+    let (splits, split_file) = splits.map_or((Vec::new(), labels_file.clone()), |(split, file)| (vec![split], file));
+    notes.append(&mut cleaned.notes);
+    cleaned.notes = notes;
+    let encoding = Encoding { labels: named.or(encoding.labels.take()), ..encoding };
+    let content = Content::new(cleaned, Some(features))?.with_names(Some(nodes.ids.stored(home, room)?), encoding)?;
+    Ok((content, GivenLabels { values: values.unwrap_or_default(), width, splits, labels_file, split_file }))
+}
