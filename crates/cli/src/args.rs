@@ -64,6 +64,8 @@ const HELP: &str = include_str!("help/main.txt");
 #[derive(Default)]
 struct Words {
     paths: Vec<PathBuf>,
+    /// Whether `edges` is set, which takes the place of a data set's path.
+    has_edges: bool,
     settings: Settings,
     out: Option<PathBuf>,
     resume: bool,
@@ -71,6 +73,12 @@ struct Words {
     json: bool,
     logits: bool,
     embeddings: bool,
+}
+
+impl Words {
+    fn data(&mut self) -> Option<PathBuf> {
+        self.paths.pop().or(self.has_edges.then(PathBuf::new))
+    }
 }
 
 pub fn parse() -> Result<Command, Failure> {
@@ -115,11 +123,13 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
             Long("embeddings") => words.embeddings = true,
             Long(key) => {
                 let key = key.to_owned();
+                words.has_edges |= key == "edges";
                 // The settings say what a missing value should be, or that the key is unknown.
                 words.settings.set(&key, &parser.value().unwrap_or_default().string()?)?;
             }
             Value(word) => match word.to_str().and_then(|word| word.split_once('=')) {
                 Some((key, value)) if !key.contains(path::is_separator) => {
+                    words.has_edges |= key == "edges";
                     words.settings.set(key, value)?;
                 }
                 _ if words.paths.len() < syntax.max_paths => words.paths.push(word.into()),
@@ -150,7 +160,7 @@ fn train(mut words: Words) -> Result<Command, Failure> {
 fn predict(words: Words) -> Result<Command, Failure> {
     let mut paths = words.paths.into_iter();
     let run = paths.next().ok_or_else(|| bad("predict needs a run's folder or a model file"))?;
-    let out = words.out.ok_or_else(|| bad("predict needs --out FILE, a .csv or .npy"))?;
+    let out = words.out.ok_or_else(|| bad("predict needs --out FILE, a .csv, .parquet or .npy"))?;
     let mut job = PredictJob::new(run, out);
     (job.data, job.settings) = (paths.next(), words.settings);
     job.output = match (words.logits, words.embeddings) {
@@ -163,13 +173,13 @@ fn predict(words: Words) -> Result<Command, Failure> {
 }
 
 fn import(mut words: Words) -> Result<Command, Failure> {
-    let source = words.paths.pop().ok_or_else(|| bad("import needs a data set"))?;
+    let source = words.data().ok_or_else(|| bad("import needs a data set, or edges=FILE"))?;
     let out = words.out.ok_or_else(|| bad("import needs --out DIR, a new or empty folder"))?;
     Ok(Command::Import { source, out, settings: words.settings })
 }
 
 fn info(mut words: Words) -> Result<Command, Failure> {
-    let path = words.paths.pop().ok_or_else(|| bad("info needs a data set, a run, or `cuda`"))?;
+    let path = words.data().ok_or_else(|| bad("info needs a data set, a run, or `cuda`"))?;
     Ok(Command::Info { path, settings: words.settings, json: words.json })
 }
 

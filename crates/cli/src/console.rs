@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use halograph::Event;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 #[derive(Default)]
 pub struct Console {
@@ -24,6 +24,18 @@ impl Console {
                     ProgressStyle::with_template("{wide_bar} {pos}/{len} epochs, {eta} left");
                 let style = style.expect("the template is valid");
                 self.progress = Some(ProgressBar::new(epochs).with_style(style));
+            }
+            Event::Downloading { file, bytes, total, .. } if Some(bytes) == total => {
+                self.end_progress();
+                self.remark(format_args!("downloaded {file}: {}", HumanBytes(bytes)));
+            }
+            Event::Downloading { file, bytes, total, .. } => {
+                let bar = self.progress.get_or_insert_with(|| {
+                    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
+                    ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(file.to_owned())
+                });
+                bar.set_length(total.unwrap_or(bytes));
+                bar.set_position(bytes);
             }
             Event::Epoch(epoch) => {
                 self.progress.iter().for_each(|bar| bar.inc(1));

@@ -1,5 +1,7 @@
 //! How tables became numbers. A model keeps it, so that later tables become the same numbers.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Task;
@@ -89,18 +91,9 @@ impl Encoding {
         self.widths().fold(of_neighbours, usize::saturating_add)
     }
 
-    /// As JSON, which [`Encoding::parse`] reads back exactly.
+    /// As JSON, which parses back exactly.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("its keys are text")
-    }
-
-    /// `None` if the text is not that of an encoding that can be used.
-    pub fn parse(json: &str) -> Option<Encoding> {
-        let encoding: Encoding = serde_json::from_str(json).ok()?;
-        let has_labels = encoding.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
-            names.len() <= MAX_CLASSES && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
-        });
-        (has_labels && encoding.width() <= MAX_WIDTH && encoding.widths().all(|width| width > 0)).then_some(encoding)
     }
 
     fn widths(&self) -> impl Iterator<Item = usize> {
@@ -110,5 +103,19 @@ impl Encoding {
             None => (None, &[][..]),
         };
         self.columns.iter().chain(more).map(|column| column.kind.width()).chain(whole)
+    }
+}
+
+/// From JSON, if that is an encoding that can be used.
+impl FromStr for Encoding {
+    type Err = ();
+
+    fn from_str(json: &str) -> Result<Encoding, ()> {
+        let encoding: Encoding = serde_json::from_str(json).map_err(drop)?;
+        let has_labels = encoding.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
+            names.len() <= MAX_CLASSES && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
+        });
+        let has_features = encoding.width() <= MAX_WIDTH && encoding.widths().all(|width| width > 0);
+        (has_labels && has_features).then_some(encoding).ok_or(())
     }
 }

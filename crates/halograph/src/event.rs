@@ -12,6 +12,16 @@ pub enum Event<'a> {
     Note(&'a str),
     /// The job goes on, but not as it was asked to.
     Warning(&'a str),
+    /// More of a data set's file has come. The last for a file has `bytes` as its `total`.
+    #[non_exhaustive]
+    Downloading {
+        /// Its name.
+        file: &'a str,
+        /// So far.
+        bytes: u64,
+        /// Its size, if the server has told.
+        total: Option<u64>,
+    },
     /// The data is ready and the run's folder exists.
     #[non_exhaustive]
     Started {

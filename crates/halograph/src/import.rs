@@ -10,7 +10,8 @@ use crate::{Event, Result, Settings, setup};
 /// Cleans and sorts the data set at `source` within `memory`, and writes it to the folder `out`,
 /// which must be new or empty. Any job takes that folder as its data.
 ///
-/// Of the settings, only `directed` shapes the result.
+/// Of the settings, `directed` shapes the result, and for tables also `task` and those under Tables.
+/// Where these name the files, `source` may be empty.
 ///
 /// ```
 /// use halograph::Settings;
@@ -34,10 +35,13 @@ pub fn import(
     }
     setup::on_threads(config, || {
         let clock = Instant::now();
-        // What is sorted goes beside the result, on the disk that the user chose.
-        let room =
-            Room { scratch: out.into(), cache: None, ..setup::room_to_read(source, config)? };
-        let notes = halograph_graph::import(source, out, config.directed, &room)?;
+        let notes = config.with_request(source, None, |request| {
+            let room = if request.is_foreign()? { setup::room_to_import(config) } else { setup::room_to_read(source, config) };
+            // What is sorted goes beside the result, on the disk that the user chose.
+            let room = Room { scratch: out.into(), cache: None, ..room? };
+            Result::<_>::Ok(halograph_graph::import(request, out, &room)?)
+        })?;
+        let source = config.edges.as_deref().filter(|_| source.as_os_str().is_empty()).unwrap_or(source);
         notes.iter().for_each(|note| on_event(Event::Note(note)));
         let (source, out, seconds) =
             (source.display(), out.display(), clock.elapsed().as_secs_f64());

@@ -25,7 +25,8 @@ impl Info {
 
 /// Describes a data set, a run's folder, a model file, or the GPU `cuda` or `cuda:N`.
 ///
-/// A data set is described as training with these `settings` would first see it.
+/// A data set is described as training with these `settings` would first see it. Where they
+/// name its tables, `path` may be empty.
 ///
 /// ```
 /// let info = halograph::info("demo", &halograph::Settings::default())?;
@@ -47,12 +48,15 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 }
 
 fn of_data(path: &Path, config: &Config) -> Result<Value> {
+    let data = setup::prepare(path, config, None)?;
+    let path = &data.path;
     let graphs =
         open_graphs(path, config.directed, config.task, &setup::room_to_read(path, config)?)?;
     let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
     let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
     let features = graphs[0].features.width();
     let sequences = graphs[0].sequences.as_ref().map(Sequences::shape);
+    let class_names = graphs[0].encoding.labels.clone().map(|labels| labels.names);
     let (labels, mut notes): (Vec<_>, Vec<_>) =
         graphs.into_iter().map(|graph| (graph.labels, graph.notes)).unzip();
     // Data without labels cannot be split, but can be predicted on.
@@ -68,6 +72,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         "steps": sequences.map(|[steps, _]| steps),
         "step_features": sequences.map(|[_, width]| width),
         "classes": labels[0].classes,
+        "class_names": class_names,
         "task": labels[0].any().then(|| labels[0].task.to_string()),
         "train": split.train.len(),
         "val": split.val.len(),
@@ -84,6 +89,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "parameters": model.parameters(),
         "features": model.features,
         "classes": model.classes,
+        "class_names": model.encoding.labels.as_ref().map(|labels| &labels.names),
         "task": model.task.to_string(),
         "data": model.data.to_string_lossy(),
         "run": model.run,

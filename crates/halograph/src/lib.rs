@@ -31,6 +31,7 @@
 
 mod checkpoint;
 mod device;
+mod download;
 mod engine;
 mod error;
 mod event;
@@ -43,6 +44,7 @@ mod models;
 pub mod nn;
 mod plan;
 mod predict;
+mod report;
 mod settings;
 mod setup;
 mod task;

@@ -7,14 +7,15 @@ use std::process::Stdio;
 
 use crate::support::{Graph, Sandbox};
 
-/// Every file of a run, by its name there.
+/// Every file of a run, by its name there. The report has times, so it only has to exist.
 pub fn files(sandbox: &Sandbox, run: &str) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for folder in ["", "resume/"] {
         for entry in fs::read_dir(sandbox.path(&format!("{run}/{folder}"))).unwrap().flatten() {
             if entry.path().is_file() {
                 let name = format!("{folder}{}", entry.file_name().display());
-                files.insert(name, fs::read(entry.path()).unwrap());
+                let bytes = if name == "report.html" { Vec::new() } else { fs::read(entry.path()).unwrap() };
+                files.insert(name, bytes);
             }
         }
     }

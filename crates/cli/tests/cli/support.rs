@@ -43,6 +43,8 @@ impl Sandbox {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_halograph"));
         command.current_dir(&self.0).env("HALOGRAPH_CACHE", self.path("cache"));
+        // No test downloads anything but from a server of its own.
+        command.env("HALOGRAPH_MIRROR", "no address");
         let mut words = words.split_whitespace();
         command.args(words.next()).arg("device=cpu").args(words);
         command

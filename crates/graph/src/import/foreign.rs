@@ -38,6 +38,11 @@ impl<'a> Request<'a> {
         static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
         Request { path, directed, task: None, tables: &NO_SETTINGS, encoding: None }
     }
+
+    /// Whether the data must be imported before its sizes are known.
+    pub fn is_foreign(&self) -> Result<bool> {
+        Ok(Foreign::find(self)?.is_some())
+    }
 }
 
 /// Data that [`open_graphs`](crate::open_graphs) can read. Keep it until that has returned.
@@ -50,6 +55,13 @@ pub struct Prepared {
     pub notes: Vec<String>,
     /// The lock on the cache's entry, or the folder that stands in for one.
     _keeps: (Option<File>, Option<TempDir>),
+}
+
+impl Prepared {
+    /// Data that needs no import.
+    pub fn at(path: &Path) -> Prepared {
+        Prepared { path: path.into(), name: path.into(), notes: Vec::new(), _keeps: (None, None) }
+    }
 }
 
 pub(super) enum Foreign {
@@ -128,10 +140,7 @@ pub fn reads(request: &Request, file: &Path) -> bool {
 /// Imports tables or a benchmark's files, unless the cache has them as they are now. Other data
 /// is left where it is.
 pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
-    let Some(foreign) = Foreign::find(request)? else {
-        let (path, name) = (request.path.into(), request.path.into());
-        return Ok(Prepared { path, name, notes: Vec::new(), _keeps: (None, None) });
-    };
+    let Some(foreign) = Foreign::find(request)? else { return Ok(Prepared::at(request.path)) };
     let (first, mut notes) = (foreign.files().remove(0), Vec::new());
     let (path, keeps) = match cache::lock(&first, room, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),

@@ -25,7 +25,7 @@ use crate::rows::Files;
 use crate::sequences::SEQUENCES;
 use crate::task::GivenLabels;
 use crate::values::Values;
-use crate::{Encoding, Error, FeatureRows, Ids, Outline, Result, Room, Sequences, SparseRows, Split};
+use crate::{Error, FeatureRows, Ids, Outline, Result, Room, Sequences, SparseRows, Split};
 
 const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// Raise this when the format or the cleaning changes.
@@ -251,7 +251,7 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
     let mut text = || index.section().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let (labels_file, split_file) = (text()?, text()?);
     let notes = text()?.lines().map(String::from).collect();
-    let encoding = Encoding::parse(&text()?).ok_or_else(|| Error::damaged(folder))?;
+    let encoding = text()?.parse().map_err(|()| Error::damaged(folder))?;
     let ids = (head.id_bytes > 0).then(|| array(folder.join(IDS), head.id_bytes)).transpose()?;
     let ids = ids.map(|file| Ids(Values::File(file, head.id_bytes)));
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::thread;
 
-use halograph_graph::{ROLES, Task, import, outline};
+use halograph_graph::{ROLES, Task, outline};
 
 use super::*;
 

@@ -17,7 +17,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use halograph_graph::{
-    Csr, Dataset, FeatureRows, Features, Labels, Result, Room, SparseRows, open_graphs,
+    Csr, Dataset, FeatureRows, Features, Labels, Request, Result, Room, SparseRows, open_graphs,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -87,6 +87,10 @@ fn ring(nodes: usize) -> TempDir {
 
 fn room(folder: &Path, bytes: usize) -> Room {
     Room { bytes, scratch: folder.join("scratch"), cache: None }
+}
+
+fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
+    halograph_graph::import(&Request::new(source, directed), out, room)
 }
 
 fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {

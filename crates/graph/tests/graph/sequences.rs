@@ -1,7 +1,5 @@
 //! The arrays `x_seq` and `seq_len`.
 
-use halograph_graph::import;
-
 use super::*;
 
 const NODES: usize = 300;

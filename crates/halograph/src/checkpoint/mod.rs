@@ -8,9 +8,11 @@ mod state_dict;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use halograph_graph::Encoding;
 use serde_json::Value;
 
 pub(crate) use self::network::drawn;
@@ -51,7 +53,8 @@ pub(crate) fn named(folder: &Path, name: &str, extension: Option<&str>) -> PathB
 #[derive(Clone)]
 pub(crate) struct Checkpoint {
     pub config: Config,
-    /// The data that it was trained on: an absolute path, `demo`, or empty if there was none.
+    /// The data that it was trained on: an absolute path, `demo`, or empty if the settings name
+    /// its tables or there was none.
     pub data: PathBuf,
     pub features: usize,
     pub made_features: bool,
@@ -59,6 +62,7 @@ pub(crate) struct Checkpoint {
     pub step_features: usize,
     pub classes: usize,
     pub task: Task,
+    pub encoding: Encoding,
     pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
@@ -71,10 +75,23 @@ impl Checkpoint {
         if run.is_dir() { run.join(FILE_NAME) } else { run.into() }
     }
 
+    /// The last part of the data's path, or of its tables', without an ending.
+    pub fn data_name(&self) -> &OsStr {
+        let table = self.config.nodes.as_ref().or(self.config.edges.as_ref());
+        self.data.file_stem().or(table.and_then(|table| table.file_stem())).unwrap_or_default()
+    }
+
     pub fn ends(&self) -> Ends {
         let &Checkpoint { step_features, classes, mean_log_degree, .. } = self;
         let features = Ends::features_taken(self.features, self.made_features, &self.config);
         Ends { features, step_features, classes, mean_log_degree }
+    }
+
+    /// Whether `encoding` gives this model's inputs, and names its outputs.
+    fn suits(&self, encoding: &Encoding) -> bool {
+        let labels = encoding.labels.as_ref();
+        (!encoding.is_of_tables() || encoding.width() == self.features)
+            && labels.is_none_or(|labels| labels.task == self.task && labels.names.len() >= self.classes)
     }
 
     fn layout(&self) -> Result<Layout> {
@@ -113,7 +130,8 @@ impl Checkpoint {
         ];
         let of_encoder =
             self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
-        let metadata = metadata.into_iter().chain(of_encoder);
+        let encoding = (self.encoding != Encoding::default()).then(|| ("encoding", self.encoding.to_json()));
+        let metadata = metadata.into_iter().chain(of_encoder).chain(encoding);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
         for NamedTensor { name, shape, values } in &self.tensors {
@@ -138,8 +156,9 @@ impl Checkpoint {
         let config = Settings::from_stored(&part.field("settings")?)?.resolve()?;
         let step_features =
             config.encoder.map(|_| part.field_if("step_features", |width| WIDTHS.contains(width)));
-        let checkpoint = Checkpoint {
+        let mut checkpoint = Checkpoint {
             config,
+            encoding: Encoding::default(),
             step_features: step_features.unwrap_or(Ok(0))?,
             data: part.field("data")?,
             features: part.field_if("features", |width| WIDTHS.contains(width))?,
@@ -151,6 +170,9 @@ impl Checkpoint {
             epoch: part.field("epoch")?,
             tensors: part.tensors()?,
         };
+        if state.metadata.contains_key(&format!("{prefix}encoding")) {
+            checkpoint.encoding = part.field_if("encoding", |encoding| checkpoint.suits(encoding))?;
+        }
         check(&checkpoint.layout()?, &checkpoint.tensors)?;
         Ok(checkpoint)
     }

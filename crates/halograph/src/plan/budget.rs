@@ -56,6 +56,11 @@ impl Budget {
         Room { bytes, scratch: self.scratch.clone(), cache: self.cache.clone() }
     }
 
+    /// All that is usable, if that is the `least` for `what`.
+    pub fn room_for(&self, what: &str, least: u64) -> Result<Room> {
+        if least > self.usable() { Err(self.refuse(what, least, "")) } else { Ok(self.room(self.usable())) }
+    }
+
     /// The error for `what`, which needs so many `usable` bytes.
     pub fn refuse(&self, what: &str, usable: u64, alternative: &str) -> Error {
         let (has, needs) = (Bytes(self.total), Bytes(self.total_for(usable)));

@@ -1,21 +1,23 @@
 //! From a trained model and a data set to a file with a row for each node.
 
-mod format;
+mod npy;
+mod output;
+mod sheet;
+mod table;
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
 
-use self::format::Format;
+use self::output::Format;
+pub(crate) use self::sheet::argmax;
 use crate::checkpoint::Checkpoint;
-use crate::file::write_atomically;
 use crate::plan::Purpose;
 use crate::settings::Config;
 use crate::setup::{self, Setup};
-use crate::task::Task;
-use crate::{Error, Event, Result, Settings, engine};
+use crate::{Error, Event, Result, Settings};
 
 /// What [`predict`] is to do.
 #[derive(Clone, Debug)]
@@ -26,11 +28,11 @@ pub struct PredictJob {
     /// A data set's folder or file. Without it, the data that the model was trained on.
     /// Of inductive data, the graph in `test/` is meant.
     pub data: Option<PathBuf>,
-    /// The file to write: `.csv` or `.npy`.
+    /// The file to write: `.csv`, `.parquet` or `.npy`.
     pub out: PathBuf,
     /// What the file is to hold.
     pub output: Output,
-    /// Settings of the batches and the machine. All others come from the model file.
+    /// Settings of the batches, the tables and the machine. All others come from the model file.
     pub settings: Settings,
 }
 
@@ -46,7 +48,7 @@ impl PredictJob {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// The most likely class, the likely labels, or the values of a regression. A `.csv` also has
+    /// The most likely class, the likely labels, or the values of a regression. A table also has
     /// the node's id, and any probabilities.
     Predictions,
     /// A logit for each class or label, or the values of a regression. Only as `.npy`.
@@ -69,83 +71,76 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     let format = Format::choose(&job.out, job.output)?;
     let model_file = Checkpoint::path(&job.run);
     let model = Checkpoint::load(&model_file)?;
-    let config = &Config { task: Some(model.task), ..job.settings.resolve_over(&model.config)? };
+    let trained = job.data.as_ref().map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
+    let config = &Config { task: Some(model.task), ..job.settings.resolve_over(&trained)? };
     let path = job.data.as_ref().unwrap_or(&model.data);
-    if job.data.is_none() && path.as_os_str().is_empty() {
+    if path.as_os_str().is_empty() && config.edges.is_none() {
         return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
     }
     if halograph_graph::is_array_of(path, &job.out) {
         let cause = "is one of the data's own arrays; give --out another file";
         return Err(Error::bad_input(cause).in_file(&job.out));
+    } else if config.with_request(path, Some(&model.encoding), |request| halograph_graph::reads(request, &job.out)) {
+        return Err(Error::bad_input("is one of the data's own files; give --out another").in_file(&job.out));
     }
     setup::on_threads(config, || {
         let embeddings = job.output == Output::Embeddings;
         let purpose = if embeddings { Purpose::Embeddings } else { Purpose::Logits };
         let setup = Setup::new(config, Some(&job.settings), purpose, &mut on_event)?;
-        let data = read(path, &model, &setup, &mut on_event).map_err(|error| match job.data {
-            None if !path.exists() => {
+        let mut data = read(path, &model, config, &setup, &mut on_event).map_err(|error| match job.data {
+            None if !path.exists() && !path.as_os_str().is_empty() => {
                 Error::bad_input("the run's data is no longer there; give DATA after RUN")
                     .in_file(path)
             }
             _ => error,
         })?;
         check_fit(&model, &data, path)?;
-        let nodes = data.nodes();
+        let (nodes, ids) = (data.nodes(), data.ids.take());
         let mut engine = setup.engines(vec![data], model.ends(), None, &mut on_event)?.0.remove(0);
         engine.set_weights(&model.tensors).map_err(|error| error.in_file(&model_file))?;
-        write(&job.out, format, model.task, &engine.output(embeddings)?)?;
+        format.write(&job.out, &model, ids.as_ref(), &engine.output(embeddings)?)?;
         on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
         Ok(())
     })
-}
-
-fn write(path: &Path, format: Format, task: Task, output: &engine::Output) -> Result<()> {
-    let ((nodes, width), mut failure) = (output.shape(), Ok(()));
-    let written = write_atomically(path, |file| {
-        format.write_header(file, task, nodes, width)?;
-        let mut first = 0;
-        for rows in output.bands() {
-            let rows = rows.and_then(|rows| finite(rows, first, width));
-            let rows = rows.map_err(|error| failure = Err(error)).map_err(|()| ErrorKind::Other)?;
-            format.write_rows(file, task, first, &rows, width)?;
-            first += rows.len() / width;
-        }
-        Ok(())
-    });
-    failure.and(written)
-}
-
-fn finite(rows: Vec<f32>, first: usize, width: usize) -> Result<Vec<f32>> {
-    let Some(at) = rows.iter().position(|value| !value.is_finite()) else { return Ok(rows) };
-    Err(Error::failure(format!(
-        "the model's output for node {} is NaN or infinite; check that the features have the scale \
-         of those it was trained on",
-        first + at / width
-    )))
 }
 
 /// The graph to predict on, with its features scaled as in training.
 fn read(
     path: &Path,
     model: &Checkpoint,
+    config: &Config,
     setup: &Setup,
     tell: &mut dyn FnMut(Event),
 ) -> Result<Dataset> {
-    if is_inductive(path) {
+    let clock = Instant::now();
+    let (mut data, mut graph) = (setup::prepare(path, config, Some(&model.encoding))?, 0);
+    if is_inductive(&data.path) {
         tell(Event::Note("predicting on the graph in test/"));
-        return read(&path.join("test"), model, setup, tell);
+        data.path.push("test");
     }
     // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
     let is_alone = model.config.normalize_features == Normalization::None
-        || fs::canonicalize(path).is_ok_and(|path| path == model.data);
-    let folder = path.parent().filter(|folder| !is_alone && is_inductive(folder));
-    let (path, graph) =
-        folder.zip(ROLES.iter().position(|role| path.ends_with(role))).unwrap_or((path, 0));
-    Ok(setup.read(path, tell)?.swap_remove(graph))
+        || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
+    if !is_alone
+        && data.path.parent().is_some_and(is_inductive)
+        && let Some(role) = ROLES.iter().position(|role| data.path.ends_with(role))
+    {
+        data.path.pop();
+        graph = role;
+    }
+    Ok(setup.read(data, clock, tell)?.swap_remove(graph))
 }
 
 /// Checks that `data` has the kind of features that `model` was trained on.
 fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
+    if !data.encoding.has_features_of(&model.encoding) {
+        let cause = match (data.encoding.is_of_tables(), model.encoding.is_of_tables()) {
+            (true, true) => "was imported with another encoding of its columns than the model has; give its tables",
+            (_, true) => "has no tables, and the model was trained on tables; give such data, or train on this",
+            _ => "was imported from tables, but the model was trained on arrays; give such data, or train on this",
+        };
+        return Err(Error::bad_input(cause).in_file(path));
+    }
     let step_features = data.sequences.as_ref().map_or(0, |sequences| sequences.width);
     let found = (data.made_features, data.features.width(), step_features);
     let needed = (model.made_features, model.features, model.step_features);

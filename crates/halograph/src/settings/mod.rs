@@ -5,6 +5,7 @@ mod presets;
 mod resolve;
 mod rule;
 mod table;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -140,11 +141,27 @@ impl Config {
         groups.map(|group| group.iter().map(word).collect::<Vec<_>>().join(" ")).collect()
     }
 
+    /// The command that trains on `data` with these settings. It leaves out what would be so anyway.
+    pub(crate) fn command(&self, data: &Path) -> String {
+        let own = self.recorded();
+        let chosen = own.iter().filter(|(name, _)| ["model", "dataset"].contains(&name.as_str()));
+        let chosen = Settings::from_stored(&chosen.map(|(name, value)| (name.clone(), value.clone())).collect());
+        let anyway = chosen.and_then(|chosen| chosen.resolve()).map(|config| config.recorded()).unwrap_or_default();
+        let is_needed = |&(name, value): &(&String, &Value)| {
+            name == "model" || name == "dataset" && !value.is_null() || anyway.get(name) != Some(value)
+        };
+        let quoted = |text: &str| shlex::try_quote(text).map_or(text.into(), String::from);
+        let settings = own.iter().filter(is_needed).map(|(name, value)| format!(" {name}={}", quoted(&text(value))));
+        let data = Some(data.to_string_lossy()).filter(|data| !data.is_empty()).map(|data| format!(" {}", quoted(&data)));
+        String::from_iter(["halograph train".into()].into_iter().chain(data).chain(settings))
+    }
+
     /// The settings that mean something for this model. A `dataset` that only a config file knows
-    /// is not one, as it could not be given again without that file.
+    /// is not one, as it could not be given again without that file, nor is one of tables that is not set.
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
         TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
             ("dataset", Some(dataset)) => presets::find(&self.model, dataset).is_ok(),
+            _ if row.group == Group::Tables => text(&(row.value)(self)) != row.default,
             _ => self.reads(row),
         })
     }

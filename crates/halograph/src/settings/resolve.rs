@@ -46,9 +46,10 @@ impl Settings {
         }
     }
 
-    /// Resolves these settings on top of a trained model's. They may only say how to compute.
+    /// Resolves these settings on top of a trained model's. They may only say which tables to read,
+    /// and how to compute.
     pub(crate) fn resolve_over(&self, trained: &Config) -> Result<Config> {
-        let is_free = |setting: &&Setting| matches!(setting.group, Group::Batches | Group::Machine);
+        let is_free = |setting: &&Setting| matches!(setting.group, Group::Batches | Group::Tables | Group::Machine);
         let mut all = Settings::from_stored(&trained.stored())?;
         for Given { name, .. } in &self.given {
             let setting = find(name)?;
@@ -96,7 +97,7 @@ impl Settings {
             "epochs" => now.epochs > then.epochs,
             // Their content is what counts, and the caller compares that.
             "weights" => now.weights.is_some() && then.weights.is_some(),
-            _ => row.group == Group::Machine,
+            _ => matches!(row.group, Group::Tables | Group::Machine),
         };
         let records = [then.recorded(), now.recorded()];
         let differences = TABLE.iter().filter(|row| !may_differ(row)).filter_map(|row| {
@@ -116,8 +117,8 @@ impl Settings {
 
     /// The settings that are given, but mean nothing to an import.
     pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
-        let idle =
-            TABLE.iter().filter(|row| row.group != Group::Machine && row.name() != "directed");
+        let shapes = |row: &Setting| matches!(row.group, Group::Tables | Group::Machine) || ["directed", "task"].contains(&row.name());
+        let idle = TABLE.iter().filter(move |row| !shapes(row));
         idle.map(Setting::name).filter(|name| self.gives(name))
     }
 

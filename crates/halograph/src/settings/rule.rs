@@ -153,6 +153,41 @@ impl Rule<String> for Name {
     }
 }
 
+/// A table's column as it is written, or `auto`.
+pub(super) struct Column;
+
+impl Rule<Option<String>> for Column {
+    fn expects(&self) -> String {
+        "a column's name or number, or auto".into()
+    }
+    fn parse(&self, text: &str) -> Option<Option<String>> {
+        Some((text != "auto").then(|| text.trim().into()))
+    }
+    fn show(&self, value: &Option<String>) -> Value {
+        value.as_deref().unwrap_or("auto").into()
+    }
+}
+
+/// Names as they are written, with commas between them. The word stands for no list.
+pub(super) struct Columns {
+    pub word: &'static str,
+    pub expects: &'static str,
+}
+
+impl Rule<Vec<String>> for Columns {
+    fn expects(&self) -> String {
+        format!("{}, or {}", self.expects, self.word)
+    }
+    fn parse(&self, text: &str) -> Option<Vec<String>> {
+        let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+        let names = list.split(',').map(|name| name.trim().trim_matches(['\'', '"']));
+        Some(names.filter(|name| !name.is_empty() && text != self.word).map(String::from).collect())
+    }
+    fn show(&self, value: &Vec<String>) -> Value {
+        if value.is_empty() { self.word.into() } else { value.join(",").into() }
+    }
+}
+
 /// The path of what this describes.
 pub(super) struct PathTo(pub &'static str);
 

@@ -7,7 +7,7 @@ use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
 use super::rule::{
-    Choice, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE, Size,
+    Choice, Column, Columns, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE, Size,
 };
 use crate::models::{Jump, Scaler};
 use crate::nn::Aggregator;
@@ -43,6 +43,7 @@ pub(crate) enum Group {
     Training,
     Batches,
     Data,
+    Tables,
     Machine,
 }
 
@@ -244,6 +245,34 @@ settings! {
         task: Option<Task> = "auto", Or("auto", Choice(Task::NAMED));
         /// Which of the data's splits to use, from 0; auto takes the next in each run.
         split: Option<usize> = "auto", Or("auto", 0..=MANY);
+    }
+    Tables {
+        /// The table of edges. With it, DATA may be left out.
+        edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The table of nodes.
+        nodes: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The column of each edge's source.
+        source: Option<String> = "auto", Column;
+        /// The column of each edge's target.
+        target: Option<String> = "auto", Column;
+        /// The column of each edge's weight.
+        weight: Option<String> = "auto", Column;
+        /// The column of each node's id; none numbers the rows from 0.
+        id: Option<String> = "auto", Column;
+        /// What to predict.
+        label: Vec<String> = "auto", Columns { word: "auto", expects: "columns with commas, a table, none" };
+        /// What to predict it from; auto is every other column.
+        features: Vec<String> = "auto", Columns { word: "auto", expects: "columns with commas, and a table, .npy or .json" };
+        /// Columns that are not to be used.
+        ignore: Vec<String> = "none", Columns { word: "none", expects: "columns with commas" };
+        /// The column that says train, val or test.
+        split_column: Option<String> = "auto", Column;
+        /// The ids of the training nodes.
+        train_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The ids of the validation nodes.
+        val_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The ids of the test nodes.
+        test_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
     }
     Machine {
         /// Where to compute; auto takes a GPU if there is one.

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Labels, MADE_FEATURES, ROLES, Room, open_graphs, outline};
+use halograph_graph::{Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, open_graphs, outline};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::{Engine, Site, Sketch};
@@ -17,6 +17,9 @@ use crate::plan::{Batches, Budget, Purpose, Wish};
 use crate::settings::{Config, Mode};
 use crate::task::Task;
 use crate::{Device, Error, Event, Result, Settings, machine};
+
+/// For the buffers of a reader, and a small graph.
+const LEAST_TO_IMPORT: u64 = 16 << 20;
 
 /// Runs `job` on a pool of its own, so that `threads` leaves the rest of the process alone.
 pub(crate) fn on_threads<T: Send>(
@@ -32,10 +35,22 @@ pub(crate) fn on_threads<T: Send>(
 pub(crate) fn room_to_read(path: &Path, config: &Config) -> Result<Room> {
     let (budget, outlines) = (Budget::new(config), outline(path, config.directed)?);
     let least = outlines.iter().map(|outline| outline.least_bytes() as u64).sum();
-    if least > budget.usable() {
-        return Err(budget.refuse("reading this data", least, ""));
-    }
-    Ok(budget.room(budget.usable()))
+    budget.room_for("reading this data", least)
+}
+
+/// The room for importing data whose sizes are not yet known.
+pub(crate) fn room_to_import(config: &Config) -> Result<Room> {
+    Budget::new(config).room_for("reading this data", LEAST_TO_IMPORT)
+}
+
+/// Imports tables and benchmarks into the cache, as a model with this `encoding` needs them.
+pub(crate) fn prepare(path: &Path, config: &Config, encoding: Option<&Encoding>) -> Result<Prepared> {
+    let prepared = config.with_request(path, encoding, |request| match request.is_foreign()? {
+        true => Ok::<_, Error>(halograph_graph::prepare(request, &room_to_import(config)?)?),
+        false => Ok(Prepared::at(path)),
+    });
+    machine::release_freed_memory();
+    prepared
 }
 
 pub(crate) struct Setup<'a> {
@@ -73,13 +88,15 @@ impl<'a> Setup<'a> {
     }
 
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
-    pub fn read(&self, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
-        let (clock, config) = (Instant::now(), self.config);
+    /// That began at `clock`.
+    pub fn read(&self, data: Prepared, clock: Instant, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+        let (Prepared { path, name, notes, .. }, config) = (&data, self.config);
+        notes.iter().for_each(|note| tell(Event::Note(note)));
         let outlines = outline(path, config.directed)?;
         if config.encoder.is_some() && outlines[0].sequence_shape[0] == 0 {
             let cause =
                 "has no array x_seq, and the model's encoder needs a sequence for each node";
-            return Err(Error::bad_input(cause).in_file(path));
+            return Err(Error::bad_input(cause).in_file(name));
         }
         let room = self.check_early(&outlines)?;
         let mut graphs = open_graphs(path, config.directed, config.task, &room)?;
@@ -87,26 +104,31 @@ impl<'a> Setup<'a> {
         graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
         self.fit_to_encoder(&mut graphs, tell);
         machine::release_freed_memory();
+        let (name, seconds) = (name.display(), clock.elapsed().as_secs_f64());
+        tell(Event::Note(&format!("read {name} in {seconds:.2} s: {}", self.sizes(&graphs))));
+        graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
+        Ok(graphs)
+    }
+
+    /// As in `34 nodes, 156 edges, 5 features, 3 classes`.
+    pub fn sizes(&self, graphs: &[Dataset]) -> String {
         let (Labels { task, classes, .. }, first) = (&graphs[0].labels, &graphs[0]);
         let sequences = first.sequences.as_ref().map_or(String::new(), |sequences| {
             let [steps, width] = sequences.shape();
-            format!(" up to {steps} steps of {width} values,")
+            format!(", up to {steps} steps of {width} values")
         });
-        tell(Event::Note(&format!(
-            "read {} in {:.2} s: {} nodes, {} edges, {} features,{sequences} {classes} {}",
-            path.display(),
-            clock.elapsed().as_secs_f64(),
+        let outputs = match (task, classes) {
+            (_, 0) => String::new(),
+            (Task::Classes, _) => format!(", {classes} classes"),
+            (Task::Multilabel, _) => format!(", {classes} labels"),
+            (Task::Regression, _) => format!(", {classes} targets"),
+        };
+        format!(
+            "{} nodes, {} edges, {} features{sequences}{outputs}",
             graphs.iter().map(Dataset::nodes).sum::<usize>(),
             graphs.iter().map(Dataset::edge_count).sum::<u64>(),
-            Ends::features_taken(first.features.width(), first.made_features, config),
-            match task {
-                Task::Classes => "classes",
-                Task::Multilabel => "labels",
-                Task::Regression => "targets",
-            },
-        )));
-        graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
-        Ok(graphs)
+            Ends::features_taken(first.features.width(), first.made_features, self.config),
+        )
     }
 
     /// Drops sequences that no encoder reads. With an encoder, features are joined to its dense
@@ -143,14 +165,14 @@ impl<'a> Setup<'a> {
     }
 
     /// Cuts each of the `graphs`, unless its batches are `stored`, and puts it where the plan says.
-    /// The labels are what is left of them.
+    /// The labels are what is left of them, and the lines are those of the plan.
     pub fn engines(
         &self,
         graphs: Vec<Dataset>,
         ends: Ends,
         stored: Option<Vec<Batches>>,
         tell: &mut dyn FnMut(Event),
-    ) -> Result<(Vec<Engine>, Vec<Labels>)> {
+    ) -> Result<(Vec<Engine>, Vec<Labels>, Vec<String>)> {
         let sketch: &Arc<Sketch> = &self.sketch(&graphs, ends)?;
         let planned = self.plan_all(&graphs, sketch, stored, tell)?;
         let (device, cpu) = (&self.device, halograph_tensor::Device::cpu());
@@ -160,7 +182,7 @@ impl<'a> Setup<'a> {
             &self.budget.scratch,
         );
 
-        let mut built = Vec::new();
+        let (lines, mut built) = (planned.iter().flat_map(|planned| planned.lines.clone()).collect(), Vec::new());
         for (data, planned) in graphs.into_iter().zip(planned) {
             let (clock, placement) = (Instant::now(), planned.plan.placement);
             let is_plain = device.gpu().is_none() && !placement.uses_files();
@@ -171,7 +193,8 @@ impl<'a> Setup<'a> {
                 tell(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));
             }
         }
-        Ok(built.into_iter().unzip())
+        let (engines, labels) = built.into_iter().unzip();
+        Ok((engines, labels, lines))
     }
 }
 

@@ -114,7 +114,7 @@ pub(super) fn open_in_place(path: &Path) -> io::Result<File> {
 /// Makes `runs/DATA-MODEL-N`, with the first number that is free.
 fn numbered(model: &Checkpoint) -> io::Result<PathBuf> {
     fs::create_dir_all("runs")?;
-    let data = model.data.file_stem().unwrap_or_default().display();
+    let data = model.data_name().display();
     let mut number = 1;
     loop {
         let path = Path::new("runs").join(format!("{data}-{}-{number}", model.config.model));

@@ -85,25 +85,31 @@ impl RunFolder {
         &self.claim.path
     }
 
+    /// The best so far.
+    pub fn model(&self) -> &Checkpoint {
+        &self.model
+    }
+
     pub fn log(&mut self, line: &Value) -> Result<()> {
         let written = self.metrics.write_all(format!("{line}\n").as_bytes());
         written.map_err(|cause| unwritable(&self.path().join(METRICS), cause))
     }
 
-    /// Takes the `weights` if their `scores` are the best so far.
+    /// Takes the `weights` if their `scores` are the best so far, and says so.
     pub fn offer(
         &mut self,
         run: usize,
         scores: Scores,
         weights: impl FnOnce() -> Result<Vec<NamedTensor>>,
-    ) -> Result<()> {
-        if self.best.is_none_or(|best| scores.beats(&best)) {
+    ) -> Result<bool> {
+        let is_best = self.best.is_none_or(|best| scores.beats(&best));
+        if is_best {
             self.model.tensors = weights()?;
             (self.model.run, self.model.epoch) = (run, scores.epoch);
             (self.best, self.unsaved) = (Some(scores), true);
             self.claim.keep();
         }
-        Ok(())
+        Ok(is_best)
     }
 
     pub fn is_save_due(&self) -> bool {

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::task::{Metric, Task};
 
 /// What a model gave for every node of a graph.
-pub(super) enum Outputs {
+pub(crate) enum Outputs {
     /// The class with the largest logit, which is all that the F1 of classes needs.
     Classes(Vec<u32>),
     Rows(Vec<f32>),
@@ -24,22 +24,14 @@ impl Outputs {
         }
     }
 
-    /// The score of labelled `nodes`, by a `metric` that fits the task.
-    pub fn score(&self, metric: Metric, labels: &Labels, nodes: &[u32]) -> Option<f64> {
-        let (width, nodes) = (labels.classes, nodes.iter().map(|&node| node as usize));
-        let mut tallies = vec![Tally::default(); width];
-        match (self, metric) {
-            (Outputs::Classes(predicted), _) => {
-                for (said, is) in nodes.map(|node| (predicted[node], labels.of_node[node])) {
-                    tallies[said as usize].predicted += 1;
-                    tallies[is as usize].actual += 1;
-                    tallies[is as usize].both += u64::from(said == is);
-                }
-                f1(metric, &tallies)
-            }
-            (Outputs::Rows(rows), Metric::MicroF1 | Metric::MacroF1) => {
-                for start in nodes.map(|node| node * width) {
-                    let pairs = rows[start..].iter().zip(&labels.values[start..]);
+    /// For each class, or from rows for each label.
+    pub fn tallies(&self, labels: &Labels, nodes: &[u32]) -> Vec<Tally> {
+        let (width, mut tallies) = (labels.classes, vec![Tally::default(); labels.classes]);
+        for node in nodes.iter().map(|&node| node as usize) {
+            match self {
+                Outputs::Classes(said) => Tally::count(&mut tallies, labels.of_node[node] as usize, said[node] as usize),
+                Outputs::Rows(rows) => {
+                    let pairs = rows[node * width..].iter().zip(&labels.values[node * width..]);
                     for (tally, (&logit, &label)) in tallies.iter_mut().zip(pairs) {
                         let (said, is) = (logit > 0.0 && !label.is_nan(), label == 1.0);
                         tally.predicted += u64::from(said);
@@ -47,8 +39,16 @@ impl Outputs {
                         tally.both += u64::from(said && is);
                     }
                 }
-                f1(metric, &tallies)
             }
+        }
+        tallies
+    }
+
+    /// The score of labelled `nodes`, by a `metric` that fits the task.
+    pub fn score(&self, metric: Metric, labels: &Labels, nodes: &[u32]) -> Option<f64> {
+        let (width, all, nodes) = (labels.classes, nodes, nodes.iter().map(|&node| node as usize));
+        match (self, metric) {
+            (Outputs::Classes(_), _) | (_, Metric::MicroF1 | Metric::MacroF1) => f1(metric, &self.tallies(labels, all)),
             (Outputs::Rows(rows), _) if labels.task == Task::Classes => {
                 let rows = nodes.map(|node| (&rows[node * width..][..width], labels.of_node[node]));
                 let rows: Vec<_> = rows.map(|(row, is)| (row, log_softmax(row), is)).collect();
@@ -79,10 +79,19 @@ fn mean_over(columns: usize, score: impl Fn(usize) -> Option<f64> + Send + Sync)
 
 /// The nodes that are predicted to have one class or label, that have it, and both.
 #[derive(Clone, Copy, Default)]
-struct Tally {
-    predicted: u64,
-    actual: u64,
-    both: u64,
+pub(crate) struct Tally {
+    pub predicted: u64,
+    pub actual: u64,
+    pub both: u64,
+}
+
+impl Tally {
+    /// Counts a node that `is` of one class, and was `said` to be of one.
+    pub fn count(tallies: &mut [Tally], is: usize, said: usize) {
+        tallies[said].predicted += 1;
+        tallies[is].actual += 1;
+        tallies[is].both += u64::from(said == is);
+    }
 }
 
 /// 2 both / (predicted + actual): of all tallies together, or the mean of each one's.
@@ -123,7 +132,7 @@ fn roc_auc(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
 }
 
 /// Of (x, y) pairs: 1 − Σ (y − x)² / Σ (y − mean y)².
-fn r2(pairs: &[(f64, f64)]) -> Option<f64> {
+pub(crate) fn r2(pairs: &[(f64, f64)]) -> Option<f64> {
     // Sums of one repeated f32 are exact in f64, so a constant target has exactly no spread.
     let mean = pairs.iter().map(|(_, y)| y).sum::<f64>() / pairs.len() as f64;
     let spread: f64 = pairs.iter().map(|(_, y)| (y - mean).powi(2)).sum();

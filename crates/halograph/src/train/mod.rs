@@ -3,7 +3,7 @@
 mod claim;
 mod doubts;
 mod folder;
-mod metric;
+pub(crate) mod metric;
 mod record;
 mod resume;
 mod score;
@@ -14,6 +14,7 @@ mod trainer;
 use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 use std::{fs, io, mem};
 
 use halograph_graph::{Dataset, Labels, Split, split_graphs};
@@ -30,16 +31,17 @@ use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Summed;
 use crate::engine::Engine;
 use crate::plan::Purpose;
-use crate::settings::{Config, same_name};
+use crate::report::Report;
+use crate::settings::Config;
 use crate::setup::Setup;
 use crate::task::Metric;
-use crate::{Error, Event, Info, Result, Settings, setup};
+use crate::{Error, Event, Info, Result, Settings, download, setup};
 
 /// What [`train`] is to do.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TrainJob {
-    /// A data set's folder or file, or `demo`. Without it, `root` and `dataset` must be set.
+    /// A data set's folder or file, or `demo`. Without it, `edges` must be set, or `root` and `dataset`.
     pub data: Option<PathBuf>,
     /// The run's folder, which must not hold a run unless that is to be resumed. Without it, a
     /// new one under `runs/`.
@@ -106,11 +108,11 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
         return Err(Error::bad_input("a resumed run keeps its parts; give --plan or --resume"));
     }
     let config = &job.settings.resolve()?;
-    let path = job.data.clone().map_or_else(|| find_in_root(config), Ok)?;
+    let path = job.data.clone().map_or_else(|| find_data(config, &mut on_event), Ok)?;
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
         let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
-        let graphs = setup.read(&path, &mut on_event)?;
+        let graphs = read(&setup, &path, config, &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
@@ -123,18 +125,19 @@ fn train_on_threads(
     tell: &mut dyn FnMut(Event),
     stopped: &Cell<bool>,
 ) -> Result<Summary> {
+    let started = Instant::now();
     let result = earlier.as_ref().and_then(|earlier| earlier.result(config));
     let path = match (&job.data, &earlier, &result) {
         (Some(data), ..) => data.clone(),
         // A finished run needs no data, but what is given is checked.
         (None, _, Some(result)) if config.root.is_none() => return Ok(finished(result, tell)),
         (None, Some(earlier), _) if config.root.is_none() => earlier.data()?,
-        _ => find_in_root(config)?,
+        _ => find_data(config, tell)?,
     };
     tell_settings(job, config, tell);
     let setup =
         Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
-    let graphs = setup.read(&path, tell)?;
+    let graphs = read(&setup, &path, config, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
@@ -152,7 +155,8 @@ fn train_on_threads(
         Some(Earlier { record, .. }) => (record.start.take(), Some(mem::take(&mut record.batches))),
         None => (model.starting_weights(tell)?, None),
     };
-    let (mut held_out, labels) = setup.engines(graphs, model.ends(), stored, tell)?;
+    let data = [setup.sizes(&graphs)].into_iter().chain(graphs.iter().flat_map(|graph| graph.notes.clone())).collect();
+    let (mut held_out, labels, plan) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
         settings: Value::from(model.config.recorded()).to_string(),
         data: model.data.to_string_lossy().into(),
@@ -166,6 +170,9 @@ fn train_on_threads(
         tell(Event::Warning(doubt));
     }
 
+    let (name, command) = (model.data_name().display().to_string(), model.config.command(&model.data));
+    let report = Report { name, command, data, plan, breakdown: None, started, epochs: 0, seconds: [0.0; 2] };
+
     let (folder, state) = match earlier {
         Some(Earlier { claim, record: old, metrics, state, .. }) => {
             let changed = (&old.settings, &old.data) != (&record.settings, &record.data);
@@ -177,8 +184,13 @@ fn train_on_threads(
         }
     };
     let (engine, start, runs) = (held_out.remove(0), { record }.start, Vec::new());
-    Trainer { config, metric, engine, start, held_out, labels, folder, runs, tell, stopped }
+    Trainer { config, metric, engine, start, held_out, labels, folder, report, runs, tell, stopped }
         .train(state)
+}
+
+fn read(setup: &Setup, path: &Path, config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+    let clock = Instant::now();
+    setup.read(setup::prepare(path, config, None)?, clock, tell)
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {
@@ -195,7 +207,8 @@ fn finished(result: &Summary, tell: &mut dyn FnMut(Event)) -> Summary {
 /// The model for `data`, without weights.
 fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
     Checkpoint {
-        config: config.clone(),
+        config: config.anchored(path),
+        encoding: data.encoding.clone(),
         data: absolute(path),
         features: data.features.width(),
         made_features: data.made_features,
@@ -233,20 +246,16 @@ fn split_of_run(labels: &[&Labels], config: &Config, run: usize) -> Result<Split
     Ok(split_graphs(labels, index, seed_of_run(config, run))?)
 }
 
-/// The entry of `root` that is named as `dataset` is.
-fn find_in_root(config: &Config) -> Result<PathBuf> {
-    let (Some(root), Some(dataset)) = (&config.root, &config.dataset) else {
-        let advice =
-            "give a data set's folder or file, or `demo`, or both dataset=NAME and root=DIR";
-        return Err(Error::bad_input(format!("there is no data to train on; {advice}")));
-    };
-    let refuse = |cause| Error::bad_input(cause).in_file(root);
-    let entries = fs::read_dir(root).map_err(|cause| refuse(format!("cannot be read: {cause}")))?;
-    let names = entries.flatten().map(|entry| entry.file_name());
-    let found = names.filter(|name| same_name(&name.to_string_lossy(), dataset)).min();
-    found.map(|name| root.join(name)).ok_or_else(|| {
-        refuse(format!("has no folder {dataset}; download the data set and put it there"))
-    })
+/// Where the data is that the settings name. That is nowhere, if they name each of its tables.
+fn find_data(config: &Config, tell: &mut dyn FnMut(Event)) -> Result<PathBuf> {
+    match (&config.edges, &config.root, &config.dataset) {
+        (Some(_), ..) => Ok(PathBuf::new()),
+        (_, Some(root), Some(dataset)) => download::locate(root, dataset, tell),
+        _ => Err(Error::bad_input(
+            "there is no data to train on; give a data set's folder or file, or `demo`, or edges=FILE, \
+             or both dataset=NAME and root=DIR",
+        )),
+    }
 }
 
 /// A name for the data that holds in any working folder.

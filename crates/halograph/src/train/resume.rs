@@ -51,7 +51,7 @@ impl Earlier {
             (Some(out), true) if holds_run(out) => Earlier::open(out, tell).map(Some),
             (Some(out), resume) => {
                 Claim::check_free(out)?;
-                if resume && job.data.is_none() && !job.settings.gives("root") {
+                if resume && job.data.is_none() && !job.settings.gives("root") && !job.settings.gives("edges") {
                     let cause = "holds no run to resume; check the path, or give DATA to start one";
                     return Err(Error::bad_input(cause).in_file(out));
                 } else if resume {
@@ -122,7 +122,7 @@ impl Earlier {
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
         let path = PathBuf::from(&self.record.data);
-        if self.record.data == "demo" || path.exists() {
+        if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() {
             return Ok(path);
         }
         Err(Error::bad_input("the run's data is no longer here; give its new place as DATA")
@@ -137,9 +137,9 @@ impl Earlier {
             "is other data than {} was trained on: its edges, features, labels or splits differ \
              from what {} held then. Give that data, or give --out another folder",
             self.claim.path.display(),
-            self.record.data
+            if self.record.data.is_empty() { "its tables" } else { &self.record.data }
         ))
-        .in_file(data))
+        .in_file(self.config.edges.as_deref().filter(|_| data.as_os_str().is_empty()).unwrap_or(data)))
     }
 
     /// The run has its own copy of `weights`, so their file may have moved, or be gone.

@@ -31,7 +31,7 @@ pub struct Summary {
     pub peak_rss_bytes: Option<u64>,
     /// Whether the caller asked to stop.
     pub stopped: bool,
-    metric: Metric,
+    pub(crate) metric: Metric,
 }
 
 impl Summary {

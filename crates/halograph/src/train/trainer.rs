@@ -5,15 +5,18 @@ use std::time::Instant;
 
 use halograph_graph::{Labels, Split};
 
+use super::claim::METRICS;
 use super::folder::RunFolder;
 use super::metric::Outputs;
 use super::resume::State;
 use super::score::{Progress, Scores};
 use super::{Summary, seed_of_run, split_of_run, staleness};
+use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Sealed;
 use crate::engine::Engine;
 use crate::event::figure;
 use crate::nn::NamedTensor;
+use crate::report::{Breakdown, Report};
 use crate::settings::Config;
 use crate::task::{Metric, Task};
 use crate::{Epoch, Error, Event, Result};
@@ -29,6 +32,7 @@ pub(super) struct Trainer<'a> {
     /// Of each graph, the training graph first.
     pub labels: Vec<Labels>,
     pub folder: RunFolder,
+    pub report: Report,
     /// Each run that has started.
     pub runs: Vec<Progress>,
     pub tell: &'a mut dyn FnMut(Event),
@@ -93,6 +97,7 @@ impl Trainer<'_> {
         }
         self.folder.close(&self.runs, &self.engine)?;
         let summary = Summary::new(self.folder.path(), self.metric, &self.runs, self.stopped.get());
+        self.write_report(&summary)?;
         if !summary.stopped {
             self.folder.log(&summary.metrics())?;
         }
@@ -126,6 +131,7 @@ impl Trainer<'_> {
         while !self.runs[run].is_over(self.config) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
+            self.report.count(epoch);
             (self.tell)(Event::Epoch(epoch));
             if self.stopped.get() {
                 break;
@@ -176,14 +182,10 @@ impl Trainer<'_> {
     /// Scores the weights by layer-wise inference. They are kept if no run has had better ones, and
     /// saved if `save_every` asks for them.
     fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores, Halt> {
-        let (metric, task, is_saved) = (self.metric, self.labels[0].task, self.is_saved(epoch));
-        let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
+        let (metric, is_saved) = (self.metric, self.is_saved(epoch));
         let is_needed = is_saved || !self.held_out.is_empty();
         let fetched = is_needed.then(|| self.engine.weights()).transpose()?;
-        for (engine, weights) in self.held_out.iter_mut().zip(fetched.iter().cycle()) {
-            engine.set_weights(weights)?;
-            outputs.push(infer(engine, task, metric, epoch)?);
-        }
+        let outputs = self.infer_all(fetched.as_deref(), epoch)?;
         // One graph serves all three sets, or each has its own.
         let score = |set: usize, nodes: &[u32]| {
             let graph = set % outputs.len();
@@ -192,12 +194,45 @@ impl Trainer<'_> {
         let (train, val, test) =
             (score(0, &split.train), score(1, &split.val), score(2, &split.test));
         let scores = Scores { epoch, train, val, test };
-        self.folder
-            .offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))?;
+        if self.folder.offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))? {
+            self.break_down(&outputs, split);
+        }
         if let Some(weights) = fetched.filter(|_| is_saved) {
             self.folder.save_epoch(run, epoch, weights)?;
         }
         Ok(scores)
+    }
+
+    /// The outputs on each graph. Those that are held out need a copy of the engine's `weights`.
+    fn infer_all(&mut self, weights: Option<&[NamedTensor]>, epoch: usize) -> Result<Vec<Outputs>, Halt> {
+        let (task, metric) = (self.labels[0].task, self.metric);
+        let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
+        for (engine, weights) in self.held_out.iter_mut().zip(weights.iter().cycle()) {
+            engine.set_weights(weights)?;
+            outputs.push(infer(engine, task, metric, epoch)?);
+        }
+        Ok(outputs)
+    }
+
+    /// On the test nodes, or else on the next best.
+    fn break_down(&mut self, outputs: &[Outputs], split: &Split) {
+        let sets = [("training", &split.train), ("validation", &split.val), ("test", &split.test)];
+        let set = sets.iter().rposition(|(_, nodes)| !nodes.is_empty()).unwrap_or(0);
+        let (graph, (name, nodes)) = (set % outputs.len(), sets[set]);
+        self.report.breakdown = Some(Breakdown::of(&outputs[graph], &self.labels[graph], name, nodes));
+    }
+
+    /// After the last save, as the engine may get other weights.
+    fn write_report(&mut self, summary: &Summary) -> Result<(), Halt> {
+        // The best epoch was before the run was resumed.
+        if self.report.breakdown.is_none() {
+            let Checkpoint { run, epoch, tensors, .. } = self.folder.model().clone();
+            self.engine.set_weights(&tensors)?;
+            let outputs = self.infer_all(Some(&tensors), epoch)?;
+            self.break_down(&outputs, &split_of_run(&Vec::from_iter(&self.labels), self.config, run)?);
+        }
+        let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
+        Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
     }
 
     /// Whether `save_every` asks for this epoch.

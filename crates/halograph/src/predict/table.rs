@@ -1,0 +1,73 @@
+//! Sheets as CSV and as Parquet.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
+use parquet::data_type::{ByteArray, ByteArrayType, FloatType, Int64Type};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::Type;
+
+use super::sheet::{Cells, Sheet};
+
+/// All `sheets` have the same columns.
+pub(super) fn write_csv(file: impl Write, sheets: impl Iterator<Item = io::Result<Sheet>>) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(file);
+    for (number, sheet) in sheets.enumerate() {
+        let sheet = sheet?;
+        if number == 0 {
+            writer.write_record(sheet.iter().map(|(name, _)| name))?;
+        }
+        for row in 0..sheet[0].1.len() {
+            writer.write_record(sheet.iter().map(|(_, cells)| match cells {
+                Cells::Text(all) => as_text(&all[row]),
+                Cells::Whole(all) => all[row].to_string(),
+                Cells::Real(all) => all[row].to_string(),
+            }))?;
+        }
+    }
+    writer.flush()
+}
+
+/// An apostrophe keeps a spreadsheet from running text as a formula. A signed number is none.
+fn as_text(text: &str) -> String {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
+/// Each sheet is a row group. There must be one.
+pub(super) fn write_parquet(file: impl Write + Send, mut sheets: impl Iterator<Item = io::Result<Sheet>>) -> io::Result<()> {
+    let first = sheets.next().expect("a graph has a node")?;
+    let field = |(name, cells): &(String, Cells)| {
+        let (physical, logical) = match cells {
+            Cells::Text(_) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+            Cells::Whole(_) => (Physical::INT64, None),
+            Cells::Real(_) => (Physical::FLOAT, None),
+        };
+        let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
+        field.with_repetition(Repetition::REQUIRED).build().map(Arc::new)
+    };
+    let fields = first.iter().map(field).collect::<Result<_, _>>()?;
+    let schema = Type::group_type_builder("predictions").with_fields(fields).build()?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = SerializedFileWriter::new(file, schema.into(), properties.into())?;
+    for sheet in [Ok(first)].into_iter().chain(sheets) {
+        let mut group = writer.next_row_group()?;
+        for (_, cells) in sheet? {
+            let mut column = group.next_column()?.expect("every sheet has the first one's columns");
+            match cells {
+                Cells::Text(all) => {
+                    let all = Vec::from_iter(all.into_iter().map(|text| ByteArray::from(text.into_bytes())));
+                    column.typed::<ByteArrayType>().write_batch(&all, None, None)
+                }
+                Cells::Whole(all) => column.typed::<Int64Type>().write_batch(&all, None, None),
+                Cells::Real(all) => column.typed::<FloatType>().write_batch(&all, None, None),
+            }?;
+            column.close()?;
+        }
+        group.close()?;
+    }
+    writer.close()?;
+    Ok(())
+}

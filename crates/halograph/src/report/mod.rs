@@ -1,0 +1,105 @@
+//! `report.html`: one page about a run, which has no script and loads nothing.
+
+mod breakdown;
+mod chart;
+mod curves;
+mod html;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Instant;
+
+pub(crate) use self::breakdown::Breakdown;
+use self::curves::Curves;
+use self::html::{Text, list, section, table, tiles};
+use crate::checkpoint::Checkpoint;
+use crate::event::figure;
+use crate::file::write_atomically;
+use crate::plan::Bytes;
+use crate::{Epoch, Result, Summary};
+
+const FILE_NAME: &str = "report.html";
+
+/// What only the process that trains can know.
+pub(crate) struct Report {
+    /// What the data is called, and the command that repeats the run.
+    pub name: String,
+    pub command: String,
+    /// The data's sizes, and each decision about it.
+    pub data: Vec<String>,
+    pub plan: Vec<String>,
+    /// Of the best model so far, if this process found it.
+    pub breakdown: Option<Breakdown>,
+    pub started: Instant,
+    /// This process's epochs, and their seconds of training and of evaluating.
+    pub epochs: usize,
+    pub seconds: [f64; 2],
+}
+
+impl Report {
+    pub fn count(&mut self, epoch: &Epoch) {
+        self.epochs += 1;
+        self.seconds[0] += epoch.train_seconds;
+        self.seconds[1] += epoch.eval_seconds;
+    }
+
+    /// `model` is the best of all, from a run of so many `epochs`.
+    pub fn write(&self, summary: &Summary, model: &Checkpoint, epochs: usize, metrics: &Path) -> Result<()> {
+        write_atomically(&summary.folder.join(FILE_NAME), |file| {
+            let (curves, metric) = (Curves::read(metrics, model.run, epochs, model.epoch)?, summary.metric.to_string());
+            let figures = |charts: String| if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") };
+            let sections = [
+                headline(summary, model, epochs),
+                section("Learning curves", "The dashed line marks the best epoch.", &figures(curves.learning(&metric, model.epoch))),
+                self.breakdown.as_ref().map_or(String::new(), |it| it.sections(model.encoding.labels.as_ref())),
+                section(
+                    "Staleness",
+                    "How far each history was from fresh values. If this stays large and mode=exact scores higher, lower lr or use larger batches.",
+                    &figures(curves.staleness(model.epoch)),
+                ),
+                section("Data", "", &list(&self.data)),
+                section("Parts, batches and halo", "", &list(&self.plan)),
+                section("Time and memory", "Of the process that wrote this page.", &self.costs(summary)),
+                section("To repeat the run", "", &format!("<pre>{}</pre>", Text(&self.command))),
+            ];
+            let title = Text(format!("{} on {}", model.config.model, self.name));
+            let (style, version, body) = (include_str!("style.css"), env!("CARGO_PKG_VERSION"), sections.concat());
+            write!(
+                file,
+                "<!doctype html>\n<html lang=en><meta charset=utf-8>\n\
+                 <meta name=viewport content='width=device-width,initial-scale=1'>\n\
+                 <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+                 <title>{title}</title>\n<style>\n{style}</style>\n\
+                 <main><h1>{title}</h1>\n{body}<footer>halograph {version}</footer></main></html>\n"
+            )
+        })
+    }
+
+    fn costs(&self, summary: &Summary) -> String {
+        let (all, [training, evaluating]) = (self.started.elapsed().as_secs_f64(), self.seconds);
+        let row = |name: &str, seconds: f64, epochs: usize| {
+            let each = if epochs > 0 { format!("{:.4} s", seconds / epochs as f64) } else { String::new() };
+            vec![name.into(), format!("{seconds:.2} s"), each]
+        };
+        let peak = summary.peak_rss_bytes.map(|bytes| vec!["Peak resident memory".into(), Bytes(bytes).to_string(), String::new()]);
+        let rows = [
+            row("Reading, partitioning and saving", all - training - evaluating, 0),
+            row("Training", training, self.epochs),
+            row("Inference and scoring", evaluating, self.epochs),
+        ];
+        table(&["", "In all", "For an epoch"], rows.into_iter().chain(peak))
+    }
+}
+
+fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
+    let spread = summary.test_std.filter(|_| summary.runs > 1).map_or(String::new(), |it| format!(" ± {it:.4}"));
+    let figures = tiles(&[
+        (figure(summary.test) + &spread, &format!("test {}", summary.metric)),
+        (figure(summary.val), &format!("validation {}", summary.metric)),
+        (format!("{} of {epochs}", model.epoch), "best epoch"),
+        (model.parameters().to_string(), "parameters"),
+    ]);
+    let runs = (summary.runs > 1).then(|| format!("These scores are means over {} runs. All below is of the best, run {}. ", summary.runs, model.run));
+    let stopped = summary.stopped.then(|| "Training was stopped before its end.".to_string());
+    format!("{figures}<p>{}</p>\n", Text(String::from_iter(runs.into_iter().chain(stopped))))
+}
