@@ -1,26 +1,69 @@
-//! The presets on real graphs, which are in the folder that `HALOGRAPH_TEST_DATA` names.
+//! Real graphs, which are in the folder that `HALOGRAPH_TEST_DATA` names.
 
 use std::env;
 use std::io::{self, Write};
-use std::path;
+use std::path::{self, PathBuf};
 
 use assert_cmd::prelude::*;
+use serde_json::Value;
 
 use crate::support::{Sandbox, json_lines, number};
 
+/// That folder, if it is set.
+fn real_data(name: &str) -> Option<PathBuf> {
+    let root = env::var_os("HALOGRAPH_TEST_DATA").map(|root| path::absolute(root).unwrap());
+    if root.is_none() {
+        // The test harness captures `eprintln!`, but not this.
+        let skipped = format!("skipped {name}: HALOGRAPH_TEST_DATA is not set\n");
+        io::stderr().write_all(skipped.as_bytes()).unwrap();
+    }
+    root
+}
+
+/// The lines of a command that ends with `path`.
+fn lines(sandbox: &Sandbox, words: &str, path: PathBuf) -> Vec<Value> {
+    let done = sandbox.command(words).arg(path).assert().success();
+    json_lines(str::from_utf8(&done.get_output().stdout).unwrap())
+}
+
 /// Each floor is a point below the accuracy published for GNNAutoScale.
 fn gcn_reaches(dataset: &str, floor: f64) {
-    let Some(root) = env::var_os("HALOGRAPH_TEST_DATA") else {
-        // The test harness captures `eprintln!`, but not this.
-        let skipped = format!("skipped {dataset}: HALOGRAPH_TEST_DATA is not set\n");
-        return io::stderr().write_all(skipped.as_bytes()).unwrap();
-    };
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command(&format!("train model=gcn dataset={dataset} runs=10 --json"));
-    let done = command.arg("--root").arg(path::absolute(root).unwrap()).assert().success();
-    let lines = json_lines(str::from_utf8(&done.get_output().stdout).unwrap());
-    let summary = &lines[10 * 200];
+    let Some(root) = real_data(dataset) else { return };
+    let words = format!("train model=gcn dataset={dataset} runs=10 --json --root");
+    let summary = &lines(&Sandbox::new(), &words, root)[10 * 200];
     assert!(number(&summary["test"]) >= floor, "{summary}");
+}
+
+/// Trains on files as they were downloaded. The sizes are nodes and classes, as their authors state them.
+fn trains(name: &str, [of_data, of_training]: [&str; 2], sizes: [u64; 2], floor: f64) {
+    let Some(path) = real_data(name).map(|root| root.join(name)) else { return };
+    let sandbox = Sandbox::new();
+    let info = &lines(&sandbox, &format!("info --json {of_data}"), path.clone())[0];
+    assert_eq!([&info["nodes"], &info["classes"]], sizes, "{name}");
+    let summary = lines(&sandbox, &format!("train --json {of_data} {of_training}"), path).pop().unwrap();
+    assert!(number(&summary["test"]) >= floor, "{name}: {summary}");
+}
+
+#[test]
+fn facebook_reaches_nine_tenths_with_default_settings() {
+    trains("facebook", ["", ""], [22_470, 4], 0.9);
+}
+
+#[test]
+fn other_peoples_tables_train_as_they_are() {
+    trains("lastfm", ["", "epochs=40"], [7624, 18], 0.8);
+    trains("air-routes", ["label=country", "epochs=40"], [3749, 232], 0.6);
+    trains("eukloc", ["", "epochs=40"], [7766, 22], 0.4);
+    trains("cora-linqs", ["", "epochs=40"], [2708, 7], 0.84);
+    trains("cora-text", ["features=data.txt", "epochs=40"], [2277, 7], 0.8);
+}
+
+#[test]
+fn benchmarks_train_as_they_are_downloaded() {
+    trains("npz/cora.npz", ["", "epochs=40"], [2708, 7], 0.75);
+    trains("npz/minesweeper.npz", ["", "epochs=40 model=sage metric=roc_auc"], [10_000, 2], 0.7);
+    trains("npz/tolokers.npz", ["", "epochs=40 metric=roc_auc"], [11_758, 2], 0.6);
+    trains("arxiv-topology", ["", "epochs=5"], [169_343, 40], 0.05);
 }
 
 #[test]

@@ -2,14 +2,17 @@
 
 mod arrays;
 mod batches;
+mod benchmarks;
 mod cleaning;
 mod features;
+mod fuzz;
 mod imported;
 mod partition;
 mod planetoid;
 mod rooms;
 mod sequences;
 mod splits;
+mod tables;
 mod tasks;
 
 use std::fmt::Debug;
@@ -91,6 +94,10 @@ fn room(folder: &Path, bytes: usize) -> Room {
 
 fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
     halograph_graph::import(&Request::new(source, directed), out, room)
+}
+
+fn open_request(request: &Request, room: &Room) -> Result<Vec<Dataset>> {
+    open_graphs(&halograph_graph::prepare(request, room)?.path, request.directed, request.task, room)
 }
 
 fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {
