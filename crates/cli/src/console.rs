@@ -31,8 +31,12 @@ impl Console {
             }
             Event::Downloading { file, bytes, total, .. } => {
                 let bar = self.progress.get_or_insert_with(|| {
-                    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
-                    ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(file.to_owned())
+                    let style = ProgressStyle::with_template(
+                        "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left",
+                    );
+                    ProgressBar::no_length()
+                        .with_style(style.expect("the template is valid"))
+                        .with_message(file.to_owned())
                 });
                 bar.set_length(total.unwrap_or(bytes));
                 bar.set_position(bytes);

@@ -9,7 +9,9 @@ use crate::clean::{Cleaned, check_weight_count, check_weights, clean_pairs, node
 use crate::import::Source;
 use crate::import::stored::{EDGES, FEATURES};
 use crate::values::Home;
-use crate::{Encoding, Ids, Error, FeatureRows, Features, Labels, Result, Room, Sequences, SparseRows, Task};
+use crate::{
+    Encoding, Error, FeatureRows, Features, Ids, Labels, Result, Room, Sequences, SparseRows, Task,
+};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -181,7 +183,16 @@ impl Content {
     }
 
     pub fn with_labels(self, labels: Labels) -> Dataset {
-        let Content { cleaned, features, sequences, ids, encoding, hashes, loops, mean_log_degrees } = self;
+        let Content {
+            cleaned,
+            features,
+            sequences,
+            ids,
+            encoding,
+            hashes,
+            loops,
+            mean_log_degrees,
+        } = self;
         let Cleaned { edges, directed, mut notes } = cleaned;
         let (symmetric, made_features) = (directed != Some(true), features.is_none());
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));

@@ -36,10 +36,16 @@ pub struct LabelEncoding {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum FeatureFile {
     /// An `.npy` matrix, as it is.
-    Array { width: usize },
+    Array {
+        width: usize,
+    },
     /// JSON lists of the features that are 1.
-    Indices { width: usize },
-    Table { columns: Vec<Column> },
+    Indices {
+        width: usize,
+    },
+    Table {
+        columns: Vec<Column>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +88,8 @@ impl Encoding {
 
     /// Whether both give the same features.
     pub fn has_features_of(&self, other: &Encoding) -> bool {
-        (&self.columns, &self.file, self.neighbours) == (&other.columns, &other.file, other.neighbours)
+        (&self.columns, &self.file, self.neighbours)
+            == (&other.columns, &other.file, other.neighbours)
     }
 
     /// The number of features.
@@ -98,7 +105,9 @@ impl Encoding {
 
     fn widths(&self) -> impl Iterator<Item = usize> {
         let (whole, more) = match &self.file {
-            Some(FeatureFile::Array { width } | FeatureFile::Indices { width }) => (Some(*width), &[][..]),
+            Some(FeatureFile::Array { width } | FeatureFile::Indices { width }) => {
+                (Some(*width), &[][..])
+            }
             Some(FeatureFile::Table { columns }) => (None, &columns[..]),
             None => (None, &[][..]),
         };
@@ -112,10 +121,13 @@ impl FromStr for Encoding {
 
     fn from_str(json: &str) -> Result<Encoding, ()> {
         let encoding: Encoding = serde_json::from_str(json).map_err(drop)?;
-        let has_labels = encoding.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
-            names.len() <= MAX_CLASSES && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
-        });
-        let has_features = encoding.width() <= MAX_WIDTH && encoding.widths().all(|width| width > 0);
+        let has_labels =
+            encoding.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
+                names.len() <= MAX_CLASSES
+                    && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
+            });
+        let has_features =
+            encoding.width() <= MAX_WIDTH && encoding.widths().all(|width| width > 0);
         (has_labels && has_features).then_some(encoding).ok_or(())
     }
 }

@@ -99,7 +99,11 @@ impl FeatureRows {
     pub(crate) fn from_degrees(edges: &SparseRows) -> Self {
         Self::from(Features::Sparse(Csr {
             offsets: (0..=edges.rows() as u64).collect(),
-            columns: edges.offsets().windows(2).map(|ends| degree_bucket(ends[1] - ends[0])).collect(),
+            columns: edges
+                .offsets()
+                .windows(2)
+                .map(|ends| degree_bucket(ends[1] - ends[0]))
+                .collect(),
             values: None,
             width: DEGREE_BUCKETS,
         }))

@@ -23,11 +23,13 @@ impl Ids {
     pub fn iter(&self) -> impl Iterator<Item = Result<String>> + Send {
         let (mut buffer, mut id) = (Vec::new(), Vec::new());
         pieces(0..self.0.len(), PIECE).flat_map(move |span| match self.0.get(span, &mut buffer) {
-            Ok(bytes) => Vec::from_iter(bytes.split_inclusive(|&byte| byte == 0).filter_map(|part| {
-                id.extend_from_slice(part);
-                id.pop_if(|last| *last == 0)?;
-                Some(Ok(String::from_utf8_lossy(&std::mem::take(&mut id)).into_owned()))
-            })),
+            Ok(bytes) => {
+                Vec::from_iter(bytes.split_inclusive(|&byte| byte == 0).filter_map(|part| {
+                    id.extend_from_slice(part);
+                    id.pop_if(|last| *last == 0)?;
+                    Some(Ok(String::from_utf8_lossy(&std::mem::take(&mut id)).into_owned()))
+                }))
+            }
             Err(error) => vec![Err(error)],
         })
     }
@@ -63,7 +65,14 @@ pub(crate) struct IdIndex {
 impl IdIndex {
     pub fn new(room: &Room) -> Self {
         let (text, of_number, others, hasher) = Default::default();
-        Self { text, starts: vec![0], of_number, most_numbers: (room.bytes / 64).min(1 << 25), others, hasher }
+        Self {
+            text,
+            starts: vec![0],
+            of_number,
+            most_numbers: (room.bytes / 64).min(1 << 25),
+            others,
+            hasher,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -78,7 +87,9 @@ impl IdIndex {
     pub fn find(&self, id: &str) -> Option<u32> {
         match self.small(id) {
             Some(number) => self.of_number.get(number).copied().filter(|&node| node != NONE),
-            None => self.others.find(self.hasher.hash_one(id), |&node| self.id(node) == id).copied(),
+            None => {
+                self.others.find(self.hasher.hash_one(id), |&node| self.id(node) == id).copied()
+            }
         }
     }
 
@@ -99,7 +110,10 @@ impl IdIndex {
 
     /// The memory that this holds, with room for its table to grow once more.
     pub fn bytes(&self) -> usize {
-        self.text.len() + 8 * self.starts.len() + 4 * self.of_number.len() + 3 * self.others.allocation_size()
+        self.text.len()
+            + 8 * self.starts.len()
+            + 4 * self.of_number.len()
+            + 3 * self.others.allocation_size()
     }
 
     pub fn stored(self, home: Home, room: &Room) -> Result<Ids> {

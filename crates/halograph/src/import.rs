@@ -36,12 +36,17 @@ pub fn import(
     setup::on_threads(config, || {
         let clock = Instant::now();
         let notes = config.with_request(source, None, |request| {
-            let room = if request.is_foreign()? { setup::room_to_import(config) } else { setup::room_to_read(source, config) };
+            let room = if request.is_foreign()? {
+                setup::room_to_import(config)
+            } else {
+                setup::room_to_read(source, config)
+            };
             // What is sorted goes beside the result, on the disk that the user chose.
             let room = Room { scratch: out.into(), cache: None, ..room? };
             Result::<_>::Ok(halograph_graph::import(request, out, &room)?)
         })?;
-        let source = config.edges.as_deref().filter(|_| source.as_os_str().is_empty()).unwrap_or(source);
+        let source =
+            config.edges.as_deref().filter(|_| source.as_os_str().is_empty()).unwrap_or(source);
         notes.iter().for_each(|note| on_event(Event::Note(note)));
         let (source, out, seconds) =
             (source.display(), out.display(), clock.elapsed().as_secs_f64());

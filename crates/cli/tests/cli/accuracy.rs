@@ -40,7 +40,8 @@ fn trains(name: &str, [of_data, of_training]: [&str; 2], sizes: [u64; 2], floor:
     let sandbox = Sandbox::new();
     let info = &lines(&sandbox, &format!("info --json {of_data}"), path.clone())[0];
     assert_eq!([&info["nodes"], &info["classes"]], sizes, "{name}");
-    let summary = lines(&sandbox, &format!("train --json {of_data} {of_training}"), path).pop().unwrap();
+    let summary =
+        lines(&sandbox, &format!("train --json {of_data} {of_training}"), path).pop().unwrap();
     assert!(number(&summary["test"]) >= floor, "{name}: {summary}");
 }
 

@@ -28,7 +28,12 @@ fn root_and_dataset_find_the_data_in_any_letter_case() {
     let sandbox = Sandbox::new();
     sandbox.save("sets/CiteSeer", &Graph::chains(60));
     assert!(sandbox.ok("train dataset=citeseer root=sets epochs=1").1.contains("60 nodes"));
-    assert!(sandbox.exits(1, "train dataset=cora root=sets").1.contains("in sets/Planetoid/Cora yourself"));
+    assert!(
+        sandbox
+            .exits(1, "train dataset=cora root=sets")
+            .1
+            .contains("in sets/Planetoid/Cora yourself")
+    );
 }
 
 #[test]

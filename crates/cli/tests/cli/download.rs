@@ -35,10 +35,13 @@ fn answer(path: &str) -> Vec<u8> {
     let body = match path {
         "/arxiv/arxiv.zip" => zipped(&fixture("ogbn_arxiv"), "arxiv/"),
         "/ppi/ppi.zip" => zipped(&fixture("ppi/raw"), ""),
-        "/coauthor-cs/ms_academic_cs.npz" => fs::read(fixture("CS/raw/ms_academic_cs.npz")).unwrap(),
+        "/coauthor-cs/ms_academic_cs.npz" => {
+            fs::read(fixture("CS/raw/ms_academic_cs.npz")).unwrap()
+        }
         _ => fs::read(fixture(&path[1..].replace('/', "/raw/"))).unwrap(),
     };
-    [format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), &body].concat()
+    [format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), &body]
+        .concat()
 }
 
 /// Trains with a mirror that gives these answers.
@@ -47,11 +50,17 @@ fn train(sandbox: &Sandbox, dataset: &str, answer: fn(&str) -> Vec<u8>) -> Outpu
     let mirror = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head = Vec::from_iter(BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
+            let head = Vec::from_iter(
+                BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty()),
+            );
             stream.write_all(&answer(head[0].split(' ').nth(1).unwrap())).unwrap();
         }
     });
-    let mut command = sandbox.command(&format!("train dataset={dataset} root=sets epochs=1 batch_norm=false"));
+    let mut command =
+        sandbox.command(&format!("train dataset={dataset} root=sets epochs=1 batch_norm=false"));
     command.env("HALOGRAPH_MIRROR", mirror).env("NO_PROXY", "127.0.0.1").output().unwrap()
 }
 
@@ -82,15 +91,26 @@ fn a_download_that_fails_leaves_no_file_and_the_next_succeeds() {
     let sandbox = Sandbox::new();
     fs::create_dir_all(sandbox.path("sets/Flickr/raw")).unwrap();
     let faults: [fn(&str) -> Vec<u8>; 3] = [
-        |path| Vec::from(&answer(path)[..answer(path).len() - usize::from(path.ends_with("role.json"))]),
+        |path| {
+            Vec::from(
+                &answer(path)[..answer(path).len() - usize::from(path.ends_with("role.json"))],
+            )
+        },
         |_| b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".into(),
         |_| b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 5\r\n\r\nQuota".into(),
     ];
     for fault in faults {
         let output = train(&sandbox, "flickr", fault);
         let remarks = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && remarks.contains("cannot download http://127.0.0.1"), "{remarks}");
-        assert!(files_below(&sandbox.path("sets")).iter().all(|file| file.metadata().unwrap().len() == 0));
+        assert!(
+            output.status.code() == Some(1) && remarks.contains("cannot download http://127.0.0.1"),
+            "{remarks}"
+        );
+        assert!(
+            files_below(&sandbox.path("sets"))
+                .iter()
+                .all(|file| file.metadata().unwrap().len() == 0)
+        );
     }
     assert!(train(&sandbox, "flickr", answer).status.success());
 }

@@ -7,8 +7,10 @@ use crate::tables::{self, FILES};
 
 /// The text of the section with this title, without its tags.
 fn section(page: &str, title: &str) -> String {
-    let rest = page.split_once(&format!("<h2>{title}</h2>")).unwrap_or_else(|| panic!("no {title}")).1;
-    let texts = rest.split_once("</section>").unwrap().0.split('<').filter_map(|part| part.split_once('>'));
+    let rest =
+        page.split_once(&format!("<h2>{title}</h2>")).unwrap_or_else(|| panic!("no {title}")).1;
+    let texts =
+        rest.split_once("</section>").unwrap().0.split('<').filter_map(|part| part.split_once('>'));
     Vec::from_iter(texts.map(|(_, text)| text.trim()).filter(|text| !text.is_empty())).join(" ")
 }
 
@@ -28,13 +30,34 @@ fn the_scores_of_each_class_are_those_of_the_best_models_predictions_also_after_
         }
         let page = sandbox.text(&format!("{run}/report.html"));
         for (class, row) in counts.iter().enumerate() {
-            let (actual, said) = (row.iter().sum::<usize>(), counts.iter().map(|row| row[class]).sum::<usize>());
-            let [precision, recall] = [said, actual].map(|all| if all > 0 { format!("{:.4}", row[class] as f64 / all as f64) } else { "n/a".into() });
-            assert!(section(&page, "Scores for each class").contains(&format!(" {class} {actual} {precision} {recall} ")), "{run}");
+            let (actual, said) =
+                (row.iter().sum::<usize>(), counts.iter().map(|row| row[class]).sum::<usize>());
+            let [precision, recall] = [said, actual].map(|all| {
+                if all > 0 {
+                    format!("{:.4}", row[class] as f64 / all as f64)
+                } else {
+                    "n/a".into()
+                }
+            });
+            assert!(
+                section(&page, "Scores for each class")
+                    .contains(&format!(" {class} {actual} {precision} {recall} ")),
+                "{run}"
+            );
         }
         // The 50 test nodes are 17, 17 and 16 of the classes 0, 1 and 2, which is the order of the matrix.
-        let row = |(class, row): (usize, &[usize; 3])| String::from_iter([format!(" {class}")].into_iter().chain(row.iter().filter(|&&n| n > 0).map(|n| format!(" {n}"))));
-        assert!(section(&page, "Confusion matrix").ends_with(&String::from_iter(counts.iter().enumerate().map(row))), "{run}");
+        let row = |(class, row): (usize, &[usize; 3])| {
+            String::from_iter(
+                [format!(" {class}")]
+                    .into_iter()
+                    .chain(row.iter().filter(|&&n| n > 0).map(|n| format!(" {n}"))),
+            )
+        };
+        assert!(
+            section(&page, "Confusion matrix")
+                .ends_with(&String::from_iter(counts.iter().enumerate().map(row))),
+            "{run}"
+        );
     }
 }
 
@@ -42,16 +65,26 @@ fn the_scores_of_each_class_are_those_of_the_best_models_predictions_also_after_
 #[test]
 fn its_command_repeats_the_run_and_a_users_text_is_no_markup() {
     let sandbox = tables::sandbox();
-    let mut train = sandbox.command(&format!("train {FILES} label=risk model=sage epochs=5 seed=3 --out run"));
+    let mut train =
+        sandbox.command(&format!("train {FILES} label=risk model=sage epochs=5 seed=3 --out run"));
     assert!(train.arg("ignore=Age (!)").output().unwrap().status.success());
     let page = sandbox.text("run/report.html");
     assert!(!page.contains("<b>high") && page.contains("&#60;b&#62;high"));
-    for title in ["Learning curves", "Staleness", "Data", "Parts, batches and halo", "Time and memory"] {
+    for title in
+        ["Learning curves", "Staleness", "Data", "Parts, batches and halo", "Time and memory"]
+    {
         assert!(!section(&page, title).is_empty());
     }
-    let command = section(&page, "To repeat the run").replace("&#39;", "'").replacen("halograph", env!("CARGO_BIN_EXE_halograph"), 1);
+    let command = section(&page, "To repeat the run").replace("&#39;", "'").replacen(
+        "halograph",
+        env!("CARGO_BIN_EXE_halograph"),
+        1,
+    );
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("{command} --out ../again")]).current_dir(sandbox.path("may"));
-    assert!(shell.env("HALOGRAPH_CACHE", sandbox.path("cache")).output().unwrap().status.success(), "{command}");
+    assert!(
+        shell.env("HALOGRAPH_CACHE", sandbox.path("cache")).output().unwrap().status.success(),
+        "{command}"
+    );
     assert_eq!(sandbox.tensors("again"), sandbox.tensors("run"));
 }

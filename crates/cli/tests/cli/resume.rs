@@ -14,7 +14,11 @@ pub fn files(sandbox: &Sandbox, run: &str) -> BTreeMap<String, Vec<u8>> {
         for entry in fs::read_dir(sandbox.path(&format!("{run}/{folder}"))).unwrap().flatten() {
             if entry.path().is_file() {
                 let name = format!("{folder}{}", entry.file_name().display());
-                let bytes = if name == "report.html" { Vec::new() } else { fs::read(entry.path()).unwrap() };
+                let bytes = if name == "report.html" {
+                    Vec::new()
+                } else {
+                    fs::read(entry.path()).unwrap()
+                };
                 files.insert(name, bytes);
             }
         }

@@ -13,13 +13,23 @@ pub const FILES: &str = "edges=may/links.csv nodes=may/accounts.csv";
 /// So many accounts, whose region tells their risk and whose age their spending. Ids start with `prefix`.
 pub fn export(sandbox: &Sandbox, folder: &str, prefix: &str, count: usize) {
     let row = |id: usize| {
-        let (region, age, risk) = (["north", "south", "west"][id % 3], 20 + id * 7 % 50, RISKS[id % 3].replace('"', "\"\""));
+        let (region, age, risk) = (
+            ["north", "south", "west"][id % 3],
+            20 + id * 7 % 50,
+            RISKS[id % 3].replace('"', "\"\""),
+        );
         format!("{prefix}{id:03},{region},{age},{}.5,\"{risk}\"\n", 100_000 + 1000 * age)
     };
-    let links = String::from_iter((3..count).map(|id| format!("{prefix}{:03},{prefix}{id:03}\n", id - 3)));
+    let links =
+        String::from_iter((3..count).map(|id| format!("{prefix}{:03},{prefix}{id:03}\n", id - 3)));
     fs::create_dir(sandbox.path(folder)).unwrap();
-    fs::write(sandbox.path(&format!("{folder}/accounts.csv")), format!("account_id,region,age,spend,risk\n{}", String::from_iter((0..count).map(row)))).unwrap();
-    fs::write(sandbox.path(&format!("{folder}/links.csv")), format!("payer,payee\n{links}")).unwrap();
+    fs::write(
+        sandbox.path(&format!("{folder}/accounts.csv")),
+        format!("account_id,region,age,spend,risk\n{}", String::from_iter((0..count).map(row))),
+    )
+    .unwrap();
+    fs::write(sandbox.path(&format!("{folder}/links.csv")), format!("payer,payee\n{links}"))
+        .unwrap();
 }
 
 pub fn sandbox() -> Sandbox {
@@ -31,26 +41,52 @@ pub fn sandbox() -> Sandbox {
 #[test]
 fn a_model_predicts_on_next_months_export_with_its_ids_and_the_names_of_the_classes() {
     let sandbox = sandbox();
-    assert!(number(&sandbox.last(&format!("train {FILES} label=risk epochs=30 --out run"))["test"]) > 0.95);
+    assert!(
+        number(&sandbox.last(&format!("train {FILES} label=risk epochs=30 --out run"))["test"])
+            > 0.95
+    );
     export(&sandbox, "june", "@", 40);
-    let accounts = sandbox.text("june/accounts.csv").replace("risk", "notes").replace("@039,north", "@039,east");
+    let accounts = sandbox
+        .text("june/accounts.csv")
+        .replace("risk", "notes")
+        .replace("@039,north", "@039,east");
     fs::write(sandbox.path("june/accounts.csv"), accounts).unwrap();
 
     let (_, remarks) = sandbox.ok("predict run june --out june.csv");
     assert!(remarks.contains("such as \"east\""), "{remarks}");
-    let lines = Vec::from_iter(sandbox.text("june.csv").lines().map(|line| line.rsplit_once(',').unwrap().0.to_owned()));
-    assert_eq!(lines[..4], ["id,prediction", "'@000,'=low", "'@001,\"mid, \"\"or so\"\"\"", "'@002,<b>high</b>"]);
+    let lines = Vec::from_iter(
+        sandbox.text("june.csv").lines().map(|line| line.rsplit_once(',').unwrap().0.to_owned()),
+    );
+    assert_eq!(
+        lines[..4],
+        ["id,prediction", "'@000,'=low", "'@001,\"mid, \"\"or so\"\"\"", "'@002,<b>high</b>"]
+    );
     assert_eq!(lines.len(), 41);
 
     sandbox.ok("predict run edges=june/links.csv nodes=june/accounts.csv --out june.parquet");
     let reader = SerializedFileReader::try_from(sandbox.path("june.parquet").as_path()).unwrap();
     let rows = Vec::from_iter(reader.into_iter().map(|row| row.unwrap().to_string()));
-    assert!(rows.len() == 40 && rows[0].starts_with(r#"{id: "@000", prediction: "=low", probability: 0."#), "{rows:?}");
+    assert!(
+        rows.len() == 40
+            && rows[0].starts_with(r#"{id: "@000", prediction: "=low", probability: 0."#),
+        "{rows:?}"
+    );
 
     // The run knows its own tables from any working folder.
-    assert!(sandbox.command("predict ../run --out own.csv").current_dir(sandbox.path("june")).output().unwrap().status.success());
+    assert!(
+        sandbox
+            .command("predict ../run --out own.csv")
+            .current_dir(sandbox.path("june"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     assert!(sandbox.text("june/own.csv").contains("\n007,\"mid"));
-    assert_eq!(sandbox.last("info run")["class_names"], serde_json::json!([RISKS[2], RISKS[0], RISKS[1]]));
+    assert_eq!(
+        sandbox.last("info run")["class_names"],
+        serde_json::json!([RISKS[2], RISKS[0], RISKS[1]])
+    );
     sandbox.refuses("predict run --out may/links.csv", &["links.csv", "the data's own files"]);
     sandbox.refuses("predict run demo --out no.csv", &["trained on tables"]);
 }

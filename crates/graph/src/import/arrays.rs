@@ -187,7 +187,8 @@ pub(super) fn read(
     let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
     let mut list = read_edges(edge_index(store)?, nodes, home, room)?;
     let edges = list.ids.len() as usize / 2;
-    let weights = store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
+    let weights =
+        store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
     list.weights = weights.transpose()?;
     let labels = read_labels(store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
@@ -251,7 +252,8 @@ fn named_nodes(largest: Option<u32>, edges: usize) -> Result<usize, String> {
 }
 
 fn edge_index<'a>(store: &'a mut Store) -> Result<Array<'a>> {
-    let (path, cause) = (store.path, "has no array edge_index; name the arrays as in PyG: edge_index, x, y");
+    let (path, cause) =
+        (store.path, "has no array edge_index; name the arrays as in PyG: edge_index, x, y");
     store.array("edge_index")?.ok_or_else(|| Error::invalid(path.display(), cause))
 }
 
@@ -274,7 +276,11 @@ pub(super) fn read_edges(array: Array, nodes: usize, home: Home, room: &Room) ->
 }
 
 /// Visits the checked ends of the edges in storage order, and returns the number of nodes.
-fn read_ids(array: Array, stated: Option<usize>, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<usize> {
+fn read_ids(
+    array: Array,
+    stated: Option<usize>,
+    mut visit: impl FnMut(&[u32]) -> Result<()>,
+) -> Result<usize> {
     let (edges, paired) = edge_count(&array)?;
     let (file, nodes) = (array.file.clone(), stated.unwrap_or(MAX_NODES));
     let (mut ids, mut first, mut largest) = (Vec::new(), 0, None);

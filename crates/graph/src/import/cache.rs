@@ -53,7 +53,9 @@ pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Optio
     let entry = entry(cache, source);
     let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
     let lock = lock.and_then(|file| file.lock().map(|()| file));
-    let note = |error| notes.push(format!("could not keep the imported data in {}: {error}", cache.display()));
+    let note = |error| {
+        notes.push(format!("could not keep the imported data in {}: {error}", cache.display()))
+    };
     Some((entry, lock.map_err(note).ok()?))
 }
 
@@ -64,7 +66,9 @@ pub(super) fn stamp(files: &[PathBuf]) -> u64 {
         let changed = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
         Some([metadata.len().into(), changed.unwrap_or_else(|early| early.duration()).as_nanos()])
     });
-    XxHash3_64::oneshot(bytemuck::cast_slice(&Vec::from_iter(stamps.map(Option::unwrap_or_default))))
+    XxHash3_64::oneshot(bytemuck::cast_slice(&Vec::from_iter(
+        stamps.map(Option::unwrap_or_default),
+    )))
 }
 
 /// Whether the cache has a current entry for the arrays at `source`.

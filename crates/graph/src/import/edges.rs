@@ -17,7 +17,8 @@ impl EdgeWriter {
     /// For edges on their way to `home`.
     pub fn new(weighted: bool, home: Home, room: &Room) -> Result<Self> {
         let weights = weighted.then(|| Values::new(home.passing(), "", 0, room)).transpose()?;
-        let list = EdgeList { ids: Values::new(home.passing(), "", 0, room)?, paired: true, weights };
+        let list =
+            EdgeList { ids: Values::new(home.passing(), "", 0, room)?, paired: true, weights };
         Ok(Self { list, ids: Vec::new(), weights: Vec::new() })
     }
 

@@ -33,11 +33,18 @@ pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>>
             None => sources[graph].read(directed, Some(Task::Regression), home, room)?,
         };
         let prefix = if graphs > 1 { format!("{}/: ", ROLES[graph]) } else { String::new() };
-        let all = data.0.cleaned.notes.iter().cloned().chain(sources.get(graph).and_then(Source::ignored));
+        let all = data
+            .0
+            .cleaned
+            .notes
+            .iter()
+            .cloned()
+            .chain(sources.get(graph).and_then(Source::ignored));
         notes.extend(all.map(|note| format!("{prefix}{note}")));
         Ok(data)
     });
-    let written = written.and_then(|folders| folders.iter().try_for_each(|folder| stored::sync(folder)));
+    let written =
+        written.and_then(|folders| folders.iter().try_for_each(|folder| stored::sync(folder)));
     if written.is_err() {
         clear(out);
     }
@@ -55,7 +62,8 @@ pub(super) fn write(
     stamp: u64,
     mut read: impl FnMut(usize, Home) -> Result<Imported>,
 ) -> Result<Vec<PathBuf>> {
-    let folders = if graphs > 1 { ROLES.map(|role| out.join(role)).into() } else { vec![out.into()] };
+    let folders =
+        if graphs > 1 { ROLES.map(|role| out.join(role)).into() } else { vec![out.into()] };
     for (graph, folder) in folders.iter().enumerate() {
         fs::create_dir_all(folder).map_err(|error| Error::unwritable(folder, error))?;
         stored::finish(folder, &read(graph, Home::Folder(folder))?, stamp)?;

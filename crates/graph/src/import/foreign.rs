@@ -73,9 +73,17 @@ impl Foreign {
     pub fn find(&Request { path, tables, encoding, .. }: &Request) -> Result<Option<Foreign>> {
         let is_named = tables.edges.is_some();
         if !is_named && path.as_os_str().is_empty() {
-            return Err(Error::invalid("edges", "is not set; give a table of edges, or a folder that has one"));
+            return Err(Error::invalid(
+                "edges",
+                "is not set; give a table of edges, or a folder that has one",
+            ));
         }
-        let is_own = || path.as_os_str() == "demo" || path.join("edge_index.npy").exists() || stored::is_in(path) || is_inductive(path);
+        let is_own = || {
+            path.as_os_str() == "demo"
+                || path.join("edge_index.npy").exists()
+                || stored::is_in(path)
+                || is_inductive(path)
+        };
         let found = if is_named {
             Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
         } else if !path.exists() || is_own() || folder::check_finished(path).is_err() {
@@ -89,13 +97,17 @@ impl Foreign {
         };
         let refuse = |cause: &str| Err(Error::invalid(path.display(), cause));
         match (&found, encoding) {
-            _ if !path.as_os_str().is_empty() && !path.exists() && is_named => refuse("does not exist"),
-            (Some(Foreign::Tables(_)), Some(encoding)) if !encoding.is_of_tables() => {
-                refuse("has tables, but the model was trained on arrays; give such data, or train on this")
+            _ if !path.as_os_str().is_empty() && !path.exists() && is_named => {
+                refuse("does not exist")
             }
+            (Some(Foreign::Tables(_)), Some(encoding)) if !encoding.is_of_tables() => refuse(
+                "has tables, but the model was trained on arrays; give such data, or train on this",
+            ),
             (Some(Foreign::Tables(_)), _) | (_, Some(_)) => Ok(found),
             _ if *tables == Tables::default() || !path.exists() && !is_own() => Ok(found),
-            _ => refuse("holds no table of edges that can be recognised, so the settings for tables do not apply; set edges=FILE, or leave them out"),
+            _ => refuse(
+                "holds no table of edges that can be recognised, so the settings for tables do not apply; set edges=FILE, or leave them out",
+            ),
         }
     }
 
@@ -104,7 +116,13 @@ impl Foreign {
         if let Foreign::Benchmark(benchmark) = self { benchmark.graphs() } else { 1 }
     }
 
-    pub fn read(&self, graph: usize, request: &Request, home: Home, room: &Room) -> Result<Imported> {
+    pub fn read(
+        &self,
+        graph: usize,
+        request: &Request,
+        home: Home,
+        room: &Room,
+    ) -> Result<Imported> {
         match self {
             Foreign::Tables(files) => tabular::read(files, request, home, room),
             Foreign::Benchmark(benchmark) => benchmark.read(graph, request.directed, home, room),
@@ -121,9 +139,15 @@ impl Foreign {
 
     /// A hash of the files as they are now, of the settings that shape the result, and of this program.
     fn stamp(&self, request: &Request, encoding: Option<&Encoding>) -> u64 {
-        let files = Vec::from_iter(self.files().iter().map(|file| file.canonicalize().unwrap_or(file.clone())));
+        let files = Vec::from_iter(
+            self.files().iter().map(|file| file.canonicalize().unwrap_or(file.clone())),
+        );
         let settings = match self {
-            Foreign::Tables(found) => format!("{} {:?} {encoding:?}", found.choices(), request.task.filter(|_| encoding.is_none())),
+            Foreign::Tables(found) => format!(
+                "{} {:?} {encoding:?}",
+                found.choices(),
+                request.task.filter(|_| encoding.is_none())
+            ),
             Foreign::Benchmark(_) => String::new(),
         };
         let all = format!("{} {files:?} {settings}", env!("CARGO_PKG_VERSION"));
@@ -134,7 +158,8 @@ impl Foreign {
 /// Whether `file` is one of the tables, or of a benchmark's files, that `request` reads.
 pub fn reads(request: &Request, file: &Path) -> bool {
     let (found, file) = (Foreign::find(request).ok().flatten(), file.canonicalize().ok());
-    file.is_some() && found.iter().flat_map(Foreign::files).any(|own| own.canonicalize().ok() == file)
+    file.is_some()
+        && found.iter().flat_map(Foreign::files).any(|own| own.canonicalize().ok() == file)
 }
 
 /// Imports tables or a benchmark's files, unless the cache has them as they are now. Other data
@@ -145,7 +170,8 @@ pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
     let (path, keeps) = match cache::lock(&first, room, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),
         None => {
-            let folder = TempDir::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), error))?;
+            let folder =
+                TempDir::new().map_err(|error| Error::unwritable(&std::env::temp_dir(), error))?;
             (folder.path().into(), (None, Some(folder)))
         }
     };
@@ -154,15 +180,24 @@ pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
     let fitted = request.encoding.map(|encoding| (foreign.stamp(request, None), encoding));
     let is_current = |folder: &PathBuf| {
         let head = Head::read(folder).ok().filter(|head| head.serves(request.directed));
-        let is_fitted = |head: &Head, found: &Encoding| fitted.is_some_and(|(stamp, wanted)| head.stamp == stamp && wanted == found);
-        head.filter(|head| head.stamp == stamp || fitted.is_some_and(|fitted| fitted.0 == head.stamp)).is_some_and(|head| {
-            stored::read(folder, room).is_ok_and(|(content, _)| head.stamp == stamp || is_fitted(&head, &content.encoding))
+        let is_fitted = |head: &Head, found: &Encoding| {
+            fitted.is_some_and(|(stamp, wanted)| head.stamp == stamp && wanted == found)
+        };
+        head.filter(|head| {
+            head.stamp == stamp || fitted.is_some_and(|fitted| fitted.0 == head.stamp)
+        })
+        .is_some_and(|head| {
+            stored::read(folder, room).is_ok_and(|(content, _)| {
+                head.stamp == stamp || is_fitted(&head, &content.encoding)
+            })
         })
     };
     if !folders(&path)?.iter().all(is_current) {
         folder::clear(&path);
         let room = &Room { scratch: path.clone(), ..room.clone() };
-        let written = folder::write(&path, foreign.graphs(), stamp, |graph, home| foreign.read(graph, request, home, room));
+        let written = folder::write(&path, foreign.graphs(), stamp, |graph, home| {
+            foreign.read(graph, request, home, room)
+        });
         written.inspect_err(|_| _ = fs::remove_dir_all(&path))?;
     }
     let name = if request.path.as_os_str().is_empty() { first } else { request.path.into() };

@@ -21,7 +21,8 @@ pub(crate) fn each<T: DeserializeOwned>(
     mut visit: impl FnMut(Option<&str>, T) -> Result<()>,
 ) -> Result<()> {
     let (mut input, mut failure) = (serde_json::Deserializer::from_reader(decoded(path)?), Ok(()));
-    let goes_on = |key: Option<&str>, value| visit(key, value).map_err(|error| failure = Err(error)).is_ok();
+    let goes_on =
+        |key: Option<&str>, value| visit(key, value).map_err(|error| failure = Err(error)).is_ok();
     let read = input.deserialize_any(Entries(goes_on, PhantomData)).and_then(|()| input.end());
     failure.and(read.map_err(|error| unfit(path, what, error)))
 }

@@ -19,10 +19,10 @@ mod writer;
 pub use arrays::is_array_of;
 pub(crate) use edges::EdgeWriter;
 pub(crate) use features::{SPARSE_WIDTH, read_matrix};
-pub use foreign::{Prepared, Request, prepare, reads};
-pub(crate) use writer::{Entry, FeatureWriter};
 pub(crate) use folder::check_finished;
 pub use folder::import;
+pub use foreign::{Prepared, Request, prepare, reads};
+pub(crate) use writer::{Entry, FeatureWriter};
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -100,7 +100,9 @@ impl<'a> Source<'a> {
         // Names and scales belong to the task that the labels were read for.
         let own = content.encoding.labels.as_ref().map(|labels| labels.task);
         if let Some((own, task)) = own.zip(task).filter(|(own, task)| own != task) {
-            let cause = format!("was read for task={own}; for task={task}, import its tables again with that");
+            let cause = format!(
+                "was read for task={own}; for task={task}, import its tables again with that"
+            );
             return Err(Error::invalid(labels.labels_file, cause));
         }
         let labels = labels.read_for(own.or(task), content.cleaned.edges.rows())?;

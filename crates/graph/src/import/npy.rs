@@ -42,16 +42,36 @@ impl<'a> Array<'a> {
     /// The strings of a vector of NumPy's type `U`, if that is what the file holds.
     pub fn texts(mut reader: impl Read + 'a, size: u64) -> Option<Vec<String>> {
         let (dtype, _, shape, rest) = Self::header("", &mut reader, size).ok()?;
-        let (&[count], Some((order, Ok(length @ 1..)))) = (&shape[..], dtype.split_once('U').map(|(order, length)| (order, length.parse()))) else {
+        let (&[count], Some((order, Ok(length @ 1..)))) =
+            (&shape[..], dtype.split_once('U').map(|(order, length)| (order, length.parse())))
+        else {
             return None;
         };
-        let signs = Self::new(String::new(), &format!("{order}u4"), vec![count, length], false, reader, rest).ok()?;
-        let signs = signs.collect(|_, sign| char::from_u32(sign as u32).ok_or_else(String::new)).ok()?;
-        Some(signs.chunks(length).map(|text| text.iter().take_while(|&&sign| sign != '\0').collect()).collect())
+        let signs = Self::new(
+            String::new(),
+            &format!("{order}u4"),
+            vec![count, length],
+            false,
+            reader,
+            rest,
+        )
+        .ok()?;
+        let signs =
+            signs.collect(|_, sign| char::from_u32(sign as u32).ok_or_else(String::new)).ok()?;
+        Some(
+            signs
+                .chunks(length)
+                .map(|text| text.iter().take_while(|&&sign| sign != '\0').collect())
+                .collect(),
+        )
     }
 
     /// The type, whether it is column-major, the shape, and the bytes that are left.
-    fn header(file: &str, reader: &mut impl Read, size: u64) -> Result<(String, bool, Vec<usize>, u64)> {
+    fn header(
+        file: &str,
+        reader: &mut impl Read,
+        size: u64,
+    ) -> Result<(String, bool, Vec<usize>, u64)> {
         let mut read = |count: usize| {
             let mut bytes = vec![0; count];
             reader.read_exact(&mut bytes).map(|()| bytes).map_err(|error| Error::io(file, error))

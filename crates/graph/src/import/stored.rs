@@ -15,11 +15,11 @@ use twox_hash::XxHash3_64;
 
 use super::Imported;
 use super::npy::open_file;
-use crate::ids::IDS;
 use crate::clean::Cleaned;
 use crate::dataset::{Content, check_nodes};
 use crate::disk::{Disk, FileArray};
 use crate::features::{DEGREE_BUCKETS, Form, MAX_WIDTH, check_width};
+use crate::ids::IDS;
 use crate::labels::MAX_CLASSES;
 use crate::rows::Files;
 use crate::sequences::SEQUENCES;
@@ -34,8 +34,14 @@ const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
 pub(crate) const EDGES: &str = "edges";
 pub(crate) const FEATURES: &str = "features";
-const ARRAYS: [&str; 6] =
-    ["edges.columns", "edges.values", "features.columns", "features.values", "sequences.values", IDS];
+const ARRAYS: [&str; 6] = [
+    "edges.columns",
+    "edges.values",
+    "features.columns",
+    "features.values",
+    "sequences.values",
+    IDS,
+];
 
 /// How the features are stored.
 const MADE: u64 = 0;
@@ -196,7 +202,8 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
         sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
     }
     let (notes, encoding) = (content.cleaned.notes.join("\n"), content.encoding.to_json());
-    sections.extend([&labels.labels_file, &labels.split_file, &notes, &encoding].map(String::as_bytes));
+    sections
+        .extend([&labels.labels_file, &labels.split_file, &notes, &encoding].map(String::as_bytes));
     let write = || {
         let mut file = io::BufWriter::new(File::create(folder.join(NEW_INDEX))?);
         file.write_all(MAGIC)?;
@@ -256,7 +263,9 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
     let ids = ids.map(|file| Ids(Values::File(file, head.id_bytes)));
 
     let cleaned = Cleaned { edges, directed: head.directed, notes };
-    let content = Content::new(cleaned, form.map(FeatureRows::new))?.with_sequences(sequences)?.with_names(ids, encoding)?;
+    let content = Content::new(cleaned, form.map(FeatureRows::new))?
+        .with_sequences(sequences)?
+        .with_names(ids, encoding)?;
     if content.hashes != head.hashes {
         return Err(Error::damaged(folder));
     }

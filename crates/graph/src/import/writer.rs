@@ -25,7 +25,8 @@ impl FeatureWriter {
             let rows = RowsWriter::new((rows, width), true, filled, (home, FEATURES), room)?;
             Self::Sparse { rows, band: Csr::reserved(0, true) }
         } else {
-            let values = Values::new(home, &format!("{FEATURES}.values"), (rows * width) as u64, room)?;
+            let values =
+                Values::new(home, &format!("{FEATURES}.values"), (rows * width) as u64, room)?;
             Self::Dense { width, values, band: Vec::new() }
         })
     }

@@ -17,11 +17,16 @@ impl Mark {
     pub(super) fn of<'a>(cells: impl Iterator<Item = &'a str>, has_semicolons: bool) -> Mark {
         let (mut lead, mut has_commas) = (0i64, false);
         for cell in cells.filter(|cell| cell.contains(['.', ','])) {
-            let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| mark.strictly(cell).is_some());
+            let [point, comma] =
+                [Mark::Point, Mark::Comma].map(|mark| mark.strictly(cell).is_some());
             lead += i64::from(comma) - i64::from(point);
             has_commas |= comma && cell.contains(',');
         }
-        if lead > 0 || lead == 0 && has_semicolons && has_commas { Mark::Comma } else { Mark::Point }
+        if lead > 0 || lead == 0 && has_semicolons && has_commas {
+            Mark::Comma
+        } else {
+            Mark::Point
+        }
     }
 
     /// A finite number, as a spreadsheet shows one. What only the other mark explains is read too.
@@ -32,7 +37,9 @@ impl Mark {
     }
 
     fn strictly(self, cell: &str) -> Option<f64> {
-        if (self == Mark::Point || !cell.contains('.')) && let Ok(number) = cell.parse::<f64>() {
+        if (self == Mark::Point || !cell.contains('.'))
+            && let Ok(number) = cell.parse::<f64>()
+        {
             return number.is_finite().then_some(number);
         }
         let (mark, grouping) = if self == Mark::Point { ('.', ',') } else { (',', '.') };
@@ -46,21 +53,28 @@ impl Mark {
         let first = groups.next()?;
         let is_grouped = first.len() < whole.len();
         if !whole.starts_with(|c: char| c.is_ascii_digit())
-            || is_grouped && (first.len() > 3 || first.starts_with('0') || !groups.all(|group| group.len() == 3))
+            || is_grouped
+                && (first.len() > 3
+                    || first.starts_with('0')
+                    || !groups.all(|group| group.len() == 3))
             || whole.contains(char::is_alphabetic)
         {
             return None;
         }
         let whole = whole.replace([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’'], "");
         let sign = if bracketed.is_some() || unsigned.is_some() { -1.0 } else { 1.0 };
-        let number = format!("{whole}.{fraction}").parse::<f64>().ok().filter(|number| number.is_finite())?;
+        let number = format!("{whole}.{fraction}")
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())?;
         Some(sign * number / if cell.ends_with('%') { 100.0 } else { 1.0 })
     }
 
     /// A number, a flag as 0 or 1, or a date such as `2024-03-01` as its days since 1970.
     #[inline]
     pub fn quantity(self, cell: &str) -> Option<f64> {
-        let day = || cell.get(..10)?.parse::<NaiveDate>().ok().map(|day| day.to_epoch_days().into());
+        let day =
+            || cell.get(..10)?.parse::<NaiveDate>().ok().map(|day| day.to_epoch_days().into());
         self.number(cell).or_else(|| flag(cell).map(f64::from)).or_else(day)
     }
 }
@@ -113,7 +127,10 @@ pub(crate) fn is_list(cell: &str) -> bool {
 pub(crate) fn items(cell: &str) -> impl Iterator<Item = &str> {
     let (text, separators): (_, &[char]) = match inside(cell) {
         // NumPy prints no commas.
-        Some(text) if !text.contains(',') && text.split_whitespace().all(|item| item.parse::<f64>().is_ok()) => {
+        Some(text)
+            if !text.contains(',')
+                && text.split_whitespace().all(|item| item.parse::<f64>().is_ok()) =>
+        {
             (text, &[' ', '\n'])
         }
         Some(text) => (text, &[',']),
@@ -126,8 +143,12 @@ pub(crate) fn items(cell: &str) -> impl Iterator<Item = &str> {
 /// Runs of letters and digits, in small letters. Scripts without spaces count each sign as a word.
 pub(crate) fn words(cell: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let is_sign = |c: char| matches!(c, '\u{3040}'..='\u{9fff}');
-    let runs = cell.split(|c: char| !c.is_alphanumeric()).flat_map(move |run| run.split_inclusive(is_sign));
-    runs.map(|word| if word.contains(char::is_uppercase) { word.to_lowercase().into() } else { word.into() })
+    let runs = cell
+        .split(|c: char| !c.is_alphanumeric())
+        .flat_map(move |run| run.split_inclusive(is_sign));
+    runs.map(|word| {
+        if word.contains(char::is_uppercase) { word.to_lowercase().into() } else { word.into() }
+    })
 }
 
 #[cfg(test)]
@@ -148,18 +169,30 @@ mod tests {
             ("−3", -3.0, -3.0),
             ("12.5%", 0.125, 0.125),
         ] {
-            assert_eq!([Mark::Point, Mark::Comma].map(|mark| mark.number(cell)), [Some(point), Some(comma)], "{cell}");
+            assert_eq!(
+                [Mark::Point, Mark::Comma].map(|mark| mark.number(cell)),
+                [Some(point), Some(comma)],
+                "{cell}"
+            );
         }
-        for cell in ["", "-", "$", "nan", "inf", "1e999", "1,2,3", "1.2.3", "12 kg", "2024-03-01", "1 2"] {
+        for cell in
+            ["", "-", "$", "nan", "inf", "1e999", "1,2,3", "1.2.3", "12 kg", "2024-03-01", "1 2"]
+        {
             assert_eq!(Mark::Point.number(cell), None, "{cell}");
         }
-        assert_eq!(["1970-01-11 08:00:00", "TRUE"].map(|cell| Mark::Point.quantity(cell)), [Some(10.0), Some(1.0)]);
+        assert_eq!(
+            ["1970-01-11 08:00:00", "TRUE"].map(|cell| Mark::Point.quantity(cell)),
+            [Some(10.0), Some(1.0)]
+        );
     }
 
     #[test]
     fn only_a_whole_number_loses_its_zero_fraction() {
         let cells = ["3702.0", "3702,0", "-7.00", "007", "10", "1.10", "v1.0", "1.000", ".0"];
-        assert_eq!(cells.map(canonical), ["3702", "3702", "-7", "007", "10", "1.10", "v1.0", "1.000", ".0"]);
+        assert_eq!(
+            cells.map(canonical),
+            ["3702", "3702", "-7", "007", "10", "1.10", "v1.0", "1.000", ".0"]
+        );
     }
 
     #[test]
@@ -167,6 +200,9 @@ mod tests {
         for cell in ["[1, 2]", "['1', '2']", "{1,2}", "[1.0 2.0]", "1|2", "1; 2;"] {
             assert!(is_list(cell) && items(cell).eq(["1", "2"]), "{cell}");
         }
-        assert!(items("['New York']").eq(["New York"]) && !is_list("It was late; we all went back home"));
+        assert!(
+            items("['New York']").eq(["New York"])
+                && !is_list("It was late; we all went back home")
+        );
     }
 }

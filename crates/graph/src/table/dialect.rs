@@ -53,17 +53,21 @@ struct Sample {
 impl Dialect {
     /// Also gives any header, and the first rows of data.
     pub fn of(path: &Path, hints: &Hints) -> Result<(Dialect, Option<Cells>, Vec<Cells>)> {
-        let Sample { delimiter, mut rows, next_lines, width, error, .. } = Sample::best(path, hints)?;
+        let Sample { delimiter, mut rows, next_lines, width, error, .. } =
+            Sample::best(path, hints)?;
         // The file's own fault says more than a wrong guess from what came before it.
         error.map_or(Ok(()), Err)?;
         let is_title = |row: &Cells| {
             let filled = row.iter().filter(|cell| !cell.is_empty()).count();
-            let is_padded = !row[0].is_empty() && 2 * filled <= width && !row.iter().any(|cell| is_number(cell));
+            let is_padded = !row[0].is_empty()
+                && 2 * filled <= width
+                && !row.iter().any(|cell| is_number(cell));
             row.len() != width || is_padded || is_comment(row)
         };
         let is_header = |at: usize| is_header(&rows[at], &rows[at + 1..], hints);
         let body = rows.iter().position(|row| !is_title(row)).unwrap_or(0);
-        let uneven = rows.iter().position(|row| row.len() == width && !is_comment(row)).unwrap_or(0);
+        let uneven =
+            rows.iter().position(|row| row.len() == width && !is_comment(row)).unwrap_or(0);
         // A header may be a comment, lack the name of R's row labels, or be wider than its rows.
         let is_odd_header = |&at: &usize| {
             rows[at].len() + 1 >= width.max(3) && rows[at].iter().any(|cell| is_known(cell, hints))
@@ -91,7 +95,8 @@ impl Dialect {
 impl Sample {
     fn best(path: &Path, hints: &Hints) -> Result<Sample> {
         let name = path.to_string_lossy().to_lowercase();
-        let may_have_spaces = hints.is_of_edges || !(name.contains(".csv") || name.contains(".tsv"));
+        let may_have_spaces =
+            hints.is_of_edges || !(name.contains(".csv") || name.contains(".tsv"));
         let mut best: Option<Sample> = None;
         for delimiter in DELIMITERS {
             let least_share = match (delimiter, &best) {
@@ -112,7 +117,10 @@ impl Sample {
         let (mut records, mut bytes) = (Records::open(path, delimiter)?, 0);
         let (mut rows, mut next_lines, mut error) = (Vec::<Cells>::new(), Vec::new(), None);
         while rows.len() < SAMPLE.0 && (bytes < SAMPLE.1 || rows.len() < 3) {
-            let Some(row) = records.next().map_err(|cause| error = Some(cause)).unwrap_or(None) else { break };
+            let Some(row) = records.next().map_err(|cause| error = Some(cause)).unwrap_or(None)
+            else {
+                break;
+            };
             if !row.is_blank() {
                 bytes += row.text.len() + size_of::<String>() * row.ends.len();
                 next_lines.push(row.line + 1);
@@ -146,7 +154,8 @@ fn is_known(cell: &str, hints: &Hints) -> bool {
 
 /// Whether `row` names the columns of `body`. The rules go from the surest to a guess.
 fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
-    let column = |at: usize| body.iter().filter_map(move |row| row.get(at)).filter(|cell| !cell.is_empty());
+    let column =
+        |at: usize| body.iter().filter_map(move |row| row.get(at)).filter(|cell| !cell.is_empty());
     let mostly = |at: usize, test: fn(&str) -> bool| {
         10 * column(at).filter(|cell| test(cell)).count() > 9 * column(at).count()
     };
@@ -166,9 +175,13 @@ fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
         true
     } else if hints.is_id.is_some_and(|is_id| row.iter().any(|cell| is_id(cell))) {
         false
-    } else if cells().any(|(at, cell)| !is_number(cell) && !is_missing(cell) && mostly(at, is_number)) {
+    } else if cells()
+        .any(|(at, cell)| !is_number(cell) && !is_missing(cell) && mostly(at, is_number))
+    {
         true
-    } else if cells().any(|(at, cell)| is_number(cell) || cell.len() > LONGEST_NAME || recurs(at, cell)) {
+    } else if cells()
+        .any(|(at, cell)| is_number(cell) || cell.len() > LONGEST_NAME || recurs(at, cell))
+    {
         false
     } else if hints.is_id.is_some() && hints.is_of_edges {
         true

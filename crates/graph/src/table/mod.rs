@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use self::cell::Mark;
 use self::dialect::Dialect;
 pub(crate) use self::dialect::Hints;
-pub(crate) use self::text::decoded;
 use self::text::Records;
+pub(crate) use self::text::decoded;
 use crate::{Error, Result};
 
 const MAX_COLUMNS: usize = 1 << 16;
@@ -75,25 +75,40 @@ impl Table {
         let (dialect, header, mut sample) = if parquet::is_parquet(path) {
             parquet::head(path).map(|(header, sample)| (None, Some(header), sample))?
         } else {
-            Dialect::of(path, hints).map(|(dialect, header, sample)| (Some(dialect), header, sample))?
+            Dialect::of(path, hints)
+                .map(|(dialect, header, sample)| (Some(dialect), header, sample))?
         };
         let width = header.as_ref().or(sample.first()).map_or(0, Vec::len);
         sample.iter_mut().for_each(|row| row.resize(width, String::new()));
-        let index = header.iter().flatten().enumerate().position(|(at, name)| names::is_index(at, name));
+        let index =
+            header.iter().flatten().enumerate().position(|(at, name)| names::is_index(at, name));
         let is_semicolon = dialect.is_some_and(|dialect| dialect.delimiter == b';');
         let mark = Mark::of(sample.iter().flatten().map(String::as_str), is_semicolon);
-        let (has_header, header) = (header.is_some(), header.unwrap_or_else(|| vec![String::new(); width]));
-        Ok(Table { path: path.into(), columns: unique(header), has_header, index, sample, mark, dialect })
+        let (has_header, header) =
+            (header.is_some(), header.unwrap_or_else(|| vec![String::new(); width]));
+        Ok(Table {
+            path: path.into(),
+            columns: unique(header),
+            has_header,
+            index,
+            sample,
+            mark,
+            dialect,
+        })
     }
 
     /// Visits the rows below the header, blank ones too.
     pub fn each(&self, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let Some(dialect) = self.dialect else { return parquet::each(&self.path, usize::MAX, visit) };
-        let (mut records, width) = (Records::open(&self.path, dialect.delimiter)?, self.columns.len());
+        let Some(dialect) = self.dialect else {
+            return parquet::each(&self.path, usize::MAX, visit);
+        };
+        let (mut records, width) =
+            (Records::open(&self.path, dialect.delimiter)?, self.columns.len());
         while let Some(row) = records.next()? {
             if row.line < dialect.first_line {
                 continue;
-            } else if let Some(extra) = (width..row.ends.len()).find(|&at| !row.cell(at).is_empty()) {
+            } else if let Some(extra) = (width..row.ends.len()).find(|&at| !row.cell(at).is_empty())
+            {
                 let (count, extra) = (row.ends.len(), quoted(row.cell(extra)));
                 let cause = format!(
                     "has {count} fields, but the table has {width} columns, so {extra} is in none; \
@@ -127,12 +142,15 @@ impl Table {
         let key = Some(names::key(name)).filter(|key| !key.is_empty());
         exact
             .or_else(|| self.columns.iter().position(|column| Some(names::key(column)) == key))
-            .or_else(|| name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < self.columns.len()))
+            .or_else(|| {
+                name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < self.columns.len())
+            })
     }
 
     /// The column that the `setting` names.
     pub fn require(&self, setting: &str, name: &str) -> Result<usize> {
-        self.find(name).ok_or_else(|| self.choose(format!("has no column {}", quoted(name)), setting))
+        self.find(name)
+            .ok_or_else(|| self.choose(format!("has no column {}", quoted(name)), setting))
     }
 
     /// The columns that have one of these usual names.
@@ -157,7 +175,9 @@ impl Table {
         let all = Vec::from_iter(columns.into_iter().map(|at| quoted(&self.columns[at])));
         match all.len() {
             ..=SHOWN => all.join(", "),
-            count => format!("{}, … {} ({count} in all)", all[..SHOWN / 4].join(", "), all[count - 1]),
+            count => {
+                format!("{}, … {} ({count} in all)", all[..SHOWN / 4].join(", "), all[count - 1])
+            }
         }
     }
 

@@ -1,16 +1,51 @@
 //! What columns are usually called. All are [`key`]s.
 
 pub(crate) const SOURCES: &[&str] = &[
-    "source", "src", "from", "start", "head", "u", "sourceid", "srcid", "fromid", "startid",
-    "sourcenode", "srcnode", "fromnode", "fromnodeid", "node1", "id1", "sender", "origin",
+    "source",
+    "src",
+    "from",
+    "start",
+    "head",
+    "u",
+    "sourceid",
+    "srcid",
+    "fromid",
+    "startid",
+    "sourcenode",
+    "srcnode",
+    "fromnode",
+    "fromnodeid",
+    "node1",
+    "id1",
+    "sender",
+    "origin",
 ];
 pub(crate) const TARGETS: &[&str] = &[
-    "target", "dst", "to", "end", "tail", "v", "targetid", "dstid", "toid", "endid", "targetnode",
-    "dstnode", "tonode", "tonodeid", "node2", "id2", "receiver", "dest", "destination",
+    "target",
+    "dst",
+    "to",
+    "end",
+    "tail",
+    "v",
+    "targetid",
+    "dstid",
+    "toid",
+    "endid",
+    "targetnode",
+    "dstnode",
+    "tonode",
+    "tonodeid",
+    "node2",
+    "id2",
+    "receiver",
+    "dest",
+    "destination",
 ];
 pub(crate) const WEIGHTS: &[&str] = &["weight", "weights", "edgeweight"];
-pub(crate) const IDS: &[&str] = &["id", "node", "nodeid", "nodeidx", "nodeindex", "vertex", "vertexid"];
-pub(crate) const LABELS: &[&str] = &["label", "labels", "class", "classes", "classlabel", "target", "y"];
+pub(crate) const IDS: &[&str] =
+    &["id", "node", "nodeid", "nodeidx", "nodeindex", "vertex", "vertexid"];
+pub(crate) const LABELS: &[&str] =
+    &["label", "labels", "class", "classes", "classlabel", "target", "y"];
 pub(crate) const SPLITS: &[&str] = &["split", "set", "subset", "partition"];
 /// Columns of true and false, for training, validation and testing.
 pub(crate) const MASKS: [&[&str]; 3] = [
@@ -27,9 +62,18 @@ pub(crate) const SETS: [&[&str]; 3] = [
 
 /// The types that Neptune's and Neo4j's exports put after a colon, and whether each is text.
 const TYPES: [(&str, bool); 12] = [
-    ("string", true), ("char", true), ("int", false), ("long", false), ("short", false),
-    ("byte", false), ("float", false), ("double", false), ("bool", false), ("boolean", false),
-    ("date", false), ("datetime", false),
+    ("string", true),
+    ("char", true),
+    ("int", false),
+    ("long", false),
+    ("short", false),
+    ("byte", false),
+    ("float", false),
+    ("double", false),
+    ("bool", false),
+    ("boolean", false),
+    ("date", false),
+    ("datetime", false),
 ];
 
 /// A name without its type, and whether that type is text.
@@ -58,7 +102,8 @@ pub(crate) fn is_of_codes(name: &str) -> bool {
 pub(crate) fn is_of_ids(name: &str) -> bool {
     let name = typed(name).0;
     let last = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    let is_camel = (last.ends_with("Id") || last.ends_with("ID")) && last.contains(char::is_lowercase);
+    let is_camel =
+        (last.ends_with("Id") || last.ends_with("ID")) && last.contains(char::is_lowercase);
     is_camel || last.eq_ignore_ascii_case("id")
 }
 
@@ -69,5 +114,6 @@ pub(super) fn is_usual(key: &str) -> bool {
 
 /// Whether column `at` holds the row labels of pandas or R.
 pub(super) fn is_index(at: usize, name: &str) -> bool {
-    at == 0 && (name.is_empty() || name.eq_ignore_ascii_case("unnamed: 0")) || name == "__index_level_0__"
+    at == 0 && (name.is_empty() || name.eq_ignore_ascii_case("unnamed: 0"))
+        || name == "__index_level_0__"
 }

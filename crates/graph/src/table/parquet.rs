@@ -35,7 +35,11 @@ pub(super) fn head(path: &Path) -> Result<(Vec<String>, Vec<Vec<String>>)> {
 }
 
 /// Visits at most so many `rows`.
-pub(super) fn each(path: &Path, rows: usize, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+pub(super) fn each(
+    path: &Path,
+    rows: usize,
+    mut visit: impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
     let (reader, mut text, mut ends) = (open(path)?, String::new(), Vec::new());
     let mut all = guarded(path, || reader.get_row_iter(None))?.take(rows);
     for line in 1.. {
@@ -72,7 +76,10 @@ fn guarded<T>(path: &Path, call: impl FnOnce() -> parquet::errors::Result<T>) ->
         Ok(Err(error)) => error.to_string(),
         Err(_) => "it is damaged, or has a column of an unusual type".into(),
     };
-    Err(Error::invalid(path.display(), format!("cannot be read as Parquet: {cause}; save it again")))
+    Err(Error::invalid(
+        path.display(),
+        format!("cannot be read as Parquet: {cause}; save it again"),
+    ))
 }
 
 fn write(field: &Field, text: &mut String) {

@@ -47,9 +47,11 @@ impl<'a> Records<'a> {
     pub fn next(&mut self) -> Result<Option<Row<'_>>> {
         let (line, breaks, mut started) = (self.line, self.parser.line(), false);
         let (mut bytes, mut fields) = (0, 0);
-        let refuse = |cause: &str| Error::invalid(format!("{} line {line}", self.path.display()), cause);
+        let refuse =
+            |cause: &str| Error::invalid(format!("{} line {line}", self.path.display()), cause);
         loop {
-            let input = self.input.fill_buf().map_err(|error| Error::io(self.path.display(), error))?;
+            let input =
+                self.input.fill_buf().map_err(|error| Error::io(self.path.display(), error))?;
             match (input.first(), started) {
                 (None, false) => return Ok(None),
                 (None, true) => return Err(refuse("opens a double quote that is never closed")),
@@ -68,10 +70,14 @@ impl<'a> Records<'a> {
             (bytes, fields, self.last) = (bytes + written, fields + ended, input[read.max(1) - 1]);
             self.input.consume(read);
             match result {
-                _ if fields > MAX_COLUMNS => return Err(refuse("has more than 65,536 columns, the limit")),
+                _ if fields > MAX_COLUMNS => {
+                    return Err(refuse("has more than 65,536 columns, the limit"));
+                }
                 ReadRecordResult::Record => break,
                 ReadRecordResult::OutputFull => {
-                    return Err(refuse("is longer than 4 MiB, the limit; is a double quote left open?"));
+                    return Err(refuse(
+                        "is longer than 4 MiB, the limit; is a double quote left open?",
+                    ));
                 }
                 _ => {}
             }
@@ -83,11 +89,18 @@ impl<'a> Records<'a> {
         let (text, ends) = (&self.text[..bytes], &self.ends[..fields]);
         let Some(text) = str::from_utf8(text).ok().filter(|text| !text.contains('\0')) else {
             let text = quoted(&String::from_utf8_lossy(text));
-            return Err(refuse(&format!("is not UTF-8 text: {text}; save the table as \"CSV UTF-8\"")));
+            return Err(refuse(&format!(
+                "is not UTF-8 text: {text}; save the table as \"CSV UTF-8\""
+            )));
         };
         let row = Row { text, ends, line };
-        if bytes > MAX_FIELD && let Some(long) = row.cells().find(|cell| cell.len() > MAX_FIELD) {
-            return Err(refuse(&format!("the field {} is longer than 1 MiB, the limit", quoted(long))));
+        if bytes > MAX_FIELD
+            && let Some(long) = row.cells().find(|cell| cell.len() > MAX_FIELD)
+        {
+            return Err(refuse(&format!(
+                "the field {} is longer than 1 MiB, the limit",
+                quoted(long)
+            )));
         }
         Ok(Some(row))
     }

@@ -6,8 +6,8 @@ use super::nodes::{Count, Nodes};
 use super::{Reading, Tables, columns};
 use crate::clean::EdgeList;
 use crate::dataset::check_nodes;
-use crate::table::{Hints, Row, Table, names, quoted};
 use crate::import::EdgeWriter;
+use crate::table::{Hints, Row, Table, names, quoted};
 use crate::values::Home;
 use crate::{Error, Result};
 
@@ -24,13 +24,18 @@ impl Reading<'_> {
 
         let (listed, adds) = (nodes.len(), nodes.is_open && !by_row);
         let mut edges = EdgeWriter::new(weight.is_some(), home, room)?;
-        let ([mut open, mut unknown, mut unweighted], mut meets_listed) = ([const { Count::new() }; 3], false);
+        let ([mut open, mut unknown, mut unweighted], mut meets_listed) =
+            ([const { Count::new() }; 3], false);
         table.each(|row| {
             let cells = ends.map(|at| row.cell(at));
             if cells.contains(&"") {
-                return Ok(if !row.is_blank() { open.add("", &row) });
+                return Ok(if !row.is_blank() {
+                    open.add("", &row)
+                });
             }
-            let mut node = |cell| if by_row { Ok(nodes.of_row_number(cell)) } else { nodes.of(cell, adds, path) };
+            let mut node = |cell| {
+                if by_row { Ok(nodes.of_row_number(cell)) } else { nodes.of(cell, adds, path) }
+            };
             match [node(cells[0])?, node(cells[1])?] {
                 [Some(source), Some(target)] => {
                     meets_listed |= (source.min(target) as usize) < listed;
@@ -42,16 +47,21 @@ impl Reading<'_> {
         })?;
 
         if let Count { count: count @ 1.., cell, line } = unknown {
-            let cause = format!("node {} is not in {} ({count} such edges)", quoted(&cell), nodes.origin);
+            let cause =
+                format!("node {} is not in {} ({count} such edges)", quoted(&cell), nodes.origin);
             return Err(Error::invalid(table.place(line), cause));
         } else if listed > 0 && nodes.len() > listed && !meets_listed {
             let (first, origin) = (quoted(sampled().next().unwrap_or_default()), &nodes.origin);
-            return Err(table.error(format!("none of its nodes, such as {first}, is in {origin}; set id, source or target")));
+            return Err(table.error(format!(
+                "none of its nodes, such as {first}, is in {origin}; set id, source or target"
+            )));
         }
         check_nodes(nodes.len()).map_err(|cause| table.error(cause))?;
         if listed > 0 && nodes.len() > listed {
             let (count, first) = (nodes.len() - listed, quoted(nodes.ids.id(listed as u32)));
-            notes.push(format!("{name}: added {count} nodes that only the edges name, such as {first}"));
+            notes.push(format!(
+                "{name}: added {count} nodes that only the edges name, such as {first}"
+            ));
         }
         notes.extend(open.note(&name, "left out", "rows without a source or a target"));
         notes.extend(unweighted.note(&name, "gave the weight 1 to", "edges without one"));
@@ -78,31 +88,49 @@ fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
         Some(name) => table.find(name) == Some(at),
         None => table.named(names::WEIGHTS).contains(&at),
     };
-    let roles = [("source", &settings.source, names::SOURCES), ("target", &settings.target, names::TARGETS)];
-    let [source, target] = roles.map(|(setting, given, usual)| match (given, &table.named(usual)[..]) {
-        (Some(name), _) => table.require(setting, name).map(Some),
-        (None, &[only]) => Ok(Some(only)),
-        (None, _) => Ok(None),
-    });
+    let roles = [
+        ("source", &settings.source, names::SOURCES),
+        ("target", &settings.target, names::TARGETS),
+    ];
+    let [source, target] =
+        roles.map(|(setting, given, usual)| match (given, &table.named(usual)[..]) {
+            (Some(name), _) => table.require(setting, name).map(Some),
+            (None, &[only]) => Ok(Some(only)),
+            (None, _) => Ok(None),
+        });
     let chosen = [source?, target?];
     let is_left = |&at: &usize| {
-        !chosen.contains(&Some(at)) && Some(at) != table.index && !is_weight(at) && !columns::is_ignored(table, at, settings)
+        !chosen.contains(&Some(at))
+            && Some(at) != table.index
+            && !is_weight(at)
+            && !columns::is_ignored(table, at, settings)
     };
     let mut left = Vec::from_iter((0..table.columns.len()).filter(is_left));
     let needed = chosen.iter().filter(|at| at.is_none()).count();
     if left.len() > needed && table.has_header {
         // Only a column of nodes can be an end.
-        let are_ids = |&at: &usize| 2 * table.sampled(at).filter(|cell| nodes.is_id(cell)).count() > table.sample.len();
-        let are_rows = |&at: &usize| table.distinct(at) > 1 && nodes.are_row_numbers(table.sampled(at));
-        let of_ids = |&at: &usize| names::is_of_ids(&table.columns[at]) && !table.named(names::IDS).contains(&at);
+        let are_ids = |&at: &usize| {
+            2 * table.sampled(at).filter(|cell| nodes.is_id(cell)).count() > table.sample.len()
+        };
+        let are_rows =
+            |&at: &usize| table.distinct(at) > 1 && nodes.are_row_numbers(table.sampled(at));
+        let of_ids = |&at: &usize| {
+            names::is_of_ids(&table.columns[at]) && !table.named(names::IDS).contains(&at)
+        };
         let tests: [&dyn Fn(&usize) -> bool; 3] = [&are_ids, &of_ids, &are_rows];
-        let mut narrowed = tests.into_iter().map(|test| Vec::from_iter(left.iter().copied().filter(test)));
-        left = narrowed.find(|columns| columns.len() == needed).unwrap_or_else(|| numbered_pair(table, &left));
+        let mut narrowed =
+            tests.into_iter().map(|test| Vec::from_iter(left.iter().copied().filter(test)));
+        left = narrowed
+            .find(|columns| columns.len() == needed)
+            .unwrap_or_else(|| numbered_pair(table, &left));
     }
     let mut left = left.into_iter();
     match chosen.map(|at| at.or_else(|| left.next())) {
         [Some(source), Some(target)] if source != target => Ok([source, target]),
-        [None, _] => Err(table.choose("it is not clear which columns are the source and the target", "source= and target")),
+        [None, _] => Err(table.choose(
+            "it is not clear which columns are the source and the target",
+            "source= and target",
+        )),
         _ => Err(table.choose("it is not clear which column is the target", "target")),
     }
 }
@@ -137,7 +165,10 @@ fn weight_of(table: &Table, row: &Row, column: usize, unweighted: &mut Count) ->
     let weight = table.mark.number(cell).map(|weight| weight as f32);
     weight.filter(|weight| (0.0..f32::INFINITY).contains(weight)).ok_or_else(|| {
         let (cell, name) = (quoted(cell), &table.columns[column]);
-        table.error_in(row, format!("the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"))
+        table.error_in(
+            row,
+            format!("the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"),
+        )
     })
 }
 
@@ -147,8 +178,13 @@ fn describe(table: &Table, ends: [usize; 2], weight: Option<usize>, by_row: bool
     if by_row {
         note += ", as numbers of the nodes' rows";
     }
-    let unused = (0..table.columns.len()).filter(|at| !ends.contains(at) && ![weight, table.index].contains(&Some(*at)));
+    let unused = (0..table.columns.len())
+        .filter(|at| !ends.contains(at) && ![weight, table.index].contains(&Some(*at)));
     note.extend(weight.map(|at| format!("; {} is the weight", quoted(&table.columns[at]))));
-    note.extend(Some(table.list(unused)).filter(|list| !list.is_empty()).map(|list| format!("; ignored {list}")));
+    note.extend(
+        Some(table.list(unused))
+            .filter(|list| !list.is_empty())
+            .map(|list| format!("; ignored {list}")),
+    );
     note
 }

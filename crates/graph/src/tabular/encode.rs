@@ -38,7 +38,8 @@ struct Reader<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(table: &'a Table, columns: &'a [Column]) -> Result<Self> {
-        let places: HashMap<&str, usize> = table.columns.iter().map(String::as_str).zip(0..).collect();
+        let places: HashMap<&str, usize> =
+            table.columns.iter().map(String::as_str).zip(0..).collect();
         let mut width = 0;
         let readers = columns.iter().map(|column| {
             let at = places.get(column.name.as_str()).copied().or_else(|| table.find(&column.name)).ok_or_else(|| {
@@ -60,13 +61,18 @@ impl<'a> Encoder<'a> {
     pub fn encode(&mut self, row: &Row, entries: &mut Vec<Entry>) {
         for reader in &mut self.columns {
             let (cell, first) = (row.cell(reader.at), reader.first);
-            let mut put = |place: u32, value: f64| entries.extend((value != 0.0).then_some((first + place, value as f32)));
-            let mut put_named = |name: &str| reader.places.get(name).map(|&place| put(place, 1.0)).is_some();
+            let mut put = |place: u32, value: f64| {
+                entries.extend((value != 0.0).then_some((first + place, value as f32)))
+            };
+            let mut put_named =
+                |name: &str| reader.places.get(name).map(|&place| put(place, 1.0)).is_some();
             let is_understood = match reader.column.kind {
                 Kind::Number { mean, scale, marks_blanks } => {
                     let number = self.table.mark.quantity(cell);
                     match number {
-                        Some(number) => put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST)),
+                        Some(number) => {
+                            put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST))
+                        }
                         None => put(1, marks_blanks.into()),
                     }
                     number.is_some() || is_missing(cell)
@@ -74,13 +80,23 @@ impl<'a> Encoder<'a> {
                 Kind::Category { .. } => put_named(cell::value(cell)),
                 Kind::List { .. } => cell::items(cell).filter(|item| !put_named(item)).count() == 0,
                 Kind::Vector { width } => {
-                    let number = |item: &str| item.parse::<f32>().ok().filter(|number| number.is_finite());
-                    let numbers = cell::items(cell).map(number).collect::<Option<Vec<_>>>().filter(|all| all.len() == width);
-                    numbers.iter().flatten().zip(0..).for_each(|(&number, place)| put(place, number.into()));
+                    let number =
+                        |item: &str| item.parse::<f32>().ok().filter(|number| number.is_finite());
+                    let numbers = cell::items(cell)
+                        .map(number)
+                        .collect::<Option<Vec<_>>>()
+                        .filter(|all| all.len() == width);
+                    numbers
+                        .iter()
+                        .flatten()
+                        .zip(0..)
+                        .for_each(|(&number, place)| put(place, number.into()));
                     numbers.is_some() || is_missing(cell)
                 }
                 Kind::Text { buckets } => {
-                    cell::words(cell).filter(|word| !word.is_empty()).for_each(|word| put(bucket(&word, buckets), 1.0));
+                    cell::words(cell)
+                        .filter(|word| !word.is_empty())
+                        .for_each(|word| put(bucket(&word, buckets), 1.0));
                     true
                 }
             };
@@ -98,11 +114,21 @@ impl<'a> Encoder<'a> {
             match kind {
                 Kind::Number { .. } | Kind::Vector { .. } if 2 * strange.count > filled => {
                     let (cell, name, count) = (quoted(&strange.cell), quoted(name), strange.count);
-                    let cause = format!("{cell} is not what the model was trained on in {name}: numbers ({count} such cells)");
+                    let cause = format!(
+                        "{cell} is not what the model was trained on in {name}: numbers ({count} such cells)"
+                    );
                     return Err(crate::Error::invalid(self.table.place(strange.line), cause));
                 }
-                Kind::Number { .. } | Kind::Vector { .. } => notes.extend(strange.note(place, "took as blank", "cells that are not its numbers")),
-                _ if is_trained => notes.extend(strange.note(place, "found", "cells with a value that the model does not know")),
+                Kind::Number { .. } | Kind::Vector { .. } => notes.extend(strange.note(
+                    place,
+                    "took as blank",
+                    "cells that are not its numbers",
+                )),
+                _ if is_trained => notes.extend(strange.note(
+                    place,
+                    "found",
+                    "cells with a value that the model does not know",
+                )),
                 _ => {}
             }
         }

@@ -62,7 +62,10 @@ impl Reading<'_> {
     ) -> Result<(Encoding, Vec<Part>)> {
         let (mut encoding, mut parts) = (trained.cloned().unwrap_or_default(), Vec::new());
         let lacks = |setting: &str, what: &str| {
-            Err(Error::invalid(files.edges.display(), format!("has no {what} beside it, and the features need one; set {setting}=FILE")))
+            Err(Error::invalid(
+                files.edges.display(),
+                format!("has no {what} beside it, and the features need one; set {setting}=FILE"),
+            ))
         };
         match nodes {
             Some(nodes) => {
@@ -71,7 +74,9 @@ impl Reading<'_> {
                 }
                 parts.extend(self.encoded(nodes, &encoding.columns, trained.is_some())?);
             }
-            None if !encoding.columns.is_empty() || trained.is_none() && !self.settings.features.is_empty() => {
+            None if !encoding.columns.is_empty()
+                || trained.is_none() && !self.settings.features.is_empty() =>
+            {
                 return lacks("nodes", "table of nodes");
             }
             None => {}
@@ -90,12 +95,18 @@ impl Reading<'_> {
         width.map(|()| (encoding, parts)).map_err(|cause| Error::invalid("the features", cause))
     }
 
-    fn encoded(&mut self, from: &NodeTable, columns: &[Column], is_trained: bool) -> Result<Option<Part>> {
+    fn encoded(
+        &mut self,
+        from: &NodeTable,
+        columns: &[Column],
+        is_trained: bool,
+    ) -> Result<Option<Part>> {
         if columns.is_empty() {
             return Ok(None);
         }
         let mut encoder = Encoder::new(&from.table, columns)?;
-        check_width(encoder.width).map_err(|cause| from.table.error(format!("once encoded, {cause}")))?;
+        check_width(encoder.width)
+            .map_err(|cause| from.table.error(format!("once encoded, {cause}")))?;
         let mut part = PartWriter::new(self.nodes.len(), encoder.width, self.room)?;
         from.each(|node, row| {
             encoder.encode(row, &mut part.entries);
@@ -105,7 +116,12 @@ impl Reading<'_> {
         part.finish().map(Some)
     }
 
-    fn of_file(&mut self, path: &Path, known: Option<&FeatureFile>, files: &Files) -> Result<(Option<Part>, FeatureFile)> {
+    fn of_file(
+        &mut self,
+        path: &Path,
+        known: Option<&FeatureFile>,
+        files: &Files,
+    ) -> Result<(Option<Part>, FeatureFile)> {
         let (part, found) = match (files::ending(path).as_str(), known) {
             ("npy", None | Some(FeatureFile::Array { .. })) => {
                 let part = self.of_array(path)?;
@@ -113,9 +129,15 @@ impl Reading<'_> {
                 (Some(part), FeatureFile::Array { width })
             }
             ("json", None) => self.of_indices(path, None)?,
-            ("json", Some(FeatureFile::Indices { width })) => self.of_indices(path, Some(*width))?,
-            ("npy" | "json", _) | (_, Some(FeatureFile::Array { .. } | FeatureFile::Indices { .. })) => {
-                return Err(Error::invalid(path.display(), "is another kind of file than the model's features came from"));
+            ("json", Some(FeatureFile::Indices { width })) => {
+                self.of_indices(path, Some(*width))?
+            }
+            ("npy" | "json", _)
+            | (_, Some(FeatureFile::Array { .. } | FeatureFile::Indices { .. })) => {
+                return Err(Error::invalid(
+                    path.display(),
+                    "is another kind of file than the model's features came from",
+                ));
             }
             (_, known) => {
                 let file = NodeTable::beside(path, self)?;
@@ -129,10 +151,18 @@ impl Reading<'_> {
                 (self.encoded(&file, &columns, known.is_some())?, FeatureFile::Table { columns })
             }
         };
-        if let (Some(FeatureFile::Array { width: needed }), FeatureFile::Array { width }) = (known, &found) && needed != width {
-            return Err(Error::invalid(path.display(), format!("has {width} columns, but the model was trained on {needed}")));
+        if let (Some(FeatureFile::Array { width: needed }), FeatureFile::Array { width }) =
+            (known, &found)
+            && needed != width
+        {
+            return Err(Error::invalid(
+                path.display(),
+                format!("has {width} columns, but the model was trained on {needed}"),
+            ));
         }
-        let missing = part.as_ref().map_or(0, |part| part.row_of_node.iter().filter(|&&row| row == NONE).count());
+        let missing = part
+            .as_ref()
+            .map_or(0, |part| part.row_of_node.iter().filter(|&&row| row == NONE).count());
         if missing > 0 {
             let name = path.file_name().unwrap_or_default().display();
             self.notes.push(format!("{name}: has nothing for {missing} nodes, which get zeros"));
@@ -145,21 +175,33 @@ impl Reading<'_> {
         if self.nodes.len() == 0 {
             self.nodes.number(rows.rows(), path)?;
         }
-        check_rows(rows.rows(), self.nodes.len()).map_err(|cause| Error::invalid(path.display(), cause))?;
+        check_rows(rows.rows(), self.nodes.len())
+            .map_err(|cause| Error::invalid(path.display(), cause))?;
         let name = path.file_name().unwrap_or_default().display();
         self.notes.push(format!("{name}: {} features, for the nodes in order", rows.width()));
         Ok(Part { row_of_node: (0..rows.rows() as u32).collect(), rows })
     }
 
-    fn of_indices(&mut self, path: &Path, known: Option<usize>) -> Result<(Option<Part>, FeatureFile)> {
-        let (name, refuse) = (path.file_name().unwrap_or_default().display(), |cause| Error::invalid(path.display(), cause));
+    fn of_indices(
+        &mut self,
+        path: &Path,
+        known: Option<usize>,
+    ) -> Result<(Option<Part>, FeatureFile)> {
+        let (name, refuse) = (path.file_name().unwrap_or_default().display(), |cause| {
+            Error::invalid(path.display(), cause)
+        });
         let (lists_nodes, mut needed, mut unnamed) = (self.nodes.len() == 0, 1, 0);
         json::each(path, INDICES, |id, indices: Vec<u32>| {
             needed = indices.iter().fold(needed, |most, &index| most.max(index as usize + 1));
             unnamed += usize::from(id.is_none());
             match id.map(str::trim) {
-                _ if needed > MAX_WIDTH => Err(refuse(format!("has the feature {}, and the limit is {MAX_WIDTH}", needed - 1))),
-                Some(id) if id.contains('\0') => Err(refuse(format!("{} cannot be an id", quoted(id)))),
+                _ if needed > MAX_WIDTH => Err(refuse(format!(
+                    "has the feature {}, and the limit is {MAX_WIDTH}",
+                    needed - 1
+                ))),
+                Some(id) if id.contains('\0') => {
+                    Err(refuse(format!("{} cannot be an id", quoted(id))))
+                }
                 Some(id) => self.nodes.of(id, lists_nodes, path).map(drop),
                 None => Ok(()),
             }
@@ -174,13 +216,21 @@ impl Reading<'_> {
         let width = known.unwrap_or(needed);
         let (mut part, mut unknown) = (PartWriter::new(self.nodes.len(), width, self.room)?, 0);
         json::each(path, INDICES, |id, indices: Vec<u32>| {
-            let node = id.map_or(Ok(Some(part.rows)), |id| self.nodes.of(id.trim(), false, path))?;
+            let node =
+                id.map_or(Ok(Some(part.rows)), |id| self.nodes.of(id.trim(), false, path))?;
             match node.and_then(|node| Some((node, *part.row_of_node.get(node as usize)?))) {
                 Some((node, NONE)) => {
-                    part.entries.extend(indices.into_iter().filter(|&index| (index as usize) < width).map(|index| (index, 1.0)));
+                    part.entries.extend(
+                        indices
+                            .into_iter()
+                            .filter(|&index| (index as usize) < width)
+                            .map(|index| (index, 1.0)),
+                    );
                     part.push(node)
                 }
-                Some((node, _)) => Err(refuse(format!("lists the node {} twice", quoted(self.nodes.ids.id(node))))),
+                Some((node, _)) => {
+                    Err(refuse(format!("lists the node {} twice", quoted(self.nodes.ids.id(node)))))
+                }
                 None => Ok(unknown += 1),
             }
         })?;
@@ -188,25 +238,43 @@ impl Reading<'_> {
             return Err(refuse(format!("names no node of {}", self.nodes.origin)));
         }
         self.notes.push(format!("{name}: lists of {width} features"));
-        self.notes.extend((unknown > 0).then(|| format!("{name}: left out {unknown} lists whose id is no node's")));
-        self.notes.extend((needed > width).then(|| format!("{name}: left out the features that the model does not know, from {width} on")));
+        self.notes.extend(
+            (unknown > 0)
+                .then(|| format!("{name}: left out {unknown} lists whose id is no node's")),
+        );
+        self.notes.extend((needed > width).then(|| {
+            format!("{name}: left out the features that the model does not know, from {width} on")
+        }));
         Ok((Some(part.finish()?), FeatureFile::Indices { width }))
     }
 
     /// A node's in-degree, and who its neighbours are. Both mean the same in a later export.
-    pub(super) fn features_of_edges(&mut self, edges: &SparseRows, encoding: &mut Encoding, home: Home) -> Result<FeatureRows> {
+    pub(super) fn features_of_edges(
+        &mut self,
+        edges: &SparseRows,
+        encoding: &mut Encoding,
+        home: Home,
+    ) -> Result<FeatureRows> {
         if encoding.neighbours == 0 {
             encoding.neighbours = edges.rows().next_power_of_two().min(NEIGHBOUR_BUCKETS);
         }
         let (nodes, width) = (0..edges.rows() as u32, encoding.width());
-        self.notes.push(format!("there are no features, so made {width} from each node's in-degree and neighbours"));
-        let column_of = Vec::from_iter(nodes.map(|node| DEGREE_BUCKETS as u32 + bucket(self.nodes.ids.id(node), encoding.neighbours)));
+        self.notes.push(format!(
+            "there are no features, so made {width} from each node's in-degree and neighbours"
+        ));
+        let column_of = Vec::from_iter(nodes.map(|node| {
+            DEGREE_BUCKETS as u32 + bucket(self.nodes.ids.id(node), encoding.neighbours)
+        }));
         let filled = edges.entries() + edges.rows() as u64;
-        let (mut writer, mut entries) = (FeatureWriter::new([edges.rows(), width], filled, home, self.room)?, Vec::new());
+        let (mut writer, mut entries) =
+            (FeatureWriter::new([edges.rows(), width], filled, home, self.room)?, Vec::new());
         edges.scan(|band| {
             band.rows().try_for_each(|node| {
                 let sources = band.row(node);
-                let (others, share) = (sources.iter().filter(|&&source| source as usize != node), (sources.len() as f32).sqrt().recip());
+                let (others, share) = (
+                    sources.iter().filter(|&&source| source as usize != node),
+                    (sources.len() as f32).sqrt().recip(),
+                );
                 entries.push((degree_bucket(sources.len() as u64), 1.0));
                 entries.extend(others.map(|&source| (column_of[source as usize], share)));
                 writer.push(&mut entries)
@@ -218,23 +286,36 @@ impl Reading<'_> {
 
 /// The parts side by side, in the order of the nodes.
 pub(super) fn join(parts: &[Part], nodes: usize, home: Home, room: &Room) -> Result<FeatureRows> {
-    let filled_in = |Part { rows, .. }: &Part| rows.sparse().map_or(rows.bytes() / 4, SparseRows::entries);
-    let (width, filled) = (parts.iter().map(|part| part.rows.width()).sum(), parts.iter().map(filled_in).sum::<u64>());
+    let filled_in =
+        |Part { rows, .. }: &Part| rows.sparse().map_or(rows.bytes() / 4, SparseRows::entries);
+    let (width, filled) = (
+        parts.iter().map(|part| part.rows.width()).sum(),
+        parts.iter().map(filled_in).sum::<u64>(),
+    );
     let mut writer = FeatureWriter::new([nodes, width], filled, home, room)?;
     let step = (room.buffer() as u64 / 16 / (filled / nodes as u64 + 4)).max(1) as usize;
     let mut band = vec![Vec::<Entry>::new(); step.min(nodes)];
     for first in (0..nodes).step_by(step) {
         let mut start = 0;
         for Part { rows, row_of_node } in parts {
-            let wanted = row_of_node.iter().skip(first).take(step).zip(&mut band).filter(|(row, _)| **row != NONE);
-            let (ids, entries): (Vec<u32>, Vec<_>) = wanted.map(|(&row, entries)| (row, entries)).unzip();
+            let wanted = row_of_node
+                .iter()
+                .skip(first)
+                .take(step)
+                .zip(&mut band)
+                .filter(|(row, _)| **row != NONE);
+            let (ids, entries): (Vec<u32>, Vec<_>) =
+                wanted.map(|(&row, entries)| (row, entries)).unzip();
             let found = rows.gather(&ids)?;
             for (at, entries) in entries.into_iter().enumerate() {
                 match &found {
-                    Features::Dense { width, values } => entries.extend((start..).zip(values[at * width..][..*width].iter().copied())),
+                    Features::Dense { width, values } => entries
+                        .extend((start..).zip(values[at * width..][..*width].iter().copied())),
                     Features::Sparse(matrix) => {
                         let all = matrix.band();
-                        entries.extend(all.span(at).map(|at| (start + all.columns[at], all.value(at))));
+                        entries.extend(
+                            all.span(at).map(|at| (start + all.columns[at], all.value(at))),
+                        );
                     }
                 }
             }

@@ -15,6 +15,9 @@ const FEW: usize = 32;
 /// A row for each node so far, as `y` would have it, and what they mean.
 type Labelled = (Vec<f32>, LabelEncoding);
 
+/// Sees a node with one of its classes or labels, or with none where its list starts.
+type Visit<'a> = &'a mut dyn FnMut(u32, Option<&str>) -> Result<(), String>;
+
 /// The values in a row of `y`.
 pub(super) fn width(encoding: &LabelEncoding) -> usize {
     if encoding.task == Task::Classes { 1 } else { encoding.names.len() }
@@ -36,14 +39,24 @@ impl Reading<'_> {
                 let columns = columns::labels(&file.table, &file.others(), self.settings, true)?;
                 self.labels_in(&file, &columns, task)
             }
-            (None, None) if nodes.is_none() && self.settings.label.iter().any(|name| name != "none") => {
-                Err(Error::invalid("label", "names a column, but there is no table of nodes; set nodes=FILE"))
+            (None, None)
+                if nodes.is_none() && self.settings.label.iter().any(|name| name != "none") =>
+            {
+                Err(Error::invalid(
+                    "label",
+                    "names a column, but there is no table of nodes; set nodes=FILE",
+                ))
             }
             (None, None) => Ok(None),
         }
     }
 
-    fn labels_in(&mut self, from: &NodeTable, columns: &[usize], task: Option<Task>) -> Result<Option<Labelled>> {
+    fn labels_in(
+        &mut self,
+        from: &NodeTable,
+        columns: &[usize],
+        task: Option<Task>,
+    ) -> Result<Option<Labelled>> {
         let survey = Survey::of(from, columns)?;
         let (name, list) = (from.table.name(), from.table.list(columns.iter().copied()));
         if survey.filled == 0 {
@@ -51,7 +64,9 @@ impl Reading<'_> {
         }
         let (values, encoding) = match (task.unwrap_or(survey.task(columns.len())), columns) {
             (Task::Classes, &[column]) => self.named(from, column, Task::Classes)?,
-            (Task::Multilabel, &[column]) if survey.lists > 0 || !survey.is_binary => self.named(from, column, Task::Multilabel)?,
+            (Task::Multilabel, &[column]) if survey.lists > 0 || !survey.is_binary => {
+                self.named(from, column, Task::Multilabel)?
+            }
             (Task::Classes, _) => one_hot(self.numbers(from, columns, Task::Multilabel)?, from)?,
             (task, _) => self.numbers(from, columns, task)?,
         };
@@ -66,12 +81,14 @@ impl Reading<'_> {
 
     /// One column that holds a class, or a list of labels.
     fn named(&mut self, from: &NodeTable, column: usize, task: Task) -> Result<Labelled> {
-        let each = |visit: &mut dyn FnMut(u32, Option<&str>) -> Result<(), String>| {
+        let each = |visit: Visit| {
             from.each(|node, row| {
                 let visited = match row.cell(column) {
                     "" => Ok(()),
                     cell if task == Task::Classes => visit(node, Some(cell::value(cell))),
-                    cell => visit(node, None).and_then(|()| cell::items(cell).try_for_each(|item| visit(node, Some(item)))),
+                    cell => visit(node, None).and_then(|()| {
+                        cell::items(cell).try_for_each(|item| visit(node, Some(item)))
+                    }),
                 };
                 visited.map_err(|cause| from.table.error_in(row, cause))
             })
@@ -97,7 +114,10 @@ impl Reading<'_> {
         let (width, mut values) = (width(&encoding), self.blank_rows(from, width(&encoding))?);
         each(&mut |node, name| {
             let row = &mut values[node as usize * width..][..width];
-            match name.map(|name| numbers.get(name).ok_or("has changed while it was read")).transpose()? {
+            match name
+                .map(|name| numbers.get(name).ok_or("has changed while it was read"))
+                .transpose()?
+            {
                 None => row.fill(0.0),
                 Some(&class) if task == Task::Classes => row[0] = class as f32,
                 Some(&label) => row[label] = 1.0,
@@ -115,15 +135,25 @@ impl Reading<'_> {
             from.each(|node, row| {
                 for (at, cell) in columns.iter().map(|&column| row.cell(column)).enumerate() {
                     match table.mark.quantity(cell) {
-                        Some(value) if task == Task::Regression && value.abs() <= f32::MAX.into() || value == 0.0 || value == 1.0 => {
+                        Some(value)
+                            if task == Task::Regression && value.abs() <= f32::MAX.into()
+                                || value == 0.0
+                                || value == 1.0 =>
+                        {
                             visit(node as usize * width + at, value);
                         }
                         _ if cell.is_empty() => {}
                         _ if is_missing(cell) => missing.add(cell, row),
                         _ => {
                             let rule = if task == Task::Regression { "a number" } else { "0 or 1" };
-                            let (cell, column) = (quoted(cell), quoted(&table.columns[columns[at]]));
-                            return Err(table.error_in(row, format!("the label {cell} in {column} must be {rule} for task={task}")));
+                            let (cell, column) =
+                                (quoted(cell), quoted(&table.columns[columns[at]]));
+                            return Err(table.error_in(
+                                row,
+                                format!(
+                                    "the label {cell} in {column} must be {rule} for task={task}"
+                                ),
+                            ));
                         }
                     }
                 }
@@ -134,12 +164,17 @@ impl Reading<'_> {
         let mut moments = vec![super::profile::Moments::default(); width];
         let missing = each(&mut |at, value| moments[at % width].add(value))?;
         self.notes.extend(missing.note(table.name(), "left out", "labels that are no number"));
-        let scale = |moments: &super::profile::Moments| [moments.mean, Some(moments.deviation()).filter(|&it| it > 0.0).unwrap_or(1.0)];
+        let scale = |moments: &super::profile::Moments| {
+            [moments.mean, Some(moments.deviation()).filter(|&it| it > 0.0).unwrap_or(1.0)]
+        };
         let scales = Vec::from_iter(moments.iter().map(scale).filter(|_| task == Task::Regression));
 
         let mut values = self.blank_rows(from, width)?;
         each(&mut |at, value| {
-            values[at] = scales.get(at % width).map_or(value, |[mean, deviation]| (value - mean) / deviation) as f32;
+            values[at] = scales
+                .get(at % width)
+                .map_or(value, |[mean, deviation]| (value - mean) / deviation)
+                as f32;
         })?;
         let names = columns.iter().map(|&column| table.columns[column].clone()).collect();
         Ok((values, LabelEncoding { task, names, scales }))
@@ -156,7 +191,10 @@ fn one_hot((values, encoding): Labelled, from: &NodeTable) -> Result<Labelled> {
     let labels = crate::Labels::from_values(values, encoding.names.len(), Some(Task::Classes));
     let classes = labels.map_err(|cause| from.table.error(cause))?.of_node;
     let value = |class| if class == crate::UNLABELLED { f32::NAN } else { class as f32 };
-    Ok((classes.into_iter().map(value).collect(), LabelEncoding { task: Task::Classes, ..encoding }))
+    Ok((
+        classes.into_iter().map(value).collect(),
+        LabelEncoding { task: Task::Classes, ..encoding },
+    ))
 }
 
 /// What the cells of the labels look like.
@@ -173,18 +211,31 @@ struct Survey {
 
 impl Survey {
     fn of(from: &NodeTable, columns: &[usize]) -> Result<Survey> {
-        let mut all = Survey { filled: 0, lists: 0, texts: 0, has_fractions: false, is_binary: true, wholes: [].into() };
+        let mut all = Survey {
+            filled: 0,
+            lists: 0,
+            texts: 0,
+            has_fractions: false,
+            is_binary: true,
+            wholes: [].into(),
+        };
         from.each(|_, row| {
-            for cell in columns.iter().map(|&column| row.cell(column)).filter(|cell| !cell.is_empty()) {
+            for cell in
+                columns.iter().map(|&column| row.cell(column)).filter(|cell| !cell.is_empty())
+            {
                 all.filled += 1;
                 match from.table.mark.number(cell).or(cell::flag(cell).map(f64::from)) {
                     Some(number) => {
                         all.has_fractions |= number.fract() != 0.0;
                         all.is_binary &= number == 0.0 || number == 1.0;
-                        all.wholes.extend((all.wholes.len() <= MAX_CLASSES).then_some(number as i64));
+                        all.wholes
+                            .extend((all.wholes.len() <= MAX_CLASSES).then_some(number as i64));
                     }
                     None if is_missing(cell) => {}
-                    None => (all.texts, all.lists, all.is_binary) = (all.texts + 1, all.lists + usize::from(cell::is_list(cell)), false),
+                    None => {
+                        (all.texts, all.lists, all.is_binary) =
+                            (all.texts + 1, all.lists + usize::from(cell::is_list(cell)), false)
+                    }
                 }
             }
             Ok(())
@@ -196,7 +247,8 @@ impl Survey {
         let (distinct, ends) = (self.wholes.len(), self.wholes.first().zip(self.wholes.last()));
         let range = ends.map_or(0, |(least, most)| most.abs_diff(*least));
         // Classes recur, and are numbered without many gaps.
-        let are_amounts = distinct > FEW && (range > 4 * distinct as u64 || distinct > (self.filled / 2).min(MAX_CLASSES));
+        let are_amounts = distinct > FEW
+            && (range > 4 * distinct as u64 || distinct > (self.filled / 2).min(MAX_CLASSES));
         // A stray word among amounts is an error, and does not make a class of every amount.
         let is_numeric = 10 * self.texts < self.filled;
         match columns {

@@ -62,15 +62,18 @@ struct Reading<'a> {
 /// With the request's encoding, only what a prediction needs is read.
 pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) -> Result<Imported> {
     let (settings, trained) = (&files.settings, request.encoding);
-    let mut reading = Reading { settings, nodes: Nodes::new(room), notes: files.notes.clone(), room };
-    let table = files.nodes.as_ref().map(|path| Table::open(path, &settings.hints())).transpose()?;
+    let mut reading =
+        Reading { settings, nodes: Nodes::new(room), notes: files.notes.clone(), room };
+    let table =
+        files.nodes.as_ref().map(|path| Table::open(path, &settings.hints())).transpose()?;
     let table = table.map(|table| NodeTable::of_nodes(table, &mut reading)).transpose()?;
     let roles = match trained {
         Some(_) => Roles::default(),
         None => Roles::of(table.as_ref(), files, &mut reading.notes)?,
     };
 
-    let (mut encoding, parts) = reading.features(table.as_ref(), &roles.features, files, trained)?;
+    let (mut encoding, parts) =
+        reading.features(table.as_ref(), &roles.features, files, trained)?;
     // Where nothing but the edges is known of any node, an edge may bring new ones.
     reading.nodes.is_open &= parts.is_empty();
     let labels = match trained {
@@ -89,14 +92,25 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
     };
 
     let Reading { nodes, mut notes, .. } = reading;
-    let labels_file = files.labels.as_ref().or(files.nodes.as_ref()).unwrap_or(&files.edges).display().to_string();
+    let labels_file = files
+        .labels
+        .as_ref()
+        .or(files.nodes.as_ref())
+        .unwrap_or(&files.edges)
+        .display()
+        .to_string();
     let (mut values, named) = labels.unzip();
     let width = named.as_ref().map_or(0, labels::width);
     values.get_or_insert_default().resize(nodes.len() * width, f32::NAN);
-    let (splits, split_file) = splits.map_or((Vec::new(), labels_file.clone()), |(split, file)| (vec![split], file));
+    let (splits, split_file) =
+        splits.map_or((Vec::new(), labels_file.clone()), |(split, file)| (vec![split], file));
     notes.append(&mut cleaned.notes);
     cleaned.notes = notes;
     let encoding = Encoding { labels: named.or(encoding.labels.take()), ..encoding };
-    let content = Content::new(cleaned, Some(features))?.with_names(Some(nodes.ids.stored(home, room)?), encoding)?;
-    Ok((content, GivenLabels { values: values.unwrap_or_default(), width, splits, labels_file, split_file }))
+    let content = Content::new(cleaned, Some(features))?
+        .with_names(Some(nodes.ids.stored(home, room)?), encoding)?;
+    Ok((
+        content,
+        GivenLabels { values: values.unwrap_or_default(), width, splits, labels_file, split_file },
+    ))
 }

@@ -26,7 +26,12 @@ pub(super) struct Nodes {
 
 impl Nodes {
     pub fn new(room: &Room) -> Self {
-        Self { ids: IdIndex::new(room), is_open: true, origin: String::new(), room_bytes: room.bytes }
+        Self {
+            ids: IdIndex::new(room),
+            is_open: true,
+            origin: String::new(),
+            room_bytes: room.bytes,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -60,7 +65,8 @@ impl Nodes {
 
     /// Makes the nodes 0 to `count` − 1, for a file that has a row for each but no ids.
     pub fn number(&mut self, count: usize, file: &Path) -> Result<()> {
-        (self.origin, self.is_open) = (format!("{}, whose rows count from 0", file.display()), false);
+        (self.origin, self.is_open) =
+            (format!("{}, whose rows count from 0", file.display()), false);
         (0..count).try_for_each(|node| self.add(&node.to_string(), file).map(drop))
     }
 
@@ -103,13 +109,19 @@ impl NodeTable {
 
     /// A file of features or labels. It lists the nodes if nothing else has.
     pub fn beside(path: &Path, reading: &mut Reading) -> Result<Self> {
-        let is_id = |cell: &str| whole_number(canonical(cell)).is_none() && reading.nodes.is_id(cell);
+        let is_id =
+            |cell: &str| whole_number(canonical(cell)).is_none() && reading.nodes.is_id(cell);
         let table = Table::open(path, &Hints { is_id: Some(&is_id), ..reading.settings.hints() })?;
         let id = columns::id_beside(&table, reading.settings, &reading.nodes);
         Self::new(table, id, reading.nodes.len() == 0, reading)
     }
 
-    fn new(table: Table, id: Option<usize>, lists_nodes: bool, reading: &mut Reading) -> Result<Self> {
+    fn new(
+        table: Table,
+        id: Option<usize>,
+        lists_nodes: bool,
+        reading: &mut Reading,
+    ) -> Result<Self> {
         reading.notes.extend(table.note());
         if table.sample.is_empty() {
             return Err(table.error("has no rows"));
@@ -159,19 +171,28 @@ impl NodeTable {
             Ok(())
         })?;
         if node_of_row.iter().all(|&node| node == NONE) {
-            return Err(table.error(format!("its column {column} names no node of {}", nodes.origin)));
+            return Err(
+                table.error(format!("its column {column} names no node of {}", nodes.origin))
+            );
         }
         if lists_nodes {
             nodes.origin = format!("{}, whose ids are the column {column}", table.path.display());
         }
-        notes.push(format!("{name}: {column} is the {}", if by_row { "number of the node's row" } else { "id" }));
+        notes.push(format!(
+            "{name}: {column} is the {}",
+            if by_row { "number of the node's row" } else { "id" }
+        ));
         notes.extend(repeated.note(&name, "merged", "rows that repeat an earlier one"));
         notes.extend(blank.note(&name, "left out", "rows without an id"));
         notes.extend(unknown.note(&name, "left out", "rows whose id is no node's"));
         Ok(())
     }
 
-    fn match_by_order(&mut self, lists_nodes: bool, Reading { nodes, notes, .. }: &mut Reading) -> Result<()> {
+    fn match_by_order(
+        &mut self,
+        lists_nodes: bool,
+        Reading { nodes, notes, .. }: &mut Reading,
+    ) -> Result<()> {
         // The rows that are not blank, those up to the last of them, and all.
         let [mut filled, mut until_last, mut all] = [0; 3];
         self.table.each(|row| {
@@ -182,31 +203,41 @@ impl NodeTable {
             Ok(())
         })?;
         if lists_nodes {
-            nodes.number(if self.table.columns.len() == 1 { until_last } else { filled }, &self.table.path)?;
+            nodes.number(
+                if self.table.columns.len() == 1 { until_last } else { filled },
+                &self.table.path,
+            )?;
         }
         self.counts_blanks = filled != nodes.len();
         if self.counts_blanks && !(until_last..=all).contains(&nodes.len()) {
             let (count, origin) = (nodes.len(), &nodes.origin);
-            let cause = format!("has {until_last} rows and no column of ids, but there are {count} nodes in {origin}");
+            let cause = format!(
+                "has {until_last} rows and no column of ids, but there are {count} nodes in {origin}"
+            );
             return Err(self.table.choose(cause, "id"));
         }
         self.node_of_row = (0..nodes.len() as u32).collect();
-        notes.push(format!("{}: has no ids, so its rows are the nodes in order", self.table.name()));
+        notes
+            .push(format!("{}: has no ids, so its rows are the nodes in order", self.table.name()));
         Ok(())
     }
 
     /// Visits each node that has a row, once.
     pub fn each(&self, mut visit: impl FnMut(u32, &Row) -> Result<()>) -> Result<()> {
         let mut nodes = self.node_of_row.iter();
-        self.table.each(|row| match (self.counts_blanks || !row.is_blank()).then(|| nodes.next()).flatten() {
-            Some(&node) if node != NONE => visit(node, &row),
-            _ => Ok(()),
+        self.table.each(|row| {
+            match (self.counts_blanks || !row.is_blank()).then(|| nodes.next()).flatten() {
+                Some(&node) if node != NONE => visit(node, &row),
+                _ => Ok(()),
+            }
         })
     }
 
     /// The columns that hold neither ids nor the labels of rows.
     pub fn others(&self) -> Vec<usize> {
-        (0..self.table.columns.len()).filter(|&at| Some(at) != self.id && Some(at) != self.table.index).collect()
+        (0..self.table.columns.len())
+            .filter(|&at| Some(at) != self.id && Some(at) != self.table.index)
+            .collect()
     }
 }
 
@@ -232,7 +263,8 @@ impl Count {
     /// As in `nodes.csv: left out 3 rows without an id, the first in line 7`.
     pub fn note(&self, file: impl Display, done: &str, what: &str) -> Option<String> {
         let Self { count, cell, line } = self;
-        let case = if cell.is_empty() { "the first".into() } else { format!("such as {}", quoted(cell)) };
+        let case =
+            if cell.is_empty() { "the first".into() } else { format!("such as {}", quoted(cell)) };
         (*count > 0).then(|| format!("{file}: {done} {count} {what}, {case} in line {line}"))
     }
 }

@@ -70,10 +70,13 @@ impl Profile {
             self.words += cell.split_whitespace().count();
             self.lists += usize::from(cell::is_list(cell));
             if self.vector != Some(None) {
-                let numbers: Option<Vec<f64>> = cell::items(cell).map(|item| item.parse().ok()).collect();
-                self.has_fractions_in_lists |= numbers.iter().flatten().any(|number| number.fract() != 0.0);
+                let numbers: Option<Vec<f64>> =
+                    cell::items(cell).map(|item| item.parse().ok()).collect();
+                self.has_fractions_in_lists |=
+                    numbers.iter().flatten().any(|number| number.fract() != 0.0);
                 let length = numbers.map(|numbers| numbers.len());
-                self.vector = Some(length.filter(|_| self.vector.is_none_or(|known| known == length)));
+                self.vector =
+                    Some(length.filter(|_| self.vector.is_none_or(|known| known == length)));
             }
         }
     }
@@ -85,7 +88,10 @@ impl Profile {
             return Some(Err("blank"));
         } else if let (Some(Some(width)), true) = (self.vector, self.has_fractions_in_lists) {
             return Some(Ok(Kind::Vector { width }));
-        } else if count == 0 || 9 * self.texts > count || names::is_of_codes(name) && !self.has_fractions {
+        } else if count == 0
+            || 9 * self.texts > count
+            || names::is_of_codes(name) && !self.has_fractions
+        {
             return None;
         }
         let (deviation, marks_blanks) = (self.numbers.deviation(), count < self.rows);
@@ -94,23 +100,31 @@ impl Profile {
             _ if self.zeros + self.ones == count => (0.0, 1.0),
             0.0 => (self.numbers.mean, 1.0),
             // Zeros stay zeros, so that the features stay sparse. The others get a mean square of 1.
-            _ if 8 * self.zeros >= 7 * count => {
-                (0.0, deviation.hypot(self.numbers.mean) * (count as f64 / (count - self.zeros) as f64).sqrt())
-            }
+            _ if 8 * self.zeros >= 7 * count => (
+                0.0,
+                deviation.hypot(self.numbers.mean)
+                    * (count as f64 / (count - self.zeros) as f64).sqrt(),
+            ),
             _ => (self.numbers.mean, deviation),
         };
         Some(Ok(Kind::Number { mean, scale, marks_blanks }))
     }
 
     fn is_of_lists(&self) -> bool {
-        self.lists > 0 && 20 * self.lists >= self.texts && self.words <= 16 * self.lists.max(self.texts) || 2 * self.lists > self.texts
+        self.lists > 0
+            && 20 * self.lists >= self.texts
+            && self.words <= 16 * self.lists.max(self.texts)
+            || 2 * self.lists > self.texts
     }
 
     fn kind(&self, tally: Tally) -> Result<Kind, &'static str> {
-        let (values, covered) = tally.most_frequent(if self.is_of_lists() { ITEMS } else { CATEGORIES });
+        let (values, covered) =
+            tally.most_frequent(if self.is_of_lists() { ITEMS } else { CATEGORIES });
         match values.len() {
             1.. if self.is_of_lists() => Ok(Kind::List { values }),
-            _ if 2 * self.words > 3 * self.texts && 2 * covered < self.filled => Ok(Kind::Text { buckets: BUCKETS }),
+            _ if 2 * self.words > 3 * self.texts && 2 * covered < self.filled => {
+                Ok(Kind::Text { buckets: BUCKETS })
+            }
             1 if covered == self.rows => Err("the same in every row"),
             _ if 10 * covered < self.filled => Err("different in nearly every row"),
             _ => Ok(Kind::Category { values }),
@@ -150,32 +164,46 @@ impl Tally {
 }
 
 /// How to encode those of these `columns` that tell anything.
-pub(super) fn fit(from: &NodeTable, columns: &[usize], notes: &mut Vec<String>) -> Result<Vec<Column>> {
+pub(super) fn fit(
+    from: &NodeTable,
+    columns: &[usize],
+    notes: &mut Vec<String>,
+) -> Result<Vec<Column>> {
     if columns.is_empty() {
         return Ok(Vec::new());
     }
     let (table, mut profiles) = (&from.table, vec![Profile::default(); columns.len()]);
     from.each(|_, row| {
-        profiles.iter_mut().zip(columns).for_each(|(profile, &at)| profile.add(row.cell(at), table.mark));
+        profiles
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(profile, &at)| profile.add(row.cell(at), table.mark));
         Ok(())
     })?;
-    let mut kinds = Vec::from_iter(profiles.iter().zip(columns).map(|(profile, &at)| profile.settled(&table.columns[at])));
+    let mut kinds = Vec::from_iter(
+        profiles.iter().zip(columns).map(|(profile, &at)| profile.settled(&table.columns[at])),
+    );
 
     let open = Vec::from_iter((0..columns.len()).filter(|&at| kinds[at].is_none()));
     let capacity = (COUNTED / open.len().max(1)).max(64);
-    let mut tallies = Vec::from_iter(open.iter().map(|_| Tally { counts: HashMap::new(), capacity }));
+    let mut tallies =
+        Vec::from_iter(open.iter().map(|_| Tally { counts: HashMap::new(), capacity }));
     if !open.is_empty() {
         from.each(|_, row| {
             for (&at, tally) in open.iter().zip(&mut tallies) {
                 match row.cell(columns[at]) {
-                    cell if profiles[at].is_of_lists() => cell::items(cell).for_each(|item| tally.add(item)),
+                    cell if profiles[at].is_of_lists() => {
+                        cell::items(cell).for_each(|item| tally.add(item))
+                    }
                     cell => tally.add(cell::value(cell)),
                 }
             }
             Ok(())
         })?;
     }
-    open.into_iter().zip(tallies).for_each(|(at, tally)| kinds[at] = Some(profiles[at].kind(tally)));
+    open.into_iter()
+        .zip(tallies)
+        .for_each(|(at, tally)| kinds[at] = Some(profiles[at].kind(tally)));
 
     let kinds = Vec::from_iter(columns.iter().copied().zip(kinds.into_iter().flatten()));
     let mut roles = Vec::<(String, Vec<usize>)>::new();
@@ -186,8 +214,14 @@ pub(super) fn fit(from: &NodeTable, columns: &[usize], notes: &mut Vec<String>) 
             None => roles.push((role, vec![*at])),
         }
     }
-    notes.extend(roles.into_iter().map(|(role, columns)| format!("{}: {role}: {}", table.name(), table.list(columns))));
-    let used = kinds.into_iter().filter_map(|(at, kind)| Some(Column { name: table.columns[at].clone(), kind: kind.ok()? }));
+    notes.extend(
+        roles
+            .into_iter()
+            .map(|(role, columns)| format!("{}: {role}: {}", table.name(), table.list(columns))),
+    );
+    let used = kinds.into_iter().filter_map(|(at, kind)| {
+        Some(Column { name: table.columns[at].clone(), kind: kind.ok()? })
+    });
     Ok(used.collect())
 }
 

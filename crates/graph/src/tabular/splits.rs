@@ -22,7 +22,8 @@ pub(super) struct Columns {
 impl Columns {
     pub fn of(table: &Table, settings: &Tables) -> Result<Columns> {
         let names_sets = |&at: &usize| {
-            names::key(&table.columns[at]) == "split" || table.sampled(at).any(|cell| set_of(cell).is_some())
+            names::key(&table.columns[at]) == "split"
+                || table.sampled(at).any(|cell| set_of(cell).is_some())
         };
         let named = match &settings.split_column {
             Some(name) => Some(table.require("split_column", name)?),
@@ -49,7 +50,12 @@ fn set_of(cell: &str) -> Option<usize> {
 
 impl Reading<'_> {
     /// The split that is given, and the file that gives it.
-    pub(super) fn split(&mut self, nodes: Option<&NodeTable>, columns: &Columns, files: &Files) -> Result<Option<(Split, String)>> {
+    pub(super) fn split(
+        &mut self,
+        nodes: Option<&NodeTable>,
+        columns: &Columns,
+        files: &Files,
+    ) -> Result<Option<(Split, String)>> {
         let mut sets = [const { Vec::new() }; 3];
         let file = match (files.sets.iter().flatten().next(), nodes) {
             (Some(first), _) => {
@@ -66,7 +72,10 @@ impl Reading<'_> {
                 &nodes.table.path
             }
             (None, None) if self.settings.split_column.is_some() => {
-                return Err(Error::invalid("split_column", "names a column, but there is no table of nodes; set nodes=FILE"));
+                return Err(Error::invalid(
+                    "split_column",
+                    "names a column, but there is no table of nodes; set nodes=FILE",
+                ));
             }
             _ => return Ok(None),
         };
@@ -75,10 +84,16 @@ impl Reading<'_> {
             set.dedup();
         }
         let [mut train, val, test] = sets;
-        if files.sets[0].is_none() && files.sets.iter().any(Option::is_some) || columns.masks[0].is_none() && columns.named.is_none() && train.is_empty() {
-            let is_free = |node: &u32| val.binary_search(node).is_err() && test.binary_search(node).is_err();
+        if files.sets[0].is_none() && files.sets.iter().any(Option::is_some)
+            || columns.masks[0].is_none() && columns.named.is_none() && train.is_empty()
+        {
+            let is_free =
+                |node: &u32| val.binary_search(node).is_err() && test.binary_search(node).is_err();
             train = (0..self.nodes.len() as u32).filter(is_free).collect();
-            self.notes.push(format!("found no list of training nodes, so took the other {}", train.len()));
+            self.notes.push(format!(
+                "found no list of training nodes, so took the other {}",
+                train.len()
+            ));
         }
         Ok(Some((Split { train, val, test, notes: Vec::new() }, file.display().to_string())))
     }
@@ -87,13 +102,23 @@ impl Reading<'_> {
     fn listed(&mut self, path: &Path, word: &str) -> Result<Vec<u32>> {
         let is_id = |cell: &str| self.nodes.is_id(cell);
         let table = Table::open(path, &Hints { is_id: Some(&is_id), ..self.settings.hints() })?;
-        let given = self.settings.id.as_ref().filter(|_| table.has_header).and_then(|name| table.find(name));
+        let given = self
+            .settings
+            .id
+            .as_ref()
+            .filter(|_| table.has_header)
+            .and_then(|name| table.find(name));
         let first = usize::from(table.index == Some(0) && table.columns.len() > 1);
         let column = given.or(table.named(names::IDS).pop()).unwrap_or(first);
-        let (by_row, mut unknown, mut set) = (self.nodes.are_row_numbers(table.sampled(column)), Count::new(), Vec::new());
+        let (by_row, mut unknown, mut set) =
+            (self.nodes.are_row_numbers(table.sampled(column)), Count::new(), Vec::new());
         table.each(|row| {
             let cell = row.cell(column);
-            match if by_row { self.nodes.of_row_number(cell) } else { self.nodes.of(cell, false, path)? } {
+            match if by_row {
+                self.nodes.of_row_number(cell)
+            } else {
+                self.nodes.of(cell, false, path)?
+            } {
                 Some(node) => set.push(node),
                 None if cell.is_empty() => {}
                 None => unknown.add(cell, &row),
@@ -101,7 +126,10 @@ impl Reading<'_> {
             Ok(())
         })?;
         if let Count { count: count @ 1.., cell, line } = unknown {
-            return Err(Error::invalid(table.place(line), format!("{} is no node's id ({count} such rows)", quoted(&cell))));
+            return Err(Error::invalid(
+                table.place(line),
+                format!("{} is no node's id ({count} such rows)", quoted(&cell)),
+            ));
         }
         let how = if by_row { ", by the numbers of their rows" } else { "" };
         self.notes.push(format!("{}: lists {} {word} nodes{how}", table.name(), set.len()));
@@ -114,7 +142,10 @@ fn marked(nodes: &NodeTable, columns: &Columns) -> Result<[Vec<u32>; 3]> {
     nodes.each(|node, row| {
         let refuse = |at: usize, rule: &str| {
             let (cell, name) = (quoted(row.cell(at)), &table.columns[at]);
-            Err(table.error_in(row, format!("{cell} in the split's column {} must be {rule}, or blank", quoted(name))))
+            Err(table.error_in(
+                row,
+                format!("{cell} in the split's column {} must be {rule}, or blank", quoted(name)),
+            ))
         };
         if let Some(at) = columns.named {
             return match set_of(row.cell(at)) {
@@ -123,7 +154,8 @@ fn marked(nodes: &NodeTable, columns: &Columns) -> Result<[Vec<u32>; 3]> {
                 None => refuse(at, "train, val or test"),
             };
         }
-        for (set, at) in sets.iter_mut().zip(columns.masks).filter_map(|(set, at)| Some((set, at?))) {
+        for (set, at) in sets.iter_mut().zip(columns.masks).filter_map(|(set, at)| Some((set, at?)))
+        {
             match table.mark.quantity(row.cell(at)) {
                 Some(1.0) => set.push(node),
                 Some(0.0) => {}

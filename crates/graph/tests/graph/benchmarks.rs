@@ -21,16 +21,29 @@ fn open(name: &str, directed: bool, bytes: usize) -> Vec<Dataset> {
 
 #[test]
 fn each_layout_gives_what_its_own_loader_gives() {
-    for ((name, directed), bytes) in LAYOUTS.into_iter().flat_map(|layout| [(layout, 1 << 30), (layout, 1 << 12)]) {
+    for ((name, directed), bytes) in
+        LAYOUTS.into_iter().flat_map(|layout| [(layout, 1 << 30), (layout, 1 << 12)])
+    {
         let graphs = open(name, directed, bytes);
         assert_eq!(graphs.len(), if name == "ppi" { 3 } else { 1 });
         for (number, ours) in graphs.iter().enumerate() {
-            let theirs = &Dataset::open(&fixture(&format!("benchmarks/{name}-{number}.npz")), true).unwrap();
-            let [ours, theirs] = [ours, theirs].map(|Dataset { edges, features, labels, .. }| {
-                // PyG gives Coauthor no splits.
-                let splits = (0..labels.splits()).filter(|_| name != "CS").map(|at| labels.split(at, 0).unwrap());
-                (whole(edges), dense(&gathered(features)), labels.task, labels.of_node.clone(), labels.values.clone(), Vec::from_iter(splits))
-            });
+            let theirs =
+                &Dataset::open(&fixture(&format!("benchmarks/{name}-{number}.npz")), true).unwrap();
+            let [ours, theirs] =
+                [ours, theirs].map(|Dataset { edges, features, labels, .. }| {
+                    // PyG gives Coauthor no splits.
+                    let splits = (0..labels.splits())
+                        .filter(|_| name != "CS")
+                        .map(|at| labels.split(at, 0).unwrap());
+                    (
+                        whole(edges),
+                        dense(&gathered(features)),
+                        labels.task,
+                        labels.of_node.clone(),
+                        labels.values.clone(),
+                        Vec::from_iter(splits),
+                    )
+                });
             assert_eq!(ours, theirs, "{name}");
         }
     }

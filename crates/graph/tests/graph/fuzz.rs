@@ -7,8 +7,30 @@ use crate::tables::{self, EDGES, NODES};
 
 /// What readers give a meaning to.
 const PIECES: [&[u8]; 24] = [
-    b",", b";", b"\t", b" ", b"\n", b"\r", b"\"", b"[", b"]", b"{", b"|", b"#", b"# ", b"-", b".", b"0",
-    b"\0", b"\xff", b"\xef\xbb\xbf", b"1e308", b"4294967296", b"nan", b"id", b"\n\n,",
+    b",",
+    b";",
+    b"\t",
+    b" ",
+    b"\n",
+    b"\r",
+    b"\"",
+    b"[",
+    b"]",
+    b"{",
+    b"|",
+    b"#",
+    b"# ",
+    b"-",
+    b".",
+    b"0",
+    b"\0",
+    b"\xff",
+    b"\xef\xbb\xbf",
+    b"1e308",
+    b"4294967296",
+    b"nan",
+    b"id",
+    b"\n\n,",
 ];
 
 /// A place, the bytes to take out there, and the piece to put in.
@@ -16,7 +38,10 @@ type Edit = (prop::sample::Index, usize, &'static [u8]);
 
 fn edits() -> impl Strategy<Value = Vec<Edit>> {
     let length = prop_oneof![4 => 0..3usize, 2 => 0..40usize, 1 => Just(usize::MAX)];
-    prop::collection::vec((any::<prop::sample::Index>(), length, prop::sample::select(&PIECES[..])), 1..5)
+    prop::collection::vec(
+        (any::<prop::sample::Index>(), length, prop::sample::select(&PIECES[..])),
+        1..5,
+    )
 }
 
 fn damage(file: &Path, edits: &[Edit]) {
@@ -35,7 +60,8 @@ fn copy(from: &Path, to: &Path) -> Vec<PathBuf> {
         return vec![to.into()];
     }
     fs::create_dir_all(to).unwrap();
-    let mut names = Vec::from_iter(fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()));
+    let mut names =
+        Vec::from_iter(fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()));
     names.sort();
     names.iter().flat_map(|name| copy(&from.join(name), &to.join(name))).collect()
 }
@@ -47,7 +73,10 @@ fn check(result: Result<Dataset>) {
     };
     assert_eq!([data.labels.of_node.len(), data.features.rows()], [data.nodes(); 2]);
     assert!(data.ids.as_ref().is_none_or(|ids| ids.iter().count() == data.nodes()));
-    assert!(data.features.width() > 1 << 16 || dense(&gathered(&data.features)).iter().all(|value| value.is_finite()));
+    assert!(
+        data.features.width() > 1 << 16
+            || dense(&gathered(&data.features)).iter().all(|value| value.is_finite())
+    );
 }
 
 proptest! {

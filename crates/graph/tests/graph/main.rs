@@ -97,7 +97,12 @@ fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<
 }
 
 fn open_request(request: &Request, room: &Room) -> Result<Vec<Dataset>> {
-    open_graphs(&halograph_graph::prepare(request, room)?.path, request.directed, request.task, room)
+    open_graphs(
+        &halograph_graph::prepare(request, room)?.path,
+        request.directed,
+        request.task,
+        room,
+    )
 }
 
 fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {

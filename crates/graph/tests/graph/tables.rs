@@ -23,6 +23,7 @@ u17,007,0.5
 u17,007,1500.5
 ";
 
+type Change<'a> = &'a dyn Fn(&str) -> String;
 type File<'a> = (&'a str, &'a str);
 
 pub fn folder(files: &[(&str, impl AsRef<[u8]>)]) -> TempDir {
@@ -71,7 +72,9 @@ fn names(data: &Dataset) -> &[String] {
 /// Each edge as `source>target`, sorted.
 fn pairs(data: &Dataset) -> String {
     let (ids, all) = (ids(data), entries(&whole(&data.edges)));
-    let mut all = Vec::from_iter(all.iter().map(|&(to, from, _)| format!("{}>{}", ids[from as usize], ids[to as usize])));
+    let mut all = Vec::from_iter(
+        all.iter().map(|&(to, from, _)| format!("{}>{}", ids[from as usize], ids[to as usize])),
+    );
     all.sort();
     all.join(" ")
 }
@@ -85,7 +88,10 @@ fn assert_says(data: &Dataset, words: &str) {
 fn two_tables_give_ids_features_labels_and_edges() {
     let data = open(&[("nodes.csv", NODES), ("edges.csv", EDGES)], "label=risk").unwrap();
     assert_eq!(ids(&data), ["u17", "007", "7", "9007199254740993", "é x", "3702"]);
-    assert_eq!(entries(&whole(&data.edges)), [(1, 0, 1500.5), (2, 1, 1.25), (3, 2, 2.0), (5, 4, 1.0)]);
+    assert_eq!(
+        entries(&whole(&data.edges)),
+        [(1, 0, 1500.5), (2, 1, 1.25), (3, 2, 2.0), (5, 4, 1.0)]
+    );
     assert_eq!(names(&data), ["None", "high", "low"]);
     assert_eq!(data.labels.of_node, [2, 0, 2, UNLABELLED, 1, 1]);
     // The age has the mean 30 and the deviation √200. Then come its blank, DE, NA, a and b.
@@ -99,7 +105,13 @@ fn two_tables_give_ids_features_labels_and_edges() {
         [-2. * step, 0., 0., 0., 0., 0.],
     ];
     assert_close(&dense(&gathered(&data.features)), expected.as_flattened());
-    for words in ["\"id\" is the id", "numbers with blanks: \"age\"", "categories: \"country\"", "lists: \"tags\"", "merged 1 repeated"] {
+    for words in [
+        "\"id\" is the id",
+        "numbers with blanks: \"age\"",
+        "categories: \"country\"",
+        "lists: \"tags\"",
+        "merged 1 repeated",
+    ] {
         assert_says(&data, words);
     }
 }
@@ -107,44 +119,74 @@ fn two_tables_give_ids_features_labels_and_edges() {
 #[test]
 fn files_as_people_save_them_give_the_clean_files_result() {
     let clean = open(&[("nodes.csv", NODES), ("edges.csv", EDGES)], "label=risk").unwrap();
-    let lines = |text: &str, change: &dyn Fn(usize, &str) -> String| String::from_iter(text.lines().enumerate().map(|(at, line)| change(at, line) + "\n"));
+    let lines = |text: &str, change: &dyn Fn(usize, &str) -> String| {
+        String::from_iter(text.lines().enumerate().map(|(at, line)| change(at, line) + "\n"))
+    };
     let commas = |text: &str| ",".repeat(text.lines().next().unwrap().matches(',').count());
-    let changes: [(&str, &dyn Fn(&str) -> String); 18] = [
+    let changes: [(&str, Change); 18] = [
         ("byte-order mark", &|text| format!("\u{feff}{text}")),
         ("CRLF", &|text| text.replace('\n', "\r\n")),
         ("CR", &|text| text.replace('\n', "\r")),
         ("no last line break", &|text| text.trim_end().into()),
         ("tabs", &|text| text.replace(',', "\t")),
-        ("decimal commas", &|text| text.replace(',', ";").replace('.', ",").replace("1500", "1.500")),
+        ("decimal commas", &|text| {
+            text.replace(',', ";").replace('.', ",").replace("1500", "1.500")
+        }),
         ("sep=", &|text| format!("sep=;\n{}", text.replace(',', ";"))),
         ("quotes", &|text| lines(text, &|_, line| format!("\"{}\"", line.replace(',', "\",\"")))),
         ("spaces", &|text| text.replace(',', " , ")),
-        ("capitals", &|text| lines(text, &|at, line| if at == 0 { line.to_uppercase() } else { line.into() })),
+        ("capitals", &|text| {
+            lines(text, &|at, line| if at == 0 { line.to_uppercase() } else { line.into() })
+        }),
         ("blank rows", &|text| lines(text, &|_, line| format!("\n{line}\n{}", commas(text)))),
         ("a title", &|text| format!("Accounts of June\nExported by Finance\n\n{text}")),
         ("a padded title", &|text| format!("Accounts of June{0}\n{0}\n{text}", commas(text))),
         ("comments", &|text| format!("# one, two, three\n# four\n{text}")),
-        ("an index", &|text| lines(text, &|at, line| format!("{},{line}", at.checked_sub(1).map_or(String::new(), |at| at.to_string())))),
-        ("R's row labels", &|text| lines(text, &|at, line| if at == 0 { line.into() } else { format!("{at},{line}") })),
+        ("an index", &|text| {
+            lines(text, &|at, line| {
+                format!("{},{line}", at.checked_sub(1).map_or(String::new(), |at| at.to_string()))
+            })
+        }),
+        ("R's row labels", &|text| {
+            lines(text, &|at, line| if at == 0 { line.into() } else { format!("{at},{line}") })
+        }),
         ("empty columns", &|text| text.replace('\n', ",,\n")),
         ("whole numbers as floats", &|text| text.replace("3702", "3702.0")),
     ];
     let check = |what: &str, files: [(&str, Vec<u8>); 2]| {
-        let data = open_folder(folder(&files).path(), "label=risk", None).unwrap_or_else(|error| panic!("{what}: {error}"));
-        assert_eq!((data.fingerprint(), names(&data)), (clean.fingerprint(), names(&clean)), "{what}: {:#?}", data.notes);
+        let data = open_folder(folder(&files).path(), "label=risk", None)
+            .unwrap_or_else(|error| panic!("{what}: {error}"));
+        assert_eq!(
+            (data.fingerprint(), names(&data)),
+            (clean.fingerprint(), names(&clean)),
+            "{what}: {:#?}",
+            data.notes
+        );
     };
     for (what, change) in changes {
         check(what, [("nodes.csv", change(NODES).into()), ("edges.csv", EDGES.into())]);
         check(what, [("nodes.csv", NODES.into()), ("edges.csv", change(EDGES).into())]);
     }
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
-    check("UTF-16", [("Nodes.TXT", utf16(NODES, u16::to_le_bytes)), ("Edges.CSV", utf16(EDGES, u16::to_be_bytes))]);
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+    };
+    check(
+        "UTF-16",
+        [
+            ("Nodes.TXT", utf16(NODES, u16::to_le_bytes)),
+            ("Edges.CSV", utf16(EDGES, u16::to_be_bytes)),
+        ],
+    );
     let gzipped = |text: &str| {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
         encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
     };
     check("gzip", [("nodes.csv.gz", gzipped(NODES)), ("edges.csv.gz", gzipped(EDGES))]);
-    check("Parquet", ["nodes.parquet", "edges.parquet"].map(|name| (name, fs::read(fixture("parquet").join(name)).unwrap())));
+    check(
+        "Parquet",
+        ["nodes.parquet", "edges.parquet"]
+            .map(|name| (name, fs::read(fixture("parquet").join(name)).unwrap())),
+    );
 }
 
 #[test]
@@ -171,11 +213,19 @@ fn a_table_of_edges_alone_has_a_header_only_if_it_looks_like_one() {
 fn without_features_a_node_is_known_by_its_degree_and_its_neighbours_in_any_export() {
     let labels = ("labels.csv", "id,class\na,x\nb,y\n");
     let data = open(&[("edges.csv", "from,to\na,c\nb,c\nc,d\n"), labels], "").unwrap();
-    assert_eq!((ids(&data).concat().as_str(), &data.labels.of_node[..]), ("abcd", &[0, 1, UNLABELLED, UNLABELLED][..]));
+    assert_eq!(
+        (ids(&data).concat().as_str(), &data.labels.of_node[..]),
+        ("abcd", &[0, 1, UNLABELLED, UNLABELLED][..])
+    );
     assert_says(&data, "added 2 nodes that only the edges name");
     let later = folder(&[("edges.csv", "from,to\nz,y\nb,new\na,new\n")]);
     let later = open_folder(later.path(), "", Some(&data.encoding)).unwrap();
-    let row = |data: &Dataset, id: &str| data.features.gather(&[ids(data).iter().position(|it| it == id).unwrap() as u32]).map(|row| dense(&row)).unwrap();
+    let row = |data: &Dataset, id: &str| {
+        data.features
+            .gather(&[ids(data).iter().position(|it| it == id).unwrap() as u32])
+            .map(|row| dense(&row))
+            .unwrap()
+    };
     assert_eq!(row(&data, "c"), row(&later, "new"));
     assert_eq!(row(&data, "a"), row(&later, "z"));
     assert_ne!(row(&data, "c"), row(&data, "d"));
@@ -185,33 +235,66 @@ fn without_features_a_node_is_known_by_its_degree_and_its_neighbours_in_any_expo
 fn a_later_export_is_encoded_as_the_first_was() {
     let first = open(&[("nodes.csv", NODES), ("edges.csv", EDGES)], "label=risk").unwrap();
     let encoding: Encoding = first.encoding.to_json().parse().unwrap();
-    let later = |nodes: &str| open_folder(folder(&[("nodes.csv", nodes), ("edges.csv", "source,target\nx,y\n")]).path(), "label=risk", Some(&encoding));
+    let later = |nodes: &str| {
+        open_folder(
+            folder(&[("nodes.csv", nodes), ("edges.csv", "source,target\nx,y\n")]).path(),
+            "label=risk",
+            Some(&encoding),
+        )
+    };
     let data = later("Tags,new,ID,Country,Age\nb|z,1,x,JP,30\n,2,y,NA,1e9\n").unwrap();
-    assert_close(&dense(&gathered(&data.features)), &[0., 0., 0., 0., 0., 1., 10., 0., 0., 1., 0., 0.]);
+    assert_close(
+        &dense(&gathered(&data.features)),
+        &[0., 0., 0., 0., 0., 1., 10., 0., 0., 1., 0., 0.],
+    );
     assert_says(&data, "the model does not know, such as \"JP\" in line 2");
     assert_eq!(data.encoding, first.encoding);
     assert_refused(later("id,country,tags\nx,,\ny,,\n"), &["no column \"age\"", "trained on"]);
-    assert_refused(later("id,age,country,tags\nx,old,,\ny,young,,\n"), &["nodes.csv line 2", "\"old\"", "numbers"]);
+    assert_refused(
+        later("id,age,country,tags\nx,old,,\ny,young,,\n"),
+        &["nodes.csv line 2", "\"old\"", "numbers"],
+    );
 }
 
 #[test]
 fn labels_are_a_class_several_or_a_number() {
     let labelled = |header: &str, cells: [&str; 3], words: &str| {
-        let rows = String::from_iter(cells.iter().zip(1..).map(|(cell, id)| format!("{id};{cell}\n")));
+        let rows =
+            String::from_iter(cells.iter().zip(1..).map(|(cell, id)| format!("{id};{cell}\n")));
         open(&[("nodes.csv", &format!("id;{header}\n{rows}")), ("edges.csv", "1,2\n")], words)
     };
     let data = labelled("y", ["10", "9.0", "-1"], "").unwrap();
-    assert_eq!((names(&data).join(" ").as_str(), &data.labels.of_node[..]), ("-1 9 10", &[2, 1, 0][..]));
+    assert_eq!(
+        (names(&data).join(" ").as_str(), &data.labels.of_node[..]),
+        ("-1 9 10", &[2, 1, 0][..])
+    );
     let data = labelled("y", ["b|a", "[]", "b"], "").unwrap();
-    assert_eq!((data.labels.task, names(&data).concat().as_str(), &data.labels.values[..]), (Task::Multilabel, "ab", &[1., 1., 0., 0., 0., 1.][..]));
+    assert_eq!(
+        (data.labels.task, names(&data).concat().as_str(), &data.labels.values[..]),
+        (Task::Multilabel, "ab", &[1., 1., 0., 0., 0., 1.][..])
+    );
     let data = labelled("p;q", ["TRUE;0", "no;1", "1;yes"], "label=p,q").unwrap();
-    assert_eq!((names(&data).concat().as_str(), &data.labels.values[..]), ("pq", &[1., 0., 0., 1., 1., 1.][..]));
-    for (cells, words) in [(["99,5", "NA", "300,5"], ""), (["99.5", "", "300.5"], "task=regression")] {
+    assert_eq!(
+        (names(&data).concat().as_str(), &data.labels.values[..]),
+        ("pq", &[1., 0., 0., 1., 1., 1.][..])
+    );
+    for (cells, words) in
+        [(["99,5", "NA", "300,5"], ""), (["99.5", "", "300.5"], "task=regression")]
+    {
         let data = labelled("y", cells, words).unwrap();
-        assert_eq!((data.labels.task, [0, 2].map(|at| data.labels.values[at])), (Task::Regression, [-1.0, 1.0]));
-        assert_eq!((data.labels.of_node[1], &data.encoding.labels.unwrap().scales[..]), (UNLABELLED, &[[200.0, 100.5]][..]));
+        assert_eq!(
+            (data.labels.task, [0, 2].map(|at| data.labels.values[at])),
+            (Task::Regression, [-1.0, 1.0])
+        );
+        assert_eq!(
+            (data.labels.of_node[1], &data.encoding.labels.unwrap().scales[..]),
+            (UNLABELLED, &[[200.0, 100.5]][..])
+        );
     }
-    assert_refused(labelled("y", ["1", "much", "2"], "task=regression"), &["nodes.csv line 3", "\"much\"", "a number"]);
+    assert_refused(
+        labelled("y", ["1", "much", "2"], "task=regression"),
+        &["nodes.csv line 3", "\"much\"", "a number"],
+    );
     assert_refused(labelled("p;q", ["a;c"; 3], ""), &["label=", "\"id\", \"p\", \"q\""]);
 }
 
@@ -219,24 +302,52 @@ fn labels_are_a_class_several_or_a_number() {
 fn a_split_comes_from_columns_or_files_and_is_no_feature() {
     let edges = ("edges.csv", "a,b\nb,c\nc,d\n");
     let nodes = |header: &str, cells: [&str; 4]| {
-        let rows = ["a,1,x", "b,2,y", "c,3,x", "d,4,y"].iter().zip(cells).map(|(row, cell)| format!("{row},{cell}\n"));
+        let rows = ["a,1,x", "b,2,y", "c,3,x", "d,4,y"]
+            .iter()
+            .zip(cells)
+            .map(|(row, cell)| format!("{row},{cell}\n"));
         format!("id,size,label,{header}\n{}", String::from_iter(rows))
     };
     let (plain, named) = (nodes("", [""; 4]), nodes("Split", ["Train", "valid", "TEST", ""]));
-    let (masks, own) = (nodes("train_mask,val_mask,test_mask", ["True,False,False", "0,1,0", ",,1", ",,"]), named.replace("Split", "use"));
+    let (masks, own) = (
+        nodes("train_mask,val_mask,test_mask", ["True,False,False", "0,1,0", ",,1", ",,"]),
+        named.replace("Split", "use"),
+    );
     for (files, words) in [
         (&[edges, ("nodes.csv", &named)][..], ""),
         (&[edges, ("nodes.csv", &own)], "split_column=use"),
         (&[edges, ("nodes.csv", &masks)], ""),
-        (&[edges, ("nodes.csv", &plain), ("train.txt", "a\n"), ("val.txt", "id\nb\n"), ("test.txt", "Node_idx\n2\n")], ""),
+        (
+            &[
+                edges,
+                ("nodes.csv", &plain),
+                ("train.txt", "a\n"),
+                ("val.txt", "id\nb\n"),
+                ("test.txt", "Node_idx\n2\n"),
+            ],
+            "",
+        ),
     ] {
         let data = open(files, words).unwrap();
         let split = data.labels.split(0, 0).unwrap();
-        assert_eq!((split.train, split.val, split.test, data.features.width()), (vec![0], vec![1], vec![2], 1), "{files:?}");
+        assert_eq!(
+            (split.train, split.val, split.test, data.features.width()),
+            (vec![0], vec![1], vec![2], 1),
+            "{files:?}"
+        );
     }
-    assert_refused(open(&[edges, ("nodes.csv", &named.replace("valid", "later"))], ""), &["line 3", "\"later\"", "train, val or test"]);
-    assert_refused(open(&[edges, ("nodes.csv", &plain), ("train.txt", "a\nz\n")], ""), &["train.txt line 2", "\"z\""]);
-    assert_refused(open(&[edges, ("nodes.csv", &named)], "features=size,label"), &["\"label\"", "cannot be a feature"]);
+    assert_refused(
+        open(&[edges, ("nodes.csv", &named.replace("valid", "later"))], ""),
+        &["line 3", "\"later\"", "train, val or test"],
+    );
+    assert_refused(
+        open(&[edges, ("nodes.csv", &plain), ("train.txt", "a\nz\n")], ""),
+        &["train.txt line 2", "\"z\""],
+    );
+    assert_refused(
+        open(&[edges, ("nodes.csv", &named)], "features=size,label"),
+        &["\"label\"", "cannot be a feature"],
+    );
 }
 
 #[test]
@@ -251,17 +362,31 @@ fn a_file_of_features_finds_its_nodes_by_id_or_by_order() {
         ("features.tsv", "c\t0\t1\na\t1\t1\n"),
     ] {
         let data = open(&[base[0], base[1], file], "").unwrap();
-        assert_eq!(dense(&gathered(&data.features)), [1., 1., 0., 0., 0., 1.], "{file:?}: {:#?}", data.notes);
+        assert_eq!(
+            dense(&gathered(&data.features)),
+            [1., 1., 0., 0., 0., 1.],
+            "{file:?}: {:#?}",
+            data.notes
+        );
     }
     let folder = folder(&base);
     save_matrix(folder.path(), "x", [3, 2], true, |node, column| (10 * node + column) as f64);
-    assert_eq!(dense(&gathered(&open_folder(folder.path(), "", None).unwrap().features)), [0., 1., 10., 11., 20., 21.]);
-    assert_refused(open(&[base[0], base[1], ("features.csv", "0.5,1\n0.25,0\n")], ""), &["features.csv", "2 rows", "3 nodes"]);
+    assert_eq!(
+        dense(&gathered(&open_folder(folder.path(), "", None).unwrap().features)),
+        [0., 1., 10., 11., 20., 21.]
+    );
+    assert_refused(
+        open(&[base[0], base[1], ("features.csv", "0.5,1\n0.25,0\n")], ""),
+        &["features.csv", "2 rows", "3 nodes"],
+    );
 }
 
 #[test]
 fn in_a_file_without_ids_a_blank_line_is_a_node_without_a_label() {
-    let texts = ("features.txt", "The cat sat on the mat all day\nA dog\nTHE MAT, the cat! day all on sat\n");
+    let texts = (
+        "features.txt",
+        "The cat sat on the mat all day\nA dog\nTHE MAT, the cat! day all on sat\n",
+    );
     let data = open(&[("graph.txt", "0\t2\n"), texts, ("group.txt", "4\n\n5\n")], "").unwrap();
     assert_eq!(data.labels.of_node, [0, UNLABELLED, 1]);
     let rows = [0, 1, 2].map(|node| dense(&data.features.gather(&[node]).unwrap()));
@@ -274,24 +399,59 @@ fn an_error_names_the_file_the_line_and_the_value() {
     let (long, wide) = ("x".repeat((1 << 20) + 1), ",".repeat(1 << 16));
     let many = String::from_iter((0..=1 << 16).map(|id| format!("{id},c{id}\n")));
     for (nodes, edges, words) in [
-        (NODES.into(), format!("{EDGES}\r\n\nu17,u18,1\nu19,7,1\n"), &["edges.csv line 9", "\"u18\" is not in", "2 such edges"][..]),
-        (NODES.into(), format!("{EDGES}7,7,-3\n"), &["edges.csv line 7", "\"-3\"", "ignore=weight"]),
+        (
+            NODES.into(),
+            format!("{EDGES}\r\n\nu17,u18,1\nu19,7,1\n"),
+            &["edges.csv line 9", "\"u18\" is not in", "2 such edges"][..],
+        ),
+        (
+            NODES.into(),
+            format!("{EDGES}7,7,-3\n"),
+            &["edges.csv line 7", "\"-3\"", "ignore=weight"],
+        ),
         (NODES.into(), "a,b,c\n7,7,7\n".into(), &["source= and target=", "\"a\", \"b\", \"c\""]),
         (NODES.into(), String::new(), &["edges.csv", "is empty"]),
-        (format!("{NODES}\"a\nb\",1,DE,a,low\n7,1,DE,a,low\n"), EDGES.into(), &["nodes.csv line 10", "\"7\"", "line 4"]),
-        (format!("{NODES}x,1,DE,a,low,more\n"), EDGES.into(), &["nodes.csv line 8", "6 fields", "\"more\""]),
-        (format!("{NODES}x,1,DE,a,\"low\ny,1,DE,a,low\n"), EDGES.into(), &["nodes.csv line 8", "never closed"]),
+        (
+            format!("{NODES}\"a\nb\",1,DE,a,low\n7,1,DE,a,low\n"),
+            EDGES.into(),
+            &["nodes.csv line 10", "\"7\"", "line 4"],
+        ),
+        (
+            format!("{NODES}x,1,DE,a,low,more\n"),
+            EDGES.into(),
+            &["nodes.csv line 8", "6 fields", "\"more\""],
+        ),
+        (
+            format!("{NODES}x,1,DE,a,\"low\ny,1,DE,a,low\n"),
+            EDGES.into(),
+            &["nodes.csv line 8", "never closed"],
+        ),
         (format!("{NODES}x,1,{long},a,low\n"), EDGES.into(), &["nodes.csv line 8", "1 MiB"]),
-        (format!("id{wide}risk\n1{wide}a\n"), EDGES.into(), &["nodes.csv line 1", "65,536 columns"]),
+        (
+            format!("id{wide}risk\n1{wide}a\n"),
+            EDGES.into(),
+            &["nodes.csv line 1", "65,536 columns"],
+        ),
         (format!("id,risk\n{many}"), "1,2\n".into(), &["nodes.csv line 65538", "65536 classes"]),
-        (NODES.replace("risk", "danger"), EDGES.into(), &["no column \"risk\"", "label=", "\"danger\""]),
+        (
+            NODES.replace("risk", "danger"),
+            EDGES.into(),
+            &["no column \"risk\"", "label=", "\"danger\""],
+        ),
     ] {
         assert_refused(open(&[("nodes.csv", &nodes), ("edges.csv", &edges)], "label=risk"), words);
     }
     let latin = folder(&[("edges.csv", b"source,target\na,b\nb,caf\xe9\n")]);
     assert_refused(open_folder(latin.path(), "", None), &["edges.csv line 3", "caf", "UTF-8"]);
-    assert_refused(open(&[("edges.csv", EDGES), ("links.csv", EDGES)], ""), &["edges.csv, links.csv", "edges="]);
-    let repeated = open(&[("nodes.csv", &format!("{NODES}3702.0,10,,c,high\n,1,,,low\n")), ("edges.csv", EDGES)], "label=risk").unwrap();
+    assert_refused(
+        open(&[("edges.csv", EDGES), ("links.csv", EDGES)], ""),
+        &["edges.csv, links.csv", "edges="],
+    );
+    let repeated = open(
+        &[("nodes.csv", &format!("{NODES}3702.0,10,,c,high\n,1,,,low\n")), ("edges.csv", EDGES)],
+        "label=risk",
+    )
+    .unwrap();
     assert_says(&repeated, "merged 1 rows that repeat an earlier one");
     assert_says(&repeated, "left out 1 rows without an id");
 }
@@ -302,15 +462,19 @@ fn the_cache_serves_tables_until_they_or_their_settings_change() {
     let room = Room { cache: Some(folder.path().join("cache")), ..room(folder.path(), 1 << 30) };
     // A mark in the entry tells whether it was written anew.
     let open = |words: &str, encoding: Option<&Encoding>| {
-        let request = Request { tables: &settings(words), encoding, ..Request::new(folder.path(), false) };
+        let request =
+            Request { tables: &settings(words), encoding, ..Request::new(folder.path(), false) };
         let prepared = halograph_graph::prepare(&request, &room).unwrap();
-        let index = fs::File::options().write(true).open(prepared.path.join("graph.halograph")).unwrap();
+        let index =
+            fs::File::options().write(true).open(prepared.path.join("graph.halograph")).unwrap();
         let is_reused = index.metadata().unwrap().modified().unwrap() == std::time::UNIX_EPOCH;
         index.set_modified(std::time::UNIX_EPOCH).unwrap();
         (is_reused, open_one(&prepared.path, false, &room).unwrap())
     };
     let (is_reused, first) = open("label=risk", None);
-    assert!(!is_reused && open("label=risk", None).0 && open("label=risk", Some(&first.encoding)).0);
+    assert!(
+        !is_reused && open("label=risk", None).0 && open("label=risk", Some(&first.encoding)).0
+    );
     assert!(!open("label=country", None).0 && !open("label=risk", Some(&first.encoding)).0);
     // What was read for a prediction has no labels.
     assert_same(&open("label=risk", None).1, &first);

@@ -91,7 +91,8 @@ impl Checkpoint {
     fn suits(&self, encoding: &Encoding) -> bool {
         let labels = encoding.labels.as_ref();
         (!encoding.is_of_tables() || encoding.width() == self.features)
-            && labels.is_none_or(|labels| labels.task == self.task && labels.names.len() >= self.classes)
+            && labels
+                .is_none_or(|labels| labels.task == self.task && labels.names.len() >= self.classes)
     }
 
     fn layout(&self) -> Result<Layout> {
@@ -130,7 +131,8 @@ impl Checkpoint {
         ];
         let of_encoder =
             self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
-        let encoding = (self.encoding != Encoding::default()).then(|| ("encoding", self.encoding.to_json()));
+        let encoding =
+            (self.encoding != Encoding::default()).then(|| ("encoding", self.encoding.to_json()));
         let metadata = metadata.into_iter().chain(of_encoder).chain(encoding);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
@@ -171,7 +173,8 @@ impl Checkpoint {
             tensors: part.tensors()?,
         };
         if state.metadata.contains_key(&format!("{prefix}encoding")) {
-            checkpoint.encoding = part.field_if("encoding", |encoding| checkpoint.suits(encoding))?;
+            checkpoint.encoding =
+                part.field_if("encoding", |encoding| checkpoint.suits(encoding))?;
         }
         check(&checkpoint.layout()?, &checkpoint.tensors)?;
         Ok(checkpoint)

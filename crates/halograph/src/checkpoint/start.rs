@@ -61,7 +61,9 @@ impl Checkpoint {
             }
         }
         if earlier.encoding.is_of_tables() && earlier.encoding != self.encoding {
-            tell(Event::Warning("the weights were trained on tables that were encoded in another way, so they may not suit these"));
+            tell(Event::Warning(
+                "the weights were trained on tables that were encoded in another way, so they may not suit these",
+            ));
         }
         // A new `Network` has seen no graph, and has 0.
         if earlier.mean_log_degree > 0.0 {

@@ -32,25 +32,55 @@ const ENTRIES: [Entry; 14] = [
     entry("citeseer", "Planetoid/CiteSeer", Source::Planetoid),
     entry("pubmed", "Planetoid/PubMed", Source::Planetoid),
     entry("coauthor-cs", "Coauthor/CS", Source::File(GNN_BENCHMARK, "ms_academic_cs.npz")),
-    entry("coauthor-physics", "Coauthor/Physics", Source::File(GNN_BENCHMARK, "ms_academic_phy.npz")),
-    entry("amazon-computers", "Amazon/Computers", Source::File(GNN_BENCHMARK, "amazon_electronics_computers.npz")),
-    entry("amazon-photo", "Amazon/Photo", Source::File(GNN_BENCHMARK, "amazon_electronics_photo.npz")),
+    entry(
+        "coauthor-physics",
+        "Coauthor/Physics",
+        Source::File(GNN_BENCHMARK, "ms_academic_phy.npz"),
+    ),
+    entry(
+        "amazon-computers",
+        "Amazon/Computers",
+        Source::File(GNN_BENCHMARK, "amazon_electronics_computers.npz"),
+    ),
+    entry(
+        "amazon-photo",
+        "Amazon/Photo",
+        Source::File(GNN_BENCHMARK, "amazon_electronics_photo.npz"),
+    ),
     entry("wikics", "WIKICS", Source::File(WIKICS, "data.json")),
     entry("ppi", "PPI", Source::File(DGL, "ppi.zip")),
     entry("arxiv", "OGB/ogbn_arxiv", Source::File(OGB, "arxiv.zip")),
     entry("products", "OGB/ogbn_products", Source::File(OGB, "products.zip")),
-    entry("flickr", "Flickr", Source::Drive([
-        "1crmsTbd1-2sEXsGwa2IKnIB7Zd3TmUsy", "1join-XdvX3anJU_MLVtick7MgeAQiWIZ",
-        "1uxIkbtg5drHTsKt-PAsZZ4_yJmgFmle9", "1htXCtuktuCW8TR8KiKfrFDAxUgekQoV7",
-    ])),
-    entry("yelp", "YELP", Source::Drive([
-        "1Juwx8HtDwSzmVIJ31ooVa1WljI4U5JnA", "1Zy6BZH_zLEjKlEFSduKE5tV9qqA_8VtM",
-        "1VUcBGr0T0-klqerjAjxRmAqFuld_SMWU", "1NI5pa5Chpd-52eSmLW60OnB3WS5ikxq_",
-    ])),
-    entry("reddit", "Reddit2", Source::Drive([
-        "1sncK996BM5lpuDf75lDFqCiDZyErc1c2", "1ZsHaJ0ussP1W722krmEIp_8pwKAoi5b3",
-        "1JF3Pjv9OboMNYs2aXRQGbJbc4t_nDd5u", "1nJIKd77lcAGU4j-kVNx_AIGEkveIKz3A",
-    ])),
+    entry(
+        "flickr",
+        "Flickr",
+        Source::Drive([
+            "1crmsTbd1-2sEXsGwa2IKnIB7Zd3TmUsy",
+            "1join-XdvX3anJU_MLVtick7MgeAQiWIZ",
+            "1uxIkbtg5drHTsKt-PAsZZ4_yJmgFmle9",
+            "1htXCtuktuCW8TR8KiKfrFDAxUgekQoV7",
+        ]),
+    ),
+    entry(
+        "yelp",
+        "YELP",
+        Source::Drive([
+            "1Juwx8HtDwSzmVIJ31ooVa1WljI4U5JnA",
+            "1Zy6BZH_zLEjKlEFSduKE5tV9qqA_8VtM",
+            "1VUcBGr0T0-klqerjAjxRmAqFuld_SMWU",
+            "1NI5pa5Chpd-52eSmLW60OnB3WS5ikxq_",
+        ]),
+    ),
+    entry(
+        "reddit",
+        "Reddit2",
+        Source::Drive([
+            "1sncK996BM5lpuDf75lDFqCiDZyErc1c2",
+            "1ZsHaJ0ussP1W722krmEIp_8pwKAoi5b3",
+            "1JF3Pjv9OboMNYs2aXRQGbJbc4t_nDd5u",
+            "1nJIKd77lcAGU4j-kVNx_AIGEkveIKz3A",
+        ]),
+    ),
 ];
 
 pub(super) fn find(dataset: &str) -> Option<&'static Entry> {
@@ -68,8 +98,10 @@ impl Entry {
             }
             Source::File(site, name) => vec![at(site, name.into())],
             Source::Drive(ids) => {
-                let names = ["adj_full.npz", "feats.npy", "class_map.json", "role.json"].map(String::from);
-                let address = |id| format!("https://drive.usercontent.google.com/download?id={id}&confirm=t");
+                let names =
+                    ["adj_full.npz", "feats.npy", "class_map.json", "role.json"].map(String::from);
+                let address =
+                    |id| format!("https://drive.usercontent.google.com/download?id={id}&confirm=t");
                 names.into_iter().zip(ids.map(address)).collect()
             }
         }

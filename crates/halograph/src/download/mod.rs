@@ -20,8 +20,10 @@ pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) ->
     let own = entry.map_or(dataset, |entry| entry.folder);
     let last = own.rsplit('/').next().unwrap_or(own);
     // OGB's loader for PyG prefers a folder with this ending.
-    let names = [format!("{own}_pyg"), own.into(), format!("{last}_pyg"), last.into(), dataset.into()];
-    let find = || names.iter().filter_map(|name| descend(root, name)).find(|folder| has_files(folder));
+    let names =
+        [format!("{own}_pyg"), own.into(), format!("{last}_pyg"), last.into(), dataset.into()];
+    let find =
+        || names.iter().filter_map(|name| descend(root, name)).find(|folder| has_files(folder));
     if let Some(found) = find() {
         return Ok(found);
     }
@@ -32,7 +34,10 @@ pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) ->
 
     let folder = descend(root, entry.folder).unwrap_or(root.join(entry.folder));
     let staging = folder_of(&folder).join(format!(".halograph-download-{}", entry.name));
-    let lock = || fs::create_dir_all(folder_of(&folder)).and_then(|()| File::create(staging.with_extension("lock")));
+    let lock = || {
+        fs::create_dir_all(folder_of(&folder))
+            .and_then(|()| File::create(staging.with_extension("lock")))
+    };
     let lock = lock().map_err(|cause| unwritable(root, cause))?;
     // Another process may have been fetching it. Some file systems have no locks.
     let _ = lock.lock();
@@ -44,22 +49,34 @@ pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) ->
     let done = download(entry, &staging, &folder, tell);
     let _ = fs::remove_dir_all(&staging);
     done.map(|()| folder).map_err(|error| {
-        Error::failure(format!("{error}; try again, or put the data set in {} yourself", root.join(entry.folder).display()))
+        Error::failure(format!(
+            "{error}; try again, or put the data set in {} yourself",
+            root.join(entry.folder).display()
+        ))
     })
 }
 
-fn download(entry: &Entry, staging: &Path, folder: &Path, tell: &mut dyn FnMut(Event)) -> Result<()> {
-    let (whole, mirror) = (staging.join(entry.name), env::var("HALOGRAPH_MIRROR").ok().filter(|url| !url.is_empty()));
+fn download(
+    entry: &Entry,
+    staging: &Path,
+    folder: &Path,
+    tell: &mut dyn FnMut(Event),
+) -> Result<()> {
+    let (whole, mirror) =
+        (staging.join(entry.name), env::var("HALOGRAPH_MIRROR").ok().filter(|url| !url.is_empty()));
     let raw = whole.join("raw");
     fs::create_dir_all(&raw).map_err(|cause| unwritable(staging, cause))?;
     for (name, url) in entry.files() {
-        let url = mirror.as_ref().map_or(url, |mirror| format!("{}/{}/{name}", mirror.trim_end_matches('/'), entry.name));
+        let url = mirror.as_ref().map_or(url, |mirror| {
+            format!("{}/{}/{name}", mirror.trim_end_matches('/'), entry.name)
+        });
         let is_archive = name.ends_with(".zip");
         let file = if is_archive { staging } else { &raw }.join(name);
         fetch::fetch(&url, &file, tell)?;
         if is_archive {
             let to = if entry.has_own_folder() { staging } else { &raw };
-            let unpack = || zip::ZipArchive::new(io::BufReader::new(File::open(&file)?))?.extract(to);
+            let unpack =
+                || zip::ZipArchive::new(io::BufReader::new(File::open(&file)?))?.extract(to);
             unpack().map_err(|cause| Error::failure(format!("cannot unpack {url}: {cause}")))?;
         }
     }
@@ -77,11 +94,15 @@ fn download(entry: &Entry, staging: &Path, folder: &Path, tell: &mut dyn FnMut(E
 fn descend(root: &Path, path: &str) -> Option<PathBuf> {
     path.split('/').try_fold(root.to_path_buf(), |folder, part| {
         let names = fs::read_dir(&folder).ok()?.flatten().map(|entry| entry.file_name());
-        names.filter(|name| same_name(&name.to_string_lossy(), part)).min().map(|name| folder.join(name))
+        names
+            .filter(|name| same_name(&name.to_string_lossy(), part))
+            .min()
+            .map(|name| folder.join(name))
     })
 }
 
 /// Whether there is a file at `path` or below it.
 fn has_files(path: &Path) -> bool {
-    path.is_file() || fs::read_dir(path).into_iter().flatten().flatten().any(|entry| has_files(&entry.path()))
+    path.is_file()
+        || fs::read_dir(path).into_iter().flatten().flatten().any(|entry| has_files(&entry.path()))
 }

@@ -58,7 +58,11 @@ impl Budget {
 
     /// All that is usable, if that is the `least` for `what`.
     pub fn room_for(&self, what: &str, least: u64) -> Result<Room> {
-        if least > self.usable() { Err(self.refuse(what, least, "")) } else { Ok(self.room(self.usable())) }
+        if least > self.usable() {
+            Err(self.refuse(what, least, ""))
+        } else {
+            Ok(self.room(self.usable()))
+        }
     }
 
     /// The error for `what`, which needs so many `usable` bytes.

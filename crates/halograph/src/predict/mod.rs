@@ -71,7 +71,10 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     let format = Format::choose(&job.out, job.output)?;
     let model_file = Checkpoint::path(&job.run);
     let model = Checkpoint::load(&model_file)?;
-    let trained = job.data.as_ref().map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
+    let trained = job
+        .data
+        .as_ref()
+        .map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
     let config = &Config { task: Some(model.task), ..job.settings.resolve_over(&trained)? };
     let path = job.data.as_ref().unwrap_or(&model.data);
     if path.as_os_str().is_empty() && config.edges.is_none() {
@@ -80,20 +83,24 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     if halograph_graph::is_array_of(path, &job.out) {
         let cause = "is one of the data's own arrays; give --out another file";
         return Err(Error::bad_input(cause).in_file(&job.out));
-    } else if config.with_request(path, Some(&model.encoding), |request| halograph_graph::reads(request, &job.out)) {
-        return Err(Error::bad_input("is one of the data's own files; give --out another").in_file(&job.out));
+    } else if config.with_request(path, Some(&model.encoding), |request| {
+        halograph_graph::reads(request, &job.out)
+    }) {
+        return Err(Error::bad_input("is one of the data's own files; give --out another")
+            .in_file(&job.out));
     }
     setup::on_threads(config, || {
         let embeddings = job.output == Output::Embeddings;
         let purpose = if embeddings { Purpose::Embeddings } else { Purpose::Logits };
         let setup = Setup::new(config, Some(&job.settings), purpose, &mut on_event)?;
-        let mut data = read(path, &model, config, &setup, &mut on_event).map_err(|error| match job.data {
-            None if !path.exists() && !path.as_os_str().is_empty() => {
-                Error::bad_input("the run's data is no longer there; give DATA after RUN")
-                    .in_file(path)
-            }
-            _ => error,
-        })?;
+        let mut data =
+            read(path, &model, config, &setup, &mut on_event).map_err(|error| match job.data {
+                None if !path.exists() && !path.as_os_str().is_empty() => {
+                    Error::bad_input("the run's data is no longer there; give DATA after RUN")
+                        .in_file(path)
+                }
+                _ => error,
+            })?;
         check_fit(&model, &data, path)?;
         let (nodes, ids) = (data.nodes(), data.ids.take());
         let mut engine = setup.engines(vec![data], model.ends(), None, &mut on_event)?.0.remove(0);
@@ -135,9 +142,15 @@ fn read(
 fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
     if !data.encoding.has_features_of(&model.encoding) {
         let cause = match (data.encoding.is_of_tables(), model.encoding.is_of_tables()) {
-            (true, true) => "was imported with another encoding of its columns than the model has; give its tables",
-            (_, true) => "has no tables, and the model was trained on tables; give such data, or train on this",
-            _ => "was imported from tables, but the model was trained on arrays; give such data, or train on this",
+            (true, true) => {
+                "was imported with another encoding of its columns than the model has; give its tables"
+            }
+            (_, true) => {
+                "has no tables, and the model was trained on tables; give such data, or train on this"
+            }
+            _ => {
+                "was imported from tables, but the model was trained on arrays; give such data, or train on this"
+            }
         };
         return Err(Error::bad_input(cause).in_file(path));
     }

@@ -6,7 +6,12 @@ use super::sheet::{Meaning, argmax};
 use crate::task::Task;
 
 /// For so many `nodes`, of which each has `width` values. Without a `meaning`, those are written as they are.
-pub(super) fn write_header(file: &mut impl Write, meaning: Option<&Meaning>, nodes: usize, width: usize) -> io::Result<()> {
+pub(super) fn write_header(
+    file: &mut impl Write,
+    meaning: Option<&Meaning>,
+    nodes: usize,
+    width: usize,
+) -> io::Result<()> {
     let task = meaning.map(|meaning| meaning.task);
     let shape = match (task, width) {
         (Some(Task::Classes), _) | (Some(_), 1) => format!("{nodes},"),
@@ -24,10 +29,19 @@ pub(super) fn write_header(file: &mut impl Write, meaning: Option<&Meaning>, nod
     writeln!(file, "{fields:117}")
 }
 
-pub(super) fn write_rows(file: &mut impl Write, meaning: Option<&Meaning>, values: &[f32], width: usize) -> io::Result<()> {
+pub(super) fn write_rows(
+    file: &mut impl Write,
+    meaning: Option<&Meaning>,
+    values: &[f32],
+    width: usize,
+) -> io::Result<()> {
     match meaning.map(|meaning| meaning.task) {
-        Some(Task::Classes) => values.chunks(width).try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes())),
-        Some(Task::Multilabel) => values.iter().try_for_each(|&logit| file.write_all(&[u8::from(logit > 0.0)])),
+        Some(Task::Classes) => values
+            .chunks(width)
+            .try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes())),
+        Some(Task::Multilabel) => {
+            values.iter().try_for_each(|&logit| file.write_all(&[u8::from(logit > 0.0)]))
+        }
         _ => values.iter().try_for_each(|value| file.write_all(&value.to_le_bytes())),
     }
 }

@@ -34,7 +34,13 @@ impl Format {
         }
     }
 
-    pub fn write(self, path: &Path, model: &Checkpoint, ids: Option<&Ids>, output: &engine::Output) -> Result<()> {
+    pub fn write(
+        self,
+        path: &Path,
+        model: &Checkpoint,
+        ids: Option<&Ids>,
+        output: &engine::Output,
+    ) -> Result<()> {
         let meaning = &Meaning { task: model.task, encoding: model.encoding.labels.as_ref() };
         let ((nodes, width), mut first, mut ids) = (output.shape(), 0, ids.map(Ids::iter));
         let mut next = |rows: Result<Vec<f32>>| {
@@ -53,8 +59,14 @@ impl Format {
         };
         // A fault of the model or of the data is not one of the file.
         let mut failure = Ok(());
-        let bands = output.bands().map(|rows| next(rows).map_err(|error| failure = Err(error)).map_err(|()| io::Error::from(ErrorKind::Other)));
-        let sheet = |band: io::Result<(Cells, Vec<f32>)>| band.map(|(ids, rows)| meaning.sheet(ids, &rows, width));
+        let bands = output.bands().map(|rows| {
+            next(rows)
+                .map_err(|error| failure = Err(error))
+                .map_err(|()| io::Error::from(ErrorKind::Other))
+        });
+        let sheet = |band: io::Result<(Cells, Vec<f32>)>| {
+            band.map(|(ids, rows)| meaning.sheet(ids, &rows, width))
+        };
         let written = write_atomically(path, |file| match self {
             Format::Csv => table::write_csv(file, bands.map(sheet)),
             Format::Parquet => table::write_parquet(file, bands.map(sheet)),
@@ -73,8 +85,14 @@ fn check(rows: &[f32], ids: &Cells, first: usize, width: usize) -> Result<()> {
     if ids.len() * width != rows.len() {
         return Err(Error::bad_input("the data has fewer ids than nodes; import it again"));
     }
-    let Some(row) = rows.iter().position(|value| !value.is_finite()).map(|at| at / width) else { return Ok(()) };
-    let node = if let Cells::Text(ids) = ids { format!("{:?}", ids[row]) } else { format!("{}", first + row) };
+    let Some(row) = rows.iter().position(|value| !value.is_finite()).map(|at| at / width) else {
+        return Ok(());
+    };
+    let node = if let Cells::Text(ids) = ids {
+        format!("{:?}", ids[row])
+    } else {
+        format!("{}", first + row)
+    };
     Err(Error::failure(format!(
         "the model's output for node {node} is NaN or infinite; check that the features have the scale \
          of those it was trained on"

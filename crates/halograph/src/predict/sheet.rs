@@ -54,13 +54,22 @@ impl Meaning<'_> {
                     row.iter().map(|logit| (logit - largest).exp()).sum::<f32>().recip()
                 };
                 sheet.push(("prediction".into(), classes));
-                sheet.push(("probability".into(), Cells::Real(rows.clone().map(probability).collect())));
+                sheet.push((
+                    "probability".into(),
+                    Cells::Real(rows.clone().map(probability).collect()),
+                ));
             }
             Task::Multilabel => {
-                sheet.extend(each("prediction", |logits| Cells::Whole(logits.map(|logit| (logit > 0.0).into()).collect())));
-                sheet.extend(each("probability", |logits| Cells::Real(logits.map(|logit| (1.0 + (-logit).exp()).recip()).collect())));
+                sheet.extend(each("prediction", |logits| {
+                    Cells::Whole(logits.map(|logit| (logit > 0.0).into()).collect())
+                }));
+                sheet.extend(each("probability", |logits| {
+                    Cells::Real(logits.map(|logit| (1.0 + (-logit).exp()).recip()).collect())
+                }));
             }
-            Task::Regression => sheet.extend(each("prediction", |values| Cells::Real(values.collect()))),
+            Task::Regression => {
+                sheet.extend(each("prediction", |values| Cells::Real(values.collect())))
+            }
         }
         sheet
     }

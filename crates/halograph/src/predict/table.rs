@@ -12,7 +12,10 @@ use parquet::schema::types::Type;
 use super::sheet::{Cells, Sheet};
 
 /// All `sheets` have the same columns.
-pub(super) fn write_csv(file: impl Write, sheets: impl Iterator<Item = io::Result<Sheet>>) -> io::Result<()> {
+pub(super) fn write_csv(
+    file: impl Write,
+    sheets: impl Iterator<Item = io::Result<Sheet>>,
+) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(file);
     for (number, sheet) in sheets.enumerate() {
         let sheet = sheet?;
@@ -32,12 +35,16 @@ pub(super) fn write_csv(file: impl Write, sheets: impl Iterator<Item = io::Resul
 
 /// An apostrophe keeps a spreadsheet from running text as a formula. A signed number is none.
 fn as_text(text: &str) -> String {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse().is_ok_and(f64::is_finite);
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && !text.parse().is_ok_and(f64::is_finite);
     if is_formula { format!("'{text}") } else { text.into() }
 }
 
 /// Each sheet is a row group. There must be one.
-pub(super) fn write_parquet(file: impl Write + Send, mut sheets: impl Iterator<Item = io::Result<Sheet>>) -> io::Result<()> {
+pub(super) fn write_parquet(
+    file: impl Write + Send,
+    mut sheets: impl Iterator<Item = io::Result<Sheet>>,
+) -> io::Result<()> {
     let first = sheets.next().expect("a graph has a node")?;
     let field = |(name, cells): &(String, Cells)| {
         let (physical, logical) = match cells {
@@ -58,7 +65,9 @@ pub(super) fn write_parquet(file: impl Write + Send, mut sheets: impl Iterator<I
             let mut column = group.next_column()?.expect("every sheet has the first one's columns");
             match cells {
                 Cells::Text(all) => {
-                    let all = Vec::from_iter(all.into_iter().map(|text| ByteArray::from(text.into_bytes())));
+                    let all = Vec::from_iter(
+                        all.into_iter().map(|text| ByteArray::from(text.into_bytes())),
+                    );
                     column.typed::<ByteArrayType>().write_batch(&all, None, None)
                 }
                 Cells::Whole(all) => column.typed::<Int64Type>().write_batch(&all, None, None),

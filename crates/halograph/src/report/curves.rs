@@ -22,8 +22,11 @@ impl Curves {
         let (every, mut kept) = (epochs.div_ceil(POINTS).max(1), Vec::new());
         for line in BufReader::new(File::open(metrics)?).lines() {
             let line: Value = serde_json::from_str(&line?)?;
-            let is_shown = |epoch: usize| epoch.is_multiple_of(every) || [1, best, epochs].contains(&epoch);
-            if line["run"] == run && line["epoch"].as_u64().is_some_and(|epoch| is_shown(epoch as usize)) {
+            let is_shown =
+                |epoch: usize| epoch.is_multiple_of(every) || [1, best, epochs].contains(&epoch);
+            if line["run"] == run
+                && line["epoch"].as_u64().is_some_and(|epoch| is_shown(epoch as usize))
+            {
                 kept.push(line);
             }
         }
@@ -33,16 +36,33 @@ impl Curves {
     pub fn learning(&self, metric: &str, best: usize) -> String {
         let sets = [("train", "training"), ("val", "validation"), ("test", "test")];
         let scores = sets.map(|(key, name)| self.line(name.into(), |epoch| epoch[key].as_f64()));
-        chart("Loss", &[self.line("loss".into(), |epoch| epoch["loss"].as_f64())], best) + &chart(metric, &scores, best)
+        chart("Loss", &[self.line("loss".into(), |epoch| epoch["loss"].as_f64())], best)
+            + &chart(metric, &scores, best)
     }
 
     pub fn staleness(&self, best: usize) -> String {
-        let count = self.0.first().and_then(|epoch| epoch["staleness"].as_array()).map_or(0, Vec::len);
-        let line = |at: usize| self.line(format!("history {}", at + 1), |epoch| Some(100.0 * epoch["staleness"][at].as_f64()?));
-        chart("Staleness in %", &Vec::from_iter((0..count).step_by(count.div_ceil(HISTORIES).max(1)).map(line)), best)
+        let count =
+            self.0.first().and_then(|epoch| epoch["staleness"].as_array()).map_or(0, Vec::len);
+        let line = |at: usize| {
+            self.line(format!("history {}", at + 1), |epoch| {
+                Some(100.0 * epoch["staleness"][at].as_f64()?)
+            })
+        };
+        chart(
+            "Staleness in %",
+            &Vec::from_iter((0..count).step_by(count.div_ceil(HISTORIES).max(1)).map(line)),
+            best,
+        )
     }
 
     fn line(&self, name: String, value: impl Fn(&Value) -> Option<f64>) -> Line {
-        Line { name, points: self.0.iter().filter_map(|epoch| Some([epoch["epoch"].as_f64()?, value(epoch)?])).collect() }
+        Line {
+            name,
+            points: self
+                .0
+                .iter()
+                .filter_map(|epoch| Some([epoch["epoch"].as_f64()?, value(epoch)?]))
+                .collect(),
+        }
     }
 }

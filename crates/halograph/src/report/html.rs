@@ -17,17 +17,26 @@ impl<T: Display> Display for Text<T> {
 /// `body` is markup. A section without any is left out.
 pub(super) fn section(title: &str, lead: &str, body: &str) -> String {
     let lead = if lead.is_empty() { String::new() } else { format!("<p>{}</p>", Text(lead)) };
-    if body.is_empty() { String::new() } else { format!("<section><h2>{}</h2>{lead}{body}</section>\n", Text(title)) }
+    if body.is_empty() {
+        String::new()
+    } else {
+        format!("<section><h2>{}</h2>{lead}{body}</section>\n", Text(title))
+    }
 }
 
 /// The first cell of a row heads it.
 pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let header = String::from_iter(header.iter().map(|name| format!("<th scope=col>{}</th>", Text(name))));
+    let header =
+        String::from_iter(header.iter().map(|name| format!("<th scope=col>{}</th>", Text(name))));
     let row = |cells: Vec<String>| {
-        let rest = String::from_iter(cells[1..].iter().map(|cell| format!("<td>{}</td>", Text(cell))));
+        let rest =
+            String::from_iter(cells[1..].iter().map(|cell| format!("<td>{}</td>", Text(cell))));
         format!("<tr><th scope=row>{}</th>{rest}</tr>\n", Text(&cells[0]))
     };
-    format!("<div class=wide><table><tr>{header}</tr>\n{}</table></div>", String::from_iter(rows.into_iter().map(row)))
+    format!(
+        "<div class=wide><table><tr>{header}</tr>\n{}</table></div>",
+        String::from_iter(rows.into_iter().map(row))
+    )
 }
 
 pub(super) fn list(lines: &[String]) -> String {
@@ -37,6 +46,8 @@ pub(super) fn list(lines: &[String]) -> String {
 
 /// Large figures, each above its name.
 pub(super) fn tiles(tiles: &[(String, &str)]) -> String {
-    let tile = |(figure, name): &(String, &str)| format!("<div><b>{}</b>{}</div>", Text(figure), Text(name));
+    let tile = |(figure, name): &(String, &str)| {
+        format!("<div><b>{}</b>{}</div>", Text(figure), Text(name))
+    };
     format!("<div class=tiles>{}</div>", String::from_iter(tiles.iter().map(tile)))
 }

@@ -44,14 +44,31 @@ impl Report {
     }
 
     /// `model` is the best of all, from a run of so many `epochs`.
-    pub fn write(&self, summary: &Summary, model: &Checkpoint, epochs: usize, metrics: &Path) -> Result<()> {
+    pub fn write(
+        &self,
+        summary: &Summary,
+        model: &Checkpoint,
+        epochs: usize,
+        metrics: &Path,
+    ) -> Result<()> {
         write_atomically(&summary.folder.join(FILE_NAME), |file| {
-            let (curves, metric) = (Curves::read(metrics, model.run, epochs, model.epoch)?, summary.metric.to_string());
-            let figures = |charts: String| if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") };
+            let (curves, metric) = (
+                Curves::read(metrics, model.run, epochs, model.epoch)?,
+                summary.metric.to_string(),
+            );
+            let figures = |charts: String| {
+                if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") }
+            };
             let sections = [
                 headline(summary, model, epochs),
-                section("Learning curves", "The dashed line marks the best epoch.", &figures(curves.learning(&metric, model.epoch))),
-                self.breakdown.as_ref().map_or(String::new(), |it| it.sections(model.encoding.labels.as_ref())),
+                section(
+                    "Learning curves",
+                    "The dashed line marks the best epoch.",
+                    &figures(curves.learning(&metric, model.epoch)),
+                ),
+                self.breakdown
+                    .as_ref()
+                    .map_or(String::new(), |it| it.sections(model.encoding.labels.as_ref())),
                 section(
                     "Staleness",
                     "How far each history was from fresh values. If this stays large and mode=exact scores higher, lower lr or use larger batches.",
@@ -59,11 +76,16 @@ impl Report {
                 ),
                 section("Data", "", &list(&self.data)),
                 section("Parts, batches and halo", "", &list(&self.plan)),
-                section("Time and memory", "Of the process that wrote this page.", &self.costs(summary)),
+                section(
+                    "Time and memory",
+                    "Of the process that wrote this page.",
+                    &self.costs(summary),
+                ),
                 section("To repeat the run", "", &format!("<pre>{}</pre>", Text(&self.command))),
             ];
             let title = Text(format!("{} on {}", model.config.model, self.name));
-            let (style, version, body) = (include_str!("style.css"), env!("CARGO_PKG_VERSION"), sections.concat());
+            let (style, version, body) =
+                (include_str!("style.css"), env!("CARGO_PKG_VERSION"), sections.concat());
             write!(
                 file,
                 "<!doctype html>\n<html lang=en><meta charset=utf-8>\n\
@@ -78,10 +100,16 @@ impl Report {
     fn costs(&self, summary: &Summary) -> String {
         let (all, [training, evaluating]) = (self.started.elapsed().as_secs_f64(), self.seconds);
         let row = |name: &str, seconds: f64, epochs: usize| {
-            let each = if epochs > 0 { format!("{:.4} s", seconds / epochs as f64) } else { String::new() };
+            let each = if epochs > 0 {
+                format!("{:.4} s", seconds / epochs as f64)
+            } else {
+                String::new()
+            };
             vec![name.into(), format!("{seconds:.2} s"), each]
         };
-        let peak = summary.peak_rss_bytes.map(|bytes| vec!["Peak resident memory".into(), Bytes(bytes).to_string(), String::new()]);
+        let peak = summary.peak_rss_bytes.map(|bytes| {
+            vec!["Peak resident memory".into(), Bytes(bytes).to_string(), String::new()]
+        });
         let rows = [
             row("Reading, partitioning and saving", all - training - evaluating, 0),
             row("Training", training, self.epochs),
@@ -92,14 +120,22 @@ impl Report {
 }
 
 fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
-    let spread = summary.test_std.filter(|_| summary.runs > 1).map_or(String::new(), |it| format!(" ± {it:.4}"));
+    let spread = summary
+        .test_std
+        .filter(|_| summary.runs > 1)
+        .map_or(String::new(), |it| format!(" ± {it:.4}"));
     let figures = tiles(&[
         (figure(summary.test) + &spread, &format!("test {}", summary.metric)),
         (figure(summary.val), &format!("validation {}", summary.metric)),
         (format!("{} of {epochs}", model.epoch), "best epoch"),
         (model.parameters().to_string(), "parameters"),
     ]);
-    let runs = (summary.runs > 1).then(|| format!("These scores are means over {} runs. All below is of the best, run {}. ", summary.runs, model.run));
+    let runs = (summary.runs > 1).then(|| {
+        format!(
+            "These scores are means over {} runs. All below is of the best, run {}. ",
+            summary.runs, model.run
+        )
+    });
     let stopped = summary.stopped.then(|| "Training was stopped before its end.".to_string());
     format!("{figures}<p>{}</p>\n", Text(String::from_iter(runs.into_iter().chain(stopped))))
 }

@@ -145,14 +145,26 @@ impl Config {
     pub(crate) fn command(&self, data: &Path) -> String {
         let own = self.recorded();
         let chosen = own.iter().filter(|(name, _)| ["model", "dataset"].contains(&name.as_str()));
-        let chosen = Settings::from_stored(&chosen.map(|(name, value)| (name.clone(), value.clone())).collect());
-        let anyway = chosen.and_then(|chosen| chosen.resolve()).map(|config| config.recorded()).unwrap_or_default();
+        let chosen = Settings::from_stored(
+            &chosen.map(|(name, value)| (name.clone(), value.clone())).collect(),
+        );
+        let anyway = chosen
+            .and_then(|chosen| chosen.resolve())
+            .map(|config| config.recorded())
+            .unwrap_or_default();
         let is_needed = |&(name, value): &(&String, &Value)| {
-            name == "model" || name == "dataset" && !value.is_null() || anyway.get(name) != Some(value)
+            name == "model"
+                || name == "dataset" && !value.is_null()
+                || anyway.get(name) != Some(value)
         };
         let quoted = |text: &str| shlex::try_quote(text).map_or(text.into(), String::from);
-        let settings = own.iter().filter(is_needed).map(|(name, value)| format!(" {name}={}", quoted(&text(value))));
-        let data = Some(data.to_string_lossy()).filter(|data| !data.is_empty()).map(|data| format!(" {}", quoted(&data)));
+        let settings = own
+            .iter()
+            .filter(is_needed)
+            .map(|(name, value)| format!(" {name}={}", quoted(&text(value))));
+        let data = Some(data.to_string_lossy())
+            .filter(|data| !data.is_empty())
+            .map(|data| format!(" {}", quoted(&data)));
         String::from_iter(["halograph train".into()].into_iter().chain(data).chain(settings))
     }
 

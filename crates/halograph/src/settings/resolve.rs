@@ -49,7 +49,9 @@ impl Settings {
     /// Resolves these settings on top of a trained model's. They may only say which tables to read,
     /// and how to compute.
     pub(crate) fn resolve_over(&self, trained: &Config) -> Result<Config> {
-        let is_free = |setting: &&Setting| matches!(setting.group, Group::Batches | Group::Tables | Group::Machine);
+        let is_free = |setting: &&Setting| {
+            matches!(setting.group, Group::Batches | Group::Tables | Group::Machine)
+        };
         let mut all = Settings::from_stored(&trained.stored())?;
         for Given { name, .. } in &self.given {
             let setting = find(name)?;
@@ -117,7 +119,10 @@ impl Settings {
 
     /// The settings that are given, but mean nothing to an import.
     pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
-        let shapes = |row: &Setting| matches!(row.group, Group::Tables | Group::Machine) || ["directed", "task"].contains(&row.name());
+        let shapes = |row: &Setting| {
+            matches!(row.group, Group::Tables | Group::Machine)
+                || ["directed", "task"].contains(&row.name())
+        };
         let idle = TABLE.iter().filter(move |row| !shapes(row));
         idle.map(Setting::name).filter(|name| self.gives(name))
     }

@@ -7,7 +7,8 @@ use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
 use super::rule::{
-    Choice, Column, Columns, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo, Rule, SHARE, Size,
+    Choice, Column, Columns, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo,
+    Rule, SHARE, Size,
 };
 use crate::models::{Jump, Scaler};
 use crate::nn::Aggregator;

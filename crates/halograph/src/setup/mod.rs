@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, open_graphs, outline};
+use halograph_graph::{
+    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, open_graphs, outline,
+};
 use rayon::ThreadPoolBuilder;
 
 use crate::engine::{Engine, Site, Sketch};
@@ -44,7 +46,11 @@ pub(crate) fn room_to_import(config: &Config) -> Result<Room> {
 }
 
 /// Imports tables and benchmarks into the cache, as a model with this `encoding` needs them.
-pub(crate) fn prepare(path: &Path, config: &Config, encoding: Option<&Encoding>) -> Result<Prepared> {
+pub(crate) fn prepare(
+    path: &Path,
+    config: &Config,
+    encoding: Option<&Encoding>,
+) -> Result<Prepared> {
     let prepared = config.with_request(path, encoding, |request| match request.is_foreign()? {
         true => Ok::<_, Error>(halograph_graph::prepare(request, &room_to_import(config)?)?),
         false => Ok(Prepared::at(path)),
@@ -89,7 +95,12 @@ impl<'a> Setup<'a> {
 
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
     /// That began at `clock`.
-    pub fn read(&self, data: Prepared, clock: Instant, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+    pub fn read(
+        &self,
+        data: Prepared,
+        clock: Instant,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Vec<Dataset>> {
         let (Prepared { path, name, notes, .. }, config) = (&data, self.config);
         notes.iter().for_each(|note| tell(Event::Note(note)));
         let outlines = outline(path, config.directed)?;
@@ -182,7 +193,8 @@ impl<'a> Setup<'a> {
             &self.budget.scratch,
         );
 
-        let (lines, mut built) = (planned.iter().flat_map(|planned| planned.lines.clone()).collect(), Vec::new());
+        let (lines, mut built) =
+            (planned.iter().flat_map(|planned| planned.lines.clone()).collect(), Vec::new());
         for (data, planned) in graphs.into_iter().zip(planned) {
             let (clock, placement) = (Instant::now(), planned.plan.placement);
             let is_plain = device.gpu().is_none() && !placement.uses_files();

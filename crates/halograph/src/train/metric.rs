@@ -29,7 +29,9 @@ impl Outputs {
         let (width, mut tallies) = (labels.classes, vec![Tally::default(); labels.classes]);
         for node in nodes.iter().map(|&node| node as usize) {
             match self {
-                Outputs::Classes(said) => Tally::count(&mut tallies, labels.of_node[node] as usize, said[node] as usize),
+                Outputs::Classes(said) => {
+                    Tally::count(&mut tallies, labels.of_node[node] as usize, said[node] as usize)
+                }
                 Outputs::Rows(rows) => {
                     let pairs = rows[node * width..].iter().zip(&labels.values[node * width..]);
                     for (tally, (&logit, &label)) in tallies.iter_mut().zip(pairs) {
@@ -48,7 +50,9 @@ impl Outputs {
     pub fn score(&self, metric: Metric, labels: &Labels, nodes: &[u32]) -> Option<f64> {
         let (width, all, nodes) = (labels.classes, nodes, nodes.iter().map(|&node| node as usize));
         match (self, metric) {
-            (Outputs::Classes(_), _) | (_, Metric::MicroF1 | Metric::MacroF1) => f1(metric, &self.tallies(labels, all)),
+            (Outputs::Classes(_), _) | (_, Metric::MicroF1 | Metric::MacroF1) => {
+                f1(metric, &self.tallies(labels, all))
+            }
             (Outputs::Rows(rows), _) if labels.task == Task::Classes => {
                 let rows = nodes.map(|node| (&rows[node * width..][..width], labels.of_node[node]));
                 let rows: Vec<_> = rows.map(|(row, is)| (row, log_softmax(row), is)).collect();

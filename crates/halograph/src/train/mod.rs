@@ -155,7 +155,10 @@ fn train_on_threads(
         Some(Earlier { record, .. }) => (record.start.take(), Some(mem::take(&mut record.batches))),
         None => (model.starting_weights(tell)?, None),
     };
-    let data = [setup.sizes(&graphs)].into_iter().chain(graphs.iter().flat_map(|graph| graph.notes.clone())).collect();
+    let data = [setup.sizes(&graphs)]
+        .into_iter()
+        .chain(graphs.iter().flat_map(|graph| graph.notes.clone()))
+        .collect();
     let (mut held_out, labels, plan) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
         settings: Value::from(model.config.recorded()).to_string(),
@@ -170,8 +173,18 @@ fn train_on_threads(
         tell(Event::Warning(doubt));
     }
 
-    let (name, command) = (model.data_name().display().to_string(), model.config.command(&model.data));
-    let report = Report { name, command, data, plan, breakdown: None, started, epochs: 0, seconds: [0.0; 2] };
+    let (name, command) =
+        (model.data_name().display().to_string(), model.config.command(&model.data));
+    let report = Report {
+        name,
+        command,
+        data,
+        plan,
+        breakdown: None,
+        started,
+        epochs: 0,
+        seconds: [0.0; 2],
+    };
 
     let (folder, state) = match earlier {
         Some(Earlier { claim, record: old, metrics, state, .. }) => {
@@ -188,7 +201,12 @@ fn train_on_threads(
         .train(state)
 }
 
-fn read(setup: &Setup, path: &Path, config: &Config, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+fn read(
+    setup: &Setup,
+    path: &Path,
+    config: &Config,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Vec<Dataset>> {
     let clock = Instant::now();
     setup.read(setup::prepare(path, config, None)?, clock, tell)
 }

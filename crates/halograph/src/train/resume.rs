@@ -51,7 +51,11 @@ impl Earlier {
             (Some(out), true) if holds_run(out) => Earlier::open(out, tell).map(Some),
             (Some(out), resume) => {
                 Claim::check_free(out)?;
-                if resume && job.data.is_none() && !job.settings.gives("root") && !job.settings.gives("edges") {
+                if resume
+                    && job.data.is_none()
+                    && !job.settings.gives("root")
+                    && !job.settings.gives("edges")
+                {
                     let cause = "holds no run to resume; check the path, or give DATA to start one";
                     return Err(Error::bad_input(cause).in_file(out));
                 } else if resume {
@@ -139,7 +143,9 @@ impl Earlier {
             self.claim.path.display(),
             if self.record.data.is_empty() { "its tables" } else { &self.record.data }
         ))
-        .in_file(self.config.edges.as_deref().filter(|_| data.as_os_str().is_empty()).unwrap_or(data)))
+        .in_file(
+            self.config.edges.as_deref().filter(|_| data.as_os_str().is_empty()).unwrap_or(data),
+        ))
     }
 
     /// The run has its own copy of `weights`, so their file may have moved, or be gone.

@@ -194,7 +194,10 @@ impl Trainer<'_> {
         let (train, val, test) =
             (score(0, &split.train), score(1, &split.val), score(2, &split.test));
         let scores = Scores { epoch, train, val, test };
-        if self.folder.offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))? {
+        if self
+            .folder
+            .offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))?
+        {
             self.break_down(&outputs, split);
         }
         if let Some(weights) = fetched.filter(|_| is_saved) {
@@ -204,7 +207,11 @@ impl Trainer<'_> {
     }
 
     /// The outputs on each graph. Those that are held out need a copy of the engine's `weights`.
-    fn infer_all(&mut self, weights: Option<&[NamedTensor]>, epoch: usize) -> Result<Vec<Outputs>, Halt> {
+    fn infer_all(
+        &mut self,
+        weights: Option<&[NamedTensor]>,
+        epoch: usize,
+    ) -> Result<Vec<Outputs>, Halt> {
         let (task, metric) = (self.labels[0].task, self.metric);
         let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
         for (engine, weights) in self.held_out.iter_mut().zip(weights.iter().cycle()) {
@@ -219,7 +226,8 @@ impl Trainer<'_> {
         let sets = [("training", &split.train), ("validation", &split.val), ("test", &split.test)];
         let set = sets.iter().rposition(|(_, nodes)| !nodes.is_empty()).unwrap_or(0);
         let (graph, (name, nodes)) = (set % outputs.len(), sets[set]);
-        self.report.breakdown = Some(Breakdown::of(&outputs[graph], &self.labels[graph], name, nodes));
+        self.report.breakdown =
+            Some(Breakdown::of(&outputs[graph], &self.labels[graph], name, nodes));
     }
 
     /// After the last save, as the engine may get other weights.
@@ -229,7 +237,10 @@ impl Trainer<'_> {
             let Checkpoint { run, epoch, tensors, .. } = self.folder.model().clone();
             self.engine.set_weights(&tensors)?;
             let outputs = self.infer_all(Some(&tensors), epoch)?;
-            self.break_down(&outputs, &split_of_run(&Vec::from_iter(&self.labels), self.config, run)?);
+            self.break_down(
+                &outputs,
+                &split_of_run(&Vec::from_iter(&self.labels), self.config, run)?,
+            );
         }
         let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)

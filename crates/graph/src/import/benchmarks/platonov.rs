@@ -25,7 +25,9 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
             return Err(masks.misshapen(&format!("splits × {nodes}, as in the other masks")));
         }
         splits.resize(count, [const { Vec::new() }; 3]);
-        masks.visit(|number, node, value| Ok(splits[number][set].extend((value != 0.0).then_some(node as u32))))?;
+        masks.visit(|number, node, value| {
+            Ok(splits[number][set].extend((value != 0.0).then_some(node as u32)))
+        })?;
     }
     let classes = required(store, "node_labels")?.floats()?;
     let labels = labels(nodes, classes, splits.into_iter().map(split).collect(), [file; 2])?;

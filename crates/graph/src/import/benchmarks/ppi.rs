@@ -36,13 +36,15 @@ pub(super) fn read(folder: &Path, graph: usize, target: Target) -> Result<Import
     let features = read_matrix(feats, target.home, target.room)?;
     let nodes = features.rows();
     check_nodes(nodes).map_err(|cause| Error::invalid(feats.display(), cause))?;
-    let labels = labels(nodes, Array::of_file(labels_file)?.floats()?, Vec::new(), [labels_file; 2])?;
+    let labels =
+        labels(nodes, Array::of_file(labels_file)?.floats()?, Vec::new(), [labels_file; 2])?;
 
     target.check_room(graph.metadata().map_or(0, |metadata| metadata.len()), graph)?;
     let Graph { directed, links } = json::read(graph, "a graph with a list of links")?;
     let mut edges = EdgeWriter::new(false, target.home, target.room)?;
     for (edge, Link { source, target }) in links.into_iter().enumerate() {
-        node_id(edge, source.max(target).into(), nodes).map_err(|cause| Error::invalid(graph.display(), cause))?;
+        node_id(edge, source.max(target).into(), nodes)
+            .map_err(|cause| Error::invalid(graph.display(), cause))?;
         let both = [[source, target], [target, source]];
         let count = if source == target { 0 } else { 2 - usize::from(directed) };
         both[..count].iter().try_for_each(|&ends| edges.push(ends, None))?;

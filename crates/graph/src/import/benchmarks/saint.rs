@@ -31,7 +31,8 @@ struct Roles {
 
 pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
     let [adjacency, feats, class_map, role] = &FILES.map(|name| folder.join(name));
-    let (nodes, edges) = Matrix::open(&mut Store::archive(adjacency)?, "", target)?.edges(true, target)?;
+    let (nodes, edges) =
+        Matrix::open(&mut Store::archive(adjacency)?, "", target)?.edges(true, target)?;
     let mut values = Vec::new();
     json::each(class_map, "the label of each node", |id, label| {
         let row = match &label {
@@ -42,16 +43,23 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
             target.check_room(4 * (nodes * row.len()) as u64, class_map)?;
             values.resize(nodes * row.len(), f32::NAN);
         }
-        match id.and_then(whole_number).filter(|&node| node < nodes && values.len() == nodes * row.len()) {
+        match id
+            .and_then(whole_number)
+            .filter(|&node| node < nodes && values.len() == nodes * row.len())
+        {
             Some(node) => Ok(values[node * row.len()..][..row.len()].copy_from_slice(row)),
             None => {
-                let cause = format!("{} is not one of {nodes} nodes, or its label is not like the first", quoted(id.unwrap_or_default()));
+                let cause = format!(
+                    "{} is not one of {nodes} nodes, or its label is not like the first",
+                    quoted(id.unwrap_or_default())
+                );
                 Err(Error::invalid(class_map.display(), cause))
             }
         }
     })?;
     let Roles { tr, va, te } = json::read(role, "the lists of nodes tr, va and te")?;
     let labels = labels(nodes, values, vec![split([tr, va, te])], [class_map, role])?;
-    let features = feats.exists().then(|| read_matrix(feats, target.home, target.room)).transpose()?;
+    let features =
+        feats.exists().then(|| read_matrix(feats, target.home, target.room)).transpose()?;
     Ok((target.content(nodes, edges, features.map(|rows| (rows, &**feats)))?, labels))
 }

@@ -22,14 +22,23 @@ impl<'a, 'b> Matrix<'a, 'b> {
             array.collect(|_, value| Ok(value as u64))
         };
         let (shape, offsets) = (numbers("shape")?, numbers("indptr")?);
-        let entries = required(store, &format!("{prefix}indices"))?.shape.iter().product::<usize>() as u64;
+        let entries =
+            required(store, &format!("{prefix}indices"))?.shape.iter().product::<usize>() as u64;
         match shape[..] {
             [rows @ (1..0xffff_ffff), columns @ (1..0xffff_ffff)]
-                if offsets.len() as u64 == rows + 1 && offsets[0] == 0 && offsets.is_sorted() && offsets.last() == Some(&entries) =>
+                if offsets.len() as u64 == rows + 1
+                    && offsets[0] == 0
+                    && offsets.is_sorted()
+                    && offsets.last() == Some(&entries) =>
             {
                 Ok(Self { store, prefix, shape: [rows as usize, columns as usize], offsets })
             }
-            _ => Err(Error::invalid(path.display(), format!("its arrays {prefix}shape, {prefix}indptr and {prefix}indices are no CSR matrix"))),
+            _ => Err(Error::invalid(
+                path.display(),
+                format!(
+                    "its arrays {prefix}shape, {prefix}indptr and {prefix}indices are no CSR matrix"
+                ),
+            )),
         }
     }
 
@@ -38,13 +47,21 @@ impl<'a, 'b> Matrix<'a, 'b> {
     }
 
     /// Visits each entry's row, column and value, row after row. Without `valued`, all values are 1.
-    pub fn each(self, valued: bool, target: Target, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+    pub fn each(
+        self,
+        valued: bool,
+        target: Target,
+        mut visit: impl FnMut(u32, u32, f32) -> Result<()>,
+    ) -> Result<()> {
         let (entries, Self { store, prefix, shape: [_, width], offsets }) = (self.entries(), self);
         let (path, mut values) = (store.path, Values::new(Home::Scratch, "", 0, target.room)?);
         if valued {
             required(store, &format!("{prefix}data"))?.stream_floats(|piece| values.push(piece))?;
             if values.len() != entries {
-                return Err(Error::invalid(path.display(), format!("{prefix}data and {prefix}indices differ in length")));
+                return Err(Error::invalid(
+                    path.display(),
+                    format!("{prefix}data and {prefix}indices differ in length"),
+                ));
             }
         }
         let (mut row, mut at, mut buffer) = (0, 0, Vec::new());
@@ -67,12 +84,22 @@ impl<'a, 'b> Matrix<'a, 'b> {
     }
 
     /// As a square adjacency, whose rows are the sources. Also gives the number of nodes.
-    pub fn edges(self, keeps_loops: bool, target: Target) -> Result<(usize, crate::clean::EdgeList)> {
-        let ([nodes, columns], mut edges) = (self.shape, crate::import::EdgeWriter::new(false, target.home, target.room)?);
+    pub fn edges(
+        self,
+        keeps_loops: bool,
+        target: Target,
+    ) -> Result<(usize, crate::clean::EdgeList)> {
+        let ([nodes, columns], mut edges) =
+            (self.shape, crate::import::EdgeWriter::new(false, target.home, target.room)?);
         if nodes != columns {
-            return Err(Error::invalid(self.store.path.display(), format!("its adjacency is {nodes} × {columns}, and must be square")));
+            return Err(Error::invalid(
+                self.store.path.display(),
+                format!("its adjacency is {nodes} × {columns}, and must be square"),
+            ));
         }
-        self.each(false, target, |from, to, _| if keeps_loops || from != to { edges.push([from, to], None) } else { Ok(()) })?;
+        self.each(false, target, |from, to, _| {
+            if keeps_loops || from != to { edges.push([from, to], None) } else { Ok(()) }
+        })?;
         Ok((nodes, edges.finish()?))
     }
 }

@@ -25,18 +25,23 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     target.check_room(4 * SPLITS * nodes as u64, file)?;
     given.splits = (0..SPLITS).map(|number| drawn(&given.values[..nodes], number)).collect();
 
-    let features = match store.array("attr_matrix")?.map(|array| features::read(array, target.home, target.room)) {
-        Some(dense) => dense?,
-        None => binary(Matrix::open(store, "attr_", target)?, file, target)?,
-    };
+    let dense =
+        store.array("attr_matrix")?.map(|array| features::read(array, target.home, target.room));
+    let features =
+        dense.unwrap_or_else(|| binary(Matrix::open(store, "attr_", target)?, file, target))?;
     let mut content = target.content(nodes, edges, Some((features, file)))?;
     let [train, val] = SIZES;
-    content.cleaned.notes.push(format!("drew {SPLITS} splits, with {train} training and {val} validation nodes of each class"));
+    content.cleaned.notes.push(format!(
+        "drew {SPLITS} splits, with {train} training and {val} validation nodes of each class"
+    ));
 
     // Names are no part of the benchmark, so any that cannot be used are passed over.
     let is_named = |class: &f32, names: &[String]| (0.0..names.len() as f32).contains(class);
-    let names = store.texts("class_names").filter(|names| given.values.iter().all(|class| is_named(class, names)));
-    let labels = names.map(|names| LabelEncoding { task: Task::Classes, names, scales: Vec::new() });
+    let names = store
+        .texts("class_names")
+        .filter(|names| given.values.iter().all(|class| is_named(class, names)));
+    let labels =
+        names.map(|names| LabelEncoding { task: Task::Classes, names, scales: Vec::new() });
     let ids = store.texts("node_names").filter(|ids| ids.len() == nodes).map(|ids| {
         let mut index = IdIndex::new(target.room);
         ids.iter().for_each(|id| _ = index.add(id));
@@ -58,11 +63,14 @@ fn binary(matrix: Matrix, file: &Path, target: Target) -> Result<FeatureRows> {
 }
 
 fn drawn(classes: &[f32], number: u64) -> Split {
-    let (mut order, mut sets) = (Vec::from_iter(0..classes.len() as u32), [const { Vec::new() }; 3]);
+    let (mut order, mut sets) =
+        (Vec::from_iter(0..classes.len() as u32), [const { Vec::new() }; 3]);
     let class = |node: &u32| classes[*node as usize].to_bits();
     Random::new(0, Site::Benchmark, number).shuffle(&mut order);
     order.sort_by_key(class);
-    for (rank, &node) in order.chunk_by(|a, b| class(a) == class(b)).flat_map(|members| members.iter().enumerate()) {
+    for (rank, &node) in
+        order.chunk_by(|a, b| class(a) == class(b)).flat_map(|members| members.iter().enumerate())
+    {
         sets[usize::from(rank >= SIZES[0]) + usize::from(rank >= SIZES[0] + SIZES[1])].push(node);
     }
     sets.iter_mut().for_each(|set| set.sort_unstable());

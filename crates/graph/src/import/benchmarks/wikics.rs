@@ -40,23 +40,30 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     let data: Data = json::read(file, "the data set WikiCS")?;
     let (nodes, width) = (data.features.len(), data.features.first().map_or(0, Vec::len));
     check_nodes(nodes).and(check_width(width)).map_err(invalid)?;
-    if data.features.iter().any(|row| row.len() != width) || data.train_masks.len() != data.stopping_masks.len() {
+    if data.features.iter().any(|row| row.len() != width)
+        || data.train_masks.len() != data.stopping_masks.len()
+    {
         return Err(invalid("its rows of features, or its numbers of splits, differ".into()));
     }
-    let (mut features, mut entries) = (FeatureWriter::new([nodes, width], (nodes * width) as u64, target.home, target.room)?, Vec::new());
+    let (mut features, mut entries) = (
+        FeatureWriter::new([nodes, width], (nodes * width) as u64, target.home, target.room)?,
+        Vec::new(),
+    );
     for (node, row) in data.features.into_iter().enumerate() {
         check_finite(&row, node * width, width).map_err(invalid)?;
         entries.extend((0..).zip(row));
         features.push(&mut entries)?;
     }
     let mut edges = EdgeWriter::new(false, target.home, target.room)?;
-    let pairs = (0..).zip(&data.links).flat_map(|(from, all)| all.iter().map(move |&to| [from, to]));
+    let pairs =
+        (0..).zip(&data.links).flat_map(|(from, all)| all.iter().map(move |&to| [from, to]));
     for (edge, ends @ [from, to]) in pairs.enumerate() {
         node_id(edge, from.max(to).into(), nodes).map_err(invalid)?;
         edges.push(ends, None)?;
     }
     let masks = data.train_masks.iter().zip(&data.stopping_masks);
-    let splits = masks.map(|(train, val)| split([train, val, &data.test_mask].map(|mask| marked(mask))));
+    let splits =
+        masks.map(|(train, val)| split([train, val, &data.test_mask].map(|mask| marked(mask))));
     let labels = labels(nodes, data.labels, splits.collect(), [file; 2])?;
     Ok((target.content(nodes, edges.finish()?, Some((features.finish()?, file)))?, labels))
 }
