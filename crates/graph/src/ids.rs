@@ -36,7 +36,11 @@ impl Ids {
 
     pub(crate) fn hash(&self) -> Result<u64> {
         let mut hasher = XxHash3_64::new();
-        self.scan(|bytes| Ok(hasher.write(bytes))).map(|()| hasher.finish())
+        self.scan(|bytes| {
+            let _: () = hasher.write(bytes);
+            Ok(())
+        })
+        .map(|()| hasher.finish())
     }
 
     pub(crate) fn copied(&self, home: Home, room: &Room) -> Result<Ids> {

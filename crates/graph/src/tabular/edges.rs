@@ -29,9 +29,12 @@ impl Reading<'_> {
         table.each(|row| {
             let cells = ends.map(|at| row.cell(at));
             if cells.contains(&"") {
-                return Ok(if !row.is_blank() {
-                    open.add("", &row)
-                });
+                return {
+                    let _: () = if !row.is_blank() {
+                        open.add("", &row)
+                    };
+                    Ok(())
+                };
             }
             let mut node = |cell| {
                 if by_row { Ok(nodes.of_row_number(cell)) } else { nodes.of(cell, adds, path) }
@@ -42,7 +45,10 @@ impl Reading<'_> {
                     let weight = weight.map(|at| weight_of(&table, &row, at, &mut unweighted));
                     edges.push([source, target], weight.transpose()?)
                 }
-                [source, _] => Ok(unknown.add(cells[usize::from(source.is_some())], &row)),
+                [source, _] => {
+                    let _: () = unknown.add(cells[usize::from(source.is_some())], &row);
+                    Ok(())
+                }
             }
         })?;
 

@@ -231,7 +231,10 @@ impl Reading<'_> {
                 Some((node, _)) => {
                     Err(refuse(format!("lists the node {} twice", quoted(self.nodes.ids.id(node)))))
                 }
-                None => Ok(unknown += 1),
+                None => {
+                    let _: () = unknown += 1;
+                    Ok(())
+                }
             }
         })?;
         if part.rows == 0 {

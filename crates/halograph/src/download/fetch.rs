@@ -19,12 +19,8 @@ pub(super) fn fetch(url: &str, path: &Path, tell: &mut dyn FnMut(Event)) -> Resu
     let config = ureq::Agent::config_builder()
         .timeout_connect(Some(PATIENCE))
         .timeout_recv_response(Some(PATIENCE));
-    let mut response = config
-        .build()
-        .new_agent()
-        .get(url)
-        .call()
-        .map_err(|cause| failed(&cause))?;
+    let mut response =
+        config.build().new_agent().get(url).call().map_err(|cause| failed(&cause))?;
     // Google Drive and captive portals refuse with a page, and the status 200.
     if response.body().mime_type() == Some("text/html") {
         return Err(failed(&"the server sent a web page in its place"));

@@ -77,7 +77,10 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
 fn text(raw: &Path, target: Target) -> Result<Parts> {
     let [edge, feat, label, sizes] = &TEXT.map(|name| raw.join(name));
     let mut counts = Vec::new();
-    each_row(sizes, |row| Ok(counts.push(row[0])))?;
+    each_row(sizes, |row| {
+        let _: () = counts.push(row[0]);
+        Ok(())
+    })?;
     let nodes = node_count(&counts, sizes, target)?;
 
     let (mut edges, mut count) = (EdgeWriter::new(false, target.home, target.room)?, 0);
@@ -89,7 +92,10 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
         edges.push([end(0)?, end(1)?], None).map(|()| count += 1)
     })?;
     let mut values = Vec::new();
-    each_row(label, |row| Ok(values.extend(row.iter().map(|&value| value as f32))))?;
+    each_row(label, |row| {
+        let _: () = values.extend(row.iter().map(|&value| value as f32));
+        Ok(())
+    })?;
 
     let (mut writer, mut entries, mut count) = (None, Vec::new(), 0);
     if feat.exists() {

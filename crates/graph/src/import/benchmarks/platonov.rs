@@ -26,7 +26,8 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
         }
         splits.resize(count, [const { Vec::new() }; 3]);
         masks.visit(|number, node, value| {
-            Ok(splits[number][set].extend((value != 0.0).then_some(node as u32)))
+            let _: () = splits[number][set].extend((value != 0.0).then_some(node as u32));
+            Ok(())
         })?;
     }
     let classes = required(store, "node_labels")?.floats()?;

@@ -47,7 +47,10 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
             .and_then(whole_number)
             .filter(|&node| node < nodes && values.len() == nodes * row.len())
         {
-            Some(node) => Ok(values[node * row.len()..][..row.len()].copy_from_slice(row)),
+            Some(node) => {
+                let _: () = values[node * row.len()..][..row.len()].copy_from_slice(row);
+                Ok(())
+            }
             None => {
                 let cause = format!(
                     "{} is not one of {nodes} nodes, or its label is not like the first",
