@@ -88,6 +88,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "model": model.config.model,
         "parameters": model.parameters(),
         "features": model.features,
+        "step_features": model.config.encoder.map(|_| model.step_features),
         "classes": model.classes,
         "class_names": model.encoding.labels.as_ref().map(|labels| &labels.names),
         "task": model.task.to_string(),

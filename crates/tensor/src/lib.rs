@@ -32,7 +32,7 @@ pub use dtype::Dtype;
 pub use error::{Error, Result};
 pub use matrix::Matrix;
 pub use nodes::NodeList;
-pub use ops::{Block, EntryLoss, Factors, Moments, NO_CLASS, Norm, Over, Sequences, Take};
+pub use ops::{Block, EntryLoss, Factors, Lengths, Moments, NO_CLASS, Norm, Over, Sequences, Take};
 pub use random::{Dropout, Key};
 pub use recurrent::{Cell, InputGradients, Outputs, Recurrence, Schedule, Shape, States, Trace};
 pub use sparse::{Csr, Sparse};

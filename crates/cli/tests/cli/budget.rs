@@ -70,6 +70,16 @@ fn an_encoder_keeps_to_a_budget_that_is_smaller_than_its_sequences() {
 }
 
 #[test]
+fn padding_is_not_planned_for_as_if_it_were_steps() {
+    let sandbox = Sandbox::new();
+    // As real steps, the encoder would need several times the budget for these.
+    ordered(&sandbox, "data", [200, 5000, 1]);
+    assert!(
+        peak(&sandbox, "train data encoder=lstm mode=full epochs=1 threads=2 memory=96MiB") <= 96
+    );
+}
+
+#[test]
 fn a_hub_whose_halo_is_larger_than_the_budget_trains_within_it() {
     let mut graph = Graph::chains(120_000);
     graph.edges.extend((1..120_000).map(|leaf| [0, leaf]));

@@ -83,4 +83,6 @@ fn an_encoders_settings_are_refused_where_they_cannot_apply() {
     sandbox.refuses("train data encoder=gru encoder_proj=8", &["only for encoder=lstm"]);
     sandbox.refuses("train data encoder=lstm encoder_proj=64", &["below encoder_hidden=64"]);
     sandbox.refuses("train data encoder=rnn", &["rnn_tanh"]);
+    sandbox.ok("train data model=appnp encoder=gru epochs=0 --out run");
+    sandbox.refuses("predict run --embeddings --out no.npy", &["no hidden layer"]);
 }

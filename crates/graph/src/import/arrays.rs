@@ -80,7 +80,11 @@ impl<'a> Store<'a> {
         let has_steps = ignored.iter().any(|name| name == "x_seq");
         ignored.retain(|name| !NAMES.contains(&&**name) || name == "seq_len" && !has_steps);
         ignored.sort_unstable();
-        let (path, list, names) = (self.path.display(), ignored.join(", "), NAMES.join(", "));
+        let (path, list, names) = (
+            self.path.display(),
+            ignored.join(", "),
+            NAMES.join(", ").replace("x_seq, ", "x_seq with its "),
+        );
         (!ignored.is_empty())
             .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
     }

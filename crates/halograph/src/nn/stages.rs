@@ -32,8 +32,7 @@ impl Stages {
 
     /// The stage whose output serves as the nodes' embeddings.
     pub fn last_hidden(&self) -> Option<usize> {
-        let of_layer = self.model.last_hidden().map(|layer| layer + self.first_layer());
-        of_layer.or(self.encoder.as_ref().map(|_| 0))
+        self.model.last_hidden().map(|layer| layer + self.first_layer())
     }
 
     /// The own rows of `stage`, which must be `width` wide, or those of `targets` alone. It takes

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use halograph_graph::{Dataset, Outline, PartSize, Sequences};
-use halograph_tensor::Shape;
+use halograph_tensor::{Lengths, Shape};
 
 use super::Item;
 use crate::engine::{Sketch, row_bytes};
@@ -39,6 +39,8 @@ pub(crate) struct Size {
     sparse: bool,
     /// The steps of a sequence, and the values in each, if an encoder reads them.
     sequence_shape: [usize; 2],
+    /// Until they are read, they count as empty.
+    lengths: Lengths,
     /// Of each node, beside its class.
     label_values: u64,
     /// The memory that the data set holds until its engine is built.
@@ -55,6 +57,7 @@ impl Size {
             feature_bytes: data.features.bytes(),
             sparse: data.features.is_sparse(),
             sequence_shape: data.sequences.as_ref().map_or([0; 2], Sequences::shape),
+            lengths: Lengths::of(data.sequences.iter().flat_map(|all| all.lengths.iter().copied())),
             label_values: (data.labels.values.len() / data.nodes()) as u64,
             held: data.resident_bytes() as u64,
         }
@@ -72,6 +75,7 @@ impl Size {
             feature_bytes: if sparse { 0 } else { outline.feature_bytes },
             sparse,
             sequence_shape: if encodes { outline.sequence_shape } else { [0; 2] },
+            lengths: Lengths::default(),
             // One column is classes, unless it proves to be numbers, which take little more.
             label_values: match outline.label_values {
                 1 if config.task == Some(Task::Classes)
@@ -143,7 +147,7 @@ pub(crate) struct Demand {
     computing: [u64; 2],
     travelling: [u64; 2],
     /// Each use of recurrent layers with its steps. Their memory does not grow with a large batch.
-    recurrences: Vec<(Shape, usize)>,
+    recurrences: Vec<(Shape, Lengths)>,
     on_gpu: bool,
 }
 
@@ -164,7 +168,7 @@ impl Demand {
         computing[0] += size.sequence_bytes();
         let uses = sketch.recurrences.iter();
         let recurrences =
-            uses.map(|&(shape, steps)| (shape, steps.unwrap_or(size.sequence_shape[0]))).collect();
+            uses.map(|&(shape, steps)| (shape, steps.map_or(size.lengths, Lengths::all))).collect();
 
         // Two pulls are under way, one write is behind, and the next batch's features have come.
         // Only gradients are written to a halo.
@@ -184,12 +188,12 @@ impl Demand {
 
     /// Batches differ, and a matrix may get a region that is too large for it, hence the margin.
     pub fn computing(&self, batch: &PartSize) -> u64 {
-        let working =
-            |&(shape, steps): &(Shape, usize)| shape.working_bytes(batch.own, steps, self.on_gpu);
-        (weighted(self.computing, batch)
-            + self.recurrences.iter().map(working).sum::<usize>() as u64)
-            / 4
-            * 5
+        let working = self
+            .recurrences
+            .iter()
+            .map(|(shape, lengths)| shape.working_bytes(batch.own, *lengths, self.on_gpu));
+        let bytes = weighted(self.computing, batch) + working.sum::<usize>() as u64;
+        bytes / 4 * 5
     }
 
     pub fn travelling(&self, batch: &PartSize) -> u64 {

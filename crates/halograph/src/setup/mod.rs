@@ -105,8 +105,7 @@ impl<'a> Setup<'a> {
         notes.iter().for_each(|note| tell(Event::Note(note)));
         let outlines = outline(path, config.directed)?;
         if config.encoder.is_some() && outlines[0].sequence_shape[0] == 0 {
-            let cause =
-                "has no array x_seq, and the model's encoder needs a sequence for each node";
+            let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
         let room = self.check_early(&outlines)?;

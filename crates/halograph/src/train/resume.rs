@@ -138,7 +138,7 @@ impl Earlier {
             return Ok(());
         }
         Err(Error::bad_input(format!(
-            "is other data than {} was trained on: its edges, features, labels or splits differ \
+            "is other data than {} was trained on: its edges, features, sequences, labels or splits differ \
              from what {} held then. Give that data, or give --out another folder",
             self.claim.path.display(),
             if self.record.data.is_empty() { "its tables" } else { &self.record.data }

@@ -72,7 +72,9 @@ impl Trainer<'_> {
         (self.tell)(Event::Started { epochs: epochs.saturating_sub(epoch as u64) });
         self.all_runs(run, stored).map_err(|halt| match halt {
             Halt::Failed(error) => self.folder.salvage(error, true),
-            Halt::Diverged(what, epoch) => self.folder.salvage(diverged(what, epoch), false),
+            Halt::Diverged(what, epoch) => {
+                self.folder.salvage(diverged(what, epoch, self.config), false)
+            }
         })
     }
 
@@ -265,9 +267,11 @@ fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Resul
     outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
 }
 
-fn diverged(what: &str, epoch: usize) -> Error {
+fn diverged(what: &str, epoch: usize, config: &Config) -> Error {
+    let of_steps =
+        config.encoder.map_or("", |_| ". That leaves x_seq as it is, so scale that yourself");
     Error::failure(format!(
         "the {what} turned NaN or infinite in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
-         large features with normalize_features=standard"
+         large features with normalize_features=standard{of_steps}"
     ))
 }

@@ -15,5 +15,5 @@ mod relu;
 pub use block::Block;
 pub use combine::Factors;
 pub use loss::{EntryLoss, NO_CLASS};
-pub use recurrent::{Sequences, Take};
+pub use recurrent::{Lengths, Sequences, Take};
 pub use relu::{Moments, Norm, Over};

@@ -4,6 +4,8 @@
 //! more than any other op keeps. So the rows run in pieces. Of several pieces nothing is kept, and
 //! the way back runs each forwards again.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -37,17 +39,38 @@ pub struct Sequences {
     pub first: Option<Var>,
 }
 
-impl Shape {
-    /// The most memory that [`Tape::recur`] takes beside its input and output, for so many
-    /// `sequences` of at most so many `steps`.
-    pub fn working_bytes(&self, sequences: usize, steps: usize, on_gpu: bool) -> usize {
-        (sequences * (steps + 1)).min(piece_steps(steps, on_gpu)) * self.step_bytes()
+/// What the memory for some sequences depends on. A sequence's states count as one more step.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lengths {
+    longest: usize,
+    /// The steps of the [`LEAST_SEQUENCES`] longest together.
+    heaviest: usize,
+}
+
+impl Lengths {
+    /// Of sequences with so many steps each.
+    pub fn of(lengths: impl Iterator<Item = u32>) -> Self {
+        let mut longest = BinaryHeap::from(vec![Reverse(0); LEAST_SEQUENCES]);
+        for length in lengths {
+            let mut shortest = longest.peek_mut().expect("it is never empty");
+            shortest.0 = shortest.0.max(length as usize + 1);
+        }
+        let all = || longest.iter().map(|steps| steps.0);
+        Self { longest: all().fold(0, usize::max), heaviest: all().sum() }
+    }
+
+    /// Of any number of sequences with so many `steps`.
+    pub fn all(steps: usize) -> Self {
+        Self { longest: steps + 1, heaviest: LEAST_SEQUENCES * (steps + 1) }
     }
 }
 
-/// The most steps in a piece, where a sequence's states count as one more.
-fn piece_steps(longest: usize, on_gpu: bool) -> usize {
-    PIECE_STEPS[usize::from(on_gpu)].max(LEAST_SEQUENCES * (longest + 1))
+impl Shape {
+    /// The most memory that [`Tape::recur`] takes beside its input and output, for so many `sequences`.
+    pub fn working_bytes(&self, sequences: usize, lengths: Lengths, on_gpu: bool) -> usize {
+        let piece = PIECE_STEPS[usize::from(on_gpu)].max(lengths.heaviest);
+        (sequences * lengths.longest).min(piece) * self.step_bytes()
+    }
 }
 
 /// One call's inputs.
@@ -139,13 +162,13 @@ impl Call {
     }
 
     fn pieces(&self) -> Vec<Range<usize>> {
-        let most_steps = piece_steps(self.steps, self.device().gpu().is_some());
+        let most_steps = PIECE_STEPS[usize::from(self.device().gpu().is_some())];
         // A schedule counts rows, with the padding, in 32 bits.
         let (rows, most_rows) = (self.lengths.len(), (1 << 31) / self.steps);
         let (mut pieces, mut start, mut steps) = (Vec::new(), 0, 0);
         for (row, &length) in self.lengths.iter().enumerate() {
             steps += length as usize + 1;
-            if steps > most_steps || row - start == most_rows {
+            if steps > most_steps && row - start >= LEAST_SEQUENCES || row - start == most_rows {
                 pieces.push(start..row);
                 (start, steps) = (row, length as usize + 1);
             }

@@ -76,7 +76,10 @@ impl Packed {
     /// PyTorch's `pack_sequence`. Each is [steps, width], and the result is on the first one's device.
     pub fn from_sequences(sequences: &[Tensor]) -> Result<Self> {
         let first = sequences.first().ok_or_else(|| expected("at least one sequence", &[]))?;
-        let (width, mut values) = (first.matrix.cols(), Vec::new());
+        let &[_, width @ (1..)] = first.shape() else {
+            return Err(expected("sequences of [steps, width]", first.shape()));
+        };
+        let mut values = Vec::new();
         let (mut starts, mut lengths) = (Vec::new(), Vec::new());
         for sequence in sequences {
             if !matches!(*sequence.shape(), [_, found] if found == width) {

@@ -117,7 +117,13 @@ impl Weights {
                 "expected {name} of {axes:?}, but got {shape:?}"
             )));
         }
-        let values = Matrix::new(&self.device.0, &tensor.to_vec()?, tensor.matrix.cols())?;
+        let values = tensor.to_vec()?;
+        if let Some(value) = values.iter().find(|value| !value.is_finite()) {
+            return Err(Error::bad_input(format!(
+                "expected finite values in {name}, but got {value}"
+            )));
+        }
+        let values = Matrix::new(&self.device.0, &values, tensor.matrix.cols())?;
         Ok(unshared(&mut self.values)?.mix_span(start, 1.0, &values, 0.0)?)
     }
 

@@ -85,6 +85,7 @@ fn parts_that_are_no_packed_batch_are_refused() -> Result<()> {
     refused(Packed::from_padded(&of(&[3, 2, 1]), &[4, 1], false), "at most 3", "[4, 1]");
     refused(Packed::from_padded(&of(&[3, 2, 1]), &[1, 1], true), "3 lengths", "[1, 1]");
     refused(Packed::from_sequences(&[of(&[3, 2]), of(&[3, 1])]), "[steps, 2]", "[3, 1]");
+    refused(Packed::from_sequences(&[of(&[5])]), "[steps, width]", "[5]");
     refused(Packed::from_sequences(&[]), "at least one", "[]");
     refused(Packed::from_sequences(&[of(&[3, 2])])?.pad(true, 0.0, Some(2)), "from 3", "2");
     Ok(())
@@ -98,6 +99,11 @@ fn weights_that_do_not_fit_are_refused_by_name_and_change_nothing() -> Result<()
     let before = all_values(weights);
     refused(weights.set("weight_ih_l0", &tensor), "weight_ih_l0 of [9, 2]", "[2, 9]");
     refused(weights.set("weight_ih_l1", &tensor), "weight_ih_l0, weight_hh_l0", "`weight_ih_l1`");
+    refused(
+        weights.set("bias_ih_l0", &crate::Tensor::new(&cpu, &[9], &[f32::NAN; 9])?),
+        "finite",
+        "NaN",
+    );
     refused(weights.step(f32::NAN), "a finite lr", "NaN");
 
     let deeper = Gru::new(&Options { num_layers: 2, ..Options::new(2, 3) }, &cpu, 1)?;
