@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use crate::Task;
 use crate::features::{DEGREE_BUCKETS, MAX_WIDTH};
@@ -68,6 +69,11 @@ pub(crate) enum Kind {
     Vector { width: usize },
     /// 1 in the bucket of each word.
     Text { buckets: usize },
+}
+
+/// Which of so many buckets a word or an id falls in. A model counts on it for ever.
+pub(crate) fn bucket(text: &str, buckets: usize) -> u32 {
+    (XxHash3_64::oneshot(text.as_bytes()) % buckets as u64) as u32
 }
 
 impl Kind {

@@ -54,9 +54,9 @@ fn facebook_reaches_nine_tenths_with_default_settings() {
 fn other_peoples_tables_train_as_they_are() {
     trains("lastfm", ["", "epochs=40"], [7624, 18], 0.8);
     trains("air-routes", ["label=country", "epochs=40"], [3749, 232], 0.6);
-    trains("eukloc", ["", "epochs=40"], [7766, 22], 0.4);
+    trains("eukloc", ["", "epochs=40 metric=roc_auc"], [7766, 22], 0.6);
     trains("cora-linqs", ["", "epochs=40"], [2708, 7], 0.84);
-    trains("cora-text", ["features=data.txt", "epochs=40"], [2277, 7], 0.8);
+    trains("cora-text", ["", "epochs=40"], [2277, 7], 0.8);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod features;
 mod folder;
 mod foreign;
 pub(crate) mod json;
+mod neighbours;
 mod npy;
 mod pickle;
 mod planetoid;
@@ -22,6 +23,7 @@ pub(crate) use features::{SPARSE_WIDTH, read_matrix};
 pub(crate) use folder::check_finished;
 pub use folder::import;
 pub use foreign::{Prepared, Request, prepare, reads};
+pub(crate) use neighbours::from_neighbours;
 pub(crate) use writer::{Entry, FeatureWriter};
 
 use std::fs;

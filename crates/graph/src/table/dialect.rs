@@ -165,6 +165,8 @@ fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
         false => column(at).any(|other| other == cell),
     };
     let has_digit = |cell: &str| cell.bytes().any(|byte| byte.is_ascii_digit());
+    let is_prose =
+        |cell: &str| cell.len() > LONGEST_NAME || row.len() == 1 && cell.split(' ').count() > 3;
     // pandas numbers the columns that have no names.
     let numbered = &row[usize::from(row[0].is_empty())..];
     let is_numbered = numbered.iter().zip(0..).all(|(cell, number)| *cell == format!("{number}"));
@@ -179,9 +181,7 @@ fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
         .any(|(at, cell)| !is_number(cell) && !is_missing(cell) && mostly(at, is_number))
     {
         true
-    } else if cells()
-        .any(|(at, cell)| is_number(cell) || cell.len() > LONGEST_NAME || recurs(at, cell))
-    {
+    } else if cells().any(|(at, cell)| is_number(cell) || is_prose(cell) || recurs(at, cell)) {
         false
     } else if hints.is_id.is_some() && hints.is_of_edges {
         true

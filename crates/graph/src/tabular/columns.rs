@@ -78,14 +78,17 @@ pub(super) fn labels(
         [name] if is_nothing(table, name) => return Ok(Vec::new()),
         names => return names.iter().map(|name| table.require("label", name)).collect(),
     }
-    let is_feature =
-        |at: usize| !of_labels && settings.features.iter().any(|name| table.find(name) == Some(at));
+    let (usual, rows) = (table.named(names::LABELS), table.sample.len());
+    let is_feature = |at: usize| {
+        !of_labels
+            && !usual.contains(&at)
+            && settings.features.iter().any(|name| table.find(name) == Some(at))
+    };
     let left = Vec::from_iter(
         left.iter().copied().filter(|&at| !is_ignored(table, at, settings) && !is_feature(at)),
     );
     let among =
         |test: &dyn Fn(usize) -> bool| Vec::from_iter(left.iter().copied().filter(|&at| test(at)));
-    let (usual, rows) = (table.named(names::LABELS), table.sample.len());
     let named = among(&|at| usual.contains(&at));
     let numeric = among(&|at| table.sampled(at).all(|cell| table.mark.quantity(cell).is_some()));
     let repeating = among(&|at| (2..=rows / 2).contains(&table.distinct(at)));
@@ -149,7 +152,7 @@ fn could_be_ids(table: &Table, column: usize) -> bool {
     let is_fraction =
         |cell: &str| canonical(cell).contains(['.', ',']) && table.mark.number(cell).is_some();
     let is_prose = |cell: &str| cell.split_whitespace().nth(8).is_some();
-    10 * table.distinct(column) >= 9 * table.sample.len() - 9
+    10 * table.distinct(column) + 9 >= 9 * table.sample.len()
         && !table.sampled(column).any(|cell| is_fraction(cell) || is_prose(cell))
 }
 

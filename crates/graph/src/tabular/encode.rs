@@ -2,22 +2,15 @@
 
 use std::collections::HashMap;
 
-use twox_hash::XxHash3_64;
-
 use super::nodes::Count;
 use crate::Result;
-use crate::encoding::{Column, Kind};
+use crate::encoding::{Column, Kind, bucket};
 use crate::import::Entry;
 use crate::table::cell::{self, is_missing};
 use crate::table::{Row, Table, quoted};
 
 /// A scaled number is at most this far from 0, so that one outlier cannot drown its neighbours.
 const FARTHEST: f64 = 10.0;
-
-/// Which of so many buckets a word or an id falls in. A model counts on it for ever.
-pub(super) fn bucket(text: &str, buckets: usize) -> u32 {
-    (XxHash3_64::oneshot(text.as_bytes()) % buckets as u64) as u32
-}
 
 pub(super) struct Encoder<'a> {
     table: &'a Table,

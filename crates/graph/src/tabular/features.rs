@@ -1,21 +1,19 @@
-//! A graph's features: those of the table of nodes, then those of a file, or else made from the edges.
+//! A graph's features: those of the table of nodes, and then those of a file.
 
 use std::path::Path;
 
-use super::encode::{Encoder, bucket};
+use super::encode::Encoder;
 use super::nodes::NodeTable;
 use super::{Files, Reading, columns, files, profile};
 use crate::dataset::check_rows;
 use crate::encoding::{Column, FeatureFile};
-use crate::features::{DEGREE_BUCKETS, MAX_WIDTH, check_width, degree_bucket};
+use crate::features::{MAX_WIDTH, check_width};
 use crate::ids::NONE;
 use crate::import::{Entry, FeatureWriter, json, read_matrix};
 use crate::table::quoted;
 use crate::values::Home;
 use crate::{Encoding, Error, FeatureRows, Features, Result, Room, SparseRows};
 
-/// The most buckets for neighbours. A smaller graph gets about one for each node.
-const NEIGHBOUR_BUCKETS: usize = 1 << 14;
 const INDICES: &str = "a list of feature numbers for each node, as in {\"u17\": [3, 40]}";
 
 /// Some of the features, in scratch files and in the order of their own file.
@@ -249,41 +247,6 @@ impl Reading<'_> {
             format!("{name}: left out the features that the model does not know, from {width} on")
         }));
         Ok((Some(part.finish()?), FeatureFile::Indices { width }))
-    }
-
-    /// A node's in-degree, and who its neighbours are. Both mean the same in a later export.
-    pub(super) fn features_of_edges(
-        &mut self,
-        edges: &SparseRows,
-        encoding: &mut Encoding,
-        home: Home,
-    ) -> Result<FeatureRows> {
-        if encoding.neighbours == 0 {
-            encoding.neighbours = edges.rows().next_power_of_two().min(NEIGHBOUR_BUCKETS);
-        }
-        let (nodes, width) = (0..edges.rows() as u32, encoding.width());
-        self.notes.push(format!(
-            "there are no features, so made {width} from each node's in-degree and neighbours"
-        ));
-        let column_of = Vec::from_iter(nodes.map(|node| {
-            DEGREE_BUCKETS as u32 + bucket(self.nodes.ids.id(node), encoding.neighbours)
-        }));
-        let filled = edges.entries() + edges.rows() as u64;
-        let (mut writer, mut entries) =
-            (FeatureWriter::new([edges.rows(), width], filled, home, self.room)?, Vec::new());
-        edges.scan(|band| {
-            band.rows().try_for_each(|node| {
-                let sources = band.row(node);
-                let (others, share) = (
-                    sources.iter().filter(|&&source| source as usize != node),
-                    (sources.len() as f32).sqrt().recip(),
-                );
-                entries.push((degree_bucket(sources.len() as u64), 1.0));
-                entries.extend(others.map(|&source| (column_of[source as usize], share)));
-                writer.push(&mut entries)
-            })
-        })?;
-        writer.finish()
     }
 }
 

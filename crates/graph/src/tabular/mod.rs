@@ -17,7 +17,7 @@ pub(crate) use self::files::Files;
 use self::nodes::{NodeTable, Nodes};
 use crate::clean::clean;
 use crate::dataset::Content;
-use crate::import::{Imported, Request};
+use crate::import::{Imported, Request, from_neighbours};
 use crate::table::{Hints, Table};
 use crate::task::GivenLabels;
 use crate::values::Home;
@@ -87,7 +87,13 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
     };
     let mut cleaned = clean(reading.nodes.len(), list, request.directed, home, room)?;
     let features = match parts.is_empty() {
-        true => reading.features_of_edges(&cleaned.edges, &mut encoding, home)?,
+        true => from_neighbours(
+            &mut cleaned,
+            |node| reading.nodes.ids.id(node),
+            &mut encoding,
+            home,
+            room,
+        )?,
         false => features::join(&parts, reading.nodes.len(), home, room)?,
     };
 

@@ -122,7 +122,10 @@ impl Profile {
             tally.most_frequent(if self.is_of_lists() { ITEMS } else { CATEGORIES });
         match values.len() {
             1.. if self.is_of_lists() => Ok(Kind::List { values }),
-            _ if 2 * self.words > 3 * self.texts && 2 * covered < self.filled => {
+            _ if self.filled > 1
+                && 2 * self.words > 3 * self.texts
+                && 2 * covered < self.filled =>
+            {
                 Ok(Kind::Text { buckets: BUCKETS })
             }
             1 if covered == self.rows => Err("the same in every row"),

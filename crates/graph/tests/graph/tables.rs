@@ -359,7 +359,7 @@ fn a_file_of_features_finds_its_nodes_by_id_or_by_order() {
         ("features.csv", "1,1\n0,0\n0,1\n"),
         ("features.csv", ",0,1\n0,1,1\n1,0,0\n2,0,1\n"),
         ("features.csv", "node,p,q\nc,0,1\nb,0,0\na,1,1\n"),
-        ("features.tsv", "c\t0\t1\na\t1\t1\n"),
+        ("features.tsv", "c\t0\t1\na\t1\t1\nb\t0\t0\n"),
     ] {
         let data = open(&[base[0], base[1], file], "").unwrap();
         assert_eq!(
@@ -409,7 +409,7 @@ fn an_error_names_the_file_the_line_and_the_value() {
             format!("{EDGES}7,7,-3\n"),
             &["edges.csv line 7", "\"-3\"", "ignore=weight"],
         ),
-        (NODES.into(), "a,b,c\n7,7,7\n".into(), &["source= and target=", "\"a\", \"b\", \"c\""]),
+        (NODES.into(), "p,q,r\n7,7,7\n".into(), &["source= and target=", "\"p\", \"q\", \"r\""]),
         (NODES.into(), String::new(), &["edges.csv", "is empty"]),
         (
             format!("{NODES}\"a\nb\",1,DE,a,low\n7,1,DE,a,low\n"),

@@ -117,6 +117,11 @@ impl Settings {
         self.given.iter().any(|given| given.name == name)
     }
 
+    /// Whether any setting under Tables is given.
+    pub(crate) fn gives_tables(&self) -> bool {
+        TABLE.iter().any(|row| row.group == Group::Tables && self.gives(row.name()))
+    }
+
     /// The settings that are given, but mean nothing to an import.
     pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
         let shapes = |row: &Setting| {

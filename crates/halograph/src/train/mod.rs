@@ -130,7 +130,9 @@ fn train_on_threads(
     let path = match (&job.data, &earlier, &result) {
         (Some(data), ..) => data.clone(),
         // A finished run needs no data, but what is given is checked.
-        (None, _, Some(result)) if config.root.is_none() => return Ok(finished(result, tell)),
+        (None, _, Some(result)) if config.root.is_none() && !job.settings.gives_tables() => {
+            return Ok(finished(result, tell));
+        }
         (None, Some(earlier), _) if config.root.is_none() => earlier.data()?,
         _ => find_data(config, tell)?,
     };

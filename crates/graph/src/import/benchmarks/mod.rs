@@ -10,14 +10,14 @@ mod wikics;
 
 use std::path::{Path, PathBuf};
 
-use super::Imported;
 use super::arrays::Store;
 use super::npy::Array;
+use super::{Imported, from_neighbours};
 use crate::clean::{EdgeList, clean};
 use crate::dataset::{Content, check_rows};
 use crate::task::GivenLabels;
 use crate::values::Home;
-use crate::{Error, FeatureRows, Labels, Result, Room, Split, Task};
+use crate::{Encoding, Error, FeatureRows, Labels, Result, Room, Split, Task};
 
 /// With the file or the folder that has the data.
 pub(super) enum Benchmark {
@@ -109,14 +109,21 @@ impl Target<'_> {
         edges: EdgeList,
         features: Option<(FeatureRows, &Path)>,
     ) -> Result<Content> {
-        if let Some((rows, file)) = &features {
-            check_rows(rows.rows(), nodes)
-                .map_err(|cause| Error::invalid(file.display(), cause))?;
-        }
-        Content::new(
-            clean(nodes, edges, self.directed, self.home, self.room)?,
-            features.map(|(rows, _)| rows),
-        )
+        let (mut cleaned, mut encoding) =
+            (clean(nodes, edges, self.directed, self.home, self.room)?, Encoding::default());
+        let features = match features {
+            Some((rows, file)) => check_rows(rows.rows(), nodes)
+                .map(|()| rows)
+                .map_err(|cause| Error::invalid(file.display(), cause)),
+            None => from_neighbours(
+                &mut cleaned,
+                |node| node.to_string(),
+                &mut encoding,
+                self.home,
+                self.room,
+            ),
+        };
+        Content::new(cleaned, Some(features?))?.with_names(None, encoding)
     }
 
     /// Refuses to hold so many bytes for `file` if the budget does not allow it.
