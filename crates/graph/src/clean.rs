@@ -2,7 +2,7 @@
 
 use crate::import::stored::EDGES;
 use crate::random::mix;
-use crate::sort::{Entries, sort};
+use crate::sort::{Entries, sort, sort_and_then};
 use crate::values::{Home, Values, pieces};
 use crate::{Csr, Result, Room, SparseRows};
 
@@ -50,37 +50,89 @@ pub(crate) fn clean(
     room: &Room,
 ) -> Result<Cleaned> {
     let (given, weighted) = (list.ids.len() / 2, list.weights.is_some());
-    let mut edges = sort(list, (nodes, weighted), f32::max, (home, EDGES), room)?;
+    let is_one_way = !directed && !weighted && nodes <= 1 << 31 && !symmetry_and_loops(&list)?.0;
+    let (edges, Found { distinct, symmetric, raised, loops }) = match is_one_way {
+        true => sort_both_ways(nodes, list, home, room)?,
+        false => sort_and_mirror(nodes, list, directed, home, room)?,
+    };
+    let (kept, added) =
+        (if weighted { ", keeping the largest weight" } else { "" }, edges.entries() - distinct);
+    let notes = [
+        (given - distinct, format!("merged {} repeated edges{kept}", given - distinct)),
+        (added, format!("added the reverse of {added} edges; directed=true keeps them one-way")),
+        (raised, format!("gave {raised} edges the larger weight of their reverse")),
+        (loops, format!("kept {loops} self-loops")),
+    ];
+    let notes = notes.into_iter().filter(|note| note.0 > 0).map(|note| note.1).collect();
+    Ok(Cleaned { edges, directed: (!symmetric).then_some(directed), notes })
+}
 
-    let mut notes = Vec::new();
-    let distinct = edges.entries();
-    if distinct < given {
-        let kept = if weighted { ", keeping the largest weight" } else { "" };
-        notes.push(format!("merged {} repeated edges{kept}", given - distinct));
-    }
-    let (symmetric, loops) = symmetry_and_loops(&edges)?;
+/// What sorting tells of the given edges.
+struct Found {
+    distinct: u64,
+    symmetric: bool,
+    /// Those that got the larger weight of their reverse.
+    raised: u64,
+    loops: u64,
+}
+
+/// Sorts the edges, and then sorts them again with their reverses if they need those.
+fn sort_and_mirror(
+    nodes: usize,
+    list: EdgeList,
+    directed: bool,
+    home: Home,
+    room: &Room,
+) -> Result<(SparseRows, Found)> {
+    let shape = (nodes, list.weights.is_some());
+    let mut edges = sort(list, shape, f32::max, (home, EDGES), room)?;
+    let (distinct, (symmetric, loops), mut unequal) =
+        (edges.entries(), symmetry_and_loops(&edges)?, 0);
     if !symmetric && !directed {
         // An edge and a reverse of another weight meet twice, and one of the two is raised.
-        let mut unequal = 0u64;
         let merge = |a: f32, b: f32| {
             unequal += u64::from(a != b);
             a.max(b)
         };
-        edges = sort(WithReverses(edges), (nodes, weighted), merge, (home, EDGES), room)?;
-        let (added, raised) = (edges.entries() - distinct, unequal / 2);
-        if added > 0 {
-            notes.push(format!(
-                "added the reverse of {added} edges; directed=true keeps them one-way"
-            ));
-        }
-        if raised > 0 {
-            notes.push(format!("gave {raised} edges the larger weight of their reverse"));
-        }
+        edges = sort(WithReverses::<_, false>(edges), shape, merge, (home, EDGES), room)?;
     }
-    if loops > 0 {
-        notes.push(format!("kept {loops} self-loops"));
-    }
-    Ok(Cleaned { edges, directed: (!symmetric).then_some(directed), notes })
+    Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
+}
+
+/// The same in one sort, for edges without weights. Until its row is sorted, a column's lowest bit
+/// tells a reverse from a given edge.
+fn sort_both_ways(
+    nodes: usize,
+    list: EdgeList,
+    home: Home,
+    room: &Room,
+) -> Result<(SparseRows, Found)> {
+    let (mut distinct, mut loops) = (0, 0);
+    let unmark = |first: usize, Csr { offsets, columns, .. }: &mut Csr| {
+        let (mut start, mut kept) = (0, 0);
+        for (row, end) in (first..).zip(&mut offsets[1..]) {
+            let mut last = u32::MAX;
+            for at in start..*end as usize {
+                let (column, is_given) = (columns[at] >> 1, columns[at] & 1 == 0);
+                distinct += u64::from(is_given);
+                loops += u64::from(is_given && column as usize == row);
+                columns[kept] = column;
+                kept += usize::from(std::mem::replace(&mut last, column) != column);
+            }
+            start = std::mem::replace(end, kept as u64) as usize;
+        }
+        columns.truncate(kept);
+    };
+    let edges = sort_and_then(
+        WithReverses::<_, true>(list),
+        (nodes, false),
+        f32::max,
+        unmark,
+        (home, EDGES),
+        room,
+    )?;
+    let symmetric = edges.entries() == distinct;
+    Ok((edges, Found { distinct, symmetric, raised: 0, loops }))
 }
 
 impl Entries for EdgeList {
@@ -118,21 +170,23 @@ impl Entries for SparseRows {
     }
 }
 
-struct WithReverses(SparseRows);
+struct WithReverses<E, const MARKS: bool>(E);
 
-impl Entries for WithReverses {
+impl<E: Entries, const MARKS: bool> Entries for WithReverses<E, MARKS> {
     fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        let mark = u32::from(MARKS);
         self.0.each(|row, column, value| {
-            visit(row, column, value).and_then(|()| visit(column, row, value))
+            visit(row, column << mark, value)
+                .and_then(|()| visit(column, row << mark | mark, value))
         })
     }
 }
 
-/// Whether the matrix equals its transpose, and its number of self-loops.
+/// Whether the entries equal their reverses, and the number of self-loops.
 ///
 /// Looking up each reverse would be a read from anywhere in a file. Instead, the entries on each
 /// side of the diagonal add up their hashes. Unequal sides have equal sums once in 2⁶⁴.
-fn symmetry_and_loops(edges: &SparseRows) -> Result<(bool, u64)> {
+fn symmetry_and_loops(edges: &impl Entries) -> Result<(bool, u64)> {
     let (mut balance, mut loops) = (0u64, 0);
     edges.each(|row, column, weight| {
         let pair = u64::from(row.min(column)) << 32 | u64::from(row.max(column));

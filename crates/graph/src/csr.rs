@@ -168,6 +168,11 @@ impl Csr {
     /// [`Csr::merge_repeats`], and frees what that saves.
     pub(crate) fn coalesce(&mut self, merge: impl FnMut(f32, f32) -> f32) {
         self.merge_repeats(merge);
+        self.shrink();
+    }
+
+    /// Frees the room of entries that are gone.
+    pub(crate) fn shrink(&mut self) {
         self.columns.shrink_to_fit();
         self.values.iter_mut().for_each(Vec::shrink_to_fit);
     }

@@ -132,8 +132,9 @@ impl FromStr for Encoding {
                 names.len() <= MAX_CLASSES
                     && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
             });
-        let has_features =
-            encoding.width() <= MAX_WIDTH && encoding.widths().all(|width| width > 0);
+        let has_features = encoding.neighbours <= 1 << 16
+            && encoding.width() <= MAX_WIDTH
+            && encoding.widths().all(|width| width > 0);
         (has_labels && has_features).then_some(encoding).ok_or(())
     }
 }

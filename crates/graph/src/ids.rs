@@ -1,9 +1,9 @@
 //! The user's own ids of the nodes, which are text.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::Hasher;
+use std::hint::black_box;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
-use twox_hash::XxHash3_64;
+use twox_hash::{XxHash3_64, XxHash3_128};
 
 use crate::values::{Home, Values, pieces};
 use crate::{Result, Room};
@@ -54,29 +54,34 @@ impl Ids {
     }
 }
 
+/// What stands for an id in the index.
+#[derive(Clone, Copy)]
+pub(crate) enum Key {
+    /// A small whole number is its own place in a list, which is an eighth of the table's size.
+    Number(u32),
+    /// 96 bits of its hash. Of 2³² ids, two share them once in 2³³ graphs.
+    Hash([u32; 3]),
+}
+
 /// From an id to its node and back. Nodes are numbered as they are added.
+///
+/// Finding a node reads one place in memory, where a map of strings would read three in a row.
 pub(crate) struct IdIndex {
+    /// Numbers below this are small.
+    small: usize,
     text: String,
     /// Where each id starts, and where the next will.
     starts: Vec<usize>,
-    /// The nodes of ids that are plain numbers below `most_numbers`, which need no hash.
     of_number: Vec<u32>,
-    most_numbers: usize,
-    others: HashTable<u32>,
-    hasher: DefaultHashBuilder,
+    /// An open-addressed table of a power of two, of which at most three quarters are `taken`.
+    slots: Vec<([u32; 3], u32)>,
+    taken: usize,
 }
 
 impl IdIndex {
     pub fn new(room: &Room) -> Self {
-        let (text, of_number, others, hasher) = Default::default();
-        Self {
-            text,
-            starts: vec![0],
-            of_number,
-            most_numbers: (room.bytes / 64).min(1 << 25),
-            others,
-            hasher,
-        }
+        let (small, slots) = ((room.bytes / 64).min(1 << 25), vec![([0; 3], NONE); 64]);
+        Self { small, text: String::new(), starts: vec![0], of_number: Vec::new(), slots, taken: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -84,40 +89,67 @@ impl IdIndex {
     }
 
     pub fn id(&self, node: u32) -> &str {
-        id(&self.text, &self.starts, node)
+        &self.text[self.starts[node as usize]..self.starts[node as usize + 1] - 1]
+    }
+
+    pub fn find(&self, id: &str) -> Option<u32> {
+        self.get(self.key(id))
     }
 
     #[inline]
-    pub fn find(&self, id: &str) -> Option<u32> {
-        match self.small(id) {
-            Some(number) => self.of_number.get(number).copied().filter(|&node| node != NONE),
-            None => {
-                self.others.find(self.hasher.hash_one(id), |&node| self.id(node) == id).copied()
-            }
+    pub fn key(&self, id: &str) -> Key {
+        if let Some(number) = whole_number(id).filter(|&number| number < self.small) {
+            return Key::Number(number as u32);
         }
+        let hash = XxHash3_128::oneshot(id.as_bytes());
+        Key::Hash([0, 32, 64].map(|shift| (hash >> shift) as u32))
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<u32> {
+        let node = match key {
+            Key::Number(number) => *self.of_number.get(number as usize)?,
+            Key::Hash(hash) => self.slots[self.slot(hash)].1,
+        };
+        (node != NONE).then_some(node)
+    }
+
+    /// Brings the places of these keys into the cache. As no read waits for another, they overlap.
+    pub fn prefetch(&self, keys: &[Key]) {
+        let read = |key: &Key| match *key {
+            Key::Number(number) => self.of_number.get(number as usize).map_or(0, |&node| node),
+            Key::Hash(hash) => self.slots[self.home(hash)].1,
+        };
+        black_box(keys.iter().map(read).fold(0, u32::wrapping_add));
     }
 
     /// Gives a new node to an id that has none.
-    pub fn add(&mut self, new: &str) -> u32 {
+    pub fn add(&mut self, id: &str) -> u32 {
         let node = self.len() as u32;
-        self.text.extend([new, "\0"]);
+        self.text.extend([id, "\0"]);
         self.starts.push(self.text.len());
-        if let Some(number) = self.small(new) {
-            self.of_number.resize(self.of_number.len().max(number + 1), NONE);
-            self.of_number[number] = node;
-        } else {
-            let hash = |&node: &u32| self.hasher.hash_one(id(&self.text, &self.starts, node));
-            self.others.insert_unique(hash(&node), node, hash);
+        match self.key(id) {
+            Key::Number(number) => {
+                self.of_number.resize(self.of_number.len().max(number as usize + 1), NONE);
+                self.of_number[number as usize] = node;
+            }
+            Key::Hash(hash) => {
+                if self.is_full() {
+                    let larger = vec![([0; 3], NONE); 2 * self.slots.len()];
+                    let old = std::mem::replace(&mut self.slots, larger);
+                    old.into_iter().filter(|slot| slot.1 != NONE).for_each(|slot| self.put(slot));
+                }
+                self.put((hash, node));
+                self.taken += 1;
+            }
         }
         node
     }
 
-    /// The memory that this holds, with room for its table to grow once more.
+    /// The most memory that this holds while one more id is added.
     pub fn bytes(&self) -> usize {
-        self.text.len()
-            + 8 * self.starts.len()
-            + 4 * self.of_number.len()
-            + 3 * self.others.allocation_size()
+        let table = size_of_val(&self.slots[..]) * if self.is_full() { 3 } else { 1 };
+        self.text.len() + 8 * self.starts.len() + 4 * self.of_number.len() + table
     }
 
     pub fn stored(self, home: Home, room: &Room) -> Result<Ids> {
@@ -125,14 +157,29 @@ impl IdIndex {
         bytes.push(self.text.as_bytes()).map(|()| Ids(bytes))
     }
 
-    #[inline]
-    fn small(&self, id: &str) -> Option<usize> {
-        whole_number(id).filter(|&number| number < self.most_numbers)
+    fn is_full(&self) -> bool {
+        4 * self.taken >= 3 * self.slots.len()
     }
-}
 
-fn id<'a>(text: &'a str, starts: &[usize], node: u32) -> &'a str {
-    &text[starts[node as usize]..starts[node as usize + 1] - 1]
+    fn put(&mut self, slot: ([u32; 3], u32)) {
+        let at = self.slot(slot.0);
+        self.slots[at] = slot;
+    }
+
+    #[inline]
+    fn home(&self, [low, high, _]: [u32; 3]) -> usize {
+        (u64::from(high) << 32 | u64::from(low)) as usize & (self.slots.len() - 1)
+    }
+
+    /// The one that has `hash`, or the free one where it belongs.
+    #[inline]
+    fn slot(&self, hash: [u32; 3]) -> usize {
+        let mut at = self.home(hash);
+        while self.slots[at].0 != hash && self.slots[at].1 != NONE {
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+        at
+    }
 }
 
 /// The number that prints as `text`, if that has at most ten digits. So `007` is none.

@@ -19,8 +19,20 @@ pub(crate) trait Entries {
 /// as early as possible. In a folder, the result is called `name`.
 pub(crate) fn sort(
     entries: impl Entries,
+    shape: (usize, bool),
+    merge: impl FnMut(f32, f32) -> f32,
+    home: (Home, &str),
+    room: &Room,
+) -> Result<SparseRows> {
+    sort_and_then(entries, shape, merge, |_, _| (), home, room)
+}
+
+/// The same, where `settle` may shorten each sorted band, given its first row.
+pub(crate) fn sort_and_then(
+    entries: impl Entries,
     (nodes, valued): (usize, bool),
     mut merge: impl FnMut(f32, f32) -> f32,
+    mut settle: impl FnMut(usize, &mut Csr),
     (home, name): (Home, &str),
     room: &Room,
 ) -> Result<SparseRows> {
@@ -36,7 +48,9 @@ pub(crate) fn sort(
         let mut matrix = Csr { offsets, columns: vec![0; total], values, width: nodes };
         scatter(&entries, 0, &mut matrix)?;
         drop(entries);
-        matrix.coalesce(merge);
+        matrix.merge_repeats(merge);
+        settle(0, &mut matrix);
+        matrix.shrink();
         return Ok(matrix.into());
     }
 
@@ -70,6 +84,7 @@ pub(crate) fn sort(
             scatter(&bucket, rows.start, &mut band)?;
         }
         band.merge_repeats(&mut merge);
+        settle(rows.start, &mut band);
         sorted.push(band.band())?;
     }
     Ok(sorted.finish())
@@ -91,11 +106,11 @@ fn scatter(entries: &impl Entries, first: usize, band: &mut Csr) -> Result<()> {
     })
 }
 
-/// Reads one row of more than `size` entries. At most half of `size` are distinct, so merging the
-/// repeats always frees the other half.
+/// Reads one row of more than `size` entries. Repeats are merged whenever it has that many, or
+/// twice its distinct ones if those are more.
 fn collect_hub(
     entries: &impl Entries,
-    size: usize,
+    mut size: usize,
     row: &mut Csr,
     mut merge: impl FnMut(f32, f32) -> f32,
 ) -> Result<()> {
@@ -103,6 +118,7 @@ fn collect_hub(
     entries.each(|_, column, value| {
         if row.columns.len() == size {
             row.merge_repeats(&mut merge);
+            size = size.max(2 * row.columns.len());
         }
         row.columns.push(column);
         row.values.iter_mut().for_each(|values| values.push(value));

@@ -2,12 +2,13 @@
 //!
 //! Neighbours go by their ids, so a feature means the same in a later export.
 
-use super::FeatureWriter;
+use super::stored::FEATURES;
 use crate::clean::Cleaned;
 use crate::encoding::bucket;
-use crate::features::{DEGREE_BUCKETS, degree_bucket};
+use crate::features::{DEGREE_BUCKETS, Form, degree_bucket};
+use crate::rows::RowsWriter;
 use crate::values::Home;
-use crate::{Encoding, FeatureRows, Result, Room};
+use crate::{Band, Csr, Encoding, FeatureRows, Result, Room};
 
 /// A smaller graph gets about one for each node.
 const MOST_BUCKETS: usize = 1 << 14;
@@ -27,19 +28,31 @@ pub(crate) fn from_neighbours<Id: AsRef<str>>(
     notes.push(format!(
         "there are no features, so made {width} from each node's in-degree and neighbours"
     ));
-    let column_of = |node| DEGREE_BUCKETS as u32 + bucket(id(node).as_ref(), encoding.neighbours);
-    let (column_of, mut entries) = (Vec::from_iter((0..nodes as u32).map(column_of)), Vec::new());
-    let mut writer =
-        FeatureWriter::new([nodes, width], edges.entries() + nodes as u64, home, room)?;
+    let of_node = Vec::from_iter(
+        (0..nodes as u32).map(|node| bucket(id(node).as_ref(), encoding.neighbours) as u16),
+    );
+    let mut rows = RowsWriter::new((nodes, width), true, edges.entries(), (home, FEATURES), room)?;
+    let (mut made, mut buckets) = (Csr::reserved(0, false), Vec::new());
     edges.scan(|band| {
-        band.rows().try_for_each(|node| {
-            let sources = band.row(node);
-            let share = (sources.len() as f32).sqrt().recip();
-            let others = sources.iter().filter(|&&source| source as usize != node);
-            entries.push((degree_bucket(sources.len() as u64), 1.0));
-            entries.extend(others.map(|&source| (column_of[source as usize], share)));
-            writer.push(&mut entries)
-        })
+        // In a loop of their own, these reads from all over memory overlap.
+        buckets.clear();
+        buckets.extend(band.columns.iter().map(|&source| of_node[source as usize]));
+        made.reshape(&[0]);
+        for node in band.rows() {
+            let sources = band.row(node).iter().zip(&buckets[band.span(node)]);
+            let others = sources.filter(|(source, _)| **source as usize != node);
+            made.columns.push(degree_bucket(band.span(node).len() as u64));
+            made.columns
+                .extend(others.map(|(_, &bucket)| DEGREE_BUCKETS as u32 + u32::from(bucket)));
+            made.offsets.push(made.columns.len() as u64);
+        }
+        made.merge_repeats(f32::max);
+        let mut values = Vec::with_capacity(made.columns.len());
+        for (node, ends) in band.rows().zip(made.offsets.windows(2)) {
+            values.push(1.0);
+            values.resize(ends[1] as usize, (band.span(node).len() as f32).sqrt().recip());
+        }
+        rows.push(Band { values: Some(&values), ..made.band() })
     })?;
-    writer.finish()
+    Ok(FeatureRows::new(Form::Sparse(rows.finish())))
 }

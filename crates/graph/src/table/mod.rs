@@ -52,7 +52,14 @@ impl<'a> Row<'a> {
     pub fn cell(&self, column: usize) -> &'a str {
         let start = column.checked_sub(1).and_then(|before| self.ends.get(before));
         let span = self.ends.get(column).map(|&end| start.map_or(0, |&start| start)..end);
-        span.and_then(|span| self.text.get(span)).unwrap_or_default().trim()
+        let cell = span.and_then(|span| self.text.get(span)).unwrap_or_default();
+        // Most cells are bare, which two bytes tell.
+        let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+        if is_bare(cell.as_bytes().first()) && is_bare(cell.as_bytes().last()) {
+            cell
+        } else {
+            cell.trim()
+        }
     }
 
     pub fn cells(self) -> impl Iterator<Item = &'a str> {

@@ -44,6 +44,7 @@ impl<'a> Records<'a> {
     }
 
     /// An empty line is a row without cells.
+    #[inline]
     pub fn next(&mut self) -> Result<Option<Row<'_>>> {
         let (line, breaks, mut started) = (self.line, self.parser.line(), false);
         let (mut bytes, mut fields) = (0, 0);
@@ -87,7 +88,9 @@ impl<'a> Records<'a> {
             fields = without_empty_fields(&mut self.ends[..fields]);
         }
         let (text, ends) = (&self.text[..bytes], &self.ends[..fields]);
-        let Some(text) = str::from_utf8(text).ok().filter(|text| !text.contains('\0')) else {
+        let Some(text) =
+            str::from_utf8(text).ok().filter(|text| text.bytes().all(|byte| byte != 0))
+        else {
             let text = quoted(&String::from_utf8_lossy(text));
             return Err(refuse(&format!(
                 "is not UTF-8 text: {text}; save the table as \"CSV UTF-8\""

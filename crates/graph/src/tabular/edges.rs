@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
+use super::batches::in_batches;
 use super::nodes::{Count, Nodes};
 use super::{Reading, Tables, columns};
 use crate::clean::EdgeList;
 use crate::dataset::check_nodes;
 use crate::import::EdgeWriter;
-use crate::table::{Hints, Row, Table, names, quoted};
+use crate::table::{Hints, Table, names, quoted};
 use crate::values::Home;
 use crate::{Error, Result};
+
+/// The edges whose places in the index fit the nearest cache.
+const PREFETCHED: usize = 128;
 
 impl Reading<'_> {
     pub(super) fn edges(&mut self, path: &Path, home: Home) -> Result<EdgeList> {
@@ -24,32 +28,32 @@ impl Reading<'_> {
 
         let (listed, adds) = (nodes.len(), nodes.is_open && !by_row);
         let mut edges = EdgeWriter::new(weight.is_some(), home, room)?;
-        let ([mut open, mut unknown, mut unweighted], mut meets_listed) =
-            ([const { Count::new() }; 3], false);
-        table.each(|row| {
-            let cells = ends.map(|at| row.cell(at));
-            if cells.contains(&"") {
-                return {
-                    let _: () = if !row.is_blank() {
-                        open.add("", &row)
+        let (mut unknown, mut meets_listed, mut keys) = (Count::new(), false, Vec::new());
+        let [open, unweighted] = in_batches(&table, ends, weight, room, |batch| {
+            for (edge, &line) in batch.lines.iter().enumerate() {
+                if edge % PREFETCHED == 0 {
+                    keys.clear();
+                    let ends = 2 * edge..2 * batch.lines.len().min(edge + PREFETCHED);
+                    keys.extend(ends.map(|end| nodes.ids.key(batch.id(end))));
+                    nodes.ids.prefetch(&keys);
+                }
+                let mut node =
+                    |end: usize| match (by_row, nodes.ids.get(keys[end % (2 * PREFETCHED)])) {
+                        (true, _) => Ok(nodes.of_row_number(batch.id(end))),
+                        (false, None) if adds => nodes.add(batch.id(end), path).map(Some),
+                        (false, found) => Ok(found),
                     };
-                    Ok(())
-                };
-            }
-            let mut node = |cell| {
-                if by_row { Ok(nodes.of_row_number(cell)) } else { nodes.of(cell, adds, path) }
-            };
-            match [node(cells[0])?, node(cells[1])?] {
-                [Some(source), Some(target)] => {
-                    meets_listed |= (source.min(target) as usize) < listed;
-                    let weight = weight.map(|at| weight_of(&table, &row, at, &mut unweighted));
-                    edges.push([source, target], weight.transpose()?)
-                }
-                [source, _] => {
-                    let _: () = unknown.add(cells[usize::from(source.is_some())], &row);
-                    Ok(())
+                match [node(2 * edge)?, node(2 * edge + 1)?] {
+                    [Some(source), Some(target)] => {
+                        meets_listed |= (source.min(target) as usize) < listed;
+                        edges.push([source, target], batch.weights.get(edge).copied())?;
+                    }
+                    [source, _] => {
+                        unknown.add(batch.id(2 * edge + usize::from(source.is_some())), line)
+                    }
                 }
             }
+            Ok(())
         })?;
 
         if let Count { count: count @ 1.., cell, line } = unknown {
@@ -160,22 +164,6 @@ fn weight(table: &Table, ends: [usize; 2], settings: &Tables) -> Result<Option<u
         Some(name) => table.require("weight", name).map(Some),
         None => Ok(table.named(names::WEIGHTS).into_iter().find(is_free)),
     }
-}
-
-fn weight_of(table: &Table, row: &Row, column: usize, unweighted: &mut Count) -> Result<f32> {
-    let cell = row.cell(column);
-    if cell.is_empty() {
-        unweighted.add(cell, row);
-        return Ok(1.0);
-    }
-    let weight = table.mark.number(cell).map(|weight| weight as f32);
-    weight.filter(|weight| (0.0..f32::INFINITY).contains(weight)).ok_or_else(|| {
-        let (cell, name) = (quoted(cell), &table.columns[column]);
-        table.error_in(
-            row,
-            format!("the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"),
-        )
-    })
 }
 
 fn describe(table: &Table, ends: [usize; 2], weight: Option<usize>, by_row: bool) -> String {

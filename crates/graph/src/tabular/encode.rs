@@ -95,7 +95,7 @@ impl<'a> Encoder<'a> {
             };
             reader.filled += u64::from(!cell.is_empty());
             if !is_understood && !cell.is_empty() {
-                reader.strange.add(cell, row);
+                reader.strange.add(cell, row.line);
             }
         }
     }

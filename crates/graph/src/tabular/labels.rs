@@ -143,7 +143,7 @@ impl Reading<'_> {
                             visit(node as usize * width + at, value);
                         }
                         _ if cell.is_empty() => {}
-                        _ if is_missing(cell) => missing.add(cell, row),
+                        _ if is_missing(cell) => missing.add(cell, row.line),
                         _ => {
                             let rule = if task == Task::Regression { "a number" } else { "0 or 1" };
                             let (cell, column) =

@@ -1,5 +1,6 @@
 //! From a user's tables to a graph: who the nodes are, and their features, labels, edges and split.
 
+mod batches;
 mod columns;
 mod edges;
 mod encode;

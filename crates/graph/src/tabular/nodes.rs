@@ -84,7 +84,7 @@ impl Nodes {
         Err(Error::invalid(file.display(), cause))
     }
 
-    fn add(&mut self, id: &str, file: &Path) -> Result<u32> {
+    pub fn add(&mut self, id: &str, file: &Path) -> Result<u32> {
         self.check_room(0, file).map(|()| self.ids.add(id))
     }
 }
@@ -151,7 +151,7 @@ impl NodeTable {
             };
             node_of_row.push(NONE);
             let Some(node) = node else {
-                if cell.is_empty() { &mut blank } else { &mut unknown }.add(cell, &row);
+                if cell.is_empty() { &mut blank } else { &mut unknown }.add(cell, row.line);
                 return Ok(());
             };
             let cells = row.cells().enumerate().filter(|(at, cell)| !cell.is_empty() && Some(*at) != table.index);
@@ -159,7 +159,7 @@ impl NodeTable {
             seen.resize(nodes.len(), (0, 0));
             match seen[node as usize] {
                 (0, _) => (seen[node as usize], *node_of_row.last_mut().unwrap()) = ((row.line, hash), node),
-                (_, first) if first == hash => repeated.add(cell, &row),
+                (_, first) if first == hash => repeated.add(cell, row.line),
                 (line, _) => {
                     let cause = format!(
                         "{} has other values than at {}; keep one row for each node, or set id= if {column} is not the id",
@@ -253,9 +253,9 @@ impl Count {
         Self { count: 0, cell: String::new(), line: 0 }
     }
 
-    pub fn add(&mut self, cell: &str, row: &Row) {
+    pub fn add(&mut self, cell: &str, line: u64) {
         if self.count == 0 {
-            (self.cell, self.line) = (cell.into(), row.line);
+            (self.cell, self.line) = (cell.into(), line);
         }
         self.count += 1;
     }

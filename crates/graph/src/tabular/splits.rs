@@ -121,7 +121,7 @@ impl Reading<'_> {
             } {
                 Some(node) => set.push(node),
                 None if cell.is_empty() => {}
-                None => unknown.add(cell, &row),
+                None => unknown.add(cell, row.line),
             }
             Ok(())
         })?;
