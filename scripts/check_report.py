@@ -12,14 +12,27 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-NAMES = ["<script>document.title='ran'</script>", "<img src=x.png>", "a & b'c", "long " * 40 + "name"]
+NAMES = [
+    "<script>document.title='ran'</script>",
+    "<img src=x.png>",
+    "a & b'c",
+    "long " * 40 + "name",
+]
 
 
 def train(binary: Path, folder: Path) -> Path:
     nodes = (f"n{n},{n * 7 % 11 + n % 4 * 3},{NAMES[n % 4]}\n" for n in range(400))
     (folder / "nodes.csv").write_text("id,</li><h1>size,label\n" + "".join(nodes))
     (folder / "edges.csv").write_text("".join(f"n{n},n{n * 5 % 400}\n" for n in range(400)))
-    command = [str(binary), "train", str(folder), "device=cpu", "epochs=40", "--out", f"{folder}/run"]
+    command = [
+        str(binary),
+        "train",
+        str(folder),
+        "device=cpu",
+        "epochs=40",
+        "--out",
+        f"{folder}/run",
+    ]
     environment = {**os.environ, "HALOGRAPH_CACHE": f"{folder}/cache"}
     subprocess.run(command, env=environment, check=True, capture_output=True)
     return folder / "run" / "report.html"
@@ -36,7 +49,9 @@ def check(page: Page, report: Path) -> None:
     # The loss, three scores and one history, each drawn across its chart.
     boxes = [line.bounding_box() for line in page.locator("polyline").all()]
     assert len(boxes) == 5 and all(box and box["width"] > 200 for box in boxes), boxes
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it scrolls sideways"
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), (
+        "it scrolls sideways"
+    )
 
 
 def main() -> None:

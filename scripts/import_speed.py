@@ -55,7 +55,9 @@ def main() -> None:
                 file.write("source,target\n")
                 for rows in np.array_split(ends, 100):
                     file.writelines(f"{prefix}{a},{prefix}{b}\n" for a, b in rows.tolist())
-            rounds = [(theirs(table), ours(args.binary, table, args.settings)) for _ in range(ROUNDS)]
+            rounds = [
+                (theirs(table), ours(args.binary, table, args.settings)) for _ in range(ROUNDS)
+            ]
         peer, own = (statistics.median(side) for side in zip(*rounds, strict=True))
         print(f"{name:10}{peer:14.2f}{own:14.2f}{peer / own:14.2f}", flush=True)
 
