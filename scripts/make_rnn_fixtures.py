@@ -66,13 +66,12 @@ class Case:
 
 
 def cases() -> Iterator[Case]:
-    options: tuple[Any, ...]
     for kind in KINDS:
-        for options in itertools.product(FORMS, BOTH, BOTH, BOTH, [1, 2]):
-            yield Case(*kind, *options)
+        for form, state, bias, ways, layers in itertools.product(FORMS, BOTH, BOTH, BOTH, [1, 2]):
+            yield Case(*kind, form, state, bias, ways, layers)
     for kind in KINDS[:4]:
-        for options in itertools.product(["cell", "unbatched_cell"], BOTH, BOTH):
-            yield Case(*kind, *options)
+        for form, state, bias in itertools.product(["cell", "unbatched_cell"], BOTH, BOTH):
+            yield Case(*kind, form, state, bias)
     for kind, form in zip(KINDS, FORMS, strict=True):
         yield Case(*kind, form, True, bidirectional=True, num_layers=3, dropout=0.25)
     # Several tiles of sequences, and a width that vectors do not divide.

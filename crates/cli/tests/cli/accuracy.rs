@@ -64,7 +64,7 @@ fn benchmarks_train_as_they_are_downloaded() {
     trains("npz/cora.npz", ["", "epochs=40"], [2708, 7], 0.75);
     trains("npz/minesweeper.npz", ["", "epochs=40 model=sage metric=roc_auc"], [10_000, 2], 0.7);
     trains("npz/tolokers.npz", ["", "epochs=40 metric=roc_auc"], [11_758, 2], 0.6);
-    trains("arxiv-topology", ["", "epochs=5"], [169_343, 40], 0.05);
+    trains("arxiv-topology", ["", "epochs=5"], [169_343, 40], 0.15);
 }
 
 #[test]

@@ -1,8 +1,6 @@
-//! What the text of a cell can mean: a number, a day, a flag, a list, or words.
+//! What the text of a cell can mean: a number, a flag, a list, or words.
 
 use std::borrow::Cow;
-
-use chrono::NaiveDate;
 
 /// What stands between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +44,7 @@ impl Mark {
         let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let is_unit = |c: char| c.is_whitespace() || "$€£¥₹%+".contains(c);
         let bare = bracketed.unwrap_or(cell).trim_matches(is_unit);
-        let unsigned = bare.strip_prefix(['-', '−']);
+        let unsigned = bare.strip_prefix(['-', '−']).or(bare.strip_suffix('-'));
         let digits = unsigned.unwrap_or(bare).trim_matches(is_unit);
         let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
         let mut groups = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']);
@@ -68,14 +66,6 @@ impl Mark {
             .ok()
             .filter(|number| number.is_finite())?;
         Some(sign * number / if cell.ends_with('%') { 100.0 } else { 1.0 })
-    }
-
-    /// A number, a flag as 0 or 1, or a date such as `2024-03-01` as its days since 1970.
-    #[inline]
-    pub fn quantity(self, cell: &str) -> Option<f64> {
-        let day =
-            || cell.get(..10)?.parse::<NaiveDate>().ok().map(|day| day.to_epoch_days().into());
-        self.number(cell).or_else(|| flag(cell).map(f64::from)).or_else(day)
     }
 }
 
@@ -167,6 +157,7 @@ mod tests {
             ("1\u{202f}234,5 €", 1234.5, 1234.5),
             ("(12)", -12.0, -12.0),
             ("−3", -3.0, -3.0),
+            ("3-", -3.0, -3.0),
             ("12.5%", 0.125, 0.125),
         ] {
             assert_eq!(
@@ -180,10 +171,6 @@ mod tests {
         {
             assert_eq!(Mark::Point.number(cell), None, "{cell}");
         }
-        assert_eq!(
-            ["1970-01-11 08:00:00", "TRUE"].map(|cell| Mark::Point.quantity(cell)),
-            [Some(10.0), Some(1.0)]
-        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! One file of rows and columns, text or Parquet, read as a stream of text cells.
 
 pub(crate) mod cell;
+mod day;
 mod dialect;
 pub(crate) mod names;
 mod parquet;
@@ -12,6 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::cell::Mark;
+use self::day::Calendar;
 use self::dialect::Dialect;
 pub(crate) use self::dialect::Hints;
 use self::text::Records;
@@ -33,6 +35,7 @@ pub(crate) struct Table {
     /// The first rows that are not blank, each as wide as the table.
     pub sample: Vec<Vec<String>>,
     pub mark: Mark,
+    calendar: Calendar,
     /// None for Parquet.
     dialect: Option<Dialect>,
 }
@@ -91,6 +94,7 @@ impl Table {
             header.iter().flatten().enumerate().position(|(at, name)| names::is_index(at, name));
         let is_semicolon = dialect.is_some_and(|dialect| dialect.delimiter == b';');
         let mark = Mark::of(sample.iter().flatten().map(String::as_str), is_semicolon);
+        let calendar = Calendar::of(sample.iter().flatten().map(String::as_str));
         let (has_header, header) =
             (header.is_some(), header.unwrap_or_else(|| vec![String::new(); width]));
         Ok(Table {
@@ -100,6 +104,7 @@ impl Table {
             index,
             sample,
             mark,
+            calendar,
             dialect,
         })
     }
@@ -126,6 +131,15 @@ impl Table {
             visit(row)?;
         }
         Ok(())
+    }
+
+    /// A number, a flag as 0 or 1, or a date as its days since 1970.
+    #[inline]
+    pub fn quantity(&self, cell: &str) -> Option<f64> {
+        self.mark
+            .number(cell)
+            .or_else(|| cell::flag(cell).map(f64::from))
+            .or_else(|| self.calendar.day(cell))
     }
 
     /// The file's own name, for notes.

@@ -4,7 +4,7 @@ use std::sync::mpsc::sync_channel;
 use std::{mem, panic, thread};
 
 use super::nodes::Count;
-use crate::table::cell::canonical;
+use crate::table::cell::{canonical, is_missing};
 use crate::table::{Row, Table, quoted};
 use crate::{Result, Room};
 
@@ -84,7 +84,7 @@ pub(super) fn in_batches(
 
 fn weight_of(table: &Table, row: &Row, column: usize, unweighted: &mut Count) -> Result<f32> {
     let cell = row.cell(column);
-    if cell.is_empty() {
+    if is_missing(cell) && !cell.to_lowercase().contains("inf") {
         unweighted.add(cell, row.line);
         return Ok(1.0);
     }

@@ -90,7 +90,7 @@ pub(super) fn labels(
     let among =
         |test: &dyn Fn(usize) -> bool| Vec::from_iter(left.iter().copied().filter(|&at| test(at)));
     let named = among(&|at| usual.contains(&at));
-    let numeric = among(&|at| table.sampled(at).all(|cell| table.mark.quantity(cell).is_some()));
+    let numeric = among(&|at| table.sampled(at).all(|cell| table.quantity(cell).is_some()));
     let repeating = among(&|at| (2..=rows / 2).contains(&table.distinct(at)));
     match (&named[..], &repeating[..]) {
         ([_], _) => Ok(named),

@@ -61,7 +61,7 @@ impl<'a> Encoder<'a> {
                 |name: &str| reader.places.get(name).map(|&place| put(place, 1.0)).is_some();
             let is_understood = match reader.column.kind {
                 Kind::Number { mean, scale, marks_blanks } => {
-                    let number = self.table.mark.quantity(cell);
+                    let number = self.table.quantity(cell);
                     match number {
                         Some(number) => {
                             put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST))

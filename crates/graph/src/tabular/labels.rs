@@ -6,7 +6,7 @@ use super::nodes::{Count, NodeTable};
 use super::{Files, Reading, columns};
 use crate::labels::MAX_CLASSES;
 use crate::table::cell::{self, is_missing};
-use crate::table::quoted;
+use crate::table::{names, quoted};
 use crate::{Error, LabelEncoding, Result, Task};
 
 /// Whole numbers of up to so many values are classes, whatever they are.
@@ -76,6 +76,19 @@ impl Reading<'_> {
             (Task::Regression, _) => "a number to predict".into(),
         };
         self.notes.push(format!("{name}: the label is {list}: {what}"));
+        // They stay apart, as `A+` and `A-` must.
+        let mut spellings = HashMap::new();
+        let mut alike = encoding
+            .names
+            .iter()
+            .filter_map(|name| Some((spellings.insert(names::key(name), name)?, name)));
+        if let Some((first, second)) = alike.find(|(first, _)| first.contains(char::is_alphabetic))
+        {
+            let (first, second) = (quoted(first), quoted(second));
+            self.notes.push(format!(
+                "{name}: {first} and {second} count as two; if they are one, spell them alike"
+            ));
+        }
         Ok(Some((values, encoding)))
     }
 
@@ -134,7 +147,7 @@ impl Reading<'_> {
             let mut missing = Count::new();
             from.each(|node, row| {
                 for (at, cell) in columns.iter().map(|&column| row.cell(column)).enumerate() {
-                    match table.mark.quantity(cell) {
+                    match table.quantity(cell) {
                         Some(value)
                             if task == Task::Regression && value.abs() <= f32::MAX.into()
                                 || value == 0.0

@@ -138,6 +138,9 @@ impl NodeTable {
         let (Self { table, node_of_row, .. }, Reading { nodes, notes, .. }) = (self, reading);
         let (name, column) = (table.name(), quoted(&table.columns[id]));
         let by_row = nodes.are_row_numbers(table.sampled(id));
+        let has_coded_ids = table
+            .sampled(id)
+            .all(|cell| is_total(cell) || cell.contains(|c: char| c.is_ascii_digit()));
         // Each node's first line and the hash of its cells.
         let mut seen = Vec::<(u64, u64)>::new();
         let [mut blank, mut unknown, mut repeated] = [const { Count::new() }; 3];
@@ -146,6 +149,7 @@ impl NodeTable {
             let node = match cell {
                 _ if row.is_blank() => return Ok(()),
                 "" => None,
+                _ if has_coded_ids && is_total(cell) => None,
                 _ if by_row => nodes.of_row_number(cell),
                 _ => nodes.of(cell, nodes.is_open, &table.path)?,
             };
@@ -239,6 +243,13 @@ impl NodeTable {
             .filter(|&at| Some(at) != self.id && Some(at) != self.table.index)
             .collect()
     }
+}
+
+/// Whether it heads a spreadsheet's row of sums. Among names, it may be one.
+fn is_total(cell: &str) -> bool {
+    ["total", "totals", "grand total", "sum"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
 }
 
 /// How often something was met, and the first case.

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::nodes::NodeTable;
 use crate::Result;
 use crate::encoding::{Column, Kind};
-use crate::table::cell::{self, Mark, is_missing};
-use crate::table::names;
+use crate::table::cell::{self, is_missing};
+use crate::table::{Table, names};
 
 /// The most values of a category, and items of a list, that get a feature: the most frequent.
 const CATEGORIES: usize = 1024;
@@ -57,10 +57,10 @@ struct Profile {
 }
 
 impl Profile {
-    fn add(&mut self, cell: &str, mark: Mark) {
+    fn add(&mut self, cell: &str, table: &Table) {
         self.rows += 1;
         self.filled += usize::from(!cell.is_empty());
-        if let Some(number) = mark.quantity(cell) {
+        if let Some(number) = table.quantity(cell) {
             self.numbers.add(number.clamp(f32::MIN.into(), f32::MAX.into()));
             self.zeros += usize::from(number == 0.0);
             self.ones += usize::from(number == 1.0);
@@ -180,7 +180,7 @@ pub(super) fn fit(
         profiles
             .iter_mut()
             .zip(columns)
-            .for_each(|(profile, &at)| profile.add(row.cell(at), table.mark));
+            .for_each(|(profile, &at)| profile.add(row.cell(at), table));
         Ok(())
     })?;
     let mut kinds = Vec::from_iter(

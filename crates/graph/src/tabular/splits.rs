@@ -159,7 +159,7 @@ fn marked(nodes: &NodeTable, columns: &Columns) -> Result<[Vec<u32>; 3]> {
         }
         for (set, at) in sets.iter_mut().zip(columns.masks).filter_map(|(set, at)| Some((set, at?)))
         {
-            match table.mark.quantity(row.cell(at)) {
+            match table.quantity(row.cell(at)) {
                 Some(1.0) => set.push(node),
                 Some(0.0) => {}
                 None if is_missing(row.cell(at)) => {}

@@ -123,7 +123,7 @@ fn files_as_people_save_them_give_the_clean_files_result() {
         String::from_iter(text.lines().enumerate().map(|(at, line)| change(at, line) + "\n"))
     };
     let commas = |text: &str| ",".repeat(text.lines().next().unwrap().matches(',').count());
-    let changes: [(&str, Change); 18] = [
+    let changes: [(&str, Change); 19] = [
         ("byte-order mark", &|text| format!("\u{feff}{text}")),
         ("CRLF", &|text| text.replace('\n', "\r\n")),
         ("CR", &|text| text.replace('\n', "\r")),
@@ -149,6 +149,9 @@ fn files_as_people_save_them_give_the_clean_files_result() {
         }),
         ("R's row labels", &|text| {
             lines(text, &|at, line| if at == 0 { line.into() } else { format!("{at},{line}") })
+        }),
+        ("a row of totals", &|text| {
+            format!("{text}{}\n", if text == EDGES { "Total,,1505.25" } else { "" })
         }),
         ("empty columns", &|text| text.replace('\n', ",,\n")),
         ("whole numbers as floats", &|text| text.replace("3702", "3702.0")),
@@ -267,6 +270,14 @@ fn labels_are_a_class_several_or_a_number() {
     assert_eq!(
         (names(&data).join(" ").as_str(), &data.labels.of_node[..]),
         ("-1 9 10", &[2, 1, 0][..])
+    );
+    assert_says(
+        &labelled("y", ["High", "high.", "low"], "").unwrap(),
+        "\"High\" and \"high.\" count as two",
+    );
+    assert_eq!(
+        labelled("y", ["a", "b", "a\nTotal;3"], "").map(|data| ids(&data)).unwrap(),
+        ["1", "2", "3"]
     );
     let data = labelled("y", ["b|a", "[]", "b"], "").unwrap();
     assert_eq!(

@@ -13,7 +13,7 @@ use crate::train::metric::{Outputs, Tally, r2};
 
 /// The most that are shown, of which the most frequent come first.
 const LISTED: usize = 200;
-const IN_MATRIX: usize = 24;
+const IN_MATRIX: usize = 16;
 
 pub(crate) struct Breakdown {
     /// Which nodes were scored, and how many.
