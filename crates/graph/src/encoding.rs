@@ -18,6 +18,9 @@ pub struct Encoding {
     /// Without other features, the buckets into which each node's neighbours are hashed. One-hot
     /// degrees come before them.
     pub(crate) neighbours: usize,
+    /// The names of the nodes' id, and of the edges' source, target and weight, where tables had them.
+    pub(crate) id: Option<String>,
+    pub(crate) edges: [Option<String>; 3],
     /// What the outputs mean, if the data names them.
     pub labels: Option<LabelEncoding>,
 }

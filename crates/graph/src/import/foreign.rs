@@ -105,6 +105,9 @@ impl Foreign {
             ),
             (Some(Foreign::Tables(_)), _) | (_, Some(_)) => Ok(found),
             _ if *tables == Tables::default() || !path.exists() && !is_own() => Ok(found),
+            _ if stored::is_in(path) => refuse(
+                "is imported, so the settings for tables no longer apply; import its tables again with them",
+            ),
             _ => refuse(
                 "holds no table of edges that can be recognised, so the settings for tables do not apply; set edges=FILE, or leave them out",
             ),

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 const DELIMITERS: [u8; 5] = *b"\t;,| ";
 /// It stands for no separator.
 const UNIT_SEPARATOR: u8 = 0x1f;
+/// The rows among which a header with a usual name is looked for.
+const TITLE_ROWS: usize = 8;
 /// A longer cell is no column's name.
 const LONGEST_NAME: usize = 64;
 
@@ -65,7 +67,15 @@ impl Dialect {
             row.len() != width || is_padded || is_comment(row)
         };
         let is_header = |at: usize| is_header(&rows[at], &rows[at + 1..], hints);
-        let body = rows.iter().position(|row| !is_title(row)).unwrap_or(0);
+        // A title may have any cells, if the header below it has a usual name.
+        let is_named = |&at: &usize| {
+            let (row, is_number) = (&rows[at], |cell: &String| is_number(cell));
+            row.len() == width
+                && !row.iter().any(is_number)
+                && has_known_name(row, &rows[at + 1..], hints)
+        };
+        let body = (0..rows.len().min(TITLE_ROWS)).find(is_named).filter(|_| width > 1);
+        let body = body.or(rows.iter().position(|row| !is_title(row))).unwrap_or(0);
         let uneven =
             rows.iter().position(|row| row.len() == width && !is_comment(row)).unwrap_or(0);
         // A header may be a comment, lack the name of R's row labels, or be wider than its rows.
@@ -152,6 +162,13 @@ fn is_known(cell: &str, hints: &Hints) -> bool {
     !key.is_empty() && (names::is_usual(&key) || hints.names.iter().any(is_named))
 }
 
+/// Whether `row` has the name of a column, and no row of `body` has that text.
+fn has_known_name(row: &[String], body: &[Cells], hints: &Hints) -> bool {
+    let is_name =
+        |cell: &&String| is_known(cell, hints) || names::is_of_ids(cell) && cell.len() > 2;
+    row.iter().filter(is_name).any(|cell| !body.iter().any(|row| row.contains(cell)))
+}
+
 /// Whether `row` names the columns of `body`. The rules go from the surest to a guess.
 fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
     let column =
@@ -172,7 +189,7 @@ fn is_header(row: &[String], body: &[Cells], hints: &Hints) -> bool {
     let is_numbered = numbered.iter().zip(0..).all(|(cell, number)| *cell == format!("{number}"));
 
     if is_numbered && (numbered.len() < row.len() || row.len() > 3)
-        || cells().any(|(at, cell)| is_known(cell, hints) && !recurs(at, cell))
+        || has_known_name(row, body, hints)
     {
         true
     } else if hints.is_id.is_some_and(|is_id| row.iter().any(|cell| is_id(cell))) {

@@ -92,6 +92,11 @@ impl Table {
         sample.iter_mut().for_each(|row| row.resize(width, String::new()));
         let index =
             header.iter().flatten().enumerate().position(|(at, name)| names::is_index(at, name));
+        // `reset_index` gives the numbers of the rows a name.
+        let is_counter = |name: &String| {
+            name == "index" && sample.iter().zip(0..).all(|(row, at)| row[0] == format!("{at}"))
+        };
+        let index = index.or(header.iter().flatten().take(1).position(is_counter));
         let is_semicolon = dialect.is_some_and(|dialect| dialect.delimiter == b';');
         let mark = Mark::of(sample.iter().flatten().map(String::as_str), is_semicolon);
         let calendar = Calendar::of(sample.iter().flatten().map(String::as_str));

@@ -48,11 +48,7 @@ pub(crate) const LABELS: &[&str] =
     &["label", "labels", "class", "classes", "classlabel", "target", "y"];
 pub(crate) const SPLITS: &[&str] = &["split", "set", "subset", "partition"];
 /// Columns of true and false, for training, validation and testing.
-pub(crate) const MASKS: [&[&str]; 3] = [
-    &["trainmask", "istrain"],
-    &["valmask", "validmask", "isval", "isvalid"],
-    &["testmask", "istest"],
-];
+pub(crate) const MASKS: [&[&str]; 3] = [&["trainmask"], &["valmask", "validmask"], &["testmask"]];
 /// What a split's column holds, and its files are called.
 pub(crate) const SETS: [&[&str]; 3] = [
     &["train", "training", "tr"],
@@ -95,7 +91,9 @@ pub(crate) fn key(name: &str) -> String {
 
 /// Whether the name says that its cells are codes, even if they look like numbers.
 pub(crate) fn is_of_codes(name: &str) -> bool {
-    typed(name).1 || is_of_ids(name)
+    typed(name).1
+        || is_of_ids(name)
+        || ["zip", "zipcode", "postcode", "postalcode"].contains(&&*key(name))
 }
 
 /// As `id`, `shop_id`, `Shop ID` and `shopId` are, and `paid` is not.

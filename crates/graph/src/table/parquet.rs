@@ -6,8 +6,10 @@ use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use parquet::basic::{LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
+use parquet::schema::types::TypePtr;
 
 use super::{MAX_COLUMNS, MAX_FIELD, Row, SAMPLE};
 use crate::{Error, Result};
@@ -31,7 +33,8 @@ pub(super) fn head(path: &Path) -> Result<(Vec<String>, Vec<Vec<String>>)> {
         }
         Ok(())
     })?;
-    Ok((fields.iter().map(|field| field.name().trim().into()).collect(), sample))
+    let names = fields.iter().map(|field| field.name().trim().into());
+    Ok((names.chain(range_index(&reader).map(|index| index.0)).collect(), sample))
 }
 
 /// Visits at most so many `rows`.
@@ -42,12 +45,26 @@ pub(super) fn each(
 ) -> Result<()> {
     let (reader, mut text, mut ends) = (open(path)?, String::new(), Vec::new());
     let mut all = guarded(path, || reader.get_row_iter(None))?.take(rows);
+    // The library gives these as bare numbers.
+    let is_in_nanoseconds = |field: &TypePtr| matches!(field.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS);
+    let fields = reader.metadata().file_metadata().schema().get_fields();
+    let (in_nanoseconds, index) =
+        (Vec::from_iter(fields.iter().map(is_in_nanoseconds)), range_index(&reader));
     for line in 1.. {
         text.clear();
         ends.clear();
         let mut push = |fields: parquet::record::Row| {
-            for (_, field) in fields.get_column_iter() {
-                write(field, &mut text);
+            for ((_, field), in_nanoseconds) in fields.get_column_iter().zip(&in_nanoseconds) {
+                match field {
+                    Field::Long(time) if *in_nanoseconds => {
+                        write(&Field::TimestampMicros(time / 1000), &mut text)
+                    }
+                    _ => write(field, &mut text),
+                }
+                ends.push(text.len());
+            }
+            if let Some((_, [start, step])) = index {
+                _ = write!(text, "{}", start + step * i128::from(line - 1));
                 ends.push(text.len());
             }
         };
@@ -64,6 +81,21 @@ pub(super) fn each(
     Ok(())
 }
 
+/// The name, the start and the step of pandas' `RangeIndex`, which is in no column. The plain one has nothing to tell.
+fn range_index(reader: &SerializedFileReader<File>) -> Option<(String, [i128; 2])> {
+    let pandas = reader
+        .metadata()
+        .file_metadata()
+        .key_value_metadata()?
+        .iter()
+        .find(|entry| entry.key == "pandas")?;
+    let index = &serde_json::from_str::<serde_json::Value>(pandas.value.as_ref()?).ok()?["index_columns"]
+        [0];
+    let (name, range) =
+        (index["name"].as_str(), [index["start"].as_i64()?.into(), index["step"].as_i64()?.into()]);
+    (name.is_some() || range != [0, 1]).then(|| (name.unwrap_or("__index_level_0__").into(), range))
+}
+
 fn open(path: &Path) -> Result<SerializedFileReader<File>> {
     let file = File::open(path).map_err(|error| Error::io(path.display(), error))?;
     guarded(path, || SerializedFileReader::new(file))
@@ -78,7 +110,9 @@ fn guarded<T>(path: &Path, call: impl FnOnce() -> parquet::errors::Result<T>) ->
     };
     Err(Error::invalid(
         path.display(),
-        format!("cannot be read as Parquet: {cause}; save it again"),
+        format!(
+            "cannot be read as Parquet: {cause}; save it again, with snappy, zstd, gzip or lz4"
+        ),
     ))
 }
 

@@ -91,12 +91,19 @@ impl<'a> Records<'a> {
         let Some(text) =
             str::from_utf8(text).ok().filter(|text| text.bytes().all(|byte| byte != 0))
         else {
-            let text = quoted(&String::from_utf8_lossy(text));
+            let mut cells =
+                ends.iter().scan(0, |start, &end| Some(&text[std::mem::replace(start, end)..end]));
+            let cell = cells.find(|cell| str::from_utf8(cell).is_err() || cell.contains(&0));
+            let text = quoted(&String::from_utf8_lossy(cell.unwrap_or(text)));
             return Err(refuse(&format!(
                 "is not UTF-8 text: {text}; save the table as \"CSV UTF-8\""
             )));
         };
-        let row = Row { text, ends, line };
+        let row = if is_decoration(text) {
+            Row { text: "", ends: &[], line }
+        } else {
+            Row { text, ends, line }
+        };
         if bytes > MAX_FIELD
             && let Some(long) = row.cells().find(|cell| cell.len() > MAX_FIELD)
         {
@@ -106,6 +113,16 @@ impl<'a> Records<'a> {
             )));
         }
         Ok(Some(row))
+    }
+}
+
+/// Whether it is what SQL's tools print below the header, or below the last row.
+#[inline]
+fn is_decoration(row: &str) -> bool {
+    match row.as_bytes() {
+        [b'-', b'-', b'-', ..] => row.bytes().all(|byte| b"-+ ".contains(&byte)),
+        [b'(', ..] => row.ends_with(" rows)") || row.ends_with(" rows affected)"),
+        _ => false,
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) fn in_batches(
         let send = |batch| sender.send(batch).map_err(|_| table.error("was not read to its end"));
         table.each(|row| {
             let ids = ends.map(|at| row.cell(at));
-            if ids.iter().all(|id| !id.is_empty()) {
+            if !ids.iter().any(|id| matches!(*id, "" | "NULL" | "\\N")) {
                 for id in ids {
                     batch.text.push_str(id);
                     batch.ends.push(batch.text.len());

@@ -1,9 +1,8 @@
-//! Which column of a table of nodes is the id, the label and the split. The others are features.
+//! Which column of a table of nodes is the label, and which the split. The others but the id are features.
 
-use super::nodes::{NodeTable, Nodes};
-use super::{Files, Tables, splits};
+use super::nodes::NodeTable;
+use super::{Files, Reading, Tables, key, splits};
 use crate::Result;
-use crate::table::cell::canonical;
 use crate::table::{Table, names, quoted};
 
 /// The value of `id` or `label` that says there is none.
@@ -18,8 +17,18 @@ pub(super) struct Roles {
 }
 
 impl Roles {
-    pub fn of(nodes: Option<&NodeTable>, files: &Files, notes: &mut Vec<String>) -> Result<Roles> {
-        let (Some(nodes), settings) = (nodes, &files.settings) else { return Ok(Roles::default()) };
+    pub fn of(nodes: Option<&NodeTable>, files: &Files, reading: &mut Reading) -> Result<Roles> {
+        let settings = &files.settings;
+        if let Some(path) = &files.labels {
+            let table = Table::open(path, &settings.hints())?;
+            let id = key::beside(&table, settings, &reading.nodes);
+            let left = Vec::from_iter((0..table.columns.len()).filter(|&at| Some(at) != id));
+            reading.forbid(&table, &labels(&table, &left, settings, true).unwrap_or_default());
+            reading.forbidden.extend(
+                names::LABELS.iter().filter(|name| name.len() > 1).map(|name| name.to_string()),
+            );
+        }
+        let Some(nodes) = nodes else { return Ok(Roles::default()) };
         let (table, mut left) = (&nodes.table, nodes.others());
         let split = splits::Columns::of(table, settings)?;
         left.retain(|at| !split.holds(*at));
@@ -30,7 +39,8 @@ impl Roles {
             false => Vec::new(),
         };
         left.retain(|at| !labels.contains(at));
-        Ok(Roles { features: features(table, left, files, notes)?, labels, split })
+        reading.forbid(table, &labels);
+        Ok(Roles { features: features(table, left, files, reading)?, labels, split })
     }
 }
 
@@ -39,7 +49,7 @@ fn features(
     table: &Table,
     mut left: Vec<usize>,
     files: &Files,
-    notes: &mut Vec<String>,
+    reading: &mut Reading,
 ) -> Result<Vec<usize>> {
     let listed = files.settings.features.iter().map(|name| table.require("features", name));
     let listed = listed.collect::<Result<Vec<_>>>()?;
@@ -49,17 +59,46 @@ fn features(
             "{column} is the id, the label or the split, so it cannot be a feature"
         )));
     }
-    // A column that is called the label would give the answer away, wherever the labels come from.
-    let of_labels = if files.labels.is_some() { table.named(names::LABELS) } else { Vec::new() };
-    let is_out = |at: &mut usize| match files.lists_features {
-        true => !listed.contains(at),
-        false => is_ignored(table, *at, &files.settings) || of_labels.contains(at),
-    };
-    let out = Vec::from_iter(left.extract_if(.., is_out));
-    if !out.is_empty() {
-        notes.push(format!("{}: ignored {}", table.name(), table.list(out)));
+    left.retain(|at| !files.lists_features || listed.contains(at));
+    Ok(reading.allowed(table, left))
+}
+
+impl Reading<'_> {
+    /// No column of these labels' names is a feature, in any table, as it would give the answer away.
+    fn forbid(&mut self, table: &Table, labels: &[usize]) {
+        let named = labels.iter().filter(|_| table.has_header);
+        self.forbidden.extend(
+            named
+                .map(|&at| names::key(&table.columns[at]))
+                .filter(|key| key.contains(char::is_alphabetic)),
+        );
     }
-    Ok(left)
+
+    /// The `columns` that are neither forbidden nor ignored.
+    fn allowed(&mut self, table: &Table, mut columns: Vec<usize>) -> Vec<usize> {
+        let is_out = |&mut at: &mut usize| {
+            is_ignored(table, at, self.settings)
+                || self.forbidden.contains(&names::key(&table.columns[at]))
+        };
+        let out = Vec::from_iter(columns.extract_if(.., is_out));
+        self.notes.extend(
+            (!out.is_empty()).then(|| format!("{}: ignored {}", table.name(), table.list(out))),
+        );
+        columns
+    }
+
+    /// The columns of a file of features that may be features.
+    pub(super) fn usable(&mut self, file: &NodeTable) -> Result<Vec<usize>> {
+        let (table, settings) = (&file.table, self.settings);
+        let split = splits::Columns::of(table, &Tables { split_column: None, ..settings.clone() })?;
+        let named = settings
+            .split_column
+            .as_ref()
+            .filter(|_| table.has_header)
+            .and_then(|name| table.find(name));
+        let left = file.others().into_iter().filter(|&at| !split.holds(at) && Some(at) != named);
+        Ok(self.allowed(table, left.collect()))
+    }
 }
 
 pub(super) fn is_ignored(table: &Table, column: usize, settings: &Tables) -> bool {
@@ -89,7 +128,11 @@ pub(super) fn labels(
     );
     let among =
         |test: &dyn Fn(usize) -> bool| Vec::from_iter(left.iter().copied().filter(|&at| test(at)));
-    let named = among(&|at| usual.contains(&at));
+    // Neo4j calls the kind of a node its label, which is often the same for all.
+    let named = among(&|at| {
+        usual.contains(&at)
+            && (table.distinct(at) > 1 || !table.columns[at].starts_with([':', '~']))
+    });
     let numeric = among(&|at| table.sampled(at).all(|cell| table.quantity(cell).is_some()));
     let repeating = among(&|at| (2..=rows / 2).contains(&table.distinct(at)));
     match (&named[..], &repeating[..]) {
@@ -101,85 +144,6 @@ pub(super) fn labels(
     }
 }
 
-/// The column of ids in the table that lists the nodes.
-pub(super) fn id_of_nodes(table: &Table, settings: &Tables) -> Result<Option<usize>> {
-    match &settings.id {
-        Some(name) if is_nothing(table, name) => return Ok(None),
-        Some(name) => return table.require("id", name).map(Some),
-        None => {}
-    }
-    let (named, first) = (table.named(names::IDS), usize::from(table.index == Some(0)));
-    let is_label = |at: usize| settings.label.iter().any(|name| table.find(name) == Some(at));
-    let could_be =
-        |&at: &usize| at < table.columns.len() && !is_label(at) && could_be_ids(table, at);
-    let of_ids = Vec::from_iter(
-        (0..table.columns.len())
-            .filter(|&at| names::is_of_ids(&table.columns[at]))
-            .filter(could_be),
-    );
-    match (&named[..], &of_ids[..]) {
-        ([only], _) | ([], [only]) => Ok(Some(*only)),
-        ([], [at, ..]) if *at == first => Ok(Some(first)),
-        ([], []) => {
-            // Labels of rows that are not 0, 1, 2 and so on were chosen by someone.
-            let chosen = table.index.filter(|&at| {
-                !table.sampled(at).zip(0..).all(|(cell, row)| cell == format!("{row}"))
-            });
-            let is_text =
-                |&at: &usize| table.sampled(at).any(|cell| table.mark.number(cell).is_none());
-            let first = Some(first).filter(could_be);
-            Ok(chosen.filter(is_text).or(first).or(table.index))
-        }
-        _ => Err(table.choose("it is not clear which column is the id", "id")),
-    }
-}
-
-/// The column of ids in a file of features or labels, if it has one.
-pub(super) fn id_beside(table: &Table, settings: &Tables, nodes: &Nodes) -> Option<usize> {
-    let given = settings.id.as_ref().filter(|_| table.has_header).and_then(|name| table.find(name));
-    let are_known = |at: usize| {
-        let known = table.sampled(at).filter(|cell| nodes.is_id(cell)).count();
-        nodes.len() == 0 || 2 * known > table.sample.len()
-    };
-    let first = [usize::from(table.index == Some(0)), 0].into_iter();
-    let mut guesses =
-        first.filter(|&at| table.columns.len() > at.max(1) && could_be_ids(table, at));
-    given.or(table.named(names::IDS).first().copied()).or(guesses.find(|&at| are_known(at)))
-}
-
-/// Whether nearly all rows have another value there, and none is a fraction.
-fn could_be_ids(table: &Table, column: usize) -> bool {
-    let is_fraction =
-        |cell: &str| canonical(cell).contains(['.', ',']) && table.mark.number(cell).is_some();
-    let is_prose = |cell: &str| cell.split_whitespace().nth(8).is_some();
-    10 * table.distinct(column) + 9 >= 9 * table.sample.len()
-        && !table.sampled(column).any(|cell| is_fraction(cell) || is_prose(cell))
-}
-
-fn is_nothing(table: &Table, name: &str) -> bool {
+pub(super) fn is_nothing(table: &Table, name: &str) -> bool {
     name.eq_ignore_ascii_case(NOTHING) && table.find(name).is_none()
-}
-
-/// The columns of a file of features that may be features.
-pub(super) fn of_features(
-    file: &NodeTable,
-    files: &Files,
-    notes: &mut Vec<String>,
-) -> Result<Vec<usize>> {
-    let (table, settings, mut left) = (&file.table, &files.settings, file.others());
-    let split = splits::Columns::of(table, &Tables { split_column: None, ..settings.clone() })?;
-    let named = settings.label.iter().chain(&settings.split_column).filter(|_| table.has_header);
-    let taken = Vec::from_iter(
-        named
-            .filter_map(|name| table.find(name))
-            .chain(table.named(&["label", "labels", "class", "target"])),
-    );
-    let is_out = |&mut at: &mut usize| {
-        taken.contains(&at) || split.holds(at) || is_ignored(table, at, settings)
-    };
-    let out = Vec::from_iter(left.extract_if(.., is_out));
-    if !out.is_empty() {
-        notes.push(format!("{}: ignored {}", table.name(), table.list(out)));
-    }
-    Ok(left)
 }

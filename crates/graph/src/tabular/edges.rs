@@ -10,18 +10,37 @@ use crate::dataset::check_nodes;
 use crate::import::EdgeWriter;
 use crate::table::{Hints, Table, names, quoted};
 use crate::values::Home;
-use crate::{Error, Result};
+use crate::{Encoding, Error, Result};
 
 /// The edges whose places in the index fit the nearest cache.
 const PREFETCHED: usize = 128;
 
 impl Reading<'_> {
-    pub(super) fn edges(&mut self, path: &Path, home: Home) -> Result<EdgeList> {
-        let Reading { settings, nodes, notes, room } = self;
-        let table = open(path, settings, nodes)?;
-        notes.extend(table.note());
-        let (name, ends) = (table.name(), ends(&table, settings, nodes)?);
-        let weight = weight(&table, ends, settings)?;
+    /// A trained `encoding` tells the columns, and a new one is told them.
+    pub(super) fn edges(
+        &mut self,
+        path: &Path,
+        encoding: &mut Encoding,
+        is_trained: bool,
+        home: Home,
+    ) -> Result<EdgeList> {
+        let mut settings = self.settings.clone();
+        let table = open(path, &settings, &encoding.edges, &self.nodes)?;
+        self.meet(&table);
+        let [source, target, weight] = encoding.edges.clone();
+        let known = |name: Option<String>| name.filter(|name| table.find(name).is_some());
+        settings.source = settings.source.or(known(source));
+        settings.target = settings.target.or(known(target));
+        settings.weight = settings.weight.or(weight);
+
+        let Reading { nodes, notes, room, .. } = self;
+        let (name, ends) = (table.name(), ends(&table, &settings, nodes)?);
+        let weight = self::weight(&table, ends, &settings)?
+            .filter(|_| !is_trained || settings.weight.is_some());
+        if !is_trained && table.has_header {
+            encoding.edges =
+                [Some(ends[0]), Some(ends[1]), weight].map(|at| Some(table.columns[at?].clone()));
+        }
         let sampled = || ends.into_iter().flat_map(|at| table.sampled(at));
         let by_row = nodes.are_row_numbers(sampled());
         notes.push(describe(&table, ends, weight, by_row));
@@ -57,8 +76,11 @@ impl Reading<'_> {
         })?;
 
         if let Count { count: count @ 1.., cell, line } = unknown {
-            let cause =
-                format!("node {} is not in {} ({count} such edges)", quoted(&cell), nodes.origin);
+            let cause = format!(
+                "node {} is not in {} ({count} such edges); add it there, or set id, source or target",
+                quoted(&cell),
+                nodes.origin
+            );
             return Err(Error::invalid(table.place(line), cause));
         } else if listed > 0 && nodes.len() > listed && !meets_listed {
             let (first, origin) = (quoted(sampled().next().unwrap_or_default()), &nodes.origin);
@@ -79,9 +101,9 @@ impl Reading<'_> {
     }
 }
 
-fn open(path: &Path, settings: &Tables, nodes: &Nodes) -> Result<Table> {
+fn open(path: &Path, settings: &Tables, known: &[Option<String>], nodes: &Nodes) -> Result<Table> {
     let names = [&settings.source, &settings.target, &settings.weight];
-    let names = names.into_iter().flatten().map(String::as_str).collect();
+    let names = names.into_iter().chain(known).flatten().map(String::as_str).collect();
     let is_id = |cell: &str| nodes.is_id(cell);
     let is_id = Some(&is_id as &dyn Fn(&str) -> bool).filter(|_| !nodes.is_open);
     let table = Table::open(path, &Hints { names, is_of_edges: true, is_id })?;
@@ -98,6 +120,13 @@ fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
         Some(name) => table.find(name) == Some(at),
         None => table.named(names::WEIGHTS).contains(&at),
     };
+    // A column `source` may also tell where an edge came from.
+    let could_be_nodes = |at: usize| {
+        let has_nodes = |at: usize| table.sampled(at).any(|cell| nodes.is_id(cell));
+        has_nodes(at)
+            || (0..table.columns.len()).filter(|&at| has_nodes(at)).count() < 2
+            || table.sampled(at).all(|cell| table.mark.number(cell).is_some())
+    };
     let roles = [
         ("source", &settings.source, names::SOURCES),
         ("target", &settings.target, names::TARGETS),
@@ -105,7 +134,7 @@ fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
     let [source, target] =
         roles.map(|(setting, given, usual)| match (given, &table.named(usual)[..]) {
             (Some(name), _) => table.require(setting, name).map(Some),
-            (None, &[only]) => Ok(Some(only)),
+            (None, &[only]) if could_be_nodes(only) => Ok(Some(only)),
             (None, _) => Ok(None),
         });
     let chosen = [source?, target?];
@@ -169,6 +198,14 @@ fn weight(table: &Table, ends: [usize; 2], settings: &Tables) -> Result<Option<u
 fn describe(table: &Table, ends: [usize; 2], weight: Option<usize>, by_row: bool) -> String {
     let [source, target] = ends.map(|at| quoted(&table.columns[at]));
     let mut note = format!("{}: {source} is the source and {target} the target", table.name());
+    let is_text =
+        |at: usize| table.sampled(at).all(|cell| !cell.contains(|c: char| c.is_ascii_digit()));
+    if table.has_header
+        && ends.iter().all(|&at| is_text(at))
+        && table.named(names::SOURCES).is_empty()
+    {
+        note += " (if that first row is an edge, set source=1 target=2)";
+    }
     if by_row {
         note += ", as numbers of the nodes' rows";
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::encode::Encoder;
 use super::nodes::NodeTable;
-use super::{Files, Reading, columns, files, profile};
+use super::{Files, Reading, files, profile};
 use crate::dataset::check_rows;
 use crate::encoding::{Column, FeatureFile};
 use crate::features::{MAX_WIDTH, check_width};
@@ -82,7 +82,7 @@ impl Reading<'_> {
         match (&files.features, &encoding.file) {
             (Some(path), known) if trained.is_none() || known.is_some() => {
                 self.nodes.is_open &= parts.is_empty();
-                let (part, found) = self.of_file(path, known.as_ref(), files)?;
+                let (part, found) = self.of_file(path, known.as_ref())?;
                 encoding.file = part.as_ref().map(|_| found);
                 parts.extend(part);
             }
@@ -118,7 +118,6 @@ impl Reading<'_> {
         &mut self,
         path: &Path,
         known: Option<&FeatureFile>,
-        files: &Files,
     ) -> Result<(Option<Part>, FeatureFile)> {
         let (part, found) = match (files::ending(path).as_str(), known) {
             ("npy", None | Some(FeatureFile::Array { .. })) => {
@@ -142,7 +141,7 @@ impl Reading<'_> {
                 let columns = match known {
                     Some(FeatureFile::Table { columns }) => columns.clone(),
                     _ => {
-                        let usable = columns::of_features(&file, files, &mut self.notes)?;
+                        let usable = self.usable(&file)?;
                         profile::fit(&file, &usable, &mut self.notes)?
                     }
                 };

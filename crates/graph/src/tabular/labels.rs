@@ -76,6 +76,12 @@ impl Reading<'_> {
             (Task::Regression, _) => "a number to predict".into(),
         };
         self.notes.push(format!("{name}: the label is {list}: {what}"));
+        if let Some(word) = encoding.names.iter().find(|name| is_missing(name)) {
+            self.notes.push(format!(
+                "{name}: {} is a value like any other; only a blank is no label",
+                quoted(word)
+            ));
+        }
         // They stay apart, as `A+` and `A-` must.
         let mut spellings = HashMap::new();
         let mut alike = encoding
@@ -100,7 +106,11 @@ impl Reading<'_> {
                     "" => Ok(()),
                     cell if task == Task::Classes => visit(node, Some(cell::value(cell))),
                     cell => visit(node, None).and_then(|()| {
-                        cell::items(cell).try_for_each(|item| visit(node, Some(item)))
+                        let items =
+                            cell::items(cell).flat_map(|item| item.split(',')).map(str::trim);
+                        items
+                            .filter(|item| !item.is_empty())
+                            .try_for_each(|item| visit(node, Some(item)))
                     }),
                 };
                 visited.map_err(|cause| from.table.error_in(row, cause))
@@ -216,6 +226,7 @@ struct Survey {
     lists: usize,
     /// Neither a number, nor a word for a missing one.
     texts: usize,
+    has_bars: bool,
     has_fractions: bool,
     is_binary: bool,
     /// The different whole numbers, as far as they could be classes.
@@ -228,6 +239,7 @@ impl Survey {
             filled: 0,
             lists: 0,
             texts: 0,
+            has_bars: false,
             has_fractions: false,
             is_binary: true,
             wholes: [].into(),
@@ -237,6 +249,7 @@ impl Survey {
                 columns.iter().map(|&column| row.cell(column)).filter(|cell| !cell.is_empty())
             {
                 all.filled += 1;
+                all.has_bars |= cell.contains('|');
                 match from.table.mark.number(cell).or(cell::flag(cell).map(f64::from)) {
                     Some(number) => {
                         all.has_fractions |= number.fract() != 0.0;
@@ -267,7 +280,7 @@ impl Survey {
         match columns {
             2.. if self.is_binary || self.texts > 0 => Task::Multilabel,
             2.. => Task::Regression,
-            _ if 20 * self.lists >= self.filled => Task::Multilabel,
+            _ if self.has_bars || 20 * self.lists >= self.filled => Task::Multilabel,
             _ if is_numeric && (self.has_fractions || are_amounts) => Task::Regression,
             _ => Task::Classes,
         }

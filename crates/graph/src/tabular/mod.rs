@@ -6,11 +6,13 @@ mod edges;
 mod encode;
 mod features;
 mod files;
+mod key;
 mod labels;
 mod nodes;
 mod profile;
 mod splits;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use self::columns::Roles;
@@ -19,10 +21,10 @@ use self::nodes::{NodeTable, Nodes};
 use crate::clean::clean;
 use crate::dataset::Content;
 use crate::import::{Imported, Request, from_neighbours};
-use crate::table::{Hints, Table};
+use crate::table::{Hints, Table, quoted};
 use crate::task::GivenLabels;
 use crate::values::Home;
-use crate::{Encoding, Result, Room};
+use crate::{Encoding, Error, Result, Room};
 
 /// The settings that say which tables to read, and how. What is `None` or empty is recognised.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,22 +57,44 @@ impl Tables {
 struct Reading<'a> {
     settings: &'a Tables,
     nodes: Nodes,
+    /// The keys of the labels' names.
+    forbidden: HashSet<String>,
+    /// The names in `ignore` that no table so far has.
+    unmatched: Vec<&'a String>,
     /// Each decision, for people.
     notes: Vec<String>,
     room: &'a Room,
 }
 
+impl Reading<'_> {
+    /// Says how `table` was read, and notes its columns.
+    fn meet(&mut self, table: &Table) {
+        self.notes.extend(table.note());
+        self.unmatched.retain(|name| table.find(name).is_none());
+    }
+}
+
 /// With the request's encoding, only what a prediction needs is read.
 pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) -> Result<Imported> {
     let (settings, trained) = (&files.settings, request.encoding);
-    let mut reading =
-        Reading { settings, nodes: Nodes::new(room), notes: files.notes.clone(), room };
-    let table =
-        files.nodes.as_ref().map(|path| Table::open(path, &settings.hints())).transpose()?;
-    let table = table.map(|table| NodeTable::of_nodes(table, &mut reading)).transpose()?;
+    let (forbidden, unmatched) = (HashSet::new(), settings.ignore.iter().collect());
+    let mut reading = Reading {
+        settings,
+        nodes: Nodes::new(room),
+        forbidden,
+        unmatched,
+        notes: files.notes.clone(),
+        room,
+    };
+    let table = files.nodes.as_ref().map(|path| {
+        let table = Table::open(path, &settings.hints())?;
+        let id = key::of_nodes(&table, files, trained.and_then(|trained| trained.id.as_ref()))?;
+        NodeTable::new(table, id, true, &mut reading)
+    });
+    let table = table.transpose()?;
     let roles = match trained {
         Some(_) => Roles::default(),
-        None => Roles::of(table.as_ref(), files, &mut reading.notes)?,
+        None => Roles::of(table.as_ref(), files, &mut reading)?,
     };
 
     let (mut encoding, parts) =
@@ -81,7 +105,16 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
         Some(_) => None,
         None => reading.labels(table.as_ref(), &roles.labels, files, request.task)?,
     };
-    let list = reading.edges(&files.edges, home)?;
+    let list = reading.edges(&files.edges, &mut encoding, trained.is_some(), home)?;
+    if trained.is_none() {
+        encoding.id = reading.nodes.column.clone();
+        if let Some(name) = reading.unmatched.first() {
+            return Err(Error::invalid(
+                "ignore",
+                format!("no table has the column {}", quoted(name)),
+            ));
+        }
+    }
     let splits = match trained {
         Some(_) => None,
         None => reading.split(table.as_ref(), &roles.split, files)?,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use twox_hash::XxHash3_64;
 
-use super::{Reading, columns};
+use super::{Reading, key};
 use crate::dataset::MAX_NODES;
 use crate::ids::{IdIndex, NONE, whole_number};
 use crate::table::cell::canonical;
@@ -21,6 +21,8 @@ pub(super) struct Nodes {
     pub is_open: bool,
     /// The file that listed them, and how, for errors.
     pub origin: String,
+    /// The name of its column of ids, if it has a header.
+    pub column: Option<String>,
     room_bytes: usize,
 }
 
@@ -30,6 +32,7 @@ impl Nodes {
             ids: IdIndex::new(room),
             is_open: true,
             origin: String::new(),
+            column: None,
             room_bytes: room.bytes,
         }
     }
@@ -60,7 +63,13 @@ impl Nodes {
     /// Whether these cells of another file are no ids at all, but numbers of rows.
     pub fn are_row_numbers<'a>(&self, mut cells: impl Iterator<Item = &'a str>) -> bool {
         let is_row = |cell| !self.is_id(cell) && self.of_row_number(cell).is_some();
-        cells.next().is_some_and(is_row) && cells.all(is_row)
+        // Beside the id `007`, a 7 has more likely lost its zeros in a spreadsheet.
+        let is_padded = |id: &str| {
+            id.len() > 1 && id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        cells.next().is_some_and(is_row)
+            && cells.all(is_row)
+            && !(0..self.len() as u32).any(|node| is_padded(self.ids.id(node)))
     }
 
     /// Makes the nodes 0 to `count` − 1, for a file that has a row for each but no ids.
@@ -101,28 +110,22 @@ pub(super) struct NodeTable {
 }
 
 impl NodeTable {
-    /// The table that lists the nodes.
-    pub fn of_nodes(table: Table, reading: &mut Reading) -> Result<Self> {
-        let id = columns::id_of_nodes(&table, reading.settings)?;
-        Self::new(table, id, true, reading)
-    }
-
     /// A file of features or labels. It lists the nodes if nothing else has.
     pub fn beside(path: &Path, reading: &mut Reading) -> Result<Self> {
         let is_id =
             |cell: &str| whole_number(canonical(cell)).is_none() && reading.nodes.is_id(cell);
         let table = Table::open(path, &Hints { is_id: Some(&is_id), ..reading.settings.hints() })?;
-        let id = columns::id_beside(&table, reading.settings, &reading.nodes);
+        let id = key::beside(&table, reading.settings, &reading.nodes);
         Self::new(table, id, reading.nodes.len() == 0, reading)
     }
 
-    fn new(
+    pub fn new(
         table: Table,
         id: Option<usize>,
         lists_nodes: bool,
         reading: &mut Reading,
     ) -> Result<Self> {
-        reading.notes.extend(table.note());
+        reading.meet(&table);
         if table.sample.is_empty() {
             return Err(table.error("has no rows"));
         }
@@ -180,6 +183,7 @@ impl NodeTable {
             );
         }
         if lists_nodes {
+            nodes.column = table.has_header.then(|| table.columns[id].clone());
             nodes.origin = format!("{}, whose ids are the column {column}", table.path.display());
         }
         notes.push(format!(

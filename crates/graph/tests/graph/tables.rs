@@ -492,3 +492,94 @@ fn the_cache_serves_tables_until_they_or_their_settings_change() {
     fs::write(folder.path().join("nodes.csv"), format!("{NODES}new,1,,,low\n")).unwrap();
     assert_eq!(open("label=risk", None).1.nodes(), 7);
 }
+
+#[test]
+fn the_id_is_the_column_that_the_edges_name() {
+    for (nodes, edges, expected) in [
+        ("email,account,y\np@x,u1,a\nq@x,u2,b\n", "u2,u1", "u2>u1"),
+        ("account,stripe_id,y\nu1,s1,a\nu2,s2,b\n", "u2,u1", "u2>u1"),
+        ("index,account,y\n0,1,a\n1,0,b\n", "1,0", "1>0"),
+        (",income,y\n0,500,a\n1,700,b\n", "1,0", "1>0"),
+        ("age,y\n1,a\n70,b\n", "1,0", "1>0"),
+    ] {
+        let data = open(&[("nodes.csv", nodes), ("edges.csv", edges)], "").unwrap();
+        assert_eq!(pairs(&data), expected, "{nodes}");
+        assert_eq!(whole(&data.edges).columns, [u32::from(!nodes.starts_with("index"))], "{nodes}");
+    }
+    assert_refused(
+        open(&[("nodes.csv", "id,y\n001,a\n002,b\n"), ("edges.csv", "1,1")], ""),
+        &["\"1\" is not in"],
+    );
+    let edges = ("edges.csv", "user_id,target_id,source\nu1,u2,web\nu2,NULL,app\n");
+    assert_eq!(
+        pairs(&open(&[("nodes.csv", "account_id,y\nu1,a\nu2,b\n"), edges], "").unwrap()),
+        "u1>u2"
+    );
+
+    let ranged = fs::read(fixture("ranged.parquet")).unwrap();
+    let data = open_folder(
+        folder(&[("nodes.parquet", &ranged[..]), ("edges.csv", b"7,5")]).path(),
+        "",
+        None,
+    )
+    .unwrap();
+    assert_eq!((pairs(&data).as_str(), dense(&gathered(&data.features))), ("7>5", vec![-1.0, 1.0]));
+    assert!(data.encoding.to_json().contains(r#""mean":1.5,"scale":0.25"#));
+}
+
+#[test]
+fn labels_beside_the_nodes_find_them_by_id_and_are_no_feature_there() {
+    let nodes = ("nodes.csv", "account_id,age,risk\n1,20,x\n2,30,y\n3,40,x\n4,50,y\n");
+    for labels in [
+        "risk,account_id\ny,4\nx,3\ny,2\nx,1\n",
+        "id,account_id,risk\n1,4,y\n2,3,x\n3,2,y\n4,1,x\n",
+    ] {
+        let data = open(&[nodes, ("edges.csv", "1,2"), ("labels.csv", labels)], "").unwrap();
+        assert_eq!(
+            (&data.labels.of_node[..], data.features.width()),
+            (&[0, 1, 0, 1][..], 1),
+            "{labels}"
+        );
+    }
+    let features = ("features.csv", "account_id,size,risk\n1,5,x\n2,6,y\n3,7,x\n4,8,y\n");
+    assert_eq!(open(&[nodes, ("edges.csv", "1,2"), features], "").unwrap().features.width(), 2);
+    assert_refused(open(&[nodes, ("edges.csv", "1,2")], "ignore=ages"), &["ignore", "\"ages\""]);
+}
+
+#[test]
+fn a_later_export_has_the_same_columns_in_each_role_whatever_their_order() {
+    let first = [
+        ("nodes.csv", "account,age,y\n1,20,a\n0,30,b\n"),
+        ("edges.csv", "payer,payee,weight\n1,0,2\n"),
+    ];
+    let encoding = open(&first, "").unwrap().encoding;
+    let later = |edges| {
+        open_folder(
+            folder(&[("nodes.csv", "age,account\n0,1\n1,0\n"), ("edges.csv", edges)]).path(),
+            "",
+            Some(&encoding),
+        )
+    };
+    let data = later("payee,weight,payer\n0,2,1\n").unwrap();
+    assert_eq!((pairs(&data).as_str(), ids(&data).concat().as_str()), ("1>0", "10"));
+    assert_refused(later("payee,payer\n0,1\n"), &["no column \"weight\""]);
+}
+
+#[test]
+fn what_stands_around_a_table_is_no_part_of_it() {
+    for nodes in [
+        "Accounts,2024,\naccount_id,age,risk\na,20,x\nb,30,y\n",
+        "account_id,age,risk\n----------,---,----\na,20,x\nb,30,y\n\n(2 rows affected)\n",
+    ] {
+        let data = open(
+            &[("nodes.csv", nodes), ("edges.csv", "Exported,2024-03-01\nsource,target\na,b\n")],
+            "label=risk",
+        )
+        .unwrap();
+        assert_eq!(
+            (ids(&data).concat(), pairs(&data), names(&data).concat()),
+            ("ab".into(), "a>b".into(), "xy".into()),
+            "{nodes}"
+        );
+    }
+}

@@ -20,7 +20,7 @@ pub(super) fn about(config: &Config, labels: &Labels) -> impl Iterator<Item = St
     [
         (
             one_class,
-            "all labelled nodes have one class, so the scores mean nothing; -1 is read as no label"
+            "all labelled nodes have one class, so the scores mean nothing; in an array, -1 is no label"
                 .into(),
         ),
         (

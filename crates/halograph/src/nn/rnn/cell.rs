@@ -53,7 +53,7 @@ impl Cell {
         &mut self.weights
     }
 
-    /// The next state, from an input of [batch, width] or [width]. Without a `state`, that is zeros.
+    /// The next state, from an input of `[batch, width]` or `[width]`. Without a `state`, that is zeros.
     pub fn forward(&self, input: &Tensor, state: Option<&State>) -> Result<State> {
         Ok(self.weights.forward(frame(input)?, state, None)?.1)
     }
