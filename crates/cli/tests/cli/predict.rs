@@ -128,7 +128,7 @@ fn another_graph_needs_no_labels_but_the_same_features() {
 #[test]
 fn an_unusable_output_is_refused_before_anything_is_read() {
     let sandbox = Sandbox::new();
-    sandbox.refuses("predict absent --out out.xlsx", &["out.xlsx", ".csv or .npy"]);
+    sandbox.refuses("predict absent --out out.xlsx", &["out.xlsx", ".csv, .parquet or .npy"]);
     sandbox.refuses("predict absent --out out.csv --logits", &["out.csv", "end in .npy"]);
     sandbox.refuses("predict absent --out no/out.csv", &["no/out.csv", "does not exist"]);
 }

@@ -116,7 +116,9 @@ impl Sample {
                 (_, best) => best.as_ref().map_or(0.3, |best| best.share),
             };
             let sample = Sample::read(path, delimiter)?;
-            if sample.width > 1 && sample.share > least_share {
+            // A first row with too many columns leaves nothing to measure.
+            let is_refused = best.is_none() && sample.rows.is_empty() && sample.error.is_some();
+            if is_refused || sample.width > 1 && sample.share > least_share {
                 best = Some(sample);
             }
         }

@@ -62,7 +62,9 @@ impl<'a> Records<'a> {
                         continue;
                     }
                     self.line += 1;
-                    return Ok(Some(Row { text: "", ends: &[], line }));
+                    // The last line break is not the file's own.
+                    let is_last = self.input.fill_buf().is_ok_and(<[u8]>::is_empty);
+                    return Ok((!is_last).then_some(Row { text: "", ends: &[], line }));
                 }
                 _ => started = true,
             }

@@ -240,7 +240,7 @@ fn a_later_export_is_encoded_as_the_first_was() {
     let encoding: Encoding = first.encoding.to_json().parse().unwrap();
     let later = |nodes: &str| {
         open_folder(
-            folder(&[("nodes.csv", nodes), ("edges.csv", "source,target\nx,y\n")]).path(),
+            folder(&[("nodes.csv", nodes), ("edges.csv", "source,target,weight\nx,y,1\n")]).path(),
             "label=risk",
             Some(&encoding),
         )
@@ -508,7 +508,7 @@ fn the_id_is_the_column_that_the_edges_name() {
     }
     assert_refused(
         open(&[("nodes.csv", "id,y\n001,a\n002,b\n"), ("edges.csv", "1,1")], ""),
-        &["\"1\" is not in"],
+        &["none of its nodes, such as \"1\""],
     );
     let edges = ("edges.csv", "user_id,target_id,source\nu1,u2,web\nu2,NULL,app\n");
     assert_eq!(
