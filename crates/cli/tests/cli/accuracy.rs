@@ -60,6 +60,16 @@ fn other_peoples_tables_train_as_they_are() {
 }
 
 #[test]
+fn gnn_benchmarks_splits_have_twenty_and_thirty_nodes_of_each_class() {
+    let Some(root) = real_data("npz/cora.npz") else { return };
+    let info = &lines(&Sandbox::new(), "info --json split=19", root.join("npz/cora.npz"))[0];
+    assert_eq!(
+        ["splits", "train", "val", "test"].map(|key| &info[key]),
+        [20, 7 * 20, 7 * 30, 2708 - 7 * 50]
+    );
+}
+
+#[test]
 fn benchmarks_train_as_they_are_downloaded() {
     trains("npz/cora.npz", ["", "epochs=40"], [2708, 7], 0.75);
     trains("npz/minesweeper.npz", ["", "epochs=40 model=sage metric=roc_auc"], [10_000, 2], 0.7);

@@ -70,6 +70,27 @@ fn an_encoder_keeps_to_a_budget_that_is_smaller_than_its_sequences() {
 }
 
 #[test]
+fn tables_stream_within_the_budget_and_too_many_nodes_are_refused() {
+    let (sandbox, nodes) = (Sandbox::new(), 40_000);
+    let write = |name: &str, count: usize, row: &dyn Fn(usize) -> String| {
+        let mut file = std::io::BufWriter::new(File::create(sandbox.path(name)).unwrap());
+        (0..count).for_each(|at| writeln!(file, "{}", row(at)).unwrap());
+    };
+    // The edges take 100 MiB, and the features 46 MiB once they are numbers.
+    write("edges.csv", 2_500_000, &|at| {
+        format!("account-{:012},account-{:012}", at % nodes, (at % nodes + at / nodes % 5) % nodes)
+    });
+    let cells =
+        |at: usize| String::from_iter((0..300).map(|column| ["2,", "3,", "7,"][(at + column) % 3]));
+    write("nodes.csv", nodes, &|at| format!("account-{at:012},{}{}", cells(at), at % 3));
+    assert!(peak(&sandbox, "train . epochs=1 threads=2 memory=88MiB --out run") <= 88);
+    assert!(peak(&sandbox, "predict run --out run/all.parquet threads=2 memory=88MiB") <= 88);
+
+    write("many.csv", 600_000, &|at| format!("a{at},b{at}"));
+    sandbox.refuses("info edges=many.csv threads=2 memory=88MiB", &["many.csv", "raise memory"]);
+}
+
+#[test]
 fn padding_is_not_planned_for_as_if_it_were_steps() {
     let sandbox = Sandbox::new();
     // As real steps, the encoder would need several times the budget for these.
