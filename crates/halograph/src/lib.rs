@@ -30,6 +30,7 @@
 //! ```
 
 mod checkpoint;
+mod collector;
 mod device;
 mod download;
 mod engine;
@@ -52,9 +53,12 @@ mod tensor;
 mod train;
 
 pub use checkpoint::{Loss, Network, StateDict, checkpoint_name};
+pub use collector::{BatchCollector, BatchView, Element, ElementType, Sample};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use event::{Epoch, Event};
+#[doc(no_inline)]
+pub use half::f16;
 pub use history::History;
 pub use import::import;
 pub use info::{Info, info};

@@ -71,6 +71,16 @@ impl<'a, T: Pod> View<'a, T> {
         unsafe { std::slice::from_raw_parts(self.address, self.len()) }
     }
 
+    pub fn address(&self) -> *mut T {
+        self.address
+    }
+
+    /// # Safety
+    /// Nothing else reads or writes these rows while the result lives.
+    pub unsafe fn assume_unique(self) -> ViewMut<'a, T> {
+        ViewMut(self)
+    }
+
     /// The address of the first value, for the CUDA backend.
     pub fn gpu_address(&self) -> u64 {
         assert!(self.on_gpu, "a CPU's matrix was given to a GPU");
