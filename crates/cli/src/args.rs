@@ -14,6 +14,7 @@ pub enum Command {
     Train { job: TrainJob, json: bool },
     Plan { job: TrainJob, json: bool },
     Predict(PredictJob),
+    Serve(halograph_serve::Job),
     Import { source: PathBuf, out: PathBuf, settings: Settings },
     Info { path: PathBuf, settings: Settings, json: bool },
 }
@@ -27,7 +28,7 @@ struct Syntax {
     build: fn(Words) -> Result<Command, Failure>,
 }
 
-const COMMANDS: [Syntax; 4] = [
+const COMMANDS: [Syntax; 5] = [
     Syntax {
         name: "train",
         options: &["config", "out", "resume", "plan", "json"],
@@ -41,6 +42,13 @@ const COMMANDS: [Syntax; 4] = [
         max_paths: 2,
         help: || include_str!("help/predict.txt").into(),
         build: predict,
+    },
+    Syntax {
+        name: "serve",
+        options: &["host", "port", "name"],
+        max_paths: 2,
+        help: || format!("{}\n{}", include_str!("help/serve.txt"), halograph_serve::help()),
+        build: serve,
     },
     Syntax {
         name: "import",
@@ -68,6 +76,9 @@ struct Words {
     has_edges: bool,
     settings: Settings,
     out: Option<PathBuf>,
+    host: Option<String>,
+    port: Option<u16>,
+    name: Option<String>,
     resume: bool,
     plan: bool,
     json: bool,
@@ -116,6 +127,12 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
             }
             Long("config") => _ = words.settings.read(path_after("--config", &mut parser)?)?,
             Long("out") => words.out = Some(path_after("--out", &mut parser)?),
+            Long("host") => words.host = Some(parser.value()?.string()?),
+            Long("port") => {
+                let port = parser.value()?.parse();
+                words.port = Some(port.map_err(|_| bad("--port needs a number from 0 to 65535"))?);
+            }
+            Long("name") => words.name = Some(parser.value()?.string()?),
             Long("resume") => words.resume = true,
             Long("plan") => words.plan = true,
             Long("json") => words.json = true,
@@ -128,6 +145,9 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
                 words.settings.set(&key, &parser.value().unwrap_or_default().string()?)?;
             }
             Value(word) => match word.to_str().and_then(|word| word.split_once('=')) {
+                Some((key, value)) if syntax.options.contains(&key) => {
+                    return Err(bad(format!("{key} is no setting; write --{key} {value}")));
+                }
                 Some((key, value)) if !key.contains(path::is_separator) => {
                     words.has_edges |= key == "edges";
                     words.settings.set(key, value)?;
@@ -170,6 +190,13 @@ fn predict(words: Words) -> Result<Command, Failure> {
         (true, true) => return Err(bad("give --logits or --embeddings, not both")),
     };
     Ok(Command::Predict(job))
+}
+
+fn serve(words: Words) -> Result<Command, Failure> {
+    let Words { paths, host, port, name, settings, .. } = words;
+    let (mut paths, host, port) = (paths.into_iter(), host.unwrap_or("127.0.0.1".into()), port.unwrap_or(8000));
+    let run = paths.next().ok_or_else(|| bad("serve needs a run's folder or a model file"))?;
+    Ok(Command::Serve(halograph_serve::Job { run, data: paths.next(), host, port, name, settings }))
 }
 
 fn import(mut words: Words) -> Result<Command, Failure> {

@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use halograph::{Event, TrainJob};
+use halograph_serve::Signal;
 
 use crate::args::Command;
 use crate::console::Console;
@@ -41,7 +42,9 @@ fn main() -> ExitCode {
 
 fn run(console: &mut Console) -> Result<(), Failure> {
     let command = args::parse()?;
-    interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
+    if !matches!(command, Command::Serve(_)) {
+        interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
+    }
     match command {
         Command::Print(text) => console.result(text.trim_end()),
         Command::Train { job, json } => train(&job, json, console)?,
@@ -50,6 +53,7 @@ fn run(console: &mut Console) -> Result<(), Failure> {
             console.result(if json { plan.to_json() } else { plan.to_string() });
         }
         Command::Predict(job) => halograph::predict(&job, |event| console.show(event, false))?,
+        Command::Serve(job) => serve(&job)?,
         Command::Import { source, out, settings } => {
             halograph::import(source, out, &settings, |event| console.show(event, false))?;
         }
@@ -79,4 +83,16 @@ fn train(job: &TrainJob, json: bool, console: &mut Console) -> Result<(), Failur
     }
     console.result(if json { summary.to_json() } else { summary.to_string() });
     Ok(())
+}
+
+fn serve(job: &halograph_serve::Job) -> Result<(), Failure> {
+    let mut console = Console::default();
+    let on_ready = |url: &str| Console::default().result(format_args!("serving {url}"));
+    match halograph_serve::serve(job, move |event| console.show(event, false), on_ready) {
+        Ok(Signal::Terminate) => Ok(()),
+        Ok(Signal::Interrupt) => Err(Failure::Interrupted("the server has stopped".into())),
+        Err(halograph_serve::Error::Model(error)) => Err(error.into()),
+        Err(halograph_serve::Error::BadInput(cause)) => Err(Failure::BadInput(cause)),
+        Err(other) => Err(Failure::Other(other.to_string())),
+    }
 }

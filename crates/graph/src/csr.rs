@@ -23,6 +23,29 @@ pub struct Csr {
 }
 
 impl Csr {
+    /// The entries of dense rows that are not zero.
+    pub fn from_dense(dense: &[f32], width: usize) -> Csr {
+        let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+        for row in dense.chunks(width) {
+            for (column, &value) in (0..).zip(row).filter(|(_, value)| **value != 0.0) {
+                columns.push(column);
+                values.push(value);
+            }
+            offsets.push(columns.len() as u64);
+        }
+        Csr { offsets, columns, values: Some(values), width }
+    }
+
+    /// Its rows, and then those of `below`.
+    pub fn above(mut self, below: &Csr) -> Csr {
+        let entries = self.columns.len();
+        self.offsets.extend(below.offsets[1..].iter().map(|end| end + entries as u64));
+        self.columns.extend(&below.columns);
+        let values = self.values.get_or_insert_with(|| vec![1.0; entries]);
+        values.extend((0..below.columns.len()).map(|at| below.value(at)));
+        self
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1

@@ -166,6 +166,11 @@ impl FeatureRows {
         self.scaling = scaling.clone();
     }
 
+    /// How rows are scaled as they are gathered.
+    pub fn scaling(&self) -> &Scaling {
+        &self.scaling
+    }
+
     /// From now on, gives dense rows however they are stored.
     pub fn make_dense(&mut self) {
         self.spreads = true;

@@ -59,7 +59,7 @@ impl Ids {
 pub(crate) enum Key {
     /// A small whole number is its own place in a list, which is an eighth of the table's size.
     Number(u32),
-    /// 96 bits of its hash. Of 2³² ids, two share them once in 2³³ graphs.
+    /// Its [`digest`].
     Hash([u32; 3]),
 }
 
@@ -101,8 +101,7 @@ impl IdIndex {
         if let Some(number) = whole_number(id).filter(|&number| number < self.small) {
             return Key::Number(number as u32);
         }
-        let hash = XxHash3_128::oneshot(id.as_bytes());
-        Key::Hash([0, 32, 64].map(|shift| (hash >> shift) as u32))
+        Key::Hash(digest(id))
     }
 
     #[inline]
@@ -180,6 +179,13 @@ impl IdIndex {
         }
         at
     }
+}
+
+/// 96 bits of an id's hash. Of 2³² ids, two share them once in 2³³ graphs.
+#[inline]
+pub(crate) fn digest(id: &str) -> [u32; 3] {
+    let hash = XxHash3_128::oneshot(id.as_bytes());
+    [0, 32, 64].map(|shift| (hash >> shift) as u32)
 }
 
 /// The number that prints as `text`, if that has at most ten digits. So `007` is none.

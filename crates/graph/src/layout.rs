@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::csr::sort_row;
-use crate::{Csr, Result, SparseRows};
+use crate::{Band, Csr, Result, SparseRows};
 
 /// What is done to the edges: always on the whole graph, never on a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,26 @@ pub struct Adjacency {
     pub norm: bool,
     /// Whether the model reads the values. If not, there are none.
     pub weighted: bool,
+}
+
+impl Adjacency {
+    pub(crate) fn is_scaled(self) -> bool {
+        self.weighted && self.norm
+    }
+
+    fn adds_loop(self, band: Band, row: usize) -> bool {
+        self.self_loops && !band.has_loop(row)
+    }
+
+    /// D^-1/2 of a node, from its `row` as it was given.
+    pub(crate) fn scale(self, band: Band, row: usize) -> f64 {
+        let span = band.span(row);
+        let given = band
+            .values
+            .map_or(span.len() as f64, |weights| weights[span].iter().copied().map(f64::from).sum());
+        let degree = given + f64::from(self.adds_loop(band, row));
+        if degree > 0.0 { degree.sqrt().recip() } else { 0.0 }
+    }
 }
 
 /// What must be known of every node before any row can be finished.
@@ -34,19 +54,12 @@ impl Layout {
         let mut new_id = vec![0; nodes];
         original.iter().zip(0..).for_each(|(&old, new)| new_id[old as usize] = new);
         let mut offsets = vec![0; nodes + 1];
-        let mut scales = (adjacency.weighted && adjacency.norm).then(|| vec![0.0; nodes]);
+        let mut scales = adjacency.is_scaled().then(|| vec![0.0; nodes]);
         edges.scan(|band| {
             for old in band.rows() {
-                let (new, span) = (new_id[old] as usize, band.span(old));
-                let added = u8::from(adjacency.self_loops && !band.has_loop(old));
-                offsets[new + 1] = span.len() as u64 + u64::from(added);
-                if let Some(scales) = &mut scales {
-                    let given = band.values.map_or(span.len() as f64, |weights| {
-                        weights[span].iter().copied().map(f64::from).sum()
-                    });
-                    let degree = given + f64::from(added);
-                    scales[new] = if degree > 0.0 { degree.sqrt().recip() } else { 0.0 };
-                }
+                let new = new_id[old] as usize;
+                offsets[new + 1] = band.span(old).len() as u64 + u64::from(adjacency.adds_loop(band, old));
+                scales.iter_mut().for_each(|scales| scales[new] = adjacency.scale(band, old));
             }
             Ok(())
         })?;

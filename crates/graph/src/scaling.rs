@@ -38,8 +38,8 @@ impl Scaling {
         matches!(self, Scaling::None | Scaling::Row(0.0))
     }
 
-    /// Scales a whole row, or the entries of a sparse one if this [`keeps_zeros`](Self::keeps_zeros).
-    pub(crate) fn apply(&self, row: &mut [f32]) {
+    /// Scales a whole row, or the entries of a sparse one if zeros stay zero.
+    pub fn apply(&self, row: &mut [f32]) {
         match self {
             Scaling::None => {}
             Scaling::Row(minimum) => {

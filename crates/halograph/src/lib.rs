@@ -29,6 +29,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod applied;
 mod checkpoint;
 mod collector;
 mod device;
@@ -46,6 +47,8 @@ pub mod nn;
 mod plan;
 mod predict;
 mod report;
+#[doc(hidden)]
+pub mod serving;
 mod settings;
 mod setup;
 mod task;

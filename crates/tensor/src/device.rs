@@ -44,8 +44,13 @@ impl Device {
 
     /// The bytes left in a GPU's own memory.
     pub fn free_bytes(&self) -> Result<Option<usize>> {
-        self.pool().clear();
+        self.release();
         self.backend.free_bytes()
+    }
+
+    /// Gives back the memory that is kept for later matrices.
+    pub fn release(&self) {
+        self.pool().clear();
     }
 
     pub(crate) fn pool(&self) -> MutexGuard<'_, Pool> {

@@ -23,7 +23,7 @@ pub(crate) use features::{SPARSE_WIDTH, read_matrix};
 pub(crate) use folder::check_finished;
 pub use folder::import;
 pub use foreign::{Prepared, Request, prepare, reads};
-pub(crate) use neighbours::from_neighbours;
+pub(crate) use neighbours::{from_neighbours, neighbour_value};
 pub(crate) use writer::{Entry, FeatureWriter};
 
 use std::fs;

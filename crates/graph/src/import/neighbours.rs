@@ -50,9 +50,14 @@ pub(crate) fn from_neighbours<Id: AsRef<str>>(
         let mut values = Vec::with_capacity(made.columns.len());
         for (node, ends) in band.rows().zip(made.offsets.windows(2)) {
             values.push(1.0);
-            values.resize(ends[1] as usize, (band.span(node).len() as f32).sqrt().recip());
+            values.resize(ends[1] as usize, neighbour_value(band.span(node).len()));
         }
         rows.push(Band { values: Some(&values), ..made.band() })
     })?;
     Ok(FeatureRows::new(Form::Sparse(rows.finish())))
+}
+
+/// What a node of this in-degree has in each neighbour's bucket.
+pub(crate) fn neighbour_value(degree: usize) -> f32 {
+    (degree as f32).sqrt().recip()
 }

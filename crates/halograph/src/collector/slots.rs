@@ -21,6 +21,8 @@ struct State {
     claims: usize,
     /// Those that are waited for count too, so that writers cannot keep a reader out.
     stillnesses: usize,
+    /// Threads that wait. Waking none would still cost a system call.
+    waiting: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +58,7 @@ impl Slots {
             clock: 0,
             claims: 0,
             stillnesses: 0,
+            waiting: 0,
         };
         Self { state: Mutex::new(state), ended: Condvar::new() }
     }
@@ -109,14 +112,19 @@ impl Slots {
     fn once(&self, ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap();
         while !ready(&state) {
+            state.waiting += 1;
             state = self.ended.wait(state).unwrap();
+            state.waiting -= 1;
         }
         state
     }
 
     fn end(&self, change: impl FnOnce(&mut State)) {
-        change(&mut self.state.lock().unwrap());
-        self.ended.notify_all();
+        let mut state = self.state.lock().unwrap();
+        change(&mut state);
+        if state.waiting > 0 {
+            self.ended.notify_all();
+        }
     }
 }
 

@@ -131,10 +131,11 @@ impl Resident {
 }
 
 /// A batch on the host.
-struct Read {
-    block: Block,
-    original: Vec<u32>,
-    features: Option<(Csr, Csr)>,
+pub(super) struct Read {
+    pub block: Block,
+    pub original: Vec<u32>,
+    /// If they are sparse: transposed, and as they are.
+    pub features: Option<(Csr, Csr)>,
 }
 
 impl InFiles {
@@ -153,24 +154,24 @@ impl InFiles {
         Ok(Read { block, original, features })
     }
 
-    fn batch(&self, Read { block, original, features }: Read) -> Result<Batch> {
-        let (Block { batch, matrix, transposed }, device) = (block, &self.device);
-        let (count, all) = (batch.nodes.len(), self.original.len());
-        let nodes = NodeList::new(device, &batch.nodes, batch.own, all)?;
-        let subgraph = Subgraph {
-            nodes: nodes.renamed(&Vec::from_iter(0..count as u32), count)?.into(),
-            adjacency: upload(device, None, matrix, transposed)?,
-            original: Matrix::new(device, &original, 1)?.into(),
-            mean_degree: self.graph.entries() as f64 / all as f64,
-        };
-        let features = features.map(|(columns, rows)| upload(device, None, rows, Some(columns)));
-        Ok(Batch {
-            subgraph,
-            sparse_features: features.transpose()?,
-            runs: batch.runs,
-            renamed_from: Some(all),
-        })
+    fn batch(&self, read: Read) -> Result<Batch> {
+        let all = self.original.len();
+        standalone(read, all, self.graph.entries() as f64 / all as f64, &self.device)
     }
+}
+
+/// A batch that is a small graph of its own, out of one that has `all` nodes.
+pub(super) fn standalone(read: Read, all: usize, mean_degree: f64, device: &Device) -> Result<Batch> {
+    let Read { block: Block { batch, matrix, transposed }, original, features } = read;
+    let (count, nodes) = (batch.nodes.len(), NodeList::new(device, &batch.nodes, batch.own, all)?);
+    let subgraph = Subgraph {
+        nodes: nodes.renamed(&Vec::from_iter(0..count as u32), count)?.into(),
+        adjacency: upload(device, None, matrix, transposed)?,
+        original: Matrix::new(device, &original, 1)?.into(),
+        mean_degree,
+    };
+    let features = features.map(|(columns, rows)| upload(device, None, rows, Some(columns)));
+    Ok(Batch { subgraph, sparse_features: features.transpose()?, runs: batch.runs, renamed_from: Some(all) })
 }
 
 impl Batch {

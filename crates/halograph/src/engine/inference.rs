@@ -44,7 +44,11 @@ impl Engine {
     pub fn predict(&mut self) -> Result<Vec<u32>> {
         // They are fetched last, since a fetch waits for the device.
         let (mut batches, mut classes) = (Vec::new(), vec![0; self.nodes()]);
-        self.infer(self.sketch.last() + 1, |logits| logits.argmax().map(|ids| batches.push(ids)))?;
+        let last = self.sketch.last();
+        self.infer(|stage, rows| {
+            batches.extend((stage > last).then(|| rows.argmax()).transpose()?);
+            Ok(())
+        })?;
         let mut users = self.original.iter();
         for batch in batches {
             batch
@@ -70,7 +74,7 @@ impl Engine {
             self.sketch.last() + 1
         };
         let mut table = self.homes.table(Item::Output, Dtype::F32, self.sketch.widths[layer])?;
-        self.infer(layer, |rows| table.push(rows))?;
+        self.infer(|stage, rows| if stage == layer { table.push(rows) } else { Ok(()) })?;
         Ok(Output { table, renumbered: &self.renumbered })
     }
 
@@ -84,12 +88,11 @@ impl Engine {
         self.drifts.iter().map(ratio).collect()
     }
 
-    /// Shows `visit` the output of layer `wanted`, batch by batch in the order of the nodes. The
-    /// readout counts as one more layer.
-    fn infer(
+    /// Shows `visit` each stage's number and output, batch by batch in the order of the nodes. The
+    /// readout counts as one more stage.
+    pub(super) fn infer(
         &mut self,
-        wanted: usize,
-        mut visit: impl FnMut(&Var) -> halograph_tensor::Result<()>,
+        mut visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
     ) -> Result<()> {
         let is_stale =
             matches!(self.config.mode, Mode::Gas | Mode::Deferred) && self.labelled.is_some();
@@ -103,11 +106,8 @@ impl Engine {
             let old =
                 self.tables.histories.get(layer).filter(|_| is_stale).map(sampled).transpose()?;
             self.pass(Pass::plain(layer, Phase::Evaluation), |mut ran| {
-                let outputs = [Some(&ran.layer), ran.logits.as_ref()];
-                wanted
-                    .checked_sub(layer)
-                    .and_then(|at| *outputs.get(at)?)
-                    .map_or(Ok(()), &mut visit)?;
+                visit(layer, &ran.layer)?;
+                ran.logits.iter().try_for_each(|logits| visit(layer + 1, logits))?;
                 ran.store(layer)
             })?;
             if let Some(mut difference) = old {

@@ -6,6 +6,7 @@
 
 mod edges;
 mod exact;
+mod frozen;
 mod gas;
 mod inference;
 mod pass;
@@ -20,12 +21,14 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Adjacency, Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
+    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
     in_order, shuffled,
 };
 use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
 
 use self::edges::Edges;
+pub use self::frozen::Answers;
+pub(crate) use self::frozen::{Frozen, NewRows};
 pub(crate) use self::inference::Output;
 pub(crate) use self::probe::row_bytes;
 pub(crate) use self::sketch::Sketch;
@@ -94,8 +97,7 @@ impl Engine {
         let disk = placement.uses_files().then(|| Disk::new(&room.scratch, host)).transpose()?;
         let homes = Homes { placement, nodes: original.len(), device: device.clone(), disk };
 
-        let weighted = models::kind(&config.model)?.weighted;
-        let adjacency = Adjacency { self_loops: config.r#loop, norm: config.norm, weighted };
+        let adjacency = models::adjacency(config)?;
         let held = features.resident_bytes()
             + sequences.as_ref().map_or(0, Sequences::resident_bytes)
             + labels.bytes();

@@ -146,6 +146,17 @@ impl Tables {
         Ok(())
     }
 
+    /// Drops the tables that no halo row is read from.
+    pub fn keep_for_halos(&mut self) {
+        (self.given.sequences, self.aggregated) = (None, None);
+        self.carry.clear();
+    }
+
+    /// If they are dense.
+    pub fn features(&self) -> Option<&Table> {
+        self.given.features.as_ref()
+    }
+
     /// Starts to pull what these `stages` read.
     pub fn pull_inputs(
         &self,

@@ -16,6 +16,8 @@ mod stack;
 
 use std::sync::RwLock;
 
+use halograph_graph::Adjacency;
+
 pub(crate) use self::jump::Jump;
 pub(crate) use self::pna::Scaler;
 use crate::nn::{Layout, Model, Stages};
@@ -171,4 +173,10 @@ pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Stages, Layout)> {
         return Err(Error::failure(format!("the model has two tensors named {name}")));
     }
     Ok((Stages { encoder, model }, layout))
+}
+
+/// The adjacency that the model multiplies by.
+pub(crate) fn adjacency(config: &Config) -> Result<Adjacency> {
+    let weighted = kind(&config.model)?.weighted;
+    Ok(Adjacency { self_loops: config.r#loop, norm: config.norm, weighted })
 }

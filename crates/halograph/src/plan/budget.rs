@@ -41,6 +41,11 @@ impl Budget {
         Self { total, is_set: config.memory.is_some(), overhead, cache, scratch }
     }
 
+    /// Keeps so many more bytes out of every plan.
+    pub fn reserve(&mut self, bytes: u64) {
+        self.overhead = self.overhead.saturating_add(bytes);
+    }
+
     /// What data, tables and batches may take.
     pub fn usable(&self) -> u64 {
         (self.total - self.total / SLACK).saturating_sub(self.overhead)

@@ -26,6 +26,7 @@ pub(crate) enum Purpose {
     Training,
     Logits,
     Embeddings,
+    Serving,
 }
 
 /// The size of a graph.
@@ -257,5 +258,9 @@ fn items(
         _ => (!trains || size.scores_rows(purpose, config)).then_some(sketch.ends.classes),
     };
     items.extend(output.map(|width| (Item::Output, table(width))));
+    let last = sketch.last();
+    if purpose == Purpose::Serving && sketch.model.last_hidden() == Some(last) {
+        items.push((Item::Embeddings, table(widths[last])));
+    }
     Ok(items)
 }

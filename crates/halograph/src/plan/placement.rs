@@ -16,6 +16,8 @@ pub(crate) enum Item {
     Features,
     Sequences,
     Output,
+    /// The last stage's output, for a server.
+    Embeddings,
 }
 
 /// From the fastest. On the CPU, the device's memory is the host's.
@@ -82,6 +84,7 @@ impl Item {
             Item::Features => ["features"; 2],
             Item::Sequences => ["sequences"; 2],
             Item::Output => ["output"; 2],
+            Item::Embeddings => ["embeddings"; 2],
         }
     }
 }

@@ -41,7 +41,7 @@ impl Format {
         ids: Option<&Ids>,
         output: &engine::Output,
     ) -> Result<()> {
-        let meaning = &Meaning { task: model.task, encoding: model.encoding.labels.as_ref() };
+        let meaning = &Meaning::of(model);
         let ((nodes, width), mut first, mut ids) = (output.shape(), 0, ids.map(Ids::iter));
         let mut next = |rows: Result<Vec<f32>>| {
             let mut rows = rows?;

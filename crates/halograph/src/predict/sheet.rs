@@ -2,17 +2,19 @@
 
 use halograph_graph::LabelEncoding;
 
+use crate::checkpoint::Checkpoint;
 use crate::task::Task;
 
 /// What a model's outputs stand for.
-pub(super) struct Meaning<'a> {
+pub(crate) struct Meaning<'a> {
     pub task: Task,
     /// Without it, they are known by their numbers.
     pub encoding: Option<&'a LabelEncoding>,
 }
 
-/// One column of some rows.
-pub(super) enum Cells {
+/// Values of one type.
+#[allow(missing_docs)]
+pub enum Cells {
     Text(Vec<String>),
     Whole(Vec<i64>),
     Real(Vec<f32>),
@@ -21,7 +23,11 @@ pub(super) enum Cells {
 /// Named columns of equal length.
 pub(super) type Sheet = Vec<(String, Cells)>;
 
-impl Meaning<'_> {
+impl<'a> Meaning<'a> {
+    pub fn of(model: &'a Checkpoint) -> Self {
+        Self { task: model.task, encoding: model.encoding.labels.as_ref() }
+    }
+
     /// Takes a regression's outputs to the units of the user's labels.
     pub fn unscale(&self, values: &mut [f32]) {
         let scales = self.encoding.map_or(&[][..], |encoding| &encoding.scales);
@@ -30,57 +36,76 @@ impl Meaning<'_> {
         }
     }
 
-    /// From a row of `width` values for each of these `ids`.
-    pub fn sheet(&self, ids: Cells, values: &[f32], width: usize) -> Sheet {
-        let (rows, names) = (values.chunks(width), self.encoding.map(|encoding| &encoding.names));
-        let each = |kind: &'static str, cells: fn(&mut dyn Iterator<Item = f32>) -> Cells| {
-            let rows = rows.clone();
-            (0..width).map(move |column| {
-                let name = names.map_or(column.to_string(), |names| names[column].clone());
-                let name = if width == 1 { kind.into() } else { format!("{kind}_{name}") };
-                (name, cells(&mut rows.clone().map(|row| row[column])))
-            })
+    /// From rows of `width` outputs: each one's class, or else a value for each output.
+    pub fn predictions(&self, values: &[f32], width: usize) -> Cells {
+        let classes = values.chunks(width).map(argmax);
+        match (self.task, self.encoding) {
+            (Task::Classes, Some(LabelEncoding { names, .. })) => {
+                Cells::Text(classes.map(|class| names[class].clone()).collect())
+            }
+            (Task::Classes, None) => Cells::Whole(classes.map(|class| class as i64).collect()),
+            (Task::Multilabel, _) => {
+                Cells::Whole(values.iter().map(|&logit| (logit > 0.0).into()).collect())
+            }
+            (Task::Regression, _) => Cells::Real(values.to_vec()),
+        }
+    }
+
+    /// That of each predicted class, or of each label. A regression has none.
+    pub fn probabilities(&self, values: &[f32], width: usize) -> Option<Cells> {
+        let of_class = |row: &[f32]| {
+            let largest = row[argmax(row)];
+            row.iter().map(|logit| (logit - largest).exp()).sum::<f32>().recip()
         };
-        let mut sheet = vec![("id".into(), ids)];
-        match self.task {
-            Task::Classes => {
-                let classes = rows.clone().map(argmax);
-                let classes = match names {
-                    Some(names) => Cells::Text(classes.map(|class| names[class].clone()).collect()),
-                    None => Cells::Whole(classes.map(|class| class as i64).collect()),
+        Some(Cells::Real(match self.task {
+            Task::Classes => values.chunks(width).map(of_class).collect(),
+            Task::Multilabel => values.iter().map(|logit| (1.0 + (-logit).exp()).recip()).collect(),
+            Task::Regression => return None,
+        }))
+    }
+
+    /// The predictions for one node.
+    pub fn columns(&self, width: usize) -> usize {
+        if self.task == Task::Classes { 1 } else { width }
+    }
+
+    /// From a row of `width` values for each of these `ids`.
+    pub(super) fn sheet(&self, ids: Cells, values: &[f32], width: usize) -> Sheet {
+        let (columns, mut sheet) = (self.columns(width), vec![("id".into(), ids)]);
+        let predictions = Some(("prediction", self.predictions(values, width)));
+        let probabilities = self.probabilities(values, width).map(|cells| ("probability", cells));
+        for (kind, cells) in predictions.into_iter().chain(probabilities) {
+            sheet.extend((0..columns).map(|column| {
+                let name = match self.encoding {
+                    _ if columns == 1 => kind.into(),
+                    Some(encoding) => format!("{kind}_{}", encoding.names[column]),
+                    None => format!("{kind}_{column}"),
                 };
-                let probability = |row: &[f32]| {
-                    let largest = row[argmax(row)];
-                    row.iter().map(|logit| (logit - largest).exp()).sum::<f32>().recip()
-                };
-                sheet.push(("prediction".into(), classes));
-                sheet.push((
-                    "probability".into(),
-                    Cells::Real(rows.clone().map(probability).collect()),
-                ));
-            }
-            Task::Multilabel => {
-                sheet.extend(each("prediction", |logits| {
-                    Cells::Whole(logits.map(|logit| (logit > 0.0).into()).collect())
-                }));
-                sheet.extend(each("probability", |logits| {
-                    Cells::Real(logits.map(|logit| (1.0 + (-logit).exp()).recip()).collect())
-                }));
-            }
-            Task::Regression => {
-                sheet.extend(each("prediction", |values| Cells::Real(values.collect())))
-            }
+                (name, cells.column(column, columns))
+            }));
         }
         sheet
     }
 }
 
 impl Cells {
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         match self {
             Cells::Text(all) => all.len(),
             Cells::Whole(all) => all.len(),
             Cells::Real(all) => all.len(),
+        }
+    }
+
+    /// Of rows that have so many `columns`.
+    fn column(&self, column: usize, columns: usize) -> Cells {
+        fn pick<T: Clone>(all: &[T], column: usize, columns: usize) -> Vec<T> {
+            all.iter().skip(column).step_by(columns).cloned().collect()
+        }
+        match self {
+            Cells::Text(all) => Cells::Text(pick(all, column, columns)),
+            Cells::Whole(all) => Cells::Whole(pick(all, column, columns)),
+            Cells::Real(all) => Cells::Real(pick(all, column, columns)),
         }
     }
 }

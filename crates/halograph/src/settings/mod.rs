@@ -81,16 +81,13 @@ impl Settings {
         Ok(self)
     }
 
-    /// Describes every setting, for people.
+    /// Describes every setting but the server's, for people.
     pub fn help() -> String {
-        let describe = |setting: &Setting| {
-            let head = format!("{}={}", setting.name(), setting.default);
-            format!("  {head:24} {}\n  {:25}[{}]\n", setting.help, "", (setting.expects)())
-        };
-        let groups = TABLE.chunk_by(|a, b| a.group == b.group).map(|group| {
-            format!("{:?}:\n{}", group[0].group, String::from_iter(group.iter().map(describe)))
-        });
-        groups.collect::<Vec<_>>().join("\n")
+        help(|group| group != Group::Server)
+    }
+
+    pub(crate) fn server_help() -> String {
+        help(|group| group == Group::Server)
     }
 
     /// The settings that [`Config::stored`] gave.
@@ -173,6 +170,7 @@ impl Config {
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
         TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
             ("dataset", Some(dataset)) => presets::find(&self.model, dataset).is_ok(),
+            _ if row.group == Group::Server => false,
             _ if row.group == Group::Tables => text(&(row.value)(self)) != row.default,
             _ => self.reads(row),
         })
@@ -185,6 +183,18 @@ impl Config {
             None => takes(&self.model, setting),
         }
     }
+}
+
+fn help(is_shown: fn(Group) -> bool) -> String {
+    let describe = |setting: &Setting| {
+        let head = format!("{}={}", setting.name(), setting.default);
+        format!("  {head:24} {}\n  {:25}[{}]\n", setting.help, "", (setting.expects)())
+    };
+    let groups = TABLE.chunk_by(|a, b| a.group == b.group).filter(|group| is_shown(group[0].group));
+    let groups = groups.map(|group| {
+        format!("{:?}:\n{}", group[0].group, String::from_iter(group.iter().map(describe)))
+    });
+    groups.collect::<Vec<_>>().join("\n")
 }
 
 /// Whether `setting` has any effect on `model`.

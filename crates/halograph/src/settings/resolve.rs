@@ -11,6 +11,7 @@ use crate::{Device, Error, Result, models};
 
 impl Settings {
     pub(crate) fn resolve(&self) -> Result<Config> {
+        self.refuse_servers()?;
         // The values that always count decide which others do.
         let plain = Config::parse(|name| self.value(name, None))?;
         let blame = |name, error: Error| match self
@@ -46,9 +47,23 @@ impl Settings {
         }
     }
 
+    fn refuse_servers(&self) -> Result<()> {
+        let given = TABLE.iter().find(|row| row.group == Group::Server && self.gives(row.name()));
+        let refuse = |name| Error::bad_input(format!("{name} is a setting of `halograph serve`"));
+        given.map_or(Ok(()), |row| Err(refuse(row.name())))
+    }
+
+    /// The values of the server's own settings, and the other settings.
+    pub(crate) fn split_servers(&self) -> Result<(Config, Settings)> {
+        let is_other = |given: &&Given| find(given.name).is_ok_and(|row| row.group != Group::Server);
+        let others = Settings { given: self.given.iter().filter(is_other).cloned().collect() };
+        Ok((Config::parse(|name| self.value(name, None))?, others))
+    }
+
     /// Resolves these settings on top of a trained model's. They may only say which tables to read,
     /// and how to compute.
     pub(crate) fn resolve_over(&self, trained: &Config) -> Result<Config> {
+        self.refuse_servers()?;
         let is_free = |setting: &&Setting| {
             matches!(setting.group, Group::Batches | Group::Tables | Group::Machine)
         };

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -85,6 +86,26 @@ impl Rule<u64> for Size {
         let whole = units.into_iter().chain([("MB", 1_000_000)]).find(|unit| bytes % unit.1 == 0);
         let (name, unit) = whole.unwrap_or(("B", 1));
         format!("{}{name}", bytes / unit).into()
+    }
+}
+
+/// A time with its unit, which only 0 can do without.
+pub(super) struct Time;
+
+impl Rule<Duration> for Time {
+    fn expects(&self) -> String {
+        "a time of at most an hour, such as 500us, 2ms or 1.5s".into()
+    }
+    fn parse(&self, text: &str) -> Option<Duration> {
+        let text = if text == "0" { "0s".into() } else { text.to_lowercase() };
+        let units = [("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("min", 60.0)];
+        let (number, unit) =
+            units.into_iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?, unit)))?;
+        let seconds = number.trim().parse::<f64>().ok()? * unit;
+        Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds <= 3600.0)
+    }
+    fn show(&self, value: &Duration) -> Value {
+        format!("{value:?}").into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every setting, defined once: its name, type, default, rule and help.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use halograph_graph::{Normalization, Partitioner};
 use halograph_tensor::{Cell, Dtype};
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::rule::{
     Choice, Column, Columns, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo,
-    Rule, SHARE, Size,
+    Rule, SHARE, Size, Time,
 };
 use crate::models::{Jump, Scaler};
 use crate::nn::Aggregator;
@@ -46,6 +47,7 @@ pub(crate) enum Group {
     Data,
     Tables,
     Machine,
+    Server,
 }
 
 /// One row of the table, with its type erased.
@@ -294,5 +296,17 @@ settings! {
             ("device", HistoryPlace::Device),
             ("host", HistoryPlace::Host),
         ]);
+    }
+    Server {
+        /// The most new nodes in a batch.
+        max_batch: usize = "256", 1..=65_536;
+        /// The longest that a batch waits for requests that have begun to arrive.
+        max_delay: Duration = "2ms", Time;
+        /// The largest body of a request.
+        max_body: u64 = "4MiB", Size;
+        /// The most requests at one time.
+        max_queue: usize = "512", 1..=65_536;
+        /// The time that a client has for its headers, for its body, and to go on reading.
+        timeout: Duration = "30s", Time;
     }
 }

@@ -63,7 +63,7 @@ pub(crate) struct Setup<'a> {
     config: &'a Config,
     purpose: Purpose,
     device: halograph_tensor::Device,
-    budget: Budget,
+    pub budget: Budget,
     num_parts: Wish,
     batch_size: Wish,
 }

@@ -84,16 +84,10 @@ fn engine(
 }
 
 fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {
-    if !sparse {
-        return Features::Dense { width, values };
+    match sparse {
+        true => Features::Sparse(Csr::from_dense(&values, width)),
+        false => Features::Dense { width, values },
     }
-    let (mut offsets, mut columns) = (vec![0], Vec::new());
-    for row in values.chunks(width) {
-        columns.extend((0..width as u32).filter(|&column| row[column as usize] != 0.0));
-        offsets.push(columns.len() as u64);
-    }
-    let values = Some(values.into_iter().filter(|&value| value != 0.0).collect());
-    Features::Sparse(Csr { offsets, columns, values, width })
 }
 
 /// If `words` ask for an encoder, `data` with the `sequences` of scripts/make_model_fixtures.py.

@@ -1,0 +1,109 @@
+//! A trained model and the data that it is applied to. Predicting and serving share this.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
+
+use crate::checkpoint::Checkpoint;
+use crate::engine::Engine;
+use crate::settings::Config;
+use crate::setup::{self, Setup};
+use crate::{Error, Event, Result, Settings};
+
+pub(crate) struct Applied {
+    pub model: Checkpoint,
+    model_file: PathBuf,
+    pub config: Config,
+    pub data: PathBuf,
+    /// Whether that is the data which the model was trained on.
+    is_own: bool,
+}
+
+impl Applied {
+    /// Reads the model of a `run`, but no data yet.
+    pub fn new(run: &Path, data: Option<&Path>, settings: &Settings) -> Result<Self> {
+        let model_file = Checkpoint::path(run);
+        let model = Checkpoint::load(&model_file)?;
+        let trained =
+            data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
+        let config = Config { task: Some(model.task), ..settings.resolve_over(&trained)? };
+        let (is_own, data) = (data.is_none(), data.unwrap_or(&model.data).to_owned());
+        if data.as_os_str().is_empty() && config.edges.is_none() {
+            return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
+        }
+        Ok(Self { model, model_file, config, data, is_own })
+    }
+
+    /// The graph, with its features scaled as in training.
+    pub fn read(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
+        let path = &self.data;
+        let is_gone = || self.is_own && !path.exists() && !path.as_os_str().is_empty();
+        let gone = "the run's data is no longer there; give DATA after RUN";
+        let data = self
+            .read_unchecked(setup, tell)
+            .map_err(|error| if is_gone() { Error::bad_input(gone).in_file(path) } else { error })?;
+        check_fit(&self.model, &data, path).map(|()| data)
+    }
+
+    /// An engine on `data` with the model's weights.
+    pub fn engine(&self, data: Dataset, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Engine> {
+        let mut engine = setup.engines(vec![data], self.model.ends(), None, tell)?.0.remove(0);
+        engine.set_weights(&self.model.tensors).map_err(|error| error.in_file(&self.model_file))?;
+        Ok(engine)
+    }
+
+    fn read_unchecked(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
+        let (Self { model, config, data: path, .. }, clock) = (self, Instant::now());
+    let (mut data, mut graph) = (setup::prepare(path, config, Some(&model.encoding))?, 0);
+    if is_inductive(&data.path) {
+        tell(Event::Note("predicting on the graph in test/"));
+        data.path.push("test");
+    }
+    // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
+    let is_alone = model.config.normalize_features == Normalization::None
+        || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
+    if !is_alone
+        && data.path.parent().is_some_and(is_inductive)
+        && let Some(role) = ROLES.iter().position(|role| data.path.ends_with(role))
+    {
+        data.path.pop();
+        graph = role;
+    }
+    Ok(setup.read(data, clock, tell)?.swap_remove(graph))
+}
+}
+
+/// Checks that `data` has the kind of features that `model` was trained on.
+fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
+    if !data.encoding.has_features_of(&model.encoding) {
+        let cause = match (data.encoding.is_of_tables(), model.encoding.is_of_tables()) {
+            (true, true) => {
+                "was imported with another encoding of its columns than the model has; give its tables"
+            }
+            (_, true) => {
+                "has no tables, and the model was trained on tables; give such data, or train on this"
+            }
+            _ => {
+                "was imported from tables, but the model was trained on arrays; give such data, or train on this"
+            }
+        };
+        return Err(Error::bad_input(cause).in_file(path));
+    }
+    let step_features = data.sequences.as_ref().map_or(0, |sequences| sequences.width);
+    let found = (data.made_features, data.features.width(), step_features);
+    let needed = (model.made_features, model.features, model.step_features);
+    if found == needed {
+        return Ok(());
+    }
+    let [found, needed] = [found, needed].map(|(made, width, step_features)| {
+        let features = if made { "no features".into() } else { format!("{width} features") };
+        match step_features {
+            0 => features,
+            _ => format!("{features}, and {step_features} values in a step of x_seq"),
+        }
+    });
+    let cause = format!("has {found}, but the model was trained on data with {needed}");
+    Err(Error::bad_input(format!("{cause}; give such data, or train on this")).in_file(path))
+}

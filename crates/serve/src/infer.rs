@@ -1,0 +1,70 @@
+//! One request for inference, from its body to its answer.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::Response;
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+
+use crate::outputs::Wanted;
+use crate::protocol::{Request, respond};
+use crate::query::Query;
+use crate::refusal::{Refusal, Result};
+use crate::room::Ticket;
+use crate::{Model, Server};
+
+/// The memory for each byte of a body: itself, and the numbers that it is read into.
+const BODY_COST: usize = 5;
+
+pub async fn answer(server: &Server, model: &Model, headers: &HeaderMap, body: &mut Body) -> Result<Response> {
+    let (Model { catalog, batcher }, limit) = (model, server.limits.timeout);
+    if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body without compression"));
+    }
+    check_size(server, body.size_hint().lower())?;
+    let (mut ticket, arrival) = (server.room.admit()?, batcher.expect());
+    let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within timeout={limit:?}"));
+    let bytes = timeout(limit, read(server, body, &mut ticket)).await.map_err(late)??;
+
+    let request = Request::parse(headers, &bytes)?;
+    let (query, wanted) = (Query::new(&request, catalog)?, Wanted::new(&request, catalog)?);
+    let id = request.id;
+    drop(bytes);
+    server.room.grant(&mut ticket, query.bytes() + wanted.bytes(query.nodes(), catalog))?;
+
+    let answers = match query {
+        Query::Known(nodes) => batcher.known(nodes, wanted.embeddings(), arrival).await,
+        Query::New(nodes) => batcher.new_nodes(nodes, catalog, wanted.embeddings(), arrival).await,
+    }?;
+    Ok(respond(&server.name, id, wanted.outputs(answers, catalog)?, ticket))
+}
+
+fn check_size(server: &Server, bytes: u64) -> Result<()> {
+    match server.limits.max_body {
+        most if bytes <= most as u64 => Ok(()),
+        most => Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than max_body, which is {most} bytes"))),
+    }
+}
+
+/// Memory is granted as the bytes come, so a client cannot hold it by announcing them.
+async fn read(server: &Server, body: &mut Body, ticket: &mut Ticket) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|cause| Refusal::bad(format_args!("the body is broken: {cause}")))?;
+        let data = frame.data_ref().map_or(&[][..], |data| data);
+        check_size(server, (bytes.len() + data.len()) as u64)?;
+        server.room.grant(ticket, BODY_COST * data.len())?;
+        bytes.extend_from_slice(data);
+    }
+    Ok(bytes)
+}
+
+/// Reads and drops the rest of a refused body. Most clients read no answer before they have sent it
+/// all, and would see only a broken connection.
+pub fn discard(mut body: Body, headers: &HeaderMap, limit: Duration) {
+    if !body.is_end_stream() && !headers.contains_key(header::EXPECT) {
+        tokio::spawn(timeout(limit, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    }
+}

@@ -1,0 +1,107 @@
+//! The outputs that a model has, and those that a request wants.
+
+use halograph::serving::{Answers, Catalog, Cells};
+use serde_json::json;
+
+use crate::protocol::{Output, Request, datatype};
+use crate::refusal::{Refusal, Result};
+
+/// The memory for one number of an answer: its copies, and its text.
+const VALUE_BYTES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Logits,
+    Prediction,
+    Probability,
+    Embedding,
+}
+
+impl Kind {
+    const ALL: [Kind; 4] = [Kind::Logits, Kind::Prediction, Kind::Probability, Kind::Embedding];
+
+    fn name(self) -> &'static str {
+        ["logits", "prediction", "probability", "embedding"][self as usize]
+    }
+
+    /// `None` if the model has no such output.
+    fn cells(self, answers: &Answers, catalog: &Catalog) -> Option<Cells> {
+        match self {
+            Kind::Logits => Some(Cells::Real(answers.logits.clone())),
+            Kind::Prediction => Some(catalog.predictions(&answers.logits)),
+            Kind::Probability => catalog.probabilities(&answers.logits),
+            Kind::Embedding => catalog.embedding_width.map(|_| Cells::Real(answers.embeddings.clone())),
+        }
+    }
+
+    /// The axis after that of the nodes.
+    fn width(self, catalog: &Catalog) -> Option<usize> {
+        match self {
+            Kind::Logits => Some(catalog.outputs()),
+            Kind::Prediction | Kind::Probability => Some(catalog.prediction_width()).filter(|&width| width > 1),
+            Kind::Embedding => catalog.embedding_width,
+        }
+    }
+}
+
+/// Those that the model has, with their datatypes.
+fn offered(catalog: &Catalog) -> impl Iterator<Item = (Kind, &'static str)> {
+    Kind::ALL.into_iter().filter_map(|kind| Some((kind, datatype(&kind.cells(&Answers::default(), catalog)?))))
+}
+
+pub fn describe(catalog: &Catalog) -> serde_json::Value {
+    let describe = |(kind, datatype): (Kind, _)| {
+        let shape = Vec::from_iter([-1].into_iter().chain(kind.width(catalog).map(|width| width as i64)));
+        json!({ "name": kind.name(), "datatype": datatype, "shape": shape })
+    };
+    offered(catalog).map(describe).collect()
+}
+
+/// Each output, and whether it is to be binary.
+pub struct Wanted(Vec<(Kind, bool)>);
+
+impl Wanted {
+    pub fn new(request: &Request, catalog: &Catalog) -> Result<Self> {
+        if request.outputs.is_empty() {
+            return Ok(Self([Kind::Logits, Kind::Prediction].map(|kind| (kind, request.binary)).into()));
+        }
+        let mut wanted: Vec<(Kind, bool)> = Vec::new();
+        for (name, binary) in &request.outputs {
+            let Some((kind, _)) = offered(catalog).find(|(kind, _)| kind.name() == name) else {
+                let names = Vec::from_iter(offered(catalog).map(|(kind, _)| kind.name())).join(", ");
+                return Err(Refusal::bad(format_args!("this model has no output `{name}`; it gives {names}")));
+            };
+            if wanted.iter().any(|earlier| earlier.0 == kind) {
+                return Err(Refusal::bad(format_args!("the output {name} is asked for twice")));
+            }
+            wanted.push((kind, *binary));
+        }
+        Ok(Self(wanted))
+    }
+
+    pub fn embeddings(&self) -> bool {
+        self.0.iter().any(|wanted| wanted.0 == Kind::Embedding)
+    }
+
+    /// The memory that the answer for so many nodes takes. Logits are computed in any case.
+    pub fn bytes(&self, nodes: usize, catalog: &Catalog) -> usize {
+        let values: usize = self.0.iter().map(|(kind, _)| kind.width(catalog).unwrap_or(1)).sum();
+        nodes * (VALUE_BYTES * values + 8 * catalog.outputs() + 3 * catalog.longest_name)
+    }
+
+    pub fn outputs(&self, answers: Answers, catalog: &Catalog) -> Result<Vec<Output>> {
+        let (width, logits) = (catalog.outputs(), &answers.logits);
+        let first_bad = |values: &[f32], width| Some(values.iter().position(|value| !value.is_finite())? / width);
+        let embeddings = catalog.embedding_width.and_then(|width| first_bad(&answers.embeddings, width));
+        if let Some(node) = first_bad(logits, width).or(embeddings) {
+            return Err(Refusal::bad(format_args!(
+                "the model's output for node {node} of this request is NaN or infinite; check that the features have the scale of those it was trained on"
+            )));
+        }
+        let output = |&(kind, binary): &(Kind, bool)| {
+            let shape = [logits.len() / width].into_iter().chain(kind.width(catalog)).collect();
+            Some(Output { name: kind.name(), shape, cells: kind.cells(&answers, catalog)?, binary })
+        };
+        Ok(self.0.iter().filter_map(output).collect())
+    }
+}
