@@ -1,7 +1,8 @@
 """Write what the tests of the models expect, computed in float64 by PyG.
 
-For each recipe: one batch's logits and gradients, and ten training steps with histories. The graph
-is directed and weighted, with a hub and an isolated node, and node v is in part v % parts.
+For each recipe: one batch's logits and gradients, the logits of new nodes, and ten training steps
+with histories. The graph is directed and weighted, with a hub and an isolated node, and node v is
+in part v % parts.
 """
 
 import copy
@@ -19,6 +20,8 @@ from pyg_models import Batch, Net, Settings
 NODES, CLASSES, STEPS, STEP_WIDTH = 40, 3, 4, 2
 NORMED = "batch_norm=true residual=true"
 DEEP = "encoder_hidden=3 encoder_layers=2 encoder_bidirectional=true"
+# The neighbours of each new node.
+NEWCOMERS = [[3], [], [0, 1, 7, 22, 39], list(range(NODES)), [1, 7]]
 
 # The width of the features, the number of parts, and the settings.
 RECIPES = [
@@ -63,6 +66,24 @@ def sequences() -> tuple[Tensor, Tensor]:
     return random(54, NODES, STEPS, STEP_WIDTH), torch.arange(NODES) * 3 % (STEPS + 1)
 
 
+def newcomers(features: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Their features, sequences and lengths."""
+    count = len(NEWCOMERS)
+    return sparse(56, count, features), random(58, count, STEPS, STEP_WIDTH), torch.arange(count)
+
+
+def with_newcomers(model: Net, matrix: Tensor, x: Tensor) -> Tensor:
+    """The logits of a full pass over the graph and all new nodes, which no node hears from."""
+    nodes = NODES + len(NEWCOMERS)
+    matrix = F.pad(matrix, [0, len(NEWCOMERS)] * 2)
+    for node, neighbours in enumerate(NEWCOMERS, NODES):
+        matrix[neighbours, node] = 1
+    edges = model.settings.adjacency(matrix.nonzero().T, matrix[matrix > 0], nodes)
+    x, *steps = map(torch.cat, zip([x, *sequences()], newcomers(x.shape[1]), strict=True))
+    with torch.no_grad():
+        return model.eval()(x, Batch.whole(edges, nodes), *steps)
+
+
 def state(model: Net) -> dict[str, Tensor]:
     return {k: v.clone() for k, v in model.state_dict().items() if "num_batches" not in k}
 
@@ -94,6 +115,7 @@ def training(features: int, parts: int, words: str) -> Iterator[tuple[str, Tenso
         return out, loss, count
 
     yield "first_logits", infer(model)
+    yield "new_logits", with_newcomers(model, matrix, x)[NODES:]
     trial = copy.deepcopy(model)
     torch.autograd.backward(run(trial, [0], Key().child(99).child(0))[1])
     yield from ((f"gradient/{name}", weight.grad) for name, weight in trial.named_parameters())

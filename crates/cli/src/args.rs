@@ -194,7 +194,8 @@ fn predict(words: Words) -> Result<Command, Failure> {
 
 fn serve(words: Words) -> Result<Command, Failure> {
     let Words { paths, host, port, name, settings, .. } = words;
-    let (mut paths, host, port) = (paths.into_iter(), host.unwrap_or("127.0.0.1".into()), port.unwrap_or(8000));
+    let (mut paths, host, port) =
+        (paths.into_iter(), host.unwrap_or("127.0.0.1".into()), port.unwrap_or(8000));
     let run = paths.next().ok_or_else(|| bad("serve needs a run's folder or a model file"))?;
     Ok(Command::Serve(halograph_serve::Job { run, data: paths.next(), host, port, name, settings }))
 }

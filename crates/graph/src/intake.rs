@@ -77,7 +77,8 @@ impl Intake {
             if let Some((values, scales)) = matrix.values.as_mut().zip(self.scales.as_ref()) {
                 let scale = (own_loop.iter().len() as f32 + sources.len() as f32).sqrt().recip();
                 let others = sources.iter().map(|&id| scales[id as usize]);
-                values.extend(own_loop.map(|_| scale).into_iter().chain(others).map(|of| scale * of));
+                values
+                    .extend(own_loop.map(|_| scale).into_iter().chain(others).map(|of| scale * of));
             }
         }
         matrix.offsets.resize(width + 1, matrix.columns.len() as u64);

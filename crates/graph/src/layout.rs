@@ -28,9 +28,9 @@ impl Adjacency {
     /// D^-1/2 of a node, from its `row` as it was given.
     pub(crate) fn scale(self, band: Band, row: usize) -> f64 {
         let span = band.span(row);
-        let given = band
-            .values
-            .map_or(span.len() as f64, |weights| weights[span].iter().copied().map(f64::from).sum());
+        let given = band.values.map_or(span.len() as f64, |weights| {
+            weights[span].iter().copied().map(f64::from).sum()
+        });
         let degree = given + f64::from(self.adds_loop(band, row));
         if degree > 0.0 { degree.sqrt().recip() } else { 0.0 }
     }
@@ -58,7 +58,8 @@ impl Layout {
         edges.scan(|band| {
             for old in band.rows() {
                 let new = new_id[old] as usize;
-                offsets[new + 1] = band.span(old).len() as u64 + u64::from(adjacency.adds_loop(band, old));
+                offsets[new + 1] =
+                    band.span(old).len() as u64 + u64::from(adjacency.adds_loop(band, old));
                 scales.iter_mut().for_each(|scales| scales[new] = adjacency.scale(band, old));
             }
             Ok(())

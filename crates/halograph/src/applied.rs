@@ -41,14 +41,19 @@ impl Applied {
         let path = &self.data;
         let is_gone = || self.is_own && !path.exists() && !path.as_os_str().is_empty();
         let gone = "the run's data is no longer there; give DATA after RUN";
-        let data = self
-            .read_unchecked(setup, tell)
-            .map_err(|error| if is_gone() { Error::bad_input(gone).in_file(path) } else { error })?;
+        let data = self.read_unchecked(setup, tell).map_err(|error| {
+            if is_gone() { Error::bad_input(gone).in_file(path) } else { error }
+        })?;
         check_fit(&self.model, &data, path).map(|()| data)
     }
 
     /// An engine on `data` with the model's weights.
-    pub fn engine(&self, data: Dataset, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Engine> {
+    pub fn engine(
+        &self,
+        data: Dataset,
+        setup: &Setup,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Engine> {
         let mut engine = setup.engines(vec![data], self.model.ends(), None, tell)?.0.remove(0);
         engine.set_weights(&self.model.tensors).map_err(|error| error.in_file(&self.model_file))?;
         Ok(engine)
@@ -56,23 +61,23 @@ impl Applied {
 
     fn read_unchecked(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let (Self { model, config, data: path, .. }, clock) = (self, Instant::now());
-    let (mut data, mut graph) = (setup::prepare(path, config, Some(&model.encoding))?, 0);
-    if is_inductive(&data.path) {
-        tell(Event::Note("predicting on the graph in test/"));
-        data.path.push("test");
+        let (mut data, mut graph) = (setup::prepare(path, config, Some(&model.encoding))?, 0);
+        if is_inductive(&data.path) {
+            tell(Event::Note("predicting on the graph in test/"));
+            data.path.push("test");
+        }
+        // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
+        let is_alone = model.config.normalize_features == Normalization::None
+            || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
+        if !is_alone
+            && data.path.parent().is_some_and(is_inductive)
+            && let Some(role) = ROLES.iter().position(|role| data.path.ends_with(role))
+        {
+            data.path.pop();
+            graph = role;
+        }
+        Ok(setup.read(data, clock, tell)?.swap_remove(graph))
     }
-    // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
-    let is_alone = model.config.normalize_features == Normalization::None
-        || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
-    if !is_alone
-        && data.path.parent().is_some_and(is_inductive)
-        && let Some(role) = ROLES.iter().position(|role| data.path.ends_with(role))
-    {
-        data.path.pop();
-        graph = role;
-    }
-    Ok(setup.read(data, clock, tell)?.swap_remove(graph))
-}
 }
 
 /// Checks that `data` has the kind of features that `model` was trained on.

@@ -77,7 +77,12 @@ impl Batcher {
         Arrival(self)
     }
 
-    pub async fn known(&self, nodes: Vec<u32>, embeddings: bool, arrival: Arrival<'_>) -> Result<Answers> {
+    pub async fn known(
+        &self,
+        nodes: Vec<u32>,
+        embeddings: bool,
+        arrival: Arrival<'_>,
+    ) -> Result<Answers> {
         let (reply, answer) = oneshot::channel();
         self.change(|queue| queue.known.push((nodes, embeddings, reply)));
         drop(arrival);
@@ -85,12 +90,21 @@ impl Batcher {
     }
 
     /// Nodes for which there is no room in this batch go into the next.
-    pub async fn new_nodes(&self, mut nodes: NewNodes, catalog: &Catalog, embeddings: bool, arrival: Arrival<'_>) -> Result<Answers> {
+    pub async fn new_nodes(
+        &self,
+        mut nodes: NewNodes,
+        catalog: &Catalog,
+        embeddings: bool,
+        arrival: Arrival<'_>,
+    ) -> Result<Answers> {
         let (mut rest, mut pending) = (0..nodes.neighbours.len(), Vec::new());
         while !rest.is_empty() {
             let mut permits = self.free.acquire().await.map_err(Refusal::failed)?;
             let more = self.free.available_permits().min(rest.len() - 1);
-            self.free.try_acquire_many(more as u32).into_iter().for_each(|more| permits.merge(more));
+            self.free
+                .try_acquire_many(more as u32)
+                .into_iter()
+                .for_each(|more| permits.merge(more));
             let share = rest.start..rest.start + permits.num_permits();
             rest.start = share.end;
 
@@ -98,11 +112,16 @@ impl Batcher {
             let mut row = vec![0.0; catalog.slot_width()];
             let slots = Vec::from_iter(share.clone().map(|node| {
                 nodes.fill(node, catalog, &mut row);
-                self.collector.collect(&row).ok().flatten().expect("a permit stands for a free slot")
+                self.collector
+                    .collect(&row)
+                    .ok()
+                    .flatten()
+                    .expect("a permit stands for a free slot")
             }));
             permits.forget();
             let neighbours = nodes.neighbours[share.clone()].iter_mut().map(take).collect();
-            let (lengths, (reply, answer)) = (nodes.lengths.get(share).unwrap_or_default().to_vec(), oneshot::channel());
+            let (lengths, (reply, answer)) =
+                (nodes.lengths.get(share).unwrap_or_default().to_vec(), oneshot::channel());
             self.change(|queue| {
                 queue.nodes += slots.len();
                 queue.since.get_or_insert_with(Instant::now);
@@ -135,7 +154,8 @@ impl Batcher {
             queue.is_watched = false;
             drop(queue);
 
-            for (nodes, embeddings, reply) in known.into_iter().filter(|known| !known.2.is_closed()) {
+            for (nodes, embeddings, reply) in known.into_iter().filter(|known| !known.2.is_closed())
+            {
                 let _ = reply.send(scorer.known(&nodes, embeddings).map_err(Refusal::failed));
             }
             let nodes = self.take_out(&mut shares)?;
@@ -187,7 +207,9 @@ impl Batcher {
 fn hand_out(answers: Result<Answers>, shares: Vec<Share>) {
     let (nodes, mut first) = (shares.iter().map(|share| share.slots.len()).sum::<usize>(), 0);
     for Share { slots, embeddings, reply, .. } in shares {
-        let rows = |all: &[f32]| all[first * (all.len() / nodes)..][..slots.len() * (all.len() / nodes)].to_vec();
+        let rows = |all: &[f32]| {
+            all[first * (all.len() / nodes)..][..slots.len() * (all.len() / nodes)].to_vec()
+        };
         let own = answers.as_ref().map(|all| Answers {
             logits: rows(&all.logits),
             embeddings: if embeddings { rows(&all.embeddings) } else { Vec::new() },

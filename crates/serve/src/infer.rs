@@ -18,14 +18,27 @@ use crate::{Model, Server};
 /// The memory for each byte of a body: itself, and the numbers that it is read into.
 const BODY_COST: usize = 5;
 
-pub async fn answer(server: &Server, model: &Model, headers: &HeaderMap, body: &mut Body) -> Result<Response> {
+pub async fn answer(
+    server: &Server,
+    model: &Model,
+    headers: &HeaderMap,
+    body: &mut Body,
+) -> Result<Response> {
     let (Model { catalog, batcher }, limit) = (model, server.limits.timeout);
     if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
-        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body without compression"));
+        return Err(Refusal::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "send the body without compression",
+        ));
     }
     check_size(server, body.size_hint().lower())?;
     let (mut ticket, arrival) = (server.room.admit()?, batcher.expect());
-    let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within timeout={limit:?}"));
+    let late = |_| {
+        Refusal::new(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body did not come within timeout={limit:?}"),
+        )
+    };
     let bytes = timeout(limit, read(server, body, &mut ticket)).await.map_err(late)??;
 
     let request = Request::parse(headers, &bytes)?;
@@ -44,7 +57,10 @@ pub async fn answer(server: &Server, model: &Model, headers: &HeaderMap, body: &
 fn check_size(server: &Server, bytes: u64) -> Result<()> {
     match server.limits.max_body {
         most if bytes <= most as u64 => Ok(()),
-        most => Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than max_body, which is {most} bytes"))),
+        most => Err(Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is larger than max_body, which is {most} bytes"),
+        )),
     }
 }
 
@@ -52,7 +68,8 @@ fn check_size(server: &Server, bytes: u64) -> Result<()> {
 async fn read(server: &Server, body: &mut Body, ticket: &mut Ticket) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|cause| Refusal::bad(format_args!("the body is broken: {cause}")))?;
+        let frame =
+            frame.map_err(|cause| Refusal::bad(format_args!("the body is broken: {cause}")))?;
         let data = frame.data_ref().map_or(&[][..], |data| data);
         check_size(server, (bytes.len() + data.len()) as u64)?;
         server.room.grant(ticket, BODY_COST * data.len())?;

@@ -149,7 +149,8 @@ fn name(job: &Job) -> Result<String, Error> {
             folder if run.is_dir() => folder,
             _ => run.file_stem(),
         };
-        return Ok(of_run.map_or("model".into(), |name| name.to_string_lossy().replace(|c| !is_plain(c), "_")));
+        return Ok(of_run
+            .map_or("model".into(), |name| name.to_string_lossy().replace(|c| !is_plain(c), "_")));
     };
     if name.chars().all(is_plain) && name.chars().any(|c| c != '.') {
         return Ok(name.clone());

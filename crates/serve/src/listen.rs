@@ -33,8 +33,14 @@ pub fn bytes(limits: &Limits) -> usize {
 
 /// Answers with `router` until a signal comes. Then it lets the requests in flight finish, unless
 /// Ctrl-C comes after that.
-pub async fn run(mut listener: TcpListener, router: Router, limits: &Limits, signals: &mut Signals) -> Signal {
-    let (open, graceful) = (Arc::new(Semaphore::new(limits.max_queue + SPARE)), GracefulShutdown::new());
+pub async fn run(
+    mut listener: TcpListener,
+    router: Router,
+    limits: &Limits,
+    signals: &mut Signals,
+) -> Signal {
+    let (open, graceful) =
+        (Arc::new(Semaphore::new(limits.max_queue + SPARE)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.timeout).max_buf_size(BUFFER);
     let accept = async {
@@ -46,7 +52,8 @@ pub async fn run(mut listener: TcpListener, router: Router, limits: &Limits, sig
             let mut stream = TimeoutStream::new(stream);
             stream.set_write_timeout(Some(limits.timeout));
             let service = TowerToHyperService::new(router.clone());
-            let connection = graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+            let connection =
+                graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
             tokio::spawn(async move { drop((connection.await, place)) });
         }
     };
@@ -77,7 +84,8 @@ pub struct Signals {
 impl Signals {
     pub fn new() -> io::Result<Self> {
         #[cfg(unix)]
-        let (interrupt, terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (interrupt, terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         #[cfg(windows)]
         let (interrupt, terminate) = (windows::ctrl_c()?, windows::ctrl_shutdown()?);
         Ok(Self { interrupt, terminate })

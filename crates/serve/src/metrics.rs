@@ -2,7 +2,8 @@
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, IntCounterVec, IntGauge, Registry, TextEncoder, exponential_buckets, histogram_opts, opts,
+    Histogram, IntCounterVec, IntGauge, Registry, TextEncoder, exponential_buckets, histogram_opts,
+    opts,
 };
 
 pub struct Metrics {
@@ -20,7 +21,10 @@ impl Metrics {
     }
 
     fn registered() -> prometheus::Result<Self> {
-        fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: M) -> prometheus::Result<M> {
+        fn add<M: Collector + Clone + 'static>(
+            registry: &Registry,
+            metric: M,
+        ) -> prometheus::Result<M> {
             registry.register(Box::new(metric.clone())).map(|()| metric)
         }
         let registry = Registry::new_custom(Some("halograph".into()), None)?;

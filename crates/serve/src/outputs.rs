@@ -30,7 +30,9 @@ impl Kind {
             Kind::Logits => Some(Cells::Real(answers.logits.clone())),
             Kind::Prediction => Some(catalog.predictions(&answers.logits)),
             Kind::Probability => catalog.probabilities(&answers.logits),
-            Kind::Embedding => catalog.embedding_width.map(|_| Cells::Real(answers.embeddings.clone())),
+            Kind::Embedding => {
+                catalog.embedding_width.map(|_| Cells::Real(answers.embeddings.clone()))
+            }
         }
     }
 
@@ -38,7 +40,9 @@ impl Kind {
     fn width(self, catalog: &Catalog) -> Option<usize> {
         match self {
             Kind::Logits => Some(catalog.outputs()),
-            Kind::Prediction | Kind::Probability => Some(catalog.prediction_width()).filter(|&width| width > 1),
+            Kind::Prediction | Kind::Probability => {
+                Some(catalog.prediction_width()).filter(|&width| width > 1)
+            }
             Kind::Embedding => catalog.embedding_width,
         }
     }
@@ -46,12 +50,15 @@ impl Kind {
 
 /// Those that the model has, with their datatypes.
 fn offered(catalog: &Catalog) -> impl Iterator<Item = (Kind, &'static str)> {
-    Kind::ALL.into_iter().filter_map(|kind| Some((kind, datatype(&kind.cells(&Answers::default(), catalog)?))))
+    Kind::ALL
+        .into_iter()
+        .filter_map(|kind| Some((kind, datatype(&kind.cells(&Answers::default(), catalog)?))))
 }
 
 pub fn describe(catalog: &Catalog) -> serde_json::Value {
     let describe = |(kind, datatype): (Kind, _)| {
-        let shape = Vec::from_iter([-1].into_iter().chain(kind.width(catalog).map(|width| width as i64)));
+        let shape =
+            Vec::from_iter([-1].into_iter().chain(kind.width(catalog).map(|width| width as i64)));
         json!({ "name": kind.name(), "datatype": datatype, "shape": shape })
     };
     offered(catalog).map(describe).collect()
@@ -63,13 +70,18 @@ pub struct Wanted(Vec<(Kind, bool)>);
 impl Wanted {
     pub fn new(request: &Request, catalog: &Catalog) -> Result<Self> {
         if request.outputs.is_empty() {
-            return Ok(Self([Kind::Logits, Kind::Prediction].map(|kind| (kind, request.binary)).into()));
+            return Ok(Self(
+                [Kind::Logits, Kind::Prediction].map(|kind| (kind, request.binary)).into(),
+            ));
         }
         let mut wanted: Vec<(Kind, bool)> = Vec::new();
         for (name, binary) in &request.outputs {
             let Some((kind, _)) = offered(catalog).find(|(kind, _)| kind.name() == name) else {
-                let names = Vec::from_iter(offered(catalog).map(|(kind, _)| kind.name())).join(", ");
-                return Err(Refusal::bad(format_args!("this model has no output `{name}`; it gives {names}")));
+                let names =
+                    Vec::from_iter(offered(catalog).map(|(kind, _)| kind.name())).join(", ");
+                return Err(Refusal::bad(format_args!(
+                    "this model has no output `{name}`; it gives {names}"
+                )));
             };
             if wanted.iter().any(|earlier| earlier.0 == kind) {
                 return Err(Refusal::bad(format_args!("the output {name} is asked for twice")));
@@ -91,8 +103,11 @@ impl Wanted {
 
     pub fn outputs(&self, answers: Answers, catalog: &Catalog) -> Result<Vec<Output>> {
         let (width, logits) = (catalog.outputs(), &answers.logits);
-        let first_bad = |values: &[f32], width| Some(values.iter().position(|value| !value.is_finite())? / width);
-        let embeddings = catalog.embedding_width.and_then(|width| first_bad(&answers.embeddings, width));
+        let first_bad = |values: &[f32], width| {
+            Some(values.iter().position(|value| !value.is_finite())? / width)
+        };
+        let embeddings =
+            catalog.embedding_width.and_then(|width| first_bad(&answers.embeddings, width));
         if let Some(node) = first_bad(logits, width).or(embeddings) {
             return Err(Refusal::bad(format_args!(
                 "the model's output for node {node} of this request is NaN or infinite; check that the features have the scale of those it was trained on"

@@ -47,15 +47,23 @@ fn inputs(catalog: &Catalog) -> impl Iterator<Item = (&'static str, &'static str
 }
 
 pub fn describe(catalog: &Catalog) -> serde_json::Value {
-    inputs(catalog).map(|(name, datatype, shape)| json!({ "name": name, "datatype": datatype, "shape": shape })).collect()
+    inputs(catalog)
+        .map(
+            |(name, datatype, shape)| json!({ "name": name, "datatype": datatype, "shape": shape }),
+        )
+        .collect()
 }
 
 impl Query {
     pub fn new(request: &Request, catalog: &Catalog) -> Result<Self> {
-        let (given, names) = (&request.inputs, Vec::from_iter(inputs(catalog).map(|input| input.0)));
+        let (given, names) =
+            (&request.inputs, Vec::from_iter(inputs(catalog).map(|input| input.0)));
         for (at, Input { name, .. }) in given.iter().enumerate() {
             if !names.contains(&name.as_str()) {
-                return Err(Refusal::bad(format_args!("this model has no input `{name}`; it takes {}", names.join(", "))));
+                return Err(Refusal::bad(format_args!(
+                    "this model has no input `{name}`; it takes {}",
+                    names.join(", ")
+                )));
             } else if given[..at].iter().any(|earlier| earlier.name == *name) {
                 return Err(Refusal::bad(format_args!("the input {name} is given twice")));
             }
@@ -64,7 +72,10 @@ impl Query {
         match (find("node_ids"), given.len()) {
             (Some(ids), 1) => nodes(ids, catalog).map(Query::Known),
             (None, 1..) => NewNodes::new(find, catalog).map(Query::New),
-            _ => Err(Refusal::bad(format_args!("give either node_ids alone, or for new nodes {}", names[1..].join(", ")))),
+            _ => Err(Refusal::bad(format_args!(
+                "give either node_ids alone, or for new nodes {}",
+                names[1..].join(", ")
+            ))),
         }
     }
 
@@ -86,7 +97,9 @@ impl NewNodes {
     fn new<'a>(find: impl Fn(&str) -> Option<&'a Input<'a>>, catalog: &Catalog) -> Result<Self> {
         let missing = |name| Refusal::bad(format_args!("new nodes need the input {name}"));
         let features = match (find("features"), catalog.features) {
-            (Some(input), width) if matches!(input.shape[..], [_, given] if given == width) => Some(reals(input)?),
+            (Some(input), width) if matches!(input.shape[..], [_, given] if given == width) => {
+                Some(reals(input)?)
+            }
             (Some(input), width) => return Err(misshapen(input, format_args!("[n, {width}]"))),
             (None, width) if width == 0 || catalog.makes_features() => None,
             (None, _) => return Err(missing("features")),
@@ -95,14 +108,19 @@ impl NewNodes {
         if let Some([most, width]) = catalog.sequence_shape {
             let input = find("x_seq").ok_or_else(|| missing("x_seq"))?;
             longest = match input.shape[..] {
-                [_, given @ 1.., of_step] if given <= most && of_step == width => Some(given),
+                [_, given, of_step] if (1..=most).contains(&given) && of_step == width => {
+                    Some(given)
+                }
                 _ => return Err(misshapen(input, format_args!("[n, 1 to {most}, {width}]"))),
             };
             steps = reals(input)?;
         }
-        let sources = find("neighbors").map(|input| nodes(input, catalog)).transpose()?.unwrap_or_default();
-        let counts = find("neighbor_counts").map(|input| counts(input, sources.len(), "the length of neighbors"));
-        let lengths = find("seq_len").map(|input| self::counts(input, longest.unwrap_or(0), "the steps of x_seq"));
+        let sources =
+            find("neighbors").map(|input| nodes(input, catalog)).transpose()?.unwrap_or_default();
+        let counts = find("neighbor_counts")
+            .map(|input| counts(input, sources.len(), "the length of neighbors"));
+        let lengths = find("seq_len")
+            .map(|input| self::counts(input, longest.unwrap_or(0), "the steps of x_seq"));
         let (counts, lengths) = (counts.transpose()?, lengths.transpose()?);
 
         // Each shape is now known to fit its values, so the number of nodes is bounded by the body.
@@ -111,14 +129,17 @@ impl NewNodes {
             .filter_map(|name| Some((name, find(name)?.shape[0])));
         let (first, count) = sizes.next().unwrap_or(("neighbors", 1));
         if let Some((other, size)) = sizes.find(|size| size.1 != count) {
-            return Err(Refusal::bad(format_args!("{first} is for {count} nodes, but {other} for {size}")));
+            return Err(Refusal::bad(format_args!(
+                "{first} is for {count} nodes, but {other} for {size}"
+            )));
         }
         let counts = match counts {
             Some(counts) => counts,
             None if count == 1 || sources.is_empty() => vec![sources.len() as u32; count],
             None => return Err(missing("neighbor_counts")),
         };
-        let lengths = lengths.or(longest.map(|steps| vec![steps as u32; count])).unwrap_or_default();
+        let lengths =
+            lengths.or(longest.map(|steps| vec![steps as u32; count])).unwrap_or_default();
         Ok(Self { neighbours: shared_out(&sources, &counts)?, features, steps, lengths })
     }
 
@@ -137,7 +158,9 @@ impl NewNodes {
 fn shared_out(mut sources: &[u32], counts: &[u32]) -> Result<Vec<Vec<u32>>> {
     let (sum, given) = (counts.iter().map(|&count| u64::from(count)).sum::<u64>(), sources.len());
     if sum != given as u64 {
-        return Err(Refusal::bad(format_args!("neighbor_counts add up to {sum}, but there are {given} neighbors")));
+        return Err(Refusal::bad(format_args!(
+            "neighbor_counts add up to {sum}, but there are {given} neighbors"
+        )));
     }
     let share = |&count: &u32| {
         let mut list = sources.split_off(..count as usize).unwrap_or_default().to_vec();
@@ -161,7 +184,9 @@ fn nodes(input: &Input, Catalog { lookup, .. }: &Catalog) -> Result<Vec<u32>> {
     list(input)?.values(IDS, |value| {
         let node = match value {
             Value::Text(id) => lookup.find(id),
-            number => lookup.find_number(number.whole().ok_or("is no INT64; send such ids as strings")?),
+            number => {
+                lookup.find_number(number.whole().ok_or("is no INT64; send such ids as strings")?)
+            }
         };
         node.ok_or_else(|| match lookup.numbered() {
             Some(nodes) => format!("is no node of the graph, whose ids are 0 to {}", nodes - 1),
@@ -181,6 +206,8 @@ fn reals(input: &Input) -> Result<Vec<f32>> {
 fn counts(input: &Input, most: usize, bound: &str) -> Result<Vec<u32>> {
     list(input)?.values(WHOLES, |value| {
         let count = value.whole().filter(|count| (0..=most as i64).contains(count));
-        count.map(|count| count as u32).ok_or_else(|| format!("is no whole number from 0 to {most}, {bound}"))
+        count
+            .map(|count| count as u32)
+            .ok_or_else(|| format!("is no whole number from 0 to {most}, {bound}"))
     })
 }

@@ -23,7 +23,8 @@ impl Refusal {
     pub fn new(status: StatusCode, cause: impl Display) -> Self {
         let mut cause = cause.to_string();
         if cause.len() > LONGEST {
-            let [start, end] = [LONGEST / 2, cause.len() - LONGEST / 2].map(|at| cause.floor_char_boundary(at));
+            let [start, end] =
+                [LONGEST / 2, cause.len() - LONGEST / 2].map(|at| cause.floor_char_boundary(at));
             cause.replace_range(start..end, "…");
         }
         Self { status, cause }
@@ -44,7 +45,8 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let mut response = (self.status, json_response(json!({ "error": self.cause }))).into_response();
+        let mut response =
+            (self.status, json_response(json!({ "error": self.cause }))).into_response();
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),

@@ -37,17 +37,21 @@ impl Room {
     }
 
     pub fn admit(&self) -> Result<Ticket> {
-        let full = |_| Refusal::busy(format_args!("the queue is full, at max_queue={}", self.max_queue));
+        let full =
+            |_| Refusal::busy(format_args!("the queue is full, at max_queue={}", self.max_queue));
         Ok(Ticket { _place: self.places.clone().try_acquire_owned().map_err(full)?, bytes: None })
     }
 
     /// Adds `bytes` to what `ticket` holds.
     pub fn grant(&self, ticket: &mut Ticket, bytes: usize) -> Result<()> {
         if bytes > self.bytes - ticket.bytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits) {
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format_args!(
-                "this request and its answer need more than the {} bytes that max_body allows; ask for fewer nodes at a time",
-                self.bytes
-            )));
+            return Err(Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format_args!(
+                    "this request and its answer need more than the {} bytes that max_body allows; ask for fewer nodes at a time",
+                    self.bytes
+                ),
+            ));
         }
         let more = self.free_bytes.clone().try_acquire_many_owned(bytes as u32);
         let more = more.map_err(|_| Refusal::busy("the queue's memory is full"))?;

@@ -39,11 +39,15 @@ pub fn router(server: Arc<Server>) -> Router {
     }
     router
         .fallback(async |uri: Uri| {
-            let cause = format!("there is no route {}; inference is at /v2/models/NAME/infer", uri.path());
+            let cause =
+                format!("there is no route {}; inference is at /v2/models/NAME/infer", uri.path());
             Refusal::new(StatusCode::NOT_FOUND, cause)
         })
         .method_not_allowed_fallback(async |method: Method| {
-            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route does not take {method}"))
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("this route does not take {method}"),
+            )
         })
         .with_state(server)
 }
@@ -52,19 +56,32 @@ impl Server {
     /// Every route but those of health calls this first.
     fn authorize(&self, headers: &HeaderMap) -> Result<()> {
         let Some(token) = &self.token else { return Ok(()) };
-        let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
         match given {
             Some((scheme, given))
-                if scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into() => Ok(()),
-            _ => Err(Refusal::new(StatusCode::UNAUTHORIZED, "send the server's token as `Authorization: Bearer TOKEN`")),
+                if scheme.eq_ignore_ascii_case("bearer")
+                    && given.trim().as_bytes().ct_eq(token.as_bytes()).into() =>
+            {
+                Ok(())
+            }
+            _ => Err(Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "send the server's token as `Authorization: Bearer TOKEN`",
+            )),
         }
     }
 
     fn check_name(&self, name: Named) -> Result<()> {
         let Path(Name { model, version }) = name.map_err(Refusal::bad)?;
         let cause = match version {
-            _ if model != self.name => format!("there is no model `{model}`; this server has `{}`", self.name),
-            Some(version) if version != VERSION => format!("there is no version {version}, only {VERSION}"),
+            _ if model != self.name => {
+                format!("there is no model `{model}`; this server has `{}`", self.name)
+            }
+            Some(version) if version != VERSION => {
+                format!("there is no version {version}, only {VERSION}")
+            }
             _ => return Ok(()),
         };
         Err(Refusal::new(StatusCode::NOT_FOUND, cause))
@@ -112,7 +129,9 @@ async fn model_metadata(server: Shared, name: Named, headers: HeaderMap) -> Resu
 
 async fn infer(server: Shared, name: Named, request: Request) -> Response {
     let (clock, (head, mut body)) = (std::time::Instant::now(), request.into_parts());
-    let answer = async { infer::answer(&server, server.model(&head.headers, name)?, &head.headers, &mut body).await };
+    let answer = async {
+        infer::answer(&server, server.model(&head.headers, name)?, &head.headers, &mut body).await
+    };
     let response = answer.await.unwrap_or_else(|refusal| {
         infer::discard(body, &head.headers, server.limits.timeout);
         refusal.into_response()

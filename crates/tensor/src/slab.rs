@@ -16,7 +16,9 @@ pub struct Slab<'a> {
 enum Owner<'a> {
     Matrix(Matrix<u32>),
     /// It is only kept alive.
-    Caller { _buffer: Arc<dyn Send + Sync + 'a> },
+    Caller {
+        _buffer: Arc<dyn Send + Sync + 'a>,
+    },
 }
 
 // SAFETY: the address is of plain data that `owner` holds, and only unsafe methods touch that.
@@ -28,7 +30,7 @@ unsafe impl Sync for Slab<'_> {}
 impl<'a> Slab<'a> {
     /// So many zeros, aligned for any number.
     pub fn new(device: &Device, place: Place, bytes: usize) -> Result<Self> {
-        let matrix = Matrix::zeros(device, place, bytes.div_ceil(4), 1)?;
+        let matrix = Matrix::<u32>::zeros(device, place, bytes.div_ceil(4), 1)?;
         device.synchronize()?;
         Ok(Self { address: matrix.view().address().cast(), bytes, owner: Owner::Matrix(matrix) })
     }
@@ -38,7 +40,11 @@ impl<'a> Slab<'a> {
         // In here the buffer never moves, and nothing borrows it again.
         let buffer = Arc::new(Mutex::new(buffer));
         let values = cast_slice_mut::<T, u8>(buffer.lock().unwrap().as_mut()) as *mut [u8];
-        Self { address: values.cast(), bytes: values.len(), owner: Owner::Caller { _buffer: buffer } }
+        Self {
+            address: values.cast(),
+            bytes: values.len(),
+            owner: Owner::Caller { _buffer: buffer },
+        }
     }
 
     /// Its size.
@@ -85,8 +91,10 @@ impl<'a> Slab<'a> {
         match self.on_gpu() {
             // SAFETY: the caller has the range alone.
             _ if source.gpu().is_none() => unsafe { self.write(at, values.cast().host()) },
-            // SAFETY: as above.
-            None => source.backend.download(values.cast(), unsafe { self.part(at, 4 * values.rows) }),
+            None => {
+                // SAFETY: as above.
+                source.backend.download(values.cast(), unsafe { self.part(at, 4 * values.rows) })
+            }
             Some(matrix) if matrix.device().shares_memory_with(source) => {
                 let to = matrix.view().cast::<f32>().slice(at / 4..at / 4 + values.rows);
                 // SAFETY: as above.
@@ -103,7 +111,9 @@ impl<'a> Slab<'a> {
     /// Nothing writes while the result lives.
     pub unsafe fn host(&self) -> Option<&[u8]> {
         // SAFETY: `owner` keeps these bytes alive, and the caller keeps them still.
-        self.gpu().is_none().then(|| unsafe { std::slice::from_raw_parts(self.address, self.bytes) })
+        self.gpu()
+            .is_none()
+            .then(|| unsafe { std::slice::from_raw_parts(self.address, self.bytes) })
     }
 
     /// Copies all bytes to `to`, which has as many.

@@ -2,9 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
+
+use serde_json::json;
 
 use crate::sequences::ordered;
+use crate::serve::{Server, input, request};
 use crate::support::{Graph, Sandbox};
 
 /// On 60,000 nodes, each of its two histories takes 59 MiB.
@@ -14,16 +17,20 @@ const WIDE: &str = "num_layers=3 hidden_channels=256 epochs=1 threads=2";
 fn peak(sandbox: &Sandbox, words: &str) -> u64 {
     let mut child =
         sandbox.command(words).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut kib = 0;
+    let mut mib = 0;
     while child.try_wait().unwrap().is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        kib = line.map_or(kib, |line| line.trim().parse().unwrap());
+        mib = peak_so_far(&child).unwrap_or(mib);
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success(), "{words}: {}", String::from_utf8_lossy(&output.stderr));
-    u64::div_ceil(kib, 1024)
+    mib
+}
+
+fn peak_so_far(child: &Child) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kib.trim().parse::<u64>().unwrap().div_ceil(1024))
 }
 
 /// The budget in MiB that the refusal of this command names.
@@ -55,6 +62,29 @@ fn every_mode_and_predict_keep_to_the_budget_with_the_bits_that_they_have_withou
     );
     sandbox.ok("predict gas --embeddings --out large.npy");
     assert!(sandbox.read("small.npy") == sandbox.read("large.npy"));
+}
+
+#[test]
+fn a_server_keeps_to_the_budget_when_its_clients_name_every_node() {
+    let sandbox = Sandbox::with(&Graph::chains(60_000));
+    sandbox.ok(&format!("train data {WIDE} epochs=0 --out run"));
+    let body = |nodes: usize, each: usize| {
+        let inputs = [
+            input("features", json!(vec![[0.5; 5]; nodes])),
+            input("neighbors", (0..nodes * each).collect()),
+            input("neighbor_counts", json!(vec![each; nodes])),
+        ];
+        request(&inputs, &["logits"])
+    };
+    let bodies = [body(6000, 10), body(200, 300), body(20, 3000)];
+    let [(large, expected), (small, logits)] = ["", "memory=128MiB"].map(|memory| {
+        let server =
+            Server::new(&sandbox, &format!("run threads=2 max_body=1MiB max_queue=8 {memory}"));
+        let logits = bodies.each_ref().map(|body| server.infer(body).reals("logits"));
+        (peak_so_far(&server.child).unwrap(), logits)
+    });
+    assert!(large > 128 && small <= 128, "{large} and {small} MiB");
+    assert!(logits.concat().iter().zip(expected.concat()).all(|(a, b)| (a - b).abs() < 1e-4));
 }
 
 #[test]

@@ -19,6 +19,8 @@ mod resume;
 mod runs;
 mod schedule;
 mod sequences;
+#[cfg(unix)]
+mod serve;
 mod support;
 mod tables;
 mod tasks;

@@ -161,7 +161,12 @@ impl InFiles {
 }
 
 /// A batch that is a small graph of its own, out of one that has `all` nodes.
-pub(super) fn standalone(read: Read, all: usize, mean_degree: f64, device: &Device) -> Result<Batch> {
+pub(super) fn standalone(
+    read: Read,
+    all: usize,
+    mean_degree: f64,
+    device: &Device,
+) -> Result<Batch> {
     let Read { block: Block { batch, matrix, transposed }, original, features } = read;
     let (count, nodes) = (batch.nodes.len(), NodeList::new(device, &batch.nodes, batch.own, all)?);
     let subgraph = Subgraph {
@@ -171,7 +176,12 @@ pub(super) fn standalone(read: Read, all: usize, mean_degree: f64, device: &Devi
         mean_degree,
     };
     let features = features.map(|(columns, rows)| upload(device, None, rows, Some(columns)));
-    Ok(Batch { subgraph, sparse_features: features.transpose()?, runs: batch.runs, renamed_from: Some(all) })
+    Ok(Batch {
+        subgraph,
+        sparse_features: features.transpose()?,
+        runs: batch.runs,
+        renamed_from: Some(all),
+    })
 }
 
 impl Batch {

@@ -58,7 +58,16 @@ impl Engine {
         let Engine { weights, device, renumbered, mut tables, .. } = self;
         tables.keep_for_halos();
         device.release();
-        Ok(Frozen { sketch, weights, device, renumbered, tables, sparse_features, logits, embeddings })
+        Ok(Frozen {
+            sketch,
+            weights,
+            device,
+            renumbered,
+            tables,
+            sparse_features,
+            logits,
+            embeddings,
+        })
     }
 }
 
@@ -72,7 +81,8 @@ impl Frozen {
     pub fn known(&self, nodes: &[u32], embeddings: bool) -> Result<Answers> {
         let ids = Vec::from_iter(nodes.iter().map(|&node| self.renumbered[node as usize]));
         let hidden = self.sketch.model.last_hidden().filter(|_| embeddings);
-        let table = hidden.and_then(|at| self.tables.histories.get(at).or(self.embeddings.as_ref()));
+        let table =
+            hidden.and_then(|at| self.tables.histories.get(at).or(self.embeddings.as_ref()));
         let embeddings = table.map(|table| table.read(&ids)).transpose()?.unwrap_or_default();
         Ok(Answers { logits: self.logits.read(&ids)?, embeddings })
     }
@@ -106,16 +116,19 @@ impl Frozen {
             steps.map(|steps| Sequences { steps, lengths: Some(rows.lengths), first: None });
         let inputs = &mut Inputs { sequences, features, aggregated: None };
 
-        let step = &mut Step::new(&batch.subgraph, &self.weights, Phase::Evaluation, Tape::new(false));
+        let step =
+            &mut Step::new(&batch.subgraph, &self.weights, Phase::Evaluation, Tape::new(false));
         let (mut answers, mut before) = (Answers::default(), None);
-        for stage in 0..=self.sketch.last() {
-            let out = model.run(step, (stage, widths[stage]), inputs, before.take(), None)?;
+        for (stage, &width) in widths[..=self.sketch.last()].iter().enumerate() {
+            let out = model.run(step, (stage, width), inputs, before.take(), None)?;
             if embeddings && model.last_hidden() == Some(stage) {
                 answers.embeddings = out.to_vec()?;
             }
             match self.tables.histories.get(stage) {
                 Some(history) => before = Some(around(history, out)?),
-                None => answers.logits = step.run_readout(&*model.model, ends.classes, out)?.to_vec()?,
+                None => {
+                    answers.logits = step.run_readout(&*model.model, ends.classes, out)?.to_vec()?
+                }
             }
         }
         Ok(answers)

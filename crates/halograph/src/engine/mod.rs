@@ -21,8 +21,8 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
-    in_order, shuffled,
+    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches, in_order,
+    shuffled,
 };
 use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
 

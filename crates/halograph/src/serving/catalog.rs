@@ -37,7 +37,13 @@ impl Catalog {
 
     /// Puts a new node's scaled features and its `steps` in `slot`. Without `features`, they are
     /// made from the `neighbours`.
-    pub fn fill_slot(&self, features: Option<&[f32]>, steps: &[f32], neighbours: &[u32], slot: &mut [f32]) {
+    pub fn fill_slot(
+        &self,
+        features: Option<&[f32]>,
+        steps: &[f32],
+        neighbours: &[u32],
+        slot: &mut [f32],
+    ) {
         slot.fill(0.0);
         let (row, sequence) = slot.split_at_mut(self.features);
         match features {

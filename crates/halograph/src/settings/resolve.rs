@@ -55,7 +55,8 @@ impl Settings {
 
     /// The values of the server's own settings, and the other settings.
     pub(crate) fn split_servers(&self) -> Result<(Config, Settings)> {
-        let is_other = |given: &&Given| find(given.name).is_ok_and(|row| row.group != Group::Server);
+        let is_other =
+            |given: &&Given| find(given.name).is_ok_and(|row| row.group != Group::Server);
         let others = Settings { given: self.given.iter().filter(is_other).cloned().collect() };
         Ok((Config::parse(|name| self.value(name, None))?, others))
     }

@@ -63,16 +63,23 @@ impl<'a> Request<'a> {
             body.split_at_checked(length.to_str().ok()?.parse().ok()?)
         });
         let (json, mut binary) = split.ok_or_else(|| {
-            Refusal::bad(format_args!("Inference-Header-Content-Length must be a number up to the body's {} bytes", body.len()))
+            Refusal::bad(format_args!(
+                "Inference-Header-Content-Length must be a number up to the body's {} bytes",
+                body.len()
+            ))
         })?;
         // Editors on Windows start a file with a byte-order mark.
         let head = serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json));
         let Head { id, parameters, inputs, outputs } =
             head.map_err(|cause| Refusal::bad(format_args!("the request is malformed: {cause}")))?;
 
-        let inputs = inputs.into_iter().map(|input| input.with_data(&mut binary)).collect::<Result<_>>()?;
+        let inputs =
+            inputs.into_iter().map(|input| input.with_data(&mut binary)).collect::<Result<_>>()?;
         if !binary.is_empty() {
-            return Err(Refusal::bad(format_args!("the body's last {} bytes belong to no input", binary.len())));
+            return Err(Refusal::bad(format_args!(
+                "the body's last {} bytes belong to no input",
+                binary.len()
+            )));
         }
         let binary = parameters.and_then(|all| all.binary_data_output).unwrap_or(false);
         let outputs = outputs.into_iter().flatten().map(|OutputHead { name, parameters }| {

@@ -72,7 +72,12 @@ pub fn datatype(cells: &Cells) -> &'static str {
 }
 
 /// `held` is dropped when the answer has been sent, or the client has gone.
-pub fn respond(model_name: &str, id: Option<String>, outputs: Vec<Output>, held: impl Send + 'static) -> Response {
+pub fn respond(
+    model_name: &str,
+    id: Option<String>,
+    outputs: Vec<Output>,
+    held: impl Send + 'static,
+) -> Response {
     let mut tail = Vec::new();
     let heads = outputs.iter().map(|Output { name, shape, cells, binary }| {
         let content = match cells {
@@ -93,16 +98,18 @@ pub fn respond(model_name: &str, id: Option<String>, outputs: Vec<Output>, held:
     if !outputs.iter().any(|output| output.binary) {
         return ([(CONTENT_TYPE, JSON)], body).into_response();
     }
-    ([(CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, json_length)], body).into_response()
+    ([(CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, json_length)], body)
+        .into_response()
 }
 
 /// Gives the bytes that it added.
 fn append(cells: &Cells, to: &mut Vec<u8>) -> usize {
     let before = to.len();
     match cells {
-        Cells::Text(all) => to.extend(
-            all.iter().flat_map(|text| (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes())),
-        ),
+        Cells::Text(all) => to
+            .extend(all.iter().flat_map(|text| {
+                (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes())
+            })),
         Cells::Whole(all) => to.extend(all.iter().flat_map(|value| value.to_le_bytes())),
         Cells::Real(all) => to.extend(all.iter().flat_map(|value| value.to_le_bytes())),
     }

@@ -56,19 +56,30 @@ impl Input<'_> {
         let outcome = match data {
             Data::Json(json) => {
                 let mut json = serde_json::Deserializer::from_str(json);
-                Flat(&mut visit).deserialize(&mut json).map_err(|_| "it is no number and no string".into())
+                Flat(&mut visit)
+                    .deserialize(&mut json)
+                    .map_err(|_| "it is no number and no string".into())
             }
             Data::Binary(bytes) => binary(datatype, bytes, &mut visit),
         };
         match outcome.map_err(|cause| fault.unwrap_or(cause)) {
-            Err(cause) => Err(Refusal::bad(format_args!("{name}, value {}: {cause}", values.len()))),
+            Err(cause) => {
+                Err(Refusal::bad(format_args!("{name}, value {}: {cause}", values.len())))
+            }
             Ok(()) if values.len() == count => Ok(values),
-            Ok(()) => Err(Refusal::bad(format_args!("{name} has the shape {shape:?}, but {} values", values.len()))),
+            Ok(()) => Err(Refusal::bad(format_args!(
+                "{name} has the shape {shape:?}, but {} values",
+                values.len()
+            ))),
         }
     }
 }
 
-fn binary(datatype: &str, mut bytes: &[u8], visit: &mut impl FnMut(Value) -> Result<(), String>) -> Result<(), String> {
+fn binary(
+    datatype: &str,
+    mut bytes: &[u8],
+    visit: &mut impl FnMut(Value) -> Result<(), String>,
+) -> Result<(), String> {
     fn word<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
         bytes.split_off(..N)?.try_into().ok()
     }
@@ -133,7 +144,9 @@ impl Value<'_> {
     pub fn whole(self) -> Option<i64> {
         match self {
             Value::Whole(value) => Some(value),
-            Value::Real(value) => (value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i64),
+            Value::Real(value) => {
+                (value.fract() == 0.0 && value.abs() < 9e15).then_some(value as i64)
+            }
             Value::Text(_) => None,
         }
     }

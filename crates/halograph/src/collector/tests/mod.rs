@@ -9,7 +9,11 @@ use halograph_tensor::testing::gpu;
 use crate::{BatchCollector, Device, Element, ElementType, Result, Sample, Tensor, f16};
 
 /// On the host, pinned, and on a GPU.
-fn places(seed: u64, shape: &[usize], element: ElementType) -> Result<[BatchCollector<'static>; 3]> {
+fn places(
+    seed: u64,
+    shape: &[usize],
+    element: ElementType,
+) -> Result<[BatchCollector<'static>; 3]> {
     let gpu = &Device(gpu(seed));
     Ok([
         BatchCollector::new(&Device::cpu(), shape, element)?,
@@ -107,7 +111,9 @@ fn under_real_threads_no_view_shows_half_a_sample() -> Result<()> {
                     let Some(slot) = collector.collect(&[value; WIDTH]).unwrap() else { continue };
                     let view = collector.view().unwrap();
                     let rows = view.as_slice::<i32>().unwrap().as_chunks::<WIDTH>().0;
-                    assert!(rows[slot][0] == value && rows.iter().all(|row| *row == [row[0]; WIDTH]));
+                    assert!(
+                        rows[slot][0] == value && rows.iter().all(|row| *row == [row[0]; WIDTH])
+                    );
                     collector.free(&[slot]).unwrap();
                 }
             });

@@ -1,5 +1,6 @@
 mod cases;
 mod modes;
+mod new_nodes;
 mod own_model;
 mod placement;
 mod properties;
@@ -43,10 +44,14 @@ fn sketch(data: &Dataset, config: &Config) -> Result<Arc<Sketch>> {
     Sketch::new(model, layout, ends, config).map(Arc::new)
 }
 
-/// The items of training take the `spots` in turn.
-fn placement(data: &Dataset, config: &Config, spots: &[Spot]) -> Result<Placement> {
-    let demand =
-        Demand::new(Size::of(data), &sketch(data, config)?, Purpose::Training, false, config)?;
+/// The items take the `spots` in turn.
+fn placement(
+    data: &Dataset,
+    purpose: Purpose,
+    config: &Config,
+    spots: &[Spot],
+) -> Result<Placement> {
+    let demand = Demand::new(Size::of(data), &sketch(data, config)?, purpose, false, config)?;
     let items = demand.items.into_iter().zip(spots.iter().cycle());
     Ok(Placement(items.map(|((item, bytes), &spot)| (item, bytes, spot)).collect()))
 }
@@ -77,7 +82,7 @@ fn engine(
         data,
         striped(data, parts),
         batch_size,
-        placement(data, config, spots)?,
+        placement(data, Purpose::Training, config, spots)?,
         config,
         device,
     )

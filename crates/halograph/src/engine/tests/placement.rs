@@ -92,7 +92,7 @@ fn a_hub_whose_halo_is_paged_gives_the_same_bits_in_every_model_and_mode() -> Re
             [(0, Spot::File), (usize::MAX, Spot::Device)].map(|(limit, spot)| {
                 let cpu = Device::cpu();
                 cpu.limit(limit, &std::env::temp_dir());
-                let placement = super::placement(&data, config, &[spot])?;
+                let placement = super::placement(&data, Purpose::Training, config, &[spot])?;
                 let mut engine = engine_at(&data, striped(&data, 4), 1, placement, config, &cpu)?;
                 engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..NODES / 2))?;
                 let results = (engine.train_epoch(1)?, engine.weights()?, engine.logits()?);

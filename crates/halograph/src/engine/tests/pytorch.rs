@@ -12,18 +12,19 @@ use crate::engine::Engine;
 use crate::nn::NamedTensor;
 use crate::plan::Spot;
 
-const NODES: usize = 40;
-const COMMON: &str = "hidden_channels=8 lr=0.02 reg_weight_decay=0.05 nonreg_weight_decay=0.2";
+pub(super) const NODES: usize = 40;
+pub(super) const COMMON: &str =
+    "hidden_channels=8 lr=0.02 reg_weight_decay=0.05 nonreg_weight_decay=0.2";
 
 const FILE: &[u8] = include_bytes!("pytorch.safetensors");
 
 /// The width of the features, the number of parts, and the settings.
-fn recipes() -> Vec<(usize, usize, String)> {
+pub(super) fn recipes() -> Vec<(usize, usize, String)> {
     let (_, header) = SafeTensors::read_metadata(FILE).unwrap();
     serde_json::from_str(&header.metadata().as_ref().unwrap()["recipes"]).unwrap()
 }
 
-fn fixture(prefix: &str) -> Vec<NamedTensor> {
+pub(super) fn fixture(prefix: &str) -> Vec<NamedTensor> {
     let file = SafeTensors::deserialize(FILE).unwrap();
     let named = file.iter().filter_map(|(name, tensor)| {
         let values = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
@@ -34,7 +35,7 @@ fn fixture(prefix: &str) -> Vec<NamedTensor> {
 }
 
 /// Directed and weighted, with a hub and an isolated last node.
-fn data(width: usize, sparse: bool) -> Result<Dataset> {
+pub(super) fn data(width: usize, sparse: bool) -> Result<Dataset> {
     let entries = (0..).zip(mostly_zeros(50, NODES, NODES));
     let (edges, weights): (Vec<_>, Vec<_>) = entries
         .map(|(i, weight)| ((i % NODES as u32, i / NODES as u32), weight.abs()))
