@@ -1,10 +1,15 @@
 """Train every recipe of the model tests, load each model file into PyG, and compare the logits.
 
+They are those of `predict`, and those that `serve` gives for new nodes to many clients at once.
+
 cargo build --release && python scripts/check_pyg.py
 """
 
 import json
 import tempfile
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +20,36 @@ from safetensors.torch import load_file
 
 from benchmark import BINARY, output
 from make_fixtures import random, sparse
-from make_model_fixtures import CLASSES, NODES, RECIPES, STEP_WIDTH, sequences
-from pyg_models import Batch, Net, Settings
+from make_model_fixtures import (
+    CLASSES,
+    NEWCOMERS,
+    NODES,
+    RECIPES,
+    STEP_WIDTH,
+    newcomers,
+    sequences,
+    with_newcomers,
+)
+from pyg_models import Net, Settings
+from served import served
+
+# Each new node is asked for so many times.
+REPEATS = 40
+
+
+def ask(address: str, features: int, encodes: bool, node: int) -> Any:
+    x, steps, lengths = (rows[node : node + 1] for rows in newcomers(features))
+    tensors = {"neighbors": torch.tensor(NEWCOMERS[node], dtype=torch.int64)}
+    tensors |= {"features": x} if features else {}
+    tensors |= {"x_seq": steps, "seq_len": lengths} if encodes else {}
+    kinds = {torch.int64: "INT64", torch.float32: "FP32"}
+    inputs = [
+        {"name": name, "datatype": kinds[it.dtype], "shape": it.shape, "data": it.tolist()}
+        for name, it in tensors.items()
+    ]
+    url, body = f"http://{address}/v2/models/model/infer", json.dumps({"inputs": inputs})
+    with urllib.request.urlopen(url, body.encode()) as answer:
+        return json.load(answer)["outputs"][0]["data"]
 
 
 def difference(folder: Path, features: int, words: str) -> float:
@@ -34,10 +67,12 @@ def difference(folder: Path, features: int, words: str) -> float:
     settings.mean_log_degree = json.loads(safe_open(file, "pt").metadata()["mean_log_degree"])
     model = Net(settings, features, CLASSES, STEP_WIDTH).eval()
     model.load_state_dict(load_file(file), strict=True)
-    theirs = model(x, Batch.whole(settings.adjacency(index, weights, NODES), NODES), *sequences())
-    return float(
-        ((theirs - torch.from_numpy(np.load(logits))).abs().max() / theirs.abs().max()).item()
-    )
+    asked = list(range(len(NEWCOMERS))) * REPEATS
+    with served(BINARY, run, "max_delay=20ms") as address, ThreadPoolExecutor(32) as clients:
+        new = list(clients.map(partial(ask, address, features, bool(settings.encoder)), asked))
+    ours = torch.cat([torch.from_numpy(np.load(logits)), torch.tensor(new)])
+    theirs = with_newcomers(model, matrix, x)[[*range(NODES), *(NODES + node for node in asked)]]
+    return float((theirs - ours).abs().max() / theirs.abs().max())
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ step_build() {
 step_tests() {
     $halograph info cuda
     HALOGRAPH_TEST_GPU=1 $programs/test-suite --test-threads 4
-    HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history rnn
+    HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history rnn collector
 }
 
 step_accuracy() {
