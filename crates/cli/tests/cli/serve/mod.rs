@@ -195,6 +195,6 @@ pub fn newcomer(neighbour: usize) -> Value {
 /// A model of 60 nodes in `run`.
 fn trained() -> Sandbox {
     let sandbox = Sandbox::with(&Graph::chains(60));
-    sandbox.ok("train data epochs=3 num_parts=3 --out run");
+    sandbox.ok("train data normalize_features=standard epochs=3 num_parts=3 --out run");
     sandbox
 }
