@@ -1,6 +1,6 @@
 //! From the command line to a job. Any option that is not the command's own is a setting.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{self, PathBuf};
 
 use halograph::{Output, PredictJob, Settings, TrainJob};
@@ -92,8 +92,8 @@ impl Words {
     }
 }
 
-pub fn parse() -> Result<Command, Failure> {
-    let mut parser = Parser::from_env();
+pub fn parse(words: Vec<OsString>) -> Result<Command, Failure> {
+    let mut parser = Parser::from_args(words);
     match parser.next()? {
         None => Err(bad(format!("give a command\n\n{}", HELP.trim_end()))),
         Some(Short('h') | Long("help")) => Ok(Command::Print(HELP.into())),

@@ -25,12 +25,14 @@ pub enum Error {
     BeyondMetis { cause: String, bytes: Option<u64> },
     #[error("METIS could not partition the graph: {cause}")]
     Metis { cause: String },
+    #[error("the job was asked to stop")]
+    Stopped,
 }
 
 impl Error {
     /// Whether the fault lies with the user's data or settings.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Metis { .. } | Self::Unwritable { .. })
+        !matches!(self, Self::Metis { .. } | Self::Unwritable { .. } | Self::Stopped)
     }
 
     pub(crate) fn invalid(file: impl Display, cause: impl Display) -> Self {

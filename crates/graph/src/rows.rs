@@ -137,12 +137,14 @@ impl SparseRows {
 
     /// Visits all rows in order. A band from files holds at most 4 MiB, or else one row.
     pub fn scan(&self, mut visit: impl FnMut(Band) -> Result<()>) -> Result<()> {
+        crate::Stop::check()?;
         let files = match &self.0 {
             Place::Memory(matrix) => return visit(matrix.band()),
             Place::Files(files) => files,
         };
         let (mut columns, mut values) = (Vec::new(), Vec::new());
         for rows in bands(&files.offsets, files.buffer as u64 / 4) {
+            crate::Stop::check()?;
             let offsets = &files.offsets[rows.start..=rows.end];
             let span = offsets[0]..offsets[rows.len()];
             let columns = files.columns.read_span(span.clone(), &mut columns)?;

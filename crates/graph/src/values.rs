@@ -61,6 +61,7 @@ impl<T: Pod> Values<T> {
     }
 
     pub fn push(&mut self, items: &[T]) -> Result<()> {
+        crate::Stop::check()?;
         match self {
             Self::Memory(values) => values.extend_from_slice(items),
             Self::File(file, len) => {

@@ -8,9 +8,19 @@ use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
 
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
+use crate::file::folder_of;
 use crate::settings::Config;
 use crate::setup::{self, Setup};
 use crate::{Error, Event, Result, Settings};
+
+/// A run's folder may hold its data under this name. The two then move together.
+pub const OWN_DATA: &str = "data.own";
+
+/// Where the data of the run in `folder` is now, which was at `stored`.
+pub(crate) fn own_data(folder: &Path, stored: &Path) -> PathBuf {
+    let inside = folder.join(OWN_DATA);
+    if stored.ends_with(OWN_DATA) && inside.is_dir() { inside } else { stored.into() }
+}
 
 pub(crate) struct Applied {
     pub model: Checkpoint,
@@ -29,7 +39,8 @@ impl Applied {
         let trained =
             data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
         let config = Config { task: Some(model.task), ..settings.resolve_over(&trained)? };
-        let (is_own, data) = (data.is_none(), data.unwrap_or(&model.data).to_owned());
+        let own = || own_data(folder_of(&model_file), &model.data);
+        let (is_own, data) = (data.is_none(), data.map_or_else(own, Path::to_owned));
         if data.as_os_str().is_empty() && config.edges.is_none() {
             return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
         }

@@ -30,6 +30,8 @@
 //! ```
 
 mod applied;
+#[doc(hidden)]
+pub mod bindings;
 mod checkpoint;
 mod collector;
 mod device;

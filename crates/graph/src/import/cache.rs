@@ -1,10 +1,11 @@
 //! Imported data that is kept between runs: one entry for each source.
 //!
-//! An entry is a folder in the [`stored`] format, with a lock file beside it. Whoever opens, writes
-//! or removes an entry holds the lock. Files are replaced and never rewritten, so a process that
-//! has opened them needs the lock no longer.
+//! An entry is a folder in the [`stored`] format, with a lock file beside it that names its source.
+//! Whoever opens, writes or removes an entry holds the lock. Files are replaced and never rewritten,
+//! so a process that has opened them needs the lock no longer.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -52,7 +53,12 @@ pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Optio
     let cache = room.cache.as_ref()?;
     let entry = entry(cache, source);
     let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
-    let lock = lock.and_then(|file| file.lock().map(|()| file));
+    let lock = lock.and_then(|mut file| {
+        file.lock()?;
+        // An entry's source has one name, so this never leaves the end of another.
+        file.write_all(source.canonicalize()?.to_str().unwrap_or_default().as_bytes())?;
+        Ok(file)
+    });
     let note = |error| {
         notes.push(format!("could not keep the imported data in {}: {error}", cache.display()))
     };
@@ -77,20 +83,25 @@ pub(crate) fn holds(source: &Path, directed: bool, room: &Room) -> bool {
     head.is_some_and(|head| head.stamp == arrays::stamp(source) && head.serves(directed))
 }
 
-/// Removes the entries that are unfinished and that nobody is writing.
+/// Removes the entries that nobody is writing, if they are unfinished or their source is gone.
 pub(crate) fn sweep(cache: &Path) {
     for found in fs::read_dir(cache).into_iter().flatten().flatten() {
         let (entry, name) = (found.path(), found.file_name());
         let key = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
         if key.is_some_and(|key| key.len() == 16 && u64::from_str_radix(key, 16).is_ok())
-            && !is_finished(&entry)
+            && !is_useful(&entry)
             && let Ok(lock) = lock_file(&entry)
             && lock.try_lock().is_ok()
-            && !is_finished(&entry)
+            && !is_useful(&entry)
         {
             _ = fs::remove_dir_all(&entry);
         }
     }
+}
+
+fn is_useful(entry: &Path) -> bool {
+    let source = fs::read_to_string(entry.with_extension("lock")).unwrap_or_default();
+    is_finished(entry) && (source.is_empty() || fs::exists(source).unwrap_or(true))
 }
 
 /// Of three graphs, the one that tests is written last.

@@ -116,6 +116,7 @@ impl Table {
 
     /// Visits the rows below the header, blank ones too.
     pub fn each(&self, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut visit = |row: Row| crate::Stop::check().and_then(|()| visit(row));
         let Some(dialect) = self.dialect else {
             return parquet::each(&self.path, usize::MAX, visit);
         };

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use halograph_graph::Stop;
 use halograph_tensor::{Key, Matrix, NodeList, Pull, Tape, Var};
 
 use super::edges::Batch;
@@ -79,6 +80,7 @@ impl Engine {
     }
 
     pub(super) fn prepare(&self, batch: Batch, phase: Phase) -> Result<Ready> {
+        Stop::check()?;
         let (labelled, terms) = self.labelled()?.in_batch(&batch, &self.device)?;
         let inputs =
             self.tables.pull_inputs(&batch, &self.sketch, 0..=self.sketch.last(), phase)?;

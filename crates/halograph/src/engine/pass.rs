@@ -1,6 +1,7 @@
 //! One stage of the model on every batch. When each stage's pass ends before the next one's starts,
 //! every halo row is fresh. Inference and `exact` are made of such passes.
 
+use halograph_graph::Stop;
 use halograph_tensor::{Pull, Tape, Var};
 
 use super::edges::Batch;
@@ -116,6 +117,7 @@ impl Engine {
     }
 
     fn load(&self, pass: Pass, batch: Batch) -> Result<Loaded> {
+        Stop::check()?;
         let (nodes, tables, stage) =
             (&batch.subgraph.nodes, &self.tables, &self.sketch.stages[pass.layer]);
         let inputs =

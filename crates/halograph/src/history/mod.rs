@@ -37,12 +37,19 @@ impl History {
     }
 
     fn at(place: Place, device: &Device, nodes: usize, width: usize) -> Result<Self> {
-        if u32::try_from(nodes).is_err() || width == 0 {
+        Self::made([nodes, width], |nodes, width| Table::new(&device.0, place, nodes, width))
+    }
+
+    pub(crate) fn made(
+        [nodes, width]: [usize; 2],
+        table: impl FnOnce(usize, usize) -> halograph_tensor::Result<Table>,
+    ) -> Result<Self> {
+        if u32::try_from(nodes).is_err() || !(1..=1 << 24).contains(&width) {
             return Err(Error::bad_input(format!(
-                "a history has fewer than 2³² rows and at least one column, not {nodes} × {width}"
+                "a history has fewer than 2³² rows and from 1 to 2²⁴ columns, not {nodes} × {width}"
             )));
         }
-        Ok(Self { table: Table::new(&device.0, place, nodes, width)? })
+        Ok(Self { table: table(nodes, width)? })
     }
 
     /// N, the number of rows.

@@ -1,5 +1,6 @@
 //! From a trained model and a data set to a file with a row for each node.
 
+mod computed;
 mod npy;
 mod output;
 mod sheet;
@@ -7,12 +8,11 @@ mod table;
 
 use std::path::PathBuf;
 
+use self::computed::Computed;
 use self::output::Format;
 pub use self::sheet::Cells;
 pub(crate) use self::sheet::{Meaning, argmax};
 use crate::applied::Applied;
-use crate::plan::Purpose;
-use crate::setup::{self, Setup};
 use crate::{Error, Event, Result, Settings};
 
 /// What [`predict`] is to do.
@@ -76,15 +76,39 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
         return Err(Error::bad_input("is one of the data's own files; give --out another")
             .in_file(&job.out));
     }
-    setup::on_threads(config, || {
-        let embeddings = job.output == Output::Embeddings;
-        let purpose = if embeddings { Purpose::Embeddings } else { Purpose::Logits };
-        let setup = Setup::new(config, Some(&job.settings), purpose, &mut on_event)?;
-        let mut data = applied.read(&setup, &mut on_event)?;
-        let (nodes, ids) = (data.nodes(), data.ids.take());
-        let mut engine = applied.engine(data, &setup, &mut on_event)?;
-        format.write(&job.out, model, ids.as_ref(), &engine.output(embeddings)?)?;
-        on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
-        Ok(())
+    let nodes = Computed::with(applied, job, &mut on_event, |computed| {
+        format.write(&job.out, &computed).map(|()| computed.output.shape().0)
+    })?;
+    on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
+    Ok(())
+}
+
+/// The logits or embeddings that [`predict`] would write, and their width.
+pub fn rows(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<(Vec<f32>, usize)> {
+    let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
+    Computed::with(applied, job, &mut on_event, |computed| {
+        let (nodes, width) = computed.output.shape();
+        let mut all = Vec::new();
+        let too_many = |_| Error::failure("the result does not fit in memory; write it to a file");
+        all.try_reserve_exact(nodes * width).map_err(too_many)?;
+        computed.bands().try_for_each(|band| band.map(|(_, rows)| all.extend(rows)))?;
+        Ok((all, width))
+    })
+}
+
+/// The columns of the table that [`predict`] would write.
+pub fn columns(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<Vec<(String, Cells)>> {
+    let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
+    Computed::with(applied, job, &mut on_event, |computed| {
+        let (mut all, width) = (Vec::<(String, Cells)>::new(), computed.output.shape().1);
+        for band in computed.bands() {
+            let sheet = band.map(|(ids, rows)| computed.meaning.sheet(ids, &rows, width))?;
+            if all.is_empty() {
+                all = sheet;
+            } else {
+                all.iter_mut().zip(sheet).for_each(|(column, more)| column.1.append(more.1));
+            }
+        }
+        Ok(all)
     })
 }

@@ -3,13 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use halograph_graph::Ids;
-
-use super::sheet::{Cells, Meaning};
+use super::computed::Computed;
+use super::sheet::Cells;
 use super::{Output, npy, table};
-use crate::checkpoint::Checkpoint;
 use crate::file::{folder_of, write_atomically};
-use crate::{Error, Result, engine};
+use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -34,33 +32,12 @@ impl Format {
         }
     }
 
-    pub fn write(
-        self,
-        path: &Path,
-        model: &Checkpoint,
-        ids: Option<&Ids>,
-        output: &engine::Output,
-    ) -> Result<()> {
-        let meaning = &Meaning::of(model);
-        let ((nodes, width), mut first, mut ids) = (output.shape(), 0, ids.map(Ids::iter));
-        let mut next = |rows: Result<Vec<f32>>| {
-            let mut rows = rows?;
-            let numbers = first..first + rows.len() / width;
-            if !matches!(self, Format::Npy(Output::Embeddings)) {
-                meaning.unscale(&mut rows);
-            }
-            let ids = match &mut ids {
-                Some(ids) => Cells::Text(ids.take(numbers.len()).collect::<Result<_, _>>()?),
-                None => Cells::Whole(numbers.clone().map(|node| node as i64).collect()),
-            };
-            check(&rows, &ids, first, width)?;
-            first = numbers.end;
-            Ok((ids, rows))
-        };
+    pub fn write(self, path: &Path, computed: &Computed) -> Result<()> {
+        let (meaning, (nodes, width)) = (&computed.meaning, computed.output.shape());
         // A fault of the model or of the data is not one of the file.
         let mut failure = Ok(());
-        let bands = output.bands().map(|rows| {
-            next(rows)
+        let bands = computed.bands().map(|band| {
+            band
                 .map_err(|error| failure = Err(error))
                 .map_err(|()| io::Error::from(ErrorKind::Other))
         });
@@ -78,23 +55,4 @@ impl Format {
         });
         failure.and(written)
     }
-}
-
-/// Checks the `rows` of the nodes from `first` on.
-fn check(rows: &[f32], ids: &Cells, first: usize, width: usize) -> Result<()> {
-    if ids.len() * width != rows.len() {
-        return Err(Error::bad_input("the data has fewer ids than nodes; import it again"));
-    }
-    let Some(row) = rows.iter().position(|value| !value.is_finite()).map(|at| at / width) else {
-        return Ok(());
-    };
-    let node = if let Cells::Text(ids) = ids {
-        format!("{:?}", ids[row])
-    } else {
-        format!("{}", first + row)
-    };
-    Err(Error::failure(format!(
-        "the model's output for node {node} is NaN or infinite; check that the features have the scale \
-         of those it was trained on"
-    )))
 }

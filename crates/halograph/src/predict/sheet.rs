@@ -97,6 +97,15 @@ impl Cells {
         }
     }
 
+    pub(super) fn append(&mut self, more: Cells) {
+        match (self, more) {
+            (Cells::Text(all), Cells::Text(more)) => all.extend(more),
+            (Cells::Whole(all), Cells::Whole(more)) => all.extend(more),
+            (Cells::Real(all), Cells::Real(more)) => all.extend(more),
+            _ => unreachable!("a column has one type"),
+        }
+    }
+
     /// Of rows that have so many `columns`.
     fn column(&self, column: usize, columns: usize) -> Cells {
         fn pick<T: Clone>(all: &[T], column: usize, columns: usize) -> Vec<T> {

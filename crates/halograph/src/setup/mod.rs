@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, open_graphs, outline,
+    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, Stop, open_graphs, outline,
 };
 use rayon::ThreadPoolBuilder;
 
@@ -28,7 +28,8 @@ pub(crate) fn on_threads<T: Send>(
     config: &Config,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    let pool = ThreadPoolBuilder::new().num_threads(config.threads.unwrap_or(0)).build();
+    let (pool, stop) = (ThreadPoolBuilder::new(), Stop::current());
+    let pool = pool.num_threads(config.threads.unwrap_or(0)).start_handler(move |_| stop.adopt()).build();
     let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
     pool.map_err(failed)?.install(job)
 }

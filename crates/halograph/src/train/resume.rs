@@ -9,6 +9,7 @@ use super::folder::Head;
 use super::record::Record;
 use super::score::Progress;
 use super::{Summary, TrainJob};
+use crate::applied::own_data;
 use crate::checkpoint::sealed::{Field, Sealed, Summed, damaged, ensure};
 use crate::checkpoint::{self, Checkpoint};
 use crate::nn::NamedTensor;
@@ -125,7 +126,7 @@ impl Earlier {
 
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
-        let path = PathBuf::from(&self.record.data);
+        let path = own_data(&self.claim.path, self.record.data.as_ref());
         if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() {
             return Ok(path);
         }

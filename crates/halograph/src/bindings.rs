@@ -1,0 +1,54 @@
+//! What the Python package needs of this crate. It is internal, with no stable interface.
+
+use std::path::Path;
+use std::time::Instant;
+
+pub use halograph_graph::{Dataset, Partition, Stop, UNLABELLED};
+use halograph_tensor::{Disk, Home, Place, Table};
+
+pub use crate::applied::OWN_DATA;
+use crate::plan::Purpose;
+pub use crate::predict::{Cells, columns, rows};
+use crate::setup::{self, Setup};
+use crate::{Device, Error, Event, History, Result, Settings, download};
+
+/// Cuts the graph at `data` as training with these `settings` would.
+pub fn partition(
+    data: &Path,
+    settings: &Settings,
+    mut tell: impl FnMut(Event) + Send,
+) -> Result<Partition> {
+    let config = &settings.resolve()?;
+    let parts = config.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
+    setup::on_threads(config, || {
+        let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
+        let graphs = setup.read(setup::prepare(data, config, None)?, Instant::now(), &mut tell)?;
+        let [graph] = &graphs[..] else {
+            return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
+        };
+        let room = setup.budget.room(setup.budget.usable());
+        Ok(Partition::new(graph, parts, config.partitioner, &room)?)
+    })
+}
+
+/// The graphs of the data set `name`, which is downloaded if it is not below `root`.
+pub fn benchmark(
+    root: &Path,
+    name: &str,
+    settings: &Settings,
+    mut tell: impl FnMut(Event) + Send,
+) -> Result<Vec<Dataset>> {
+    let (config, data) = (&settings.resolve()?, download::locate(root, name, &mut tell)?);
+    setup::on_threads(config, || {
+        let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
+        setup.read(setup::prepare(&data, config, None)?, Instant::now(), &mut tell)
+    })
+}
+
+/// A history on the host with the `history_dtype` of `settings`, in memory or in a file in `folder`.
+pub fn history(shape: [usize; 2], settings: &Settings, folder: Option<&Path>) -> Result<History> {
+    let (Device(cpu), dtype) = (&Device::cpu(), settings.resolve()?.history_dtype);
+    let disk = folder.map(|folder| Disk::new(folder, cpu)).transpose()?;
+    let home = disk.map_or(Home::Memory(Place::Device), Home::File);
+    History::made(shape, |nodes, width| Table::at(cpu, &home, dtype, nodes, width))
+}

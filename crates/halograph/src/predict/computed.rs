@@ -1,0 +1,75 @@
+//! A model's outputs for every node, in the user's order, units and ids.
+
+use halograph_graph::Ids;
+
+use super::sheet::{Cells, Meaning};
+use super::{Output, PredictJob};
+use crate::applied::Applied;
+use crate::plan::Purpose;
+use crate::setup::{self, Setup};
+use crate::{Error, Event, Result, engine};
+
+pub(super) struct Computed<'a> {
+    pub meaning: Meaning<'a>,
+    pub output: engine::Output<'a>,
+    ids: Option<Ids>,
+    are_embeddings: bool,
+}
+
+impl Computed<'_> {
+    /// Runs inference, and shows `visit` the result.
+    pub fn with<T: Send>(
+        applied: &Applied,
+        job: &PredictJob,
+        tell: &mut (dyn FnMut(Event) + Send),
+        visit: impl FnOnce(Computed) -> Result<T> + Send,
+    ) -> Result<T> {
+        setup::on_threads(&applied.config, || {
+            let are_embeddings = job.output == Output::Embeddings;
+            let purpose = if are_embeddings { Purpose::Embeddings } else { Purpose::Logits };
+            let setup = Setup::new(&applied.config, Some(&job.settings), purpose, tell)?;
+            let mut data = applied.read(&setup, tell)?;
+            let (ids, meaning) = (data.ids.take(), Meaning::of(&applied.model));
+            let mut engine = applied.engine(data, &setup, tell)?;
+            visit(Computed { meaning, output: engine.output(are_embeddings)?, ids, are_embeddings })
+        })
+    }
+
+    /// The ids and the rows of a few nodes at a time.
+    pub fn bands(&self) -> impl Iterator<Item = Result<(Cells, Vec<f32>)>> {
+        let (width, mut first, mut ids) = (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
+        self.output.bands().map(move |rows| {
+            let mut rows = rows?;
+            let numbers = first..first + rows.len() / width;
+            if !self.are_embeddings {
+                self.meaning.unscale(&mut rows);
+            }
+            let ids = match &mut ids {
+                Some(ids) => Cells::Text(ids.take(numbers.len()).collect::<Result<_, _>>()?),
+                None => Cells::Whole(numbers.clone().map(|node| node as i64).collect()),
+            };
+            check(&rows, &ids, first, width)?;
+            first = numbers.end;
+            Ok((ids, rows))
+        })
+    }
+}
+
+/// Checks the `rows` of the nodes from `first` on.
+fn check(rows: &[f32], ids: &Cells, first: usize, width: usize) -> Result<()> {
+    if ids.len() * width != rows.len() {
+        return Err(Error::bad_input("the data has fewer ids than nodes; import it again"));
+    }
+    let Some(row) = rows.iter().position(|value| !value.is_finite()).map(|at| at / width) else {
+        return Ok(());
+    };
+    let node = if let Cells::Text(ids) = ids {
+        format!("{:?}", ids[row])
+    } else {
+        format!("{}", first + row)
+    };
+    Err(Error::failure(format!(
+        "the model's output for node {node} is NaN or infinite; check that the features have the scale \
+         of those it was trained on"
+    )))
+}

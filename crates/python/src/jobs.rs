@@ -1,0 +1,133 @@
+//! The library's jobs, from paths to files or to arrays.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use halograph::bindings::{self, Cells};
+use halograph::{Output, PredictJob, Settings, StateDict, TrainJob};
+use numpy::PyArray1;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, array, shaped};
+use crate::{raise, worker};
+
+/// Each setting and its value. `None` is `none`, or else `auto`.
+pub type Words = BTreeMap<String, Option<String>>;
+type Ids<'py> = Bound<'py, PyArray1<u32>>;
+
+pub fn settings(words: Words) -> PyResult<Settings> {
+    let mut settings = Settings::default();
+    for (key, value) in &words {
+        let set = |settings: &mut Settings, value| settings.set(key, value).map(drop);
+        match (key.as_str(), value) {
+            ("config", Some(file)) => settings.read(file).map(drop),
+            (_, Some(value)) => set(&mut settings, value),
+            (_, None) => set(&mut settings, "none")
+                .or_else(|error| set(&mut settings, "auto").map_err(|_| error)),
+        }
+        .map_err(raise)?;
+    }
+    Ok(settings)
+}
+
+#[pyfunction]
+pub fn command(py: Python, words: Vec<OsString>) -> u8 {
+    py.detach(|| halograph_cli::main(words))
+}
+
+#[pyfunction]
+pub fn train(
+    data: Option<PathBuf>,
+    out: PathBuf,
+    resume: bool,
+    words: Words,
+    listener: &Bound<PyAny>,
+) -> PyResult<String> {
+    let mut job = TrainJob::default();
+    (job.data, job.out, job.resume, job.settings) = (data, Some(out), resume, settings(words)?);
+    worker::run(listener.py(), Some(listener), move |tell| Ok(halograph::train(&job, tell)?.to_json()))
+}
+
+fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResult<PredictJob> {
+    let mut job = PredictJob::new(run, "");
+    (job.data, job.settings) = (data, settings(words)?);
+    job.output = match kind {
+        "logits" => Output::Logits,
+        "embeddings" => Output::Embeddings,
+        _ => Output::Predictions,
+    };
+    Ok(job)
+}
+
+#[pyfunction]
+pub fn predict(
+    run: PathBuf,
+    data: Option<PathBuf>,
+    words: Words,
+    listener: &Bound<PyAny>,
+    kind: &str,
+    out: PathBuf,
+) -> PyResult<()> {
+    let mut job = job(run, data, kind, words)?;
+    job.out = out;
+    worker::run(listener.py(), Some(listener), move |tell| halograph::predict(&job, |event| _ = tell(event)))
+}
+
+#[pyfunction]
+pub fn rows<'py>(
+    run: PathBuf,
+    data: Option<PathBuf>,
+    words: Words,
+    listener: &Bound<'py, PyAny>,
+    kind: &str,
+) -> PyResult<Array<'py>> {
+    let (job, py) = (job(run, data, kind, words)?, listener.py());
+    let (values, width) =
+        worker::run(py, Some(listener), move |tell| bindings::rows(&job, |event| _ = tell(event)))?;
+    let nodes = values.len() / width;
+    shaped(py, values, &[nodes, width])
+}
+
+#[pyfunction]
+pub fn columns<'py>(
+    run: PathBuf,
+    data: Option<PathBuf>,
+    words: Words,
+    listener: &Bound<'py, PyAny>,
+) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+    let (job, py) = (job(run, data, "", words)?, listener.py());
+    let sheet =
+        worker::run(py, Some(listener), move |tell| bindings::columns(&job, |event| _ = tell(event)))?;
+    let column = |cells| match cells {
+        Cells::Text(all) => all.into_bound_py_any(py),
+        Cells::Whole(all) => Ok(PyArray1::from_vec(py, all).into_any()),
+        Cells::Real(all) => Ok(PyArray1::from_vec(py, all).into_any()),
+    };
+    sheet.into_iter().map(|(name, cells)| Ok((name, column(cells)?))).collect()
+}
+
+#[pyfunction]
+pub fn partition<'py>(
+    data: PathBuf,
+    words: Words,
+    listener: &Bound<'py, PyAny>,
+) -> PyResult<(Ids<'py>, Ids<'py>)> {
+    let (settings, py) = (settings(words)?, listener.py());
+    let parts = worker::run(py, Some(listener), move |tell| {
+        bindings::partition(&data, &settings, |event| _ = tell(event))
+    })?;
+    Ok((PyArray1::from_vec(py, parts.original), PyArray1::from_vec(py, parts.bounds)))
+}
+
+#[pyfunction]
+pub fn info(py: Python, model: PathBuf) -> PyResult<String> {
+    py.detach(|| halograph::info(model, &Settings::default())).map(|info| info.to_json()).map_err(raise)
+}
+
+#[pyfunction]
+pub fn tensors(py: Python<'_>, model: PathBuf) -> PyResult<BTreeMap<String, Array<'_>>> {
+    let state = py.detach(|| StateDict::load(model)).map_err(raise)?;
+    state.tensors.into_iter().map(|(name, tensor)| Ok((name, array(py, &tensor)?))).collect()
+}

@@ -1,0 +1,26 @@
+"""What a job tells while it runs."""
+
+import json
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Callback = Callable[[dict[str, Any]], object]
+
+
+@dataclass
+class Listener:
+    verbose: bool = False
+    callback: Callback | None = None
+    has_started: bool = False
+    # How far the user's own call is from this one.
+    depth: int = 3
+
+    def __call__(self, kind: str, line: str, epoch: str | None) -> object:
+        self.has_started |= kind == "started"
+        if kind == "warning":
+            warnings.warn(line, stacklevel=self.depth)
+        elif line and self.verbose:
+            print(line, flush=True)
+        return self.callback and epoch and self.callback(json.loads(epoch))

@@ -1,0 +1,156 @@
+"""A trained model, and what its training left."""
+
+import html
+import json
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._data import existing, staged
+from ._listener import Listener
+
+if TYPE_CHECKING:
+    import pandas
+
+MODEL = "model.safetensors"
+
+
+class TemporaryFolder:
+    """It goes when this does, unless that is in a forked child."""
+
+    def __init__(self) -> None:
+        path, owner = Path(tempfile.mkdtemp(prefix="halograph-")).resolve(), os.getpid()
+        self.path = path
+        weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(path, ignore_errors=True))
+
+
+class Run:
+    """What `train` and `load` give.
+
+    The methods that apply the model take other `data` in any form that `train` takes, and the
+    settings under Batches, Tables and Machine. Their rows are in the order of the data's nodes.
+
+    Attributes:
+        path: The run's folder, or the model file that was loaded.
+        val, test: The scores at the best validation epoch, as means over any `runs`.
+        test_std: The standard deviation of the runs' test scores.
+        metrics: For each epoch, a dict with its `run`, `epoch`, `loss`, `train`, `val` and `test`.
+        settings: Those that the model was trained with.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        summary: Mapping[str, Any] | None = None,
+        machine: Mapping[str, Any] | None = None,
+        temporary: TemporaryFolder | None = None,
+    ) -> None:
+        self.path, self._machine, self._temporary = path, dict(machine or {}), temporary
+        self._model = path / MODEL if path.is_dir() else path
+        self._info: dict[str, Any] = json.loads(_native.info(self._model))
+        log = path / "metrics.jsonl"
+        # A run that was killed may have half a line at its end.
+        lines = [json.loads(line) for line in (log.read_bytes() if log.exists() else b"").split(b"\n")[:-1]]
+        self.metrics: list[dict[str, Any]] = [line for line in lines if line["event"] == "epoch"]
+        best = self._info["run"], self._info["epoch"]
+        known = (line for line in reversed(lines) if line["event"] == "done" or (line["run"], line["epoch"]) == best)
+        summary = summary or next(known, {})
+        self.val: float | None = summary.get("val")
+        self.test: float | None = summary.get("test")
+        self.test_std: float | None = summary.get("test_std")
+        self.settings: dict[str, Any] = self._info["settings"]
+
+    def predict(self, data: Any = None, **settings: Any) -> NDArray[Any]:
+        """Each node's class, by the user's own names; its labels as 0 and 1; or its values."""
+        columns = self._columns(data, settings)
+        predictions = [cells for name, cells in columns.items() if name.startswith("prediction")]
+        return predictions[0] if len(predictions) == 1 else np.stack(predictions, axis=1)
+
+    def table(self, data: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """The predictions as a pandas table, with each node's id and any probabilities."""
+        import pandas
+
+        return pandas.DataFrame(self._columns(data, settings), copy=False)
+
+    def logits(self, data: Any = None, **settings: Any) -> NDArray[np.float32]:
+        """The model's outputs, N × C."""
+        return self._rows("logits", data, settings)
+
+    def embeddings(self, data: Any = None, **settings: Any) -> NDArray[np.float32]:
+        """The output of the last hidden layer, N × H."""
+        return self._rows("embeddings", data, settings)
+
+    def state_dict(self) -> dict[str, NDArray[np.float32]]:
+        """The weights, under the names that PyGAS gives them."""
+        return _native.tensors(self._model)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Copies the run to a new or empty folder, with any data that was given in memory.
+
+        A name that ends in `.safetensors` gets the model alone, in place of any such file.
+        """
+        target = Path(path).expanduser().resolve()
+        is_model = target.suffix == ".safetensors"
+        if target == self.path.resolve():
+            return
+        if not is_model and target.exists() and (target.is_file() or any(target.iterdir())):
+            raise FileExistsError(f"{path} is not empty; remove it, or choose a new folder")
+        if not is_model and target.is_relative_to(self.path.resolve()):
+            raise ValueError(f"{path} is inside the run's own folder")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # It is whole or absent.
+        with tempfile.TemporaryDirectory(prefix=".halograph-", dir=target.parent) as scratch:
+            copy = Path(scratch, "run")
+            if self.path.is_dir() and not is_model:
+                shutil.copytree(self.path, copy)
+                shutil.copymode(target if target.exists() else target.parent, copy)
+            else:
+                copy.mkdir()
+                shutil.copy(self._model, copy / MODEL)
+            (copy / MODEL if is_model else copy).replace(target)
+
+    def __repr__(self) -> str:
+        val, test = ("None" if score is None else f"{score:.4f}" for score in (self.val, self.test))
+        return f"Run(model={self._info['model']!r}, epochs={len(self.metrics)}, val={val}, test={test})"
+
+    def _repr_html_(self) -> str | None:
+        """A frame keeps the report's styles and the notebook's apart."""
+        if not (report := self.path / "report.html").exists():
+            return None
+        page = html.escape(report.read_text("utf-8"))
+        return f'<iframe sandbox title="Report" style="width:100%;height:40em;border:0" srcdoc="{page}"></iframe>'
+
+    def _rows(self, kind: str, data: Any, settings: dict[str, Any]) -> NDArray[np.float32]:
+        with staged(data, self._machine | settings) as (path, words):
+            return _native.rows(self._model, path, words, Listener(depth=4), kind)
+
+    def _columns(self, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
+        with staged(data, self._machine | settings) as (path, words):
+            columns = _native.columns(self._model, path, words, Listener(depth=4))
+        classes = self._info["class_names"] or []
+        return {
+            name: typed(cells, cells if name == "id" else classes) if isinstance(cells, list) else cells
+            for name, cells in columns
+        }
+
+
+def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
+    """Text becomes whole numbers or flags again if all that is `known` of its kind is such."""
+    if all(len(text) < 20 and text.removeprefix("-").isdecimal() and str(int(text)) == text and abs(int(text)) < 2**63 for text in known):
+        return np.array(cells, np.int64)
+    if {text.lower() for text in known} <= {"true", "false"}:
+        return np.array([text.lower() == "true" for text in cells])
+    return np.array(cells, object)
+
+
+def load(path: str | os.PathLike[str]) -> Run:
+    """Opens a run's folder, or a model file, which has no scores."""
+    return Run(existing(path).absolute())

@@ -1,0 +1,51 @@
+"""From data to a run."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._data import staged
+from ._listener import Callback, Listener
+from ._run import Run, TemporaryFolder
+
+
+def train(
+    data: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    callback: Callback | None = None,
+    verbose: bool = False,
+    **settings: Any,
+) -> Run:
+    """Trains a model, and keeps the weights of its best validation epoch.
+
+    Args:
+        data: A path or "demo"; a dict of arrays named as in PyG; a PyG `Data`; or pandas tables,
+            as `(edges, nodes)` or as the settings `edges` and `nodes`.
+        out: The run's folder. Without it, the run lasts as long as the result, unless it is saved.
+        resume: Continue the run in `out`, or start it if there is none.
+        callback: Gets a dict for each epoch. If it returns true, training ends there.
+        verbose: Print what the command prints.
+        **settings: Those of `halograph train --help`, and `config` for a file of them.
+    """
+    if resume and out is None:
+        raise TypeError("resume needs out, the run's folder")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be callable, not a {type(callback).__name__}")
+    temporary = TemporaryFolder() if out is None else None
+    folder = temporary.path if temporary else Path(out or "").expanduser().absolute()
+    listener = Listener(verbose, callback)
+    with staged(data, settings, folder if temporary else None) as (path, words):
+        try:
+            summary = _native.train(path, folder, resume, words, listener)
+        finally:
+            is_given = isinstance(data, str | os.PathLike)
+            if path and listener.has_started and not temporary and not is_given:
+                shutil.rmtree(folder / path.name, ignore_errors=True)
+                shutil.move(path, folder)
+    machine = {key: words[key] for key in ("device", "threads", "memory") if key in words}
+    return Run(folder, json.loads(summary), machine, temporary)

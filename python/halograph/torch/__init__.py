@@ -1,0 +1,32 @@
+"""halograph's partitioner, batches and histories for layers in PyTorch, under PyGAS's names."""
+
+try:
+    import torch_geometric  # noqa: F401
+except ModuleNotFoundError as error:
+    error.add_note("halograph.torch needs: pip install torch torch_geometric")
+    raise
+
+from . import data, models
+from ._adjacency import dropout, gcn_norm
+from ._history import History
+from ._loader import EvalSubgraphLoader, SubgraphLoader
+from ._partition import metis, permute
+from ._scalable import ScalableGNN
+from .data import get_data
+from .utils import compute_micro_f1, gen_masks
+
+__all__ = [
+    "EvalSubgraphLoader",
+    "History",
+    "ScalableGNN",
+    "SubgraphLoader",
+    "compute_micro_f1",
+    "data",
+    "dropout",
+    "gcn_norm",
+    "gen_masks",
+    "get_data",
+    "metis",
+    "models",
+    "permute",
+]
