@@ -17,7 +17,12 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 from benchmark import output
 from served import served
 
-NODES, NEW, TOKEN = 200, 12, {"Authorization": "Bearer word"}
+NODES, NEW = 200, 12
+
+
+def token() -> dict[str, str]:
+    """The client adds its own headers to this."""
+    return {"Authorization": "Bearer word"}
 
 
 def inputs(binary: bool, **arrays: Any) -> list[Any]:
@@ -30,9 +35,11 @@ def inputs(binary: bool, **arrays: Any) -> list[Any]:
 
 def check(client: Any, x: Any, neighbours: Any, expected: dict[str, Any]) -> None:
     assert client.is_server_live() and client.is_server_ready()
-    assert client.is_model_ready("model", "1", TOKEN) and not client.is_model_ready("no", "", TOKEN)
-    assert client.get_server_metadata(TOKEN)["name"] == "halograph"
-    assert client.get_model_metadata("model", headers=TOKEN)["outputs"][0]["shape"] == [-1, 3]
+    assert client.is_model_ready("model", "1", token()) and not client.is_model_ready(
+        "no", "", token()
+    )
+    assert client.get_server_metadata(token())["name"] == "halograph"
+    assert client.get_model_metadata("model", headers=token())["outputs"][0]["shape"] == [-1, 3]
 
     for binary, ids in itertools.product([True, False], [np.int64, object]):
         known = {"node_ids": np.arange(NODES).astype(str).astype(ids)}
@@ -43,16 +50,21 @@ def check(client: Any, x: Any, neighbours: Any, expected: dict[str, Any]) -> Non
         }
         outputs = [InferRequestedOutput(name, binary) for name in expected]
         for arrays, rows in [(known, slice(NODES)), (new, slice(NODES, None))]:
-            answer = client.infer("model", inputs(binary, **arrays), outputs=outputs, headers=TOKEN)
+            answer = client.infer(
+                "model", inputs(binary, **arrays), outputs=outputs, headers=token()
+            )
             for name, values in expected.items():
                 np.testing.assert_allclose(answer.as_numpy(name), values[rows], atol=1e-5)
 
     each = [inputs(True, features=x[[NODES + n]], neighbors=neighbours[n]) for n in range(NEW)]
-    pending = [client.async_infer("model", one, headers=TOKEN) for one in each]
+    pending = [client.async_infer("model", one, headers=token()) for one in each]
     logits = np.concatenate([request.get_result().as_numpy("logits") for request in pending])
     np.testing.assert_allclose(logits, expected["logits"][NODES:], atol=1e-5)
 
-    for node, headers, status, cause in [(NODES, TOKEN, "400", "no node"), (0, {}, "401", "token")]:
+    for node, headers, status, cause in [
+        (NODES, token(), "400", "no node"),
+        (0, {}, "401", "token"),
+    ]:
         try:
             client.infer("model", inputs(True, node_ids=np.array([node])), headers=headers)
         except InferenceServerException as error:
