@@ -26,7 +26,9 @@ class GATv2(ScalableGNN):
     def __init__(self, num_nodes: int, features: int, classes: int) -> None:
         super().__init__(num_nodes, hidden_channels=64, num_layers=2)
         options = {"dropout": 0.6, "add_self_loops": False, "share_weights": True}
-        self.convs = torch.nn.ModuleList([GATv2Conv(features, 8, heads=8, **options), GATv2Conv(64, classes, **options)])
+        self.convs = torch.nn.ModuleList(
+            [GATv2Conv(features, 8, heads=8, **options), GATv2Conv(64, classes, **options)]
+        )
 
     def forward_layer(self, layer: int, x: Tensor, adj_t: Any, state: dict[str, Any]) -> Tensor:
         x = F.dropout(x, 0.6, self.training)
@@ -70,7 +72,9 @@ def main() -> None:
                 F.cross_entropy(logits[mask], batch.y[:own][mask]).backward()
                 optimizer.step()
         logits = model.eval()(loader=eval_loader)
-        scores.append([compute_micro_f1(logits, data.y, mask) for mask in (data.val_mask, data.test_mask)])
+        scores.append(
+            [compute_micro_f1(logits, data.y, mask) for mask in (data.val_mask, data.test_mask)]
+        )
     val, test = max(scores, key=lambda score: score[0])
     print(f"Val: {val:.4f}, Test: {test:.4f}")
 

@@ -27,7 +27,9 @@ def indices(values: Any, count: int, name: str) -> NDArray[np.uint32]:
     """A list of whole numbers below `count`."""
     array = as_array(values)
     if array.ndim != 1 or array.size and array.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be a list of whole numbers, not {array.dtype} of the shape {array.shape}")
+        raise ValueError(
+            f"{name} must be a list of whole numbers, not {array.dtype} of the shape {array.shape}"
+        )
     if array.size and not 0 <= array.min() <= array.max() < count:
         wrong = array.min() if array.min() < 0 else array.max()
         raise IndexError(f"{name} must be from 0 to {count - 1}, but one is {wrong}")

@@ -43,7 +43,9 @@ class BatchCollector:
         if self.dtype not in TYPES:
             raise TypeError(f"dtype must be one of {', '.join(TYPES)}, not {self.dtype}")
         if not self.shape or 0 in self.shape:
-            raise ValueError(f"a batch needs slots, and values in each, but got the shape {self.shape}")
+            raise ValueError(
+                f"a batch needs slots, and values in each, but got the shape {self.shape}"
+            )
         self._bytes = size(math.prod(self.shape[1:]) * self.dtype.itemsize, "the bytes of a slot")
         if buffer is None:
             self._slots = _native.Collector((self.shape[0], self._bytes), str(device), pinned)
@@ -52,7 +54,9 @@ class BatchCollector:
         elif not isinstance(buffer, np.ndarray) or not buffer.flags.carray:
             raise ValueError("buffer must be a NumPy array that is writable and in row-major order")
         elif (buffer.shape, buffer.dtype) != (self.shape, self.dtype):
-            raise ValueError(f"buffer must be {self.dtype} of the shape {self.shape}, not {buffer.dtype} of {buffer.shape}")
+            raise ValueError(
+                f"buffer must be {self.dtype} of the shape {self.shape}, not {buffer.dtype} of {buffer.shape}"
+            )
         else:
             self._slots = _native.Collector.wrap((self.shape[0], self._bytes), flat(buffer))
         if self._slots.warning:
@@ -76,12 +80,18 @@ class BatchCollector:
         """As `collect`, for the `length` bytes at a ctypes pointer, array or address."""
         if length != self._bytes:
             raise ValueError(f"a slot holds {self._bytes} bytes, not {length}")
-        held = len(data) if isinstance(data, bytes) else ctypes.sizeof(data) if isinstance(data, ctypes.Array) else length
+        held = (
+            len(data)
+            if isinstance(data, bytes)
+            else ctypes.sizeof(data)
+            if isinstance(data, ctypes.Array)
+            else length
+        )
         if held < length:
             raise ValueError(f"data has only {held} of the {length} bytes")
         if isinstance(data, str) or not (address := ctypes.cast(data, ctypes.c_void_p).value):
             raise ValueError("data must be a pointer that is not null")
-        return self._collect(np.frombuffer((ctypes.c_uint8 * length).from_address(address), np.uint8))
+        return self._collect(np.ctypeslib.as_array((ctypes.c_uint8 * length).from_address(address)))
 
     def free(self, indexes: Iterable[int]) -> None:
         """Gives slots back. It warns of those that are free already."""
@@ -98,7 +108,12 @@ class BatchCollector:
         It is a read-only array. On a GPU it has `__cuda_array_interface__`, as for `torch.as_tensor`.
         """
         on_gpu = self._slots.is_on_gpu
-        layout = {"shape": self.shape, "typestr": self.dtype.str, "data": (self._slots.address(), not on_gpu), "version": 3}
+        layout = {
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": (self._slots.address(), not on_gpu),
+            "version": 3,
+        }
         if on_gpu:
             return SimpleNamespace(owner=self._slots, __cuda_array_interface__=layout)
         return np.asarray(SimpleNamespace(owner=self._slots, __array_interface__=layout))
@@ -112,13 +127,17 @@ class BatchCollector:
 
     def _sample(self, values: Any) -> NDArray[np.uint8]:
         array = as_array(values) if hasattr(values, "dtype") else np.asarray(values)
-        if not hasattr(values, "dtype") and (array.dtype.kind in "biu" or array.dtype.kind == self.dtype.kind):
+        if not hasattr(values, "dtype") and (
+            array.dtype.kind in "biu" or array.dtype.kind == self.dtype.kind
+        ):
             # Python's own numbers have no width.
             array = np.array(values, self.dtype)
         if array.dtype != self.dtype:
             raise TypeError(f"this batch needs samples of {self.dtype}, but got {array.dtype}")
         if array.shape not in (self.shape[1:], (1, *self.shape[1:])):
-            raise ValueError(f"this batch needs samples of the shape {self.shape[1:]}, but got {array.shape}")
+            raise ValueError(
+                f"this batch needs samples of the shape {self.shape[1:]}, but got {array.shape}"
+            )
         return flat(np.ascontiguousarray(array))
 
     def _apart(self, sample: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -15,14 +15,26 @@ import numpy as np
 from . import _native
 from ._arrays import as_array
 
-ARRAYS = ["edge_index", "edge_weight", "x", "x_seq", "seq_len", "y", "train_mask", "val_mask", "test_mask"]
+ARRAYS = [
+    "edge_index",
+    "edge_weight",
+    "x",
+    "x_seq",
+    "seq_len",
+    "y",
+    "train_mask",
+    "val_mask",
+    "test_mask",
+]
 ROLES = ["train", "val", "test"]
 
 Words = dict[str, str | None]
 
 
 @contextmanager
-def staged(data: Any, settings: Mapping[str, Any], parent: Path | None = None) -> Iterator[tuple[Path | None, Words]]:
+def staged(
+    data: Any, settings: Mapping[str, Any], parent: Path | None = None
+) -> Iterator[tuple[Path | None, Words]]:
     """Gives the data's path, and the settings as words. Without a `parent`, files are removed after."""
     with tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True) as scratch:
         folder = (parent or Path(scratch)) / _native.OWN_DATA
@@ -30,7 +42,9 @@ def staged(data: Any, settings: Mapping[str, Any], parent: Path | None = None) -
             yield write(data, dict(settings), folder)
         except ValueError as error:
             # The user knows `x.npy` and `edges.csv`, but not where they are.
-            error.args = (str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data"),)
+            error.args = (
+                str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data"),
+            )
             raise
 
 
@@ -70,7 +84,11 @@ def existing(path: str | os.PathLike[str]) -> Path:
 def word(key: str, value: Any) -> str | None:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1 and key in ("features", "ignore", "label"):
+    if (
+        isinstance(value, list | tuple)
+        or getattr(value, "ndim", 0) == 1
+        and key in ("features", "ignore", "label")
+    ):
         if hasattr(value, "iloc"):
             raise TypeError(f"{key} takes the names of columns, or a table, but not a Series")
         return ",".join(map(str, value))
@@ -90,10 +108,16 @@ def write_table(table: Any, key: str, folder: Path) -> str:
     table = table.copy(deep=False)
     for name in table.columns[table.dtypes == np.dtype(object)].unique():
         # NumPy prints long arrays with a gap.
-        table[name] = table[name].map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell)
+        table[name] = table[name].map(
+            lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell
+        )
     is_named = any(name is not None and name not in table.columns for name in table.index.names)
     # Row labels are no feature, but may be the ids. Those that only count say nothing.
-    are_ids = key != "edges" and not any(table.index.names) and not table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
+    are_ids = (
+        key != "edges"
+        and not any(table.index.names)
+        and not table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
+    )
     table.to_csv(folder / f"{key}.csv", index=is_named or are_ids)
     return f"{key}.csv"
 
@@ -106,7 +130,10 @@ def write_graph(data: Any, folder: Path) -> None:
         return
     if isinstance(data, Mapping):
         if unknown := [str(name) for name in data if name not in ARRAYS]:
-            warnings.warn(f"ignored {', '.join(unknown)}: the arrays that are read are {', '.join(ARRAYS)}", stacklevel=6)
+            warnings.warn(
+                f"ignored {', '.join(unknown)}: the arrays that are read are {', '.join(ARRAYS)}",
+                stacklevel=6,
+            )
         arrays = dict(data)
     elif hasattr(data, "edge_stores") and not hasattr(data, "edge_types"):
         arrays = of_pyg(data)
@@ -120,12 +147,14 @@ def write_graph(data: Any, folder: Path) -> None:
     for name in ARRAYS:
         if arrays.get(name) is not None:
             if (array := as_array(arrays[name])).dtype.kind not in "biuf":
-                raise ValueError(f"{name} must hold numbers, not {array.dtype}; give text in tables")
+                raise ValueError(
+                    f"{name} must hold numbers, not {array.dtype}; give text in tables"
+                )
             np.save(folder / f"{name}.npy", array)
 
 
 def of_pyg(data: Any) -> dict[str, Any]:
-    arrays = data.to_dict()
+    arrays: dict[str, Any] = data.to_dict()
     if "edge_index" not in arrays and "adj_t" in arrays:
         entries = arrays["adj_t"].to_sparse_coo().coalesce()
         arrays["edge_index"] = entries.indices().flip(0)

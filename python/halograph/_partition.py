@@ -12,7 +12,9 @@ from ._data import is_table, staged
 from ._listener import Listener
 
 
-def partition(data: Any, num_parts: int, *, num_nodes: int | None = None, **settings: Any) -> NDArray[np.int64]:
+def partition(
+    data: Any, num_parts: int, *, num_nodes: int | None = None, **settings: Any
+) -> NDArray[np.int64]:
     """Each node's part, so that few edges join two parts. No part is empty, so there may be fewer.
 
     Args:
@@ -26,7 +28,9 @@ def partition(data: Any, num_parts: int, *, num_nodes: int | None = None, **sett
     return parts
 
 
-def cut(data: Any, num_parts: int, num_nodes: int | None, settings: Mapping[str, Any]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+def cut(
+    data: Any, num_parts: int, num_nodes: int | None, settings: Mapping[str, Any]
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """The nodes part by part, with neighbours near each other, and where each part starts and ends."""
     is_list = isinstance(data, list | tuple) and not any(map(is_table, data))
     if is_list or hasattr(data, "ndim") and not is_table(data):

@@ -37,9 +37,19 @@ class Module:
         device: str | None = None,
         seed: int | None = None,
     ) -> None:
-        self.input_size, self.hidden_size = size(input_size, "input_size"), size(hidden_size, "hidden_size")
-        self.num_layers, self.proj_size = size(num_layers, "num_layers"), size(proj_size, "proj_size")
-        self.bias, self.batch_first, self.bidirectional = bool(bias), bool(batch_first), bool(bidirectional)
+        self.input_size, self.hidden_size = (
+            size(input_size, "input_size"),
+            size(hidden_size, "hidden_size"),
+        )
+        self.num_layers, self.proj_size = (
+            size(num_layers, "num_layers"),
+            size(proj_size, "proj_size"),
+        )
+        self.bias, self.batch_first, self.bidirectional = (
+            bool(bias),
+            bool(batch_first),
+            bool(bidirectional),
+        )
         self.dropout, self.device = float(dropout), "cpu" if device is None else str(device)
         seed = random.getrandbits(63) if seed is None else size(seed, "seed")
         self._layer = _native.Layer(self, self.is_cell, self.device, seed)
@@ -56,7 +66,9 @@ class Module:
         Unless `strict`, tensors may be missing, and unknown ones are ignored.
         """
         if not strict:
-            state_dict = {name: state_dict.get(name, own) for name, own in self.state_dict().items()}
+            state_dict = {
+                name: state_dict.get(name, own) for name, own in self.state_dict().items()
+            }
         self._layer.load({name: reals(tensor) for name, tensor in state_dict.items()})
 
     def __repr__(self) -> str:
@@ -71,7 +83,11 @@ class Module:
         self.load_state_dict(state["_layer"])
 
     def _forward(self, input: Any, hx: Any, lengths: Any = None) -> list[Array]:
-        if self.mode == "LSTM" and hx is not None and not (isinstance(hx, tuple | list) and len(hx) == 2):
+        if (
+            self.mode == "LSTM"
+            and hx is not None
+            and not (isinstance(hx, tuple | list) and len(hx) == 2)
+        ):
             raise TypeError("an LSTM's hx is the pair (h, c)")
         state = [] if hx is None else hx if self.mode == "LSTM" else [hx]
         steps = None if lengths is None else indices(lengths, 2**32, "lengths").tolist()
@@ -121,7 +137,9 @@ class LSTM(Module):
 
     mode = "LSTM"
 
-    def __call__(self, input: Any, hx: Any = None, *, lengths: Any = None) -> tuple[Array, tuple[Array, Array]]:
+    def __call__(
+        self, input: Any, hx: Any = None, *, lengths: Any = None
+    ) -> tuple[Array, tuple[Array, Array]]:
         """The output at each step, and the last (h, c). `lengths` are as for the other layers."""
         output, h, c = self._forward(input, hx, lengths)
         return output, (h, c)
@@ -130,7 +148,15 @@ class LSTM(Module):
 class Cell(Module):
     is_cell = True
 
-    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, *, device: str | None = None, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        *,
+        device: str | None = None,
+        seed: int | None = None,
+    ) -> None:
         super().__init__(input_size, hidden_size, bias=bias, device=device, seed=seed)
 
 

@@ -27,9 +27,13 @@ class TemporaryFolder:
     """It goes when this does, unless that is in a forked child."""
 
     def __init__(self) -> None:
-        path, owner = Path(tempfile.mkdtemp(prefix="halograph-")).resolve(), os.getpid()
-        self.path = path
-        weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(path, ignore_errors=True))
+        self.path = Path(tempfile.mkdtemp(prefix="halograph-")).resolve()
+        weakref.finalize(self, self.remove, self.path, os.getpid())
+
+    @staticmethod
+    def remove(path: Path, owner: int) -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 class Run:
@@ -58,10 +62,17 @@ class Run:
         self._info: dict[str, Any] = json.loads(_native.info(self._model))
         log = path / "metrics.jsonl"
         # A run that was killed may have half a line at its end.
-        lines = [json.loads(line) for line in (log.read_bytes() if log.exists() else b"").split(b"\n")[:-1]]
+        lines = [
+            json.loads(line)
+            for line in (log.read_bytes() if log.exists() else b"").split(b"\n")[:-1]
+        ]
         self.metrics: list[dict[str, Any]] = [line for line in lines if line["event"] == "epoch"]
         best = self._info["run"], self._info["epoch"]
-        known = (line for line in reversed(lines) if line["event"] == "done" or (line["run"], line["epoch"]) == best)
+        known = (
+            line
+            for line in reversed(lines)
+            if line["event"] == "done" or (line["run"], line["epoch"]) == best
+        )
         summary = summary or next(known, {})
         self.val: float | None = summary.get("val")
         self.test: float | None = summary.get("test")
@@ -137,14 +148,22 @@ class Run:
             columns = _native.columns(self._model, path, words, Listener(depth=4))
         classes = self._info["class_names"] or []
         return {
-            name: typed(cells, cells if name == "id" else classes) if isinstance(cells, list) else cells
+            name: typed(cells, cells if name == "id" else classes)
+            if isinstance(cells, list)
+            else cells
             for name, cells in columns
         }
 
 
 def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
     """Text becomes whole numbers or flags again if all that is `known` of its kind is such."""
-    if all(len(text) < 20 and text.removeprefix("-").isdecimal() and str(int(text)) == text and abs(int(text)) < 2**63 for text in known):
+    if all(
+        len(text) < 20
+        and text.removeprefix("-").isdecimal()
+        and str(int(text)) == text
+        and abs(int(text)) < 2**63
+        for text in known
+    ):
         return np.array(cells, np.int64)
     if {text.lower() for text in known} <= {"true", "false"}:
         return np.array([text.lower() == "true" for text in cells])

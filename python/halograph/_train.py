@@ -47,5 +47,5 @@ def train(
             if path and listener.has_started and not temporary and not is_given:
                 shutil.rmtree(folder / path.name, ignore_errors=True)
                 shutil.move(path, folder)
-    machine = {key: words[key] for key in ("device", "threads", "memory") if key in words}
+    machine = {key: word for key, word in words.items() if key in ("device", "threads", "memory")}
     return Run(folder, json.loads(summary), machine, temporary)

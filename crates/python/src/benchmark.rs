@@ -25,7 +25,8 @@ pub fn benchmark<'py>(
     let (edges, x, labels, splits) = worker::run(py, Some(listener), move |tell| {
         let mut graphs = bindings::benchmark(&root, &name, &settings, |event| _ = tell(event))?;
         let is_single = graphs.len() == 1;
-        let Dataset { edges, features, labels, .. } = graphs.swap_remove(graph.min(graphs.len() - 1));
+        let Dataset { edges, features, labels, .. } =
+            graphs.swap_remove(graph.min(graphs.len() - 1));
         let ids = Vec::from_iter(0..edges.rows() as u32);
         let mut x = vec![0.0; ids.len() * features.width()];
         features.gather_dense(&ids, &mut x)?;
@@ -36,17 +37,24 @@ pub fn benchmark<'py>(
 
     let (arrays, nodes) = (PyDict::new(py), labels.of_node.len());
     let width = x.len() / nodes;
-    arrays.set_item("rowptr", PyArray1::from_iter(py, edges.offsets.iter().map(|&at| at as i64)))?;
-    arrays.set_item("col", PyArray1::from_iter(py, edges.columns.iter().map(|&id| i64::from(id))))?;
+    arrays
+        .set_item("rowptr", PyArray1::from_iter(py, edges.offsets.iter().map(|&at| at as i64)))?;
+    arrays
+        .set_item("col", PyArray1::from_iter(py, edges.columns.iter().map(|&id| i64::from(id))))?;
     arrays.set_item("x", shaped(py, x, &[nodes, width])?)?;
     arrays.set_item("classes", labels.classes)?;
     if labels.values.is_empty() {
         let class = |&class| if class == UNLABELLED { -1 } else { i64::from(class) };
         arrays.set_item("y", PyArray1::from_iter(py, labels.of_node.iter().map(class)))?;
     } else {
-        arrays.set_item("y", PyArray1::from_vec(py, labels.values).reshape([nodes, labels.classes])?)?;
+        arrays.set_item(
+            "y",
+            PyArray1::from_vec(py, labels.values).reshape([nodes, labels.classes])?,
+        )?;
     }
-    let lists = splits.into_iter().map(|split| [split.train, split.val, split.test].map(|ids| PyArray1::from_vec(py, ids)));
+    let lists = splits
+        .into_iter()
+        .map(|split| [split.train, split.val, split.test].map(|ids| PyArray1::from_vec(py, ids)));
     arrays.set_item("splits", Vec::from_iter(lists))?;
     Ok(arrays)
 }

@@ -40,7 +40,8 @@ fn relabelled(offsets: &[i64], columns: &[i64], runs: &[Range<usize>]) -> Option
         }
     }
     let (own_count, _) = (own.count(), halo.count());
-    let (mut rowptr, mut col, mut entries) = (vec![0], Vec::with_capacity(count), Vec::with_capacity(count));
+    let (mut rowptr, mut col, mut entries) =
+        (vec![0], Vec::with_capacity(count), Vec::with_capacity(count));
     for row in rows {
         for (set, first) in [(&own, 0), (&halo, own_count)] {
             for at in span(row)?.filter(|&at| set.has(columns[at] as usize)) {

@@ -39,8 +39,9 @@ impl Collector {
         let made = py.detach(|| {
             let (device, warning) = Device::open(device)?;
             let make = if pinned { BatchCollector::pinned } else { BatchCollector::new };
-            let (slots, is_gpu) = (make(&device, &shape, ElementType::U8)?, device.to_string() != "cpu");
-            halograph::Result::Ok(Self { slots, warning, is_on_gpu: is_gpu && !pinned })
+            let (slots, is_gpu) =
+                (make(&device, &shape, ElementType::U8)?, device.to_string() != "cpu");
+            halograph::Result::<_>::Ok(Self { slots, warning, is_on_gpu: is_gpu && !pinned })
         });
         made.map_err(raise)
     }
@@ -58,7 +59,12 @@ impl Collector {
         sample.py().detach(|| self.slots.collect_bytes(bytes)).map_err(raise)
     }
 
-    fn collect_at(&self, sample: PyReadonlyArray1<u8>, slot: usize, overwrite: bool) -> PyResult<()> {
+    fn collect_at(
+        &self,
+        sample: PyReadonlyArray1<u8>,
+        slot: usize,
+        overwrite: bool,
+    ) -> PyResult<()> {
         let bytes = sample.as_slice()?;
         let put = if overwrite { BatchCollector::overwrite } else { BatchCollector::collect_at };
         sample.py().detach(|| put(&self.slots, slot, bytes)).map_err(raise)

@@ -47,7 +47,9 @@ pub fn train(
 ) -> PyResult<String> {
     let mut job = TrainJob::default();
     (job.data, job.out, job.resume, job.settings) = (data, Some(out), resume, settings(words)?);
-    worker::run(listener.py(), Some(listener), move |tell| Ok(halograph::train(&job, tell)?.to_json()))
+    worker::run(listener.py(), Some(listener), move |tell| {
+        Ok(halograph::train(&job, tell)?.to_json())
+    })
 }
 
 fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResult<PredictJob> {
@@ -72,7 +74,9 @@ pub fn predict(
 ) -> PyResult<()> {
     let mut job = job(run, data, kind, words)?;
     job.out = out;
-    worker::run(listener.py(), Some(listener), move |tell| halograph::predict(&job, |event| _ = tell(event)))
+    worker::run(listener.py(), Some(listener), move |tell| {
+        halograph::predict(&job, |event| _ = tell(event))
+    })
 }
 
 #[pyfunction]
@@ -98,8 +102,9 @@ pub fn columns<'py>(
     listener: &Bound<'py, PyAny>,
 ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
     let (job, py) = (job(run, data, "", words)?, listener.py());
-    let sheet =
-        worker::run(py, Some(listener), move |tell| bindings::columns(&job, |event| _ = tell(event)))?;
+    let sheet = worker::run(py, Some(listener), move |tell| {
+        bindings::columns(&job, |event| _ = tell(event))
+    })?;
     let column = |cells| match cells {
         Cells::Text(all) => all.into_bound_py_any(py),
         Cells::Whole(all) => Ok(PyArray1::from_vec(py, all).into_any()),
@@ -123,7 +128,9 @@ pub fn partition<'py>(
 
 #[pyfunction]
 pub fn info(py: Python, model: PathBuf) -> PyResult<String> {
-    py.detach(|| halograph::info(model, &Settings::default())).map(|info| info.to_json()).map_err(raise)
+    py.detach(|| halograph::info(model, &Settings::default()))
+        .map(|info| info.to_json())
+        .map_err(raise)
 }
 
 #[pyfunction]

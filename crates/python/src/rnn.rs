@@ -48,8 +48,10 @@ impl Layer {
     #[new]
     fn new(py: Python, of: Attributes, is_cell: bool, device: &str, seed: u64) -> PyResult<Self> {
         let mut options = Options::new(of.input_size, of.hidden_size);
-        (options.num_layers, options.bias, options.batch_first) = (of.num_layers, of.bias, of.batch_first);
-        (options.dropout, options.bidirectional, options.proj_size) = (of.dropout, of.bidirectional, of.proj_size);
+        (options.num_layers, options.bias, options.batch_first) =
+            (of.num_layers, of.bias, of.batch_first);
+        (options.dropout, options.bidirectional, options.proj_size) =
+            (of.dropout, of.bidirectional, of.proj_size);
         let made = py.detach(|| {
             let (mode, (device, warning)) = (of.mode.parse()?, Device::open(device)?);
             let (text, kind) = if is_cell {
@@ -60,7 +62,13 @@ impl Layer {
                 (layers.to_string(), Kind::Layers(layers))
             };
             let (kind, warnings) = (Arc::new(RwLock::new(kind)), Vec::from_iter(warning));
-            halograph::Result::Ok(Self { kind, device, hidden_size: of.hidden_size, warnings, text })
+            halograph::Result::<_>::Ok(Self {
+                kind,
+                device,
+                hidden_size: of.hidden_size,
+                warnings,
+                text,
+            })
         });
         made.map_err(raise)
     }
@@ -76,7 +84,8 @@ impl Layer {
         let mut state = state.iter().map(|part| tensor(part, &self.device));
         let (h, c) = (state.next().transpose()?, state.next().transpose()?);
         let (input, kind) = (tensor(&input, &self.device)?, self.kind.clone());
-        let forward = move || kind.read().unwrap().forward(&input, h.map(|h| State { h, c }), lengths);
+        let forward =
+            move || kind.read().unwrap().forward(&input, h.map(|h| State { h, c }), lengths);
         let results = match is_long {
             true => worker::run(py, None, |_| forward()),
             false => py.detach(forward).map_err(raise),
@@ -91,7 +100,10 @@ impl Layer {
             weights.names().map(|name| Ok((name.into(), weights.get(name)?))).collect()
         });
         let all: halograph::Result<Vec<(String, Tensor)>> = all;
-        all.map_err(raise)?.into_iter().map(|(name, tensor)| Ok((name, array(py, &tensor)?))).collect()
+        all.map_err(raise)?
+            .into_iter()
+            .map(|(name, tensor)| Ok((name, array(py, &tensor)?)))
+            .collect()
     }
 
     fn load(&self, py: Python, tensors: BTreeMap<String, Given>) -> PyResult<()> {

@@ -58,7 +58,8 @@ pub fn run<T: Send + 'static>(
         first.and_then(|()| wait((!has_started).then_some(GRACE)))?;
         return Err(interruption);
     }
-    let crashed = |_| PyRuntimeError::new_err("halograph failed by a fault of its own; please report it");
+    let crashed =
+        |_| PyRuntimeError::new_err("halograph failed by a fault of its own; please report it");
     py.detach(|| worker.join()).map_err(crashed)?.map_err(raise)
 }
 

@@ -40,7 +40,9 @@ class Adjacency(Tensor):
         row, col, value = self.coo()
         others, nodes = row != col, torch.arange(min(self.shape), device=self.device)
         loops = nodes, nodes, value.new_ones(len(nodes))
-        row, col, value = (torch.cat([old[others], new]) for old, new in zip((row, col, value), loops, strict=True))
+        row, col, value = (
+            torch.cat([old[others], new]) for old, new in zip((row, col, value), loops, strict=True)
+        )
         return from_coo(row, col, value, self.shape)
 
     def to_symmetric(self) -> "Adjacency":
@@ -98,10 +100,14 @@ class Graph(Data):
     """Its `adj_t` stays an `Adjacency`, whatever form is assigned to it."""
 
     def __setattr__(self, key: str, value: Any) -> None:
-        super().__setattr__(key, adjacency(value) if key == "adj_t" and value is not None else value)
+        super().__setattr__(
+            key, adjacency(value) if key == "adj_t" and value is not None else value
+        )
 
 
-def from_csr(rowptr: Tensor, col: Tensor, value: Tensor | None, shape: tuple[int, ...]) -> Adjacency:
+def from_csr(
+    rowptr: Tensor, col: Tensor, value: Tensor | None, shape: tuple[int, ...]
+) -> Adjacency:
     value = torch.ones(len(col), device=col.device) if value is None else value
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
@@ -125,7 +131,9 @@ def adjacency(matrix: Any) -> Adjacency:
         rowptr, col, value = matrix.csr()
         return from_csr(rowptr, col, value, tuple(matrix.sparse_sizes()))
     if not isinstance(matrix, Tensor) or matrix.layout == torch.strided:
-        raise TypeError("adj_t must be a sparse matrix; from an edge_index, make it with T.ToSparseTensor()")
+        raise TypeError(
+            "adj_t must be a sparse matrix; from an edge_index, make it with T.ToSparseTensor()"
+        )
     wrapped: Adjacency = Tensor._make_subclass(Adjacency, matrix.to_sparse_csr())
     return wrapped
 
@@ -136,7 +144,11 @@ def of_graph(data: Any) -> Adjacency:
         (col, row), nodes = data.edge_index, data.num_nodes
         if len(col) and not 0 <= data.edge_index.min() <= data.edge_index.max() < nodes:
             raise ValueError(f"edge_index names a node that is not from 0 to {nodes - 1}")
-        value = torch.ones(len(col), device=col.device) if data.edge_weight is None else data.edge_weight
+        value = (
+            torch.ones(len(col), device=col.device)
+            if data.edge_weight is None
+            else data.edge_weight
+        )
         return from_coo(row.long(), col.long(), value, (nodes, nodes))
     matrix = adjacency(data.get("adj_t") if isinstance(data, Data) else data)
     if matrix.dim() != 2 or matrix.size(0) != matrix.size(1):
@@ -162,4 +174,6 @@ def dropout(adj_t: Any, p: float, training: bool = True) -> Adjacency:
     rowptr, col, value = matrix.csr()
     kept = torch.rand(len(col), device=col.device) >= p
     rowptr = torch.nn.functional.pad(kept.cumsum(0), (1, 0))[rowptr].to(col.dtype)
-    return from_csr(rowptr, col[kept], value[kept] / (1 - p if matrix.has_value() else 1), matrix.shape)
+    return from_csr(
+        rowptr, col[kept], value[kept] / (1 - p if matrix.has_value() else 1), matrix.shape
+    )

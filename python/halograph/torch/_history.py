@@ -36,11 +36,17 @@ class History(torch.nn.Module):
         self._device = torch.device("cpu")
         self._rows: TensorRows | PackedRows
         if dtype == "f32" and folder is None:
-            self._rows = TensorRows(torch.zeros(num_embeddings, embedding_dim, device=self.emb_device))
+            self._rows = TensorRows(
+                torch.zeros(num_embeddings, embedding_dim, device=self.emb_device)
+            )
         elif self.emb_device.type == "cpu":
-            self._rows = PackedRows(_history.History(num_embeddings, embedding_dim, dtype=dtype, folder=folder))
+            self._rows = PackedRows(
+                _history.History(num_embeddings, embedding_dim, dtype=dtype, folder=folder)
+            )
         else:
-            raise ValueError("a history in a file, or in bf16 or int8, is on the host; leave device out")
+            raise ValueError(
+                "a history in a file, or in bf16 or int8, is on the host; leave device out"
+            )
 
     @property
     def emb(self) -> Tensor:
@@ -55,15 +61,26 @@ class History(torch.nn.Module):
         n_id = torch.arange(self.num_embeddings) if n_id is None else n_id
         return self._rows.pull(n_id.to(self.emb_device), self._device)
 
-    def push(self, x: Tensor, n_id: Tensor | None = None, offset: Tensor | None = None, count: Tensor | None = None) -> None:
+    def push(
+        self,
+        x: Tensor,
+        n_id: Tensor | None = None,
+        offset: Tensor | None = None,
+        count: Tensor | None = None,
+    ) -> None:
         """Replaces the rows `n_id`, or all. It is faster where they are given as runs too."""
         runs = [(0, self.num_embeddings)] if n_id is None else None
         if offset is not None and count is not None:
             runs = list(zip(offset.tolist(), count.tolist(), strict=True))
-        shape = len(n_id) if runs is None and n_id is not None else sum(run[1] for run in runs or []), self.embedding_dim
+        shape = (
+            len(n_id) if runs is None and n_id is not None else sum(run[1] for run in runs or []),
+            self.embedding_dim,
+        )
         if x.shape != shape:
             raise ValueError(f"this push needs rows of the shape {shape}, but got {tuple(x.shape)}")
-        if any(not 0 <= first <= first + length <= self.num_embeddings for first, length in runs or []):
+        if any(
+            not 0 <= first <= first + length <= self.num_embeddings for first, length in runs or []
+        ):
             raise IndexError(f"offset and count reach beyond the {self.num_embeddings} rows")
         self._rows.push(x.detach().float(), n_id if runs is None else runs)
 
@@ -134,8 +151,12 @@ class PackedRows:
 
     def push(self, x: Tensor, where: Any) -> None:
         if not isinstance(where, Tensor):
-            where = torch.cat([torch.arange(0), *(torch.arange(first, first + length) for first, length in where)])
+            where = torch.cat(
+                [torch.arange(0), *(torch.arange(first, first + length) for first, length in where)]
+            )
         self.rows.push(x, where)
 
     def __repr__(self) -> str:
-        return f"dtype={self.rows.dtype}" + (f", folder={self.rows.folder}" if self.rows.folder else "")
+        return f"dtype={self.rows.dtype}" + (
+            f", folder={self.rows.folder}" if self.rows.folder else ""
+        )

@@ -24,7 +24,7 @@ class SubData(NamedTuple):
     batch_size: int
     n_id: Tensor
     offset: Tensor
-    count: Tensor  # type: ignore[assignment]
+    count: Tensor
 
     def to(self, *args: Any, **kwargs: Any) -> "SubData":
         return self._replace(data=self.data.to(*args, **kwargs))
@@ -59,8 +59,14 @@ class SubgraphLoader:
         rowptr, col, self._values = of_graph(data).cpu().csr()
         self._indices = rowptr.long().contiguous().numpy(), col.long().contiguous().numpy()
         self._nodes = len(rowptr) - 1
-        if self.ptr.dim() != 1 or self.ptr[:1].tolist() + self.ptr[-1:].tolist() != [0, self._nodes] or (self.ptr.diff() < 0).any():
-            raise ValueError(f"ptr must ascend from 0 to the {self._nodes} nodes, as metis gives it")
+        if (
+            self.ptr.dim() != 1
+            or self.ptr[:1].tolist() + self.ptr[-1:].tolist() != [0, self._nodes]
+            or (self.ptr.diff() < 0).any()
+        ):
+            raise ValueError(
+                f"ptr must ascend from 0 to the {self._nodes} nodes, as metis gives it"
+            )
         parts = range(len(self.ptr) - 1)
         order = RandomSampler(parts, generator=generator) if shuffle else parts
         self._groups = BatchSampler(order, batch_size, drop_last)
@@ -86,7 +92,9 @@ class SubgraphLoader:
 
     def _batch(self, parts: list[int]) -> SubData:
         adj_t, own, n_id, offset, count = self._block(tuple(sorted(parts)))
-        data = selected(self.data, n_id, self._nodes, adj_t) if isinstance(self.data, Data) else adj_t
+        data = (
+            selected(self.data, n_id, self._nodes, adj_t) if isinstance(self.data, Data) else adj_t
+        )
         return SubData(data, own, n_id, offset, count)
 
     def _block(self, parts: tuple[int, ...]) -> SubData:
@@ -104,12 +112,24 @@ class SubgraphLoader:
 class EvalSubgraphLoader(SubgraphLoader):
     """The same for inference: its parts are in order, and it keeps each batch's `adj_t`."""
 
-    def __init__(self, data: Data, ptr: Tensor, batch_size: int = 1, bipartite: bool = True, log: bool = True, **options: Any) -> None:
-        super().__init__(data, ptr, batch_size, bipartite, log, shuffle=False, drop_last=False, **options)
+    def __init__(
+        self,
+        data: Data,
+        ptr: Tensor,
+        batch_size: int = 1,
+        bipartite: bool = True,
+        log: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            data, ptr, batch_size, bipartite, log, shuffle=False, drop_last=False, **options
+        )
         self._blocks: dict[tuple[int, ...], SubData] = {}
 
     def _block(self, parts: tuple[int, ...]) -> SubData:
         if parts not in self._blocks:
             block = super()._block(parts)
-            self._blocks[parts] = block._replace(offset=block.offset[:1], count=block.count.sum()[None])
+            self._blocks[parts] = block._replace(
+                offset=block.offset[:1], count=block.count.sum()[None]
+            )
         return self._blocks[parts]

@@ -21,7 +21,9 @@ def timed(what: str, log: bool) -> Iterator[None]:
         print(f"{what} in {time.perf_counter() - start:.2f} s")
 
 
-def metis(adj_t: Any, num_parts: int, recursive: bool = False, log: bool = True, **settings: Any) -> tuple[Tensor, Tensor]:
+def metis(
+    adj_t: Any, num_parts: int, recursive: bool = False, log: bool = True, **settings: Any
+) -> tuple[Tensor, Tensor]:
     """Gives `perm`, the nodes part by part, and `ptr`, where each part starts and the last one ends.
 
     The result is cached. A graph that is too large for METIS gets the streaming partitioner.
@@ -54,6 +56,12 @@ def selected(data: Data, n_id: Tensor, nodes: int, adj_t: Tensor) -> Graph:
             continue
         has_rows = isinstance(value, Tensor) and value.dim() > 0
         if has_rows and len(value) != nodes and data.is_edge_attr(key):
-            raise ValueError(f"{key} has a row for each edge, which batches cannot follow; set it to None")
-        graph[key] = value.index_select(0, n_id.to(value.device)) if has_rows and len(value) == nodes else value
+            raise ValueError(
+                f"{key} has a row for each edge, which batches cannot follow; set it to None"
+            )
+        graph[key] = (
+            value.index_select(0, n_id.to(value.device))
+            if has_rows and len(value) == nodes
+            else value
+        )
     return graph

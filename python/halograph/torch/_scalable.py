@@ -34,7 +34,11 @@ class ScalableGNN(torch.nn.Module):
         history_folder: Folder = None,
     ) -> None:
         super().__init__()
-        self.num_nodes, self.hidden_channels, self.num_layers = num_nodes, hidden_channels, num_layers
+        self.num_nodes, self.hidden_channels, self.num_layers = (
+            num_nodes,
+            hidden_channels,
+            num_layers,
+        )
         self.pool_size, self.buffer_size = pool_size, buffer_size
         self.emb_device = torch.device("cpu" if device is None else device)
         self._device = torch.device("cpu")
@@ -119,7 +123,9 @@ class ScalableGNN(torch.nn.Module):
                 blocks.append((batch._replace(data=batch.data.adj_t), {}))
                 run(0, batch.data.x.to(self.device), *blocks[-1])
             if (nodes := sum(block.batch_size for block, _ in blocks)) != self.num_nodes:
-                raise ValueError(f"the loader gives {nodes} nodes, but the model has {self.num_nodes}")
+                raise ValueError(
+                    f"the loader gives {nodes} nodes, but the model has {self.num_nodes}"
+                )
             for layer in range(1, self.num_layers):
                 for block, state in blocks:
                     run(layer, self.histories[layer - 1].pull(block.n_id), block, state)

@@ -16,7 +16,13 @@ from .utils import gen_masks
 __all__ = ["get_data", "get_ppi"]
 
 Root = str | os.PathLike[str]
-SCALING = {"cora": "row", "citeseer": "row", "pubmed": "row", "reddit": "standard", "yelp": "standard"}
+SCALING = {
+    "cora": "row",
+    "citeseer": "row",
+    "pubmed": "row",
+    "reddit": "standard",
+    "yelp": "standard",
+}
 
 
 def get_data(root: Root, name: str) -> tuple[Data, int, int]:
@@ -30,7 +36,11 @@ def get_data(root: Root, name: str) -> tuple[Data, int, int]:
     if name in ("cluster", "pattern"):
         graphs = GNNBenchmarkDataset(f"{root}/SBM", name.upper())
         whole = Batch.from_data_list(graphs)
-        return Graph(x=whole.x, y=whole.y, adj_t=of_graph(whole)), graphs.num_features, graphs.num_classes
+        return (
+            Graph(x=whole.x, y=whole.y, adj_t=of_graph(whole)),
+            graphs.num_features,
+            graphs.num_classes,
+        )
     data, features, classes = read(root, name, 0)
     if name.startswith(("coauthor", "amazon")):
         masks = gen_masks(data.y, generator=torch.Generator().manual_seed(12345))

@@ -31,6 +31,8 @@ def gen_masks(
     for label in range(int(y.max()) + 1):
         members = torch.where(y.cpu() == label)[0]
         for split in range(num_splits):
-            ranks[members[torch.randperm(len(members), generator=generator)], split] = torch.arange(len(members))
+            ranks[members[torch.randperm(len(members), generator=generator)], split] = torch.arange(
+                len(members)
+            )
     is_test = ranks >= train_per_class + val_per_class
     return (ranks >= 0) & (ranks < train_per_class), (ranks >= train_per_class) & ~is_test, is_test

@@ -37,7 +37,8 @@ impl Computed<'_> {
 
     /// The ids and the rows of a few nodes at a time.
     pub fn bands(&self) -> impl Iterator<Item = Result<(Cells, Vec<f32>)>> {
-        let (width, mut first, mut ids) = (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
+        let (width, mut first, mut ids) =
+            (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
         self.output.bands().map(move |rows| {
             let mut rows = rows?;
             let numbers = first..first + rows.len() / width;

@@ -97,7 +97,10 @@ pub fn rows(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<
 }
 
 /// The columns of the table that [`predict`] would write.
-pub fn columns(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<Vec<(String, Cells)>> {
+pub fn columns(
+    job: &PredictJob,
+    mut on_event: impl FnMut(Event) + Send,
+) -> Result<Vec<(String, Cells)>> {
     let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
     Computed::with(applied, job, &mut on_event, |computed| {
         let (mut all, width) = (Vec::<(String, Cells)>::new(), computed.output.shape().1);

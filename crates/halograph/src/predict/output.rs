@@ -37,8 +37,7 @@ impl Format {
         // A fault of the model or of the data is not one of the file.
         let mut failure = Ok(());
         let bands = computed.bands().map(|band| {
-            band
-                .map_err(|error| failure = Err(error))
+            band.map_err(|error| failure = Err(error))
                 .map_err(|()| io::Error::from(ErrorKind::Other))
         });
         let sheet = |band: io::Result<(Cells, Vec<f32>)>| {

@@ -108,7 +108,8 @@ fn memory_is_read_as_people_write_it_and_printed_so_that_it_reads_back() {
 #[test]
 fn the_docs_list_every_setting_with_its_default() {
     let page = |name| format!("{}/../../docs/{name}.md", env!("CARGO_MANIFEST_DIR"));
-    let docs = ["commands", "serving"].map(|name| std::fs::read_to_string(page(name)).unwrap()).concat();
+    let docs =
+        ["commands", "serving"].map(|name| std::fs::read_to_string(page(name)).unwrap()).concat();
     for setting in TABLE {
         let row = format!("| `{}` | `{}` |", setting.name(), setting.default);
         assert!(docs.contains(&row), "{row}");

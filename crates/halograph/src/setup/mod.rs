@@ -29,7 +29,8 @@ pub(crate) fn on_threads<T: Send>(
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let (pool, stop) = (ThreadPoolBuilder::new(), Stop::current());
-    let pool = pool.num_threads(config.threads.unwrap_or(0)).start_handler(move |_| stop.adopt()).build();
+    let pool =
+        pool.num_threads(config.threads.unwrap_or(0)).start_handler(move |_| stop.adopt()).build();
     let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
     pool.map_err(failed)?.install(job)
 }

@@ -1,7 +1,7 @@
 //! Products are faer's, called on one tile at a time so that our threads are the only ones.
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
 use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows};
@@ -47,7 +47,9 @@ impl DenseKernels for Cpu {
     ) -> Result<()> {
         let cols = out.cols();
         // Transposing the weight once spares faer doing so for every tile.
-        let w = if transposed { flipped(w).transpose().to_owned() } else { flipped(w).to_owned() };
+        let w = if transposed { flipped(w).transpose() } else { flipped(w) };
+        let copy = (x.rows > PANEL).then(|| w.to_owned());
+        let w = copy.as_ref().map_or(w, Mat::as_ref);
         out.host().par_chunks_mut(PANEL * cols).enumerate().for_each(|(tile, out)| {
             let x = x.slice(tile * PANEL..tile * PANEL + out.len() / cols);
             paged::touched(4 * (x.len() + out.len()));
@@ -55,7 +57,7 @@ impl DenseKernels for Cpu {
                 out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(bias.host()));
             }
             let accum = if bias.is_some() { Accum::Add } else { Accum::Replace };
-            matmul(flipped_mut(out, cols), accum, &w, flipped(x), 1.0, Par::Seq);
+            matmul(flipped_mut(out, cols), accum, w, flipped(x), 1.0, Par::Seq);
         });
         Ok(())
     }

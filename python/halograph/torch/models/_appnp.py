@@ -23,8 +23,15 @@ class APPNP(Layered):
         **kwargs: Any,
     ) -> None:
         super().__init__(num_nodes, out_channels, num_layers, *args, **kwargs)
-        self.in_channels, self.out_channels, self.alpha, self.dropout = in_channels, out_channels, alpha, dropout
-        self.lins = ModuleList([Linear(in_channels, hidden_channels), Linear(hidden_channels, out_channels)])
+        self.in_channels, self.out_channels, self.alpha, self.dropout = (
+            in_channels,
+            out_channels,
+            alpha,
+            dropout,
+        )
+        self.lins = ModuleList(
+            [Linear(in_channels, hidden_channels), Linear(hidden_channels, out_channels)]
+        )
 
     @property
     def nonreg_modules(self) -> ModuleList:

@@ -29,7 +29,9 @@ class GAT(Layered):
         self.in_channels, self.out_channels, self.dropout = in_channels, out_channels, dropout
         *inputs, last = [in_channels] + [self.hidden_channels] * (num_layers - 1)
         options = {"dropout": dropout, "add_self_loops": False}
-        self.convs = ModuleList(GATConv(width, hidden_channels, hidden_heads, **options) for width in inputs)
+        self.convs = ModuleList(
+            GATConv(width, hidden_channels, hidden_heads, **options) for width in inputs
+        )
         self.convs.append(GATConv(last, out_channels, out_heads, concat=False, **options))
 
     @property

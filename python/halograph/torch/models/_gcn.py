@@ -28,10 +28,21 @@ class GCN(Layered):
     ) -> None:
         super().__init__(num_nodes, hidden_channels, num_layers, *args, **kwargs)
         self.in_channels, self.out_channels, self.linear = in_channels, out_channels, linear
-        self.dropout, self.drop_input, self.batch_norm, self.residual = dropout, drop_input, batch_norm, residual
-        widths = [in_channels, *[hidden_channels] * (num_layers + (1 if linear else -1)), out_channels]
+        self.dropout, self.drop_input, self.batch_norm, self.residual = (
+            dropout,
+            drop_input,
+            batch_norm,
+            residual,
+        )
+        widths = [
+            in_channels,
+            *[hidden_channels] * (num_layers + (1 if linear else -1)),
+            out_channels,
+        ]
         pairs = list(pairwise(widths))
-        self.lins = ModuleList(Linear(*pair) for pair in ([pairs.pop(0), pairs.pop()] if linear else []))
+        self.lins = ModuleList(
+            Linear(*pair) for pair in ([pairs.pop(0), pairs.pop()] if linear else [])
+        )
         self.convs = ModuleList(GCNConv(*pair, normalize=False) for pair in pairs)
         self.bns = self._norms(num_layers)
 

@@ -29,8 +29,15 @@ class GCN2(Layered):
     ) -> None:
         super().__init__(num_nodes, hidden_channels, num_layers, *args, **kwargs)
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.dropout, self.drop_input, self.batch_norm, self.residual = dropout, drop_input, batch_norm, residual
-        self.lins = ModuleList([Linear(in_channels, hidden_channels), Linear(hidden_channels, out_channels)])
+        self.dropout, self.drop_input, self.batch_norm, self.residual = (
+            dropout,
+            drop_input,
+            batch_norm,
+            residual,
+        )
+        self.lins = ModuleList(
+            [Linear(in_channels, hidden_channels), Linear(hidden_channels, out_channels)]
+        )
         self.convs = ModuleList(
             GCN2Conv(hidden_channels, alpha, theta, 1 + layer, shared_weights, normalize=False)
             for layer in range(num_layers)

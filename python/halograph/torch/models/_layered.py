@@ -23,7 +23,12 @@ class Layered(ScalableGNN):
     @property
     def reg_modules(self) -> ModuleList:
         groups = (getattr(self, name, []) for name in ("lins", "convs", "bns"))
-        return ModuleList(module for group in groups for module in group if module not in list(self.nonreg_modules))
+        return ModuleList(
+            module
+            for group in groups
+            for module in group
+            if module not in list(self.nonreg_modules)
+        )
 
     def reset_parameters(self) -> None:
         for child in self.children():

@@ -13,11 +13,23 @@ from ._layered import Layered, State
 
 
 class PNAConv(Module):
-    def __init__(self, inputs: int, outputs: int, aggregators: Sequence[str], scalers: Sequence[str], deg: Tensor) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        aggregators: Sequence[str],
+        scalers: Sequence[str],
+        deg: Tensor,
+    ) -> None:
         super().__init__()
         if unknown := set(scalers) - {"identity", "amplification", "attenuation"}:
-            raise ValueError(f"scalers are identity, amplification and attenuation, not {min(unknown)}")
-        self.towers, self.delta = list(product(aggregators, scalers)), float(deg.float().log1p().mean())
+            raise ValueError(
+                f"scalers are identity, amplification and attenuation, not {min(unknown)}"
+            )
+        self.towers, self.delta = (
+            list(product(aggregators, scalers)),
+            float(deg.float().log1p().mean()),
+        )
         self.pre_lins = ModuleList(Linear(inputs, outputs) for _ in self.towers)
         self.post_lins = ModuleList(Linear(outputs, outputs) for _ in self.towers)
         self.lin = Linear(inputs, outputs)
@@ -25,8 +37,14 @@ class PNAConv(Module):
     def forward(self, x: Tensor, adj_t: Any) -> Tensor:
         matrix = adjacency(adj_t)
         log, out = matrix.storage.rowcount().log1p()[:, None], self.lin(x[: matrix.size(0)])
-        scales = {"amplification": log / self.delta, "attenuation": self.delta / (log + 1e-5)} if self.delta else {}
-        for (aggregator, scaler), pre, post in zip(self.towers, self.pre_lins, self.post_lins, strict=True):
+        scales = (
+            {"amplification": log / self.delta, "attenuation": self.delta / (log + 1e-5)}
+            if self.delta
+            else {}
+        )
+        for (aggregator, scaler), pre, post in zip(
+            self.towers, self.pre_lins, self.post_lins, strict=True
+        ):
             out = out + scales.get(scaler, 1) * post(matrix.matmul(pre(x).relu(), aggregator))
         return out
 
@@ -51,11 +69,20 @@ class PNA(Layered):
     ) -> None:
         super().__init__(num_nodes, hidden_channels, num_layers, *args, **kwargs)
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.dropout, self.drop_input, self.batch_norm, self.residual = dropout, drop_input, batch_norm, residual
+        self.dropout, self.drop_input, self.batch_norm, self.residual = (
+            dropout,
+            drop_input,
+            batch_norm,
+            residual,
+        )
         self._build(aggregators, scalers, deg)
 
     def _build(self, *options: Any) -> None:
-        widths = [self.in_channels, *[self.hidden_channels] * (self.num_layers - 1), self.out_channels]
+        widths = [
+            self.in_channels,
+            *[self.hidden_channels] * (self.num_layers - 1),
+            self.out_channels,
+        ]
         self.convs = ModuleList(PNAConv(*pair, *options) for pair in pairwise(widths))
         self.bns = self._norms(self.num_layers - 1)
 
@@ -74,7 +101,11 @@ class PNA_JK(PNA):
 
     def _build(self, *options: Any) -> None:
         width = self.hidden_channels
-        first = Sequential(Linear(self.in_channels, width), BatchNorm1d(width) if self.batch_norm else Identity(), ReLU())
+        first = Sequential(
+            Linear(self.in_channels, width),
+            BatchNorm1d(width) if self.batch_norm else Identity(),
+            ReLU(),
+        )
         self.lins = ModuleList([first, Linear((1 + self.num_layers) * width, self.out_channels)])
         self.convs = ModuleList(PNAConv(width, width, *options) for _ in range(self.num_layers))
         self.bns = self._norms(self.num_layers)
@@ -90,4 +121,8 @@ class PNA_JK(PNA):
             state["outputs"] = [x[: adj_t.size(0)].clone()]
         h = self._hidden(layer, self.convs[layer](x, adj_t), x)
         state["outputs"].append(h)
-        return h if layer < self.num_layers - 1 else self.lins[1](self._drop(torch.cat(state["outputs"], 1)))
+        return (
+            h
+            if layer < self.num_layers - 1
+            else self.lins[1](self._drop(torch.cat(state["outputs"], 1)))
+        )

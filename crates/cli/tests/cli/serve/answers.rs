@@ -164,7 +164,10 @@ fn several_labels_and_amounts_are_worded_as_predict_words_them() {
     let reply = Server::new(&sandbox, "run").infer(&all(&["prediction", "probability"]));
     assert_eq!(reply.output("prediction")["shape"], json!([NODES, 2]));
     let logits = predicted(&sandbox, "--logits").into_iter();
-    assert_eq!(reply.reals("prediction"), Vec::from_iter(logits.clone().map(|z| f32::from(z > 0.0))));
+    assert_eq!(
+        reply.reals("prediction"),
+        Vec::from_iter(logits.clone().map(|z| f32::from(z > 0.0)))
+    );
     assert_close(
         &reply.reals("probability"),
         &Vec::from_iter(logits.map(|z| 1.0 / (1.0 + (-z).exp()))),

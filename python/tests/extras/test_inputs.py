@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torch_geometric.transforms as T
+from numpy.testing import assert_array_equal
+from torch_geometric.data import Data, HeteroData
+
+import halograph
+
+
+@pytest.fixture
+def tables(graph):
+    ids = np.array([f"é,{node:03}" for node in range(240)])
+    edges = pd.DataFrame(ids[graph["edge_index"].T], columns=["payer", "payee"])
+    risk = np.array(["=low", "mid", "NA"])[graph["y"]]
+    return edges, pd.DataFrame(
+        {"account": ids, "size": graph["x"][:, 0], "age": graph["x"][:, 1], "risk": risk}
+    )
+
+
+def test_pygs_data_in_both_forms_trains_as_its_arrays_do(graph):
+    expected = halograph.train(graph, directed=True, epochs=3).logits()
+    data = Data(**{name: torch.from_numpy(array) for name, array in graph.items()}).coalesce()
+    data.x.requires_grad_()
+    for form in (data, T.ToSparseTensor()(data)):
+        assert_array_equal(halograph.train(form, directed=True, epochs=3).logits(), expected)
+    with pytest.raises(TypeError, match="one kind of node"):
+        halograph.train(HeteroData())
+
+
+def test_tables_in_every_form_give_the_users_own_ids_and_classes(tables):
+    edges, nodes = tables
+    options = {"label": "risk", "epochs": 30}
+    run = halograph.train(edges=edges, nodes=nodes, **options)
+    table = run.table()
+    assert list(table) == ["id", "prediction", "probability"] and list(table.id) == list(
+        nodes.account
+    )
+    assert (run.predict() == nodes.risk).mean() > 0.9
+    indexed = nodes.set_index("account")
+    edges.to_csv("edges.csv", index=False)
+    for other in [
+        halograph.train((edges, indexed), **options),
+        halograph.train(
+            {"edges": edges.sample(frac=1, random_state=0), "nodes": indexed.rename_axis(None)},
+            **options,
+        ),
+        halograph.train(edges, nodes=nodes.set_index("account", drop=False), **options),
+        halograph.train(
+            edges="edges.csv", nodes=nodes.set_axis(range(240, 0, -1)), out="run", **options
+        ),
+    ]:
+        pd.testing.assert_frame_equal(other.table(), table)
+    later = run.table((edges, nodes.drop(columns="risk")[::-1]))
+    assert list(later.prediction) == list(table.prediction[::-1])
+
+
+@pytest.mark.parametrize("labels", [[30, -4, 7], [True, False, True], ["007", "7", "1"]], ids=str)
+def test_ids_and_labels_come_back_in_their_own_types(graph, labels):
+    order = np.random.default_rng(0).permutation(240)
+    wide = list(np.tile(graph["x"], 300))
+    nodes = pd.DataFrame({"vector": wide, "label": np.array(labels)[graph["y"]]}).iloc[order]
+    table = halograph.train(
+        (pd.DataFrame(graph["edge_index"].T), nodes), epochs=10, lr=0.001
+    ).table()
+    assert_array_equal(table.id, order, strict=True)
+    assert (table.prediction == nodes.label.to_numpy()).mean() > 0.9
+
+
+def test_the_cache_lets_go_of_tables_that_are_gone(tables):
+    for _ in range(3):
+        halograph.train(tables, epochs=0, label="risk")
+    assert len([entry for entry in Path("cache").glob("import-*") if entry.is_dir()]) == 1
+
+
+def test_a_fault_in_a_table_names_it(tables):
+    edges, nodes = tables
+    with pytest.raises(ValueError, match="^edges.csv line .* is not in nodes.csv"):
+        halograph.train((edges, nodes[1:]), label="risk")
+    with pytest.raises(TypeError, match="Series"):
+        halograph.train(tables, label=nodes.risk)

@@ -1,0 +1,186 @@
+"""The adjacency, parts and batches, against dense matrices."""
+
+import copy
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch_geometric.transforms as T
+from torch.testing import assert_close
+from torch_geometric.data import Data
+from torch_geometric.datasets import Planetoid
+from torch_geometric.nn.conv.gcn_conv import gcn_norm as pygs_gcn_norm
+
+import halograph.torch as ht
+
+FIXTURES = Path(__file__).parents[3] / "crates/graph/tests/fixtures/benchmarks"
+
+
+@pytest.fixture
+def dense():
+    """Directed and weighted, with self-loops and nodes without edges."""
+    torch.manual_seed(0)
+    matrix = torch.rand(150, 150) * (torch.rand(150, 150) < 0.03)
+    matrix[3, 3], matrix[-1], matrix[:, -1] = 0.5, 0, 0
+    return matrix
+
+
+def graph_of(dense):
+    data = Data(
+        x=torch.randn(len(dense), 4),
+        y=torch.arange(len(dense)),
+        adj_t=dense.to_sparse_csr(),
+        name="g",
+    )
+    return ht.permute(data, torch.arange(len(dense)), log=False)
+
+
+def test_the_stand_ins_do_what_torch_sparses_methods_do(dense):
+    data = graph_of(dense)
+    assert_close(data.adj_t.set_diag().to_dense(), dense.clone().fill_diagonal_(1))
+    assert_close(data.adj_t.to_symmetric().to_dense(), torch.maximum(dense, dense.T))
+    for same in (data.clone().to("cpu"), copy.deepcopy(data), pickle.loads(pickle.dumps(data))):
+        assert_close(same.adj_t.storage.rowcount(), (dense > 0).sum(1))
+    assert_close(data.adj_t.matmul(data.x), dense @ data.x)
+
+    looped = dense.clone().fill_diagonal_(1)
+    expected = looped / (looped.sum(1)[:, None] * looped.sum(1)).sqrt()
+    assert_close(ht.gcn_norm(data.adj_t).to_dense(), expected)
+    data.adj_t = pygs_gcn_norm(data.adj_t.set_diag(), add_self_loops=False)
+    assert_close(data.adj_t.to_dense(), expected)
+    assert data.adj_t.storage.rowcount()[-1] == 1
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_dropout_takes_edges_out_and_scales_only_weights(dense, weighted):
+    dense = dense if weighted else dense.ceil()
+    dropped = ht.dropout(dense.to_sparse_csr(), 0.25)
+    kept = dropped.to_dense() > 0
+    assert 0.7 < dropped.nnz() / (dense > 0).sum() < 0.8 and dropped.nnz() == kept.sum()
+    assert_close(dropped.to_dense()[kept], dense[kept] / (0.75 if weighted else 1))
+    assert_close(ht.dropout(dense.to_sparse_csr(), 0.25, training=False).to_dense(), dense)
+
+
+@pytest.mark.parametrize(
+    "options", [{"shuffle": True}, {"shuffle": True, "num_workers": 2, "bipartite": False}, None]
+)
+def test_each_batch_is_its_own_rows_of_the_permuted_matrix(dense, options):
+    perm, ptr = ht.metis(dense.to_sparse_csr(), 7, log=False)
+    data, dense = ht.permute(graph_of(dense), perm, log=False), dense[perm][:, perm]
+    assert torch.equal(data.y, perm) and len(ptr) == 8
+    loader = (
+        ht.SubgraphLoader(data, ptr, 3, **options)
+        if options
+        else ht.EvalSubgraphLoader(data, ptr, 3)
+    )
+    epochs = []
+    for _ in range(3):
+        epochs.append([])
+        for batch, size, n_id, offset, count in loader:
+            own, halo = n_id[:size].tolist(), n_id[size:].tolist()
+            assert own == [
+                node
+                for first, length in zip(offset, count, strict=True)
+                for node in range(first, first + length)
+            ]
+            assert halo == sorted(set(dense[own].nonzero()[:, 1].tolist()) - set(own))
+            expected = torch.nn.functional.pad(
+                dense[own][:, n_id], (0, 0, 0, 0 if loader.bipartite else len(halo))
+            )
+            assert_close(batch.adj_t.csr()[1], expected.to_sparse_csr().col_indices())
+            assert_close(batch.adj_t.to_dense(), expected)
+            assert torch.equal(batch.y, perm[n_id]) and batch.name == "g"
+            epochs[-1] += own
+    assert len(loader) == 3 and all(sorted(epoch) == list(range(150)) for epoch in epochs)
+    assert (epochs[0] == epochs[1] == epochs[2]) == (options is None)
+
+
+def test_what_cannot_be_batched_is_refused(dense):
+    data = graph_of(dense)
+    edges = Data(x=data.x, edge_index=dense.nonzero().T, edge_attr=dense[dense > 0])
+    damaged = torch.sparse_csr_tensor(
+        torch.tensor([0, 1, 1]), torch.tensor([5]), torch.ones(1), (2, 2), check_invariants=False
+    )
+    for call, error, cause in [
+        (lambda: ht.SubgraphLoader(data, torch.tensor([0, 70])), ValueError, "150 nodes"),
+        (lambda: ht.permute(data, torch.zeros(150).long()), ValueError, "once"),
+        (lambda: ht.permute(edges, torch.arange(150)), ValueError, "edge_attr"),
+        (lambda: ht.metis(edges.edge_index, 2), TypeError, "ToSparseTensor"),
+        (lambda: ht.metis(dense[:9].to_sparse(), 2), ValueError, "square"),
+        (lambda: list(ht.SubgraphLoader(damaged, torch.tensor([0, 2]))), ValueError, "range"),
+        (lambda: ht.get_data(".", "corra"), ValueError, "corra"),
+    ]:
+        with pytest.raises(error, match=cause):
+            call()
+
+
+def test_scores_and_masks():
+    logits = torch.tensor([[1.0, -1], [1, 2], [-1, -2]])
+    assert (
+        ht.compute_micro_f1(logits, torch.tensor([0, 0, 0]), torch.tensor([True, True, False]))
+        == 0.5
+    )
+    # Two are right, one is false, and two are missed.
+    assert ht.compute_micro_f1(logits, torch.tensor([[1, 1], [1, 0], [1, 0]])) == pytest.approx(
+        4 / 7
+    )
+    y = torch.arange(40) % 4 - 1
+    masks = torch.stack(ht.gen_masks(y, 2, 3, 6))
+    assert all(
+        (masks[:, y == label].sum(1) == torch.tensor([[2], [3], [5]])).all() for label in range(3)
+    )
+    assert (masks.sum(0) == (y >= 0)[:, None]).all() and (masks[..., 0] != masks[..., 1]).any()
+
+
+@pytest.mark.parametrize("name", ["Cora", "CiteSeer"])
+def test_planetoid_is_what_pyg_loads(real_data, name):
+    shutil.copytree(real_data / name.lower(), f"Planetoid/{name}/raw")
+    ours, features, classes = ht.get_data(".", name)
+    dataset = Planetoid(
+        "Planetoid", name, transform=T.Compose([T.NormalizeFeatures(), T.ToSparseTensor()])
+    )
+    assert (features, classes) == (dataset.num_features, dataset.num_classes)
+    theirs = dataset[0]
+    # CiteSeer has nodes without a label, which PyG puts in class 0.
+    ours.y.clamp_(min=0)
+    for key, expected in theirs:
+        assert_close(ours[key].to_dense(), expected.to_dense(), msg=key)
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "split"),
+    [
+        ("ogbn-arxiv", "ogbn_arxiv", 0),
+        ("CoauthorCS", "CS", 0),
+        ("wikics", "wikics", 0),
+        ("ppi", "ppi", 1),
+    ],
+)
+def test_other_benchmarks_are_what_their_own_loaders_gave(name, folder, split):
+    ours, *sizes = ht.data.get_ppi(FIXTURES, "val") if split else ht.get_data(FIXTURES, name)
+    theirs = {
+        key: torch.from_numpy(array)
+        for key, array in np.load(FIXTURES / f"{folder}-{split}.npz").items()
+    }
+    assert_close(ours.x, theirs["x"].float())
+    assert_close(
+        ours.y, theirs["y"].squeeze(1) if theirs["y"].dim() > 1 else theirs["y"], check_dtype=False
+    )
+    assert sizes[0] == ours.x.size(1) and (ours.adj_t.to_dense()[*theirs["edge_index"]] == 1).all()
+    if name == "CoauthorCS":
+        assert ours.train_mask.shape == (ours.num_nodes, 20)
+    elif split:
+        assert ours.val_mask.all()
+    else:
+        assert_close(ours.train_mask, theirs["train_mask"])
+
+
+def test_cluster_is_its_graphs_side_by_side():
+    one = {"x": torch.eye(3), "y": torch.arange(3), "edge_index": torch.tensor([[0], [2]])}
+    Path("SBM/CLUSTER/raw").mkdir(parents=True)
+    torch.save([[one, one]] * 3, "SBM/CLUSTER/raw/CLUSTER_v2.pt")
+    data, *sizes = ht.get_data(".", "CLUSTER")
+    assert sizes == [3, 3] and data.adj_t.to_dense().nonzero().tolist() == [[2, 0], [5, 3]]
