@@ -41,4 +41,4 @@ def test_a_wrong_call_changes_nothing():
         with pytest.raises(ValueError):
             History(*shape)
     with pytest.raises(RuntimeError, match="memory"):
-        History(2**31, 2**24)
+        History(2**31, 2**14)
