@@ -15,6 +15,10 @@ def as_array(values: Any) -> NDArray[Any]:
         values = dense.float() if str(dense.dtype) == "torch.bfloat16" else dense
     elif hasattr(values, "toarray"):
         values = values.toarray()
+    elif hasattr(values, "iloc") and (array := values.to_numpy()).dtype == object:
+        # pandas's nullable numbers come as objects.
+        kinds = {dtype.kind for dtype in np.ravel(values.dtypes)}
+        values = values.to_numpy(float, na_value=np.nan) if kinds <= set("biuf") else array
     return np.asarray(values)
 
 

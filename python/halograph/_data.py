@@ -2,7 +2,6 @@
 
 import errno
 import os
-import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import as_array
+from ._tables import column_name, is_in_memory, is_table, write_table
 
 ARRAYS = [
     "edge_index",
@@ -26,6 +26,7 @@ ARRAYS = [
     "val_mask",
     "test_mask",
 ]
+NAMING = ["source", "target", "weight", "id", "label", "features", "ignore", "split_column"]
 ROLES = ["train", "val", "test"]
 
 Words = dict[str, str | None]
@@ -59,12 +60,14 @@ def write(data: Any, settings: dict[str, Any], folder: Path) -> tuple[Path | Non
         data, settings = None, settings | dict(data)
 
     for key, value in settings.items():
-        if is_table(value) or key == "features" and getattr(value, "ndim", 0) == 2:
+        if is_in_memory(key, value):
             if data is not None:
-                raise TypeError(f"with {key} in memory, give edges=… in place of the data")
+                raise TypeError(
+                    f"{key} in memory needs edges=… in place of the data; arrays go in the data"
+                )
             folder.mkdir(exist_ok=True)
-            settings[key] = write_table(value, key, folder)
-    words = {key: word(key, value) for key, value in settings.items()}
+            settings[key] = write_table(value, key, folder, "id" in settings)
+    words = {key: word(key, value, folder.exists()) for key, value in settings.items()}
     if data is None:
         if folder.exists() and "edges" not in words:
             raise TypeError("tables need edges=…, also where those have not changed")
@@ -81,45 +84,26 @@ def existing(path: str | os.PathLike[str]) -> Path:
     return found
 
 
-def word(key: str, value: Any) -> str | None:
+def word(key: str, value: Any, has_tables: bool) -> str | None:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if (
-        isinstance(value, list | tuple)
-        or getattr(value, "ndim", 0) == 1
-        and key in ("features", "ignore", "label")
-    ):
-        if hasattr(value, "iloc"):
-            raise TypeError(f"{key} takes the names of columns, or a table, but not a Series")
-        return ",".join(map(str, value))
+    if key in NAMING and hasattr(value, "iloc"):
+        raise TypeError(f"{key} takes the names of columns, or a table, but not a Series")
+    if isinstance(value, list | tuple) or key in NAMING and getattr(value, "ndim", 0) == 1:
+        # Names match whatever their punctuation.
+        return ",".join(
+            str(word(key, item, has_tables)).replace(",", " " if key in NAMING else ",")
+            for item in value
+        )
     if getattr(value, "ndim", 0) or isinstance(value, Mapping | set):
         raise TypeError(f"{key} cannot be a {type(value).__name__}; arrays go in the data")
-    return None if value is None else str(value)
-
-
-def is_table(value: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
-
-
-def write_table(table: Any, key: str, folder: Path) -> str:
-    if not is_table(table):
-        np.save(folder / f"{key}.npy", as_array(table))
-        return f"{key}.npy"
-    table = table.copy(deep=False)
-    for name in table.columns[table.dtypes == np.dtype(object)].unique():
-        # NumPy prints long arrays with a gap.
-        table[name] = table[name].map(
-            lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell
-        )
-    is_named = any(name is not None and name not in table.columns for name in table.index.names)
-    # Row labels are no feature, but may be the ids. Those that only count say nothing.
-    are_ids = (
-        key != "edges"
-        and not any(table.index.names)
-        and not table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
+    return (
+        None
+        if value is None
+        else column_name(value)
+        if key in NAMING and has_tables
+        else str(value)
     )
-    table.to_csv(folder / f"{key}.csv", index=is_named or are_ids)
-    return f"{key}.csv"
 
 
 def write_graph(data: Any, folder: Path) -> None:

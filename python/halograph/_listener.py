@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -23,4 +25,6 @@ class Listener:
             warnings.warn(line, stacklevel=self.depth)
         elif line and self.verbose:
             print(line, flush=True)
-        return self.callback and epoch and self.callback(json.loads(epoch))
+        answer = self.callback(json.loads(epoch)) if self.callback and epoch else None
+        # What `file.write` returns is no request to stop.
+        return answer is True or answer is np.True_

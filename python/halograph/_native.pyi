@@ -14,6 +14,7 @@ _Bytes: TypeAlias = NDArray[np.uint8]
 
 __all__ = [
     "OWN_DATA",
+    "STATED_HEADER",
     "VERSION",
     "Collector",
     "History",
@@ -31,6 +32,7 @@ __all__ = [
 ]
 
 OWN_DATA: str
+STATED_HEADER: str
 VERSION: str
 
 def command(words: list[str]) -> int: ...

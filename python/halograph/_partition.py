@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import size
-from ._data import is_table, staged
+from ._data import staged
 from ._listener import Listener
+from ._tables import is_table
 
 
 def partition(

@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import re
 import shutil
 import tempfile
 import weakref
@@ -128,6 +129,23 @@ class Run:
                 shutil.copy(self._model, copy / MODEL)
             (copy / MODEL if is_model else copy).replace(target)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy cannot count on a temporary folder, so it takes the files along."""
+        files = (file for file in self.path.rglob("*") if file.is_file())
+        kept = self._temporary and {
+            file.relative_to(self.path): file.read_bytes() for file in files
+        }
+        return {**vars(self), "_temporary": kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if files := state["_temporary"]:
+            self._temporary = TemporaryFolder()
+            self.path, self._model = self._temporary.path, self._temporary.path / MODEL
+            for name, content in files.items():
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.path / name).write_bytes(content)
+
     def __repr__(self) -> str:
         val, test = ("None" if score is None else f"{score:.4f}" for score in (self.val, self.test))
         return f"Run(model={self._info['model']!r}, epochs={len(self.metrics)}, val={val}, test={test})"
@@ -156,7 +174,7 @@ class Run:
 
 
 def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
-    """Text becomes whole numbers or flags again if all that is `known` of its kind is such."""
+    """Text becomes numbers or flags again if all that is `known` of its kind is such."""
     if all(
         len(text) < 20
         and text.removeprefix("-").isdecimal()
@@ -165,6 +183,8 @@ def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
         for text in known
     ):
         return np.array(cells, np.int64)
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text) for text in known):
+        return np.array(cells, np.float64)
     if {text.lower() for text in known} <= {"true", "false"}:
         return np.array([text.lower() == "true" for text in cells])
     return np.array(cells, object)

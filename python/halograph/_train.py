@@ -28,7 +28,7 @@ def train(
             as `(edges, nodes)` or as the settings `edges` and `nodes`.
         out: The run's folder. Without it, the run lasts as long as the result, unless it is saved.
         resume: Continue the run in `out`, or start it if there is none.
-        callback: Gets a dict for each epoch. If it returns true, training ends there.
+        callback: Gets a dict for each epoch. If it returns `True`, training ends there.
         verbose: Print what the command prints.
         **settings: Those of `halograph train --help`, and `config` for a file of them.
     """

@@ -1,9 +1,10 @@
-//! Results go to standard output, and all else to standard error.
+//! Results go to standard output, and all else to standard error. Only rank 0 prints.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use halograph::Event;
+use halograph::cluster::Cluster;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub struct Console {
 impl Console {
     pub fn show(&mut self, event: Event, json: bool) {
         match event {
+            _ if !speaks() => {}
             Event::Note(note) => self.remark(note),
             Event::Warning(warning) => self.remark(format_args!("warning: {warning}")),
             Event::Started { epochs, .. } => {
@@ -53,7 +55,7 @@ impl Console {
 
     /// Prints a line of the results. If that fails the job goes on, as its files are worth more.
     pub fn result(&mut self, line: impl Display) {
-        if self.failed.is_none() {
+        if self.failed.is_none() && speaks() {
             self.failed = self.above_progress(|| writeln!(io::stdout(), "{line}")).err();
         }
     }
@@ -80,4 +82,14 @@ impl Console {
             None => print(),
         }
     }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.end_progress();
+    }
+}
+
+fn speaks() -> bool {
+    Cluster::current().ranks.leads()
 }

@@ -5,10 +5,14 @@
 mod args;
 mod console;
 mod interrupt;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod ranks;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 
+use halograph::cluster::Cluster;
 use halograph::{Event, TrainJob};
 use halograph_serve::Signal;
 
@@ -22,6 +26,21 @@ enum Failure {
     Interrupted(String),
 }
 
+impl Failure {
+    fn status(&self) -> u8 {
+        match self {
+            Failure::Other(_) => 1,
+            Failure::BadInput(_) => 2,
+            Failure::Interrupted(_) => interrupt::STATUS,
+        }
+    }
+
+    fn cause(&self) -> &str {
+        let (Failure::BadInput(cause) | Failure::Other(cause) | Failure::Interrupted(cause)) = self;
+        cause
+    }
+}
+
 impl From<halograph::Error> for Failure {
     fn from(error: halograph::Error) -> Failure {
         let kind = if error.is_bad_input() { Failure::BadInput } else { Failure::Other };
@@ -31,16 +50,12 @@ impl From<halograph::Error> for Failure {
 
 /// Runs the `words` after the program's name, and gives the exit status. Call it once in a process.
 pub fn main(words: Vec<OsString>) -> u8 {
-    let mut console = Console::default();
-    let (status, line) = match run(words, &mut console) {
-        Ok(()) => return 0,
-        Err(Failure::Other(cause)) => (1, format!("error: {cause}")),
-        Err(Failure::BadInput(cause)) => (2, format!("error: {cause}")),
-        Err(Failure::Interrupted(kept)) => (interrupt::STATUS, format!("interrupted: {kept}")),
+    let report = |failure: Failure| {
+        let kind = if let Failure::Interrupted(_) = failure { "interrupted" } else { "error" };
+        Console::default().remark(format_args!("{kind}: {}", failure.cause()));
+        failure.status()
     };
-    console.end_progress();
-    console.remark(line);
-    status
+    ranks::run(|| run(words, &mut Console::default()), report)
 }
 
 fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
@@ -48,7 +63,14 @@ fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
     if !matches!(command, Command::Serve(_)) {
         interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
     }
+    let ranks = Cluster::current().ranks;
     match command {
+        Command::Serve(_) if ranks.count() > 1 => {
+            return Err(Failure::BadInput(
+                "a server is one process; start it without mpirun".into(),
+            ));
+        }
+        Command::Import { .. } | Command::Info { .. } if !ranks.leads() => {}
         Command::Print(text) => console.result(text.trim_end()),
         Command::Train { job, json } => train(&job, json, console)?,
         Command::Plan { job, json } => {

@@ -36,6 +36,15 @@ impl Csr {
         Csr { offsets, columns, values: Some(values), width }
     }
 
+    /// A matrix of so many `rows`, in which these are the ascending `ids`, and all others empty.
+    pub fn spread(mut self, ids: &[u32], rows: usize) -> Csr {
+        let mut offsets = vec![0; rows + 1];
+        ids.iter().zip(&self.offsets[1..]).for_each(|(&id, &end)| offsets[id as usize + 1] = end);
+        (0..rows).for_each(|row| offsets[row + 1] = offsets[row + 1].max(offsets[row]));
+        self.offsets = offsets;
+        self
+    }
+
     /// Its rows, and then those of `below`.
     pub fn above(mut self, below: &Csr) -> Csr {
         let entries = self.columns.len();

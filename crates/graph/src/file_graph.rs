@@ -34,18 +34,20 @@ pub struct Block {
 }
 
 impl FileGraph {
-    /// Takes a [`Dataset`](crate::Dataset)'s edges by value, to free them.
+    /// Takes a [`Dataset`](crate::Dataset)'s edges by value, to free them. Only the rows of the new ids
+    /// in `kept` have entries.
     ///
     /// Each row is first appended to the stretch of the file where its band belongs. Then each
     /// band is read, put in order and written back. So all reads and writes are long.
     pub fn new(
         edges: SparseRows,
         partition: &Partition,
+        kept: Range<u32>,
         adjacency: Adjacency,
         room: &Room,
     ) -> Result<FileGraph> {
         let Partition { original, bounds, .. } = partition;
-        let layout = Layout::new(&edges, original, adjacency)?;
+        let layout = Layout::new(&edges, original, kept, adjacency)?;
         let graph = FileGraph {
             offsets: FileArray::scratch(&room.scratch)?,
             columns: FileArray::scratch(&room.scratch)?,

@@ -1,5 +1,7 @@
 //! The adjacency in memory, renumbered so that each part is a range.
 
+use std::ops::Range;
+
 use crate::layout::Layout;
 use crate::{Adjacency, Batcher, Csr, Partition, Result, Room, SparseRows};
 
@@ -16,21 +18,24 @@ pub struct Graph {
 
 impl Graph {
     /// Takes a [`Dataset`](crate::Dataset)'s edges by value, to free them. Where `room` cannot
-    /// hold them beside the result, they pass through scratch files.
+    /// hold them beside the result, they pass through scratch files. Only the rows of the new ids in
+    /// `kept` have entries.
     pub fn new(
         mut edges: SparseRows,
         symmetric: bool,
         partition: &Partition,
+        kept: Range<u32>,
         adjacency: Adjacency,
         room: &Room,
     ) -> Result<Graph> {
         let nodes = edges.rows();
+        let symmetric = symmetric && kept.len() == nodes;
         // The copy with its self-loops, and the partition and the layout.
         let beside = edges.bytes() as usize + 32 * nodes;
         if edges.in_memory().is_some() && edges.resident_bytes() + beside > room.bytes {
             edges = edges.to_files(room)?;
         }
-        let mut layout = Layout::new(&edges, &partition.original, adjacency)?;
+        let mut layout = Layout::new(&edges, &partition.original, kept, adjacency)?;
         let entries = layout.offsets[nodes] as usize;
         let (mut columns, mut values) =
             (vec![0; entries], layout.weights.then(|| vec![0.0; entries]));

@@ -39,6 +39,8 @@ impl Adjacency {
 /// What must be known of every node before any row can be finished.
 pub(crate) struct Layout {
     pub new_id: Vec<u32>,
+    /// The new ids whose rows are kept. All others are empty.
+    kept: Range<u32>,
     /// Of the finished rows.
     pub offsets: Vec<u64>,
     /// Whether the given weights are read.
@@ -48,7 +50,12 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(edges: &SparseRows, original: &[u32], adjacency: Adjacency) -> Result<Layout> {
+    pub fn new(
+        edges: &SparseRows,
+        original: &[u32],
+        kept: Range<u32>,
+        adjacency: Adjacency,
+    ) -> Result<Layout> {
         let nodes = edges.rows();
         assert_eq!(original.len(), nodes, "the partition is of another graph");
         let mut new_id = vec![0; nodes];
@@ -58,14 +65,22 @@ impl Layout {
         edges.scan(|band| {
             for old in band.rows() {
                 let new = new_id[old] as usize;
-                offsets[new + 1] =
-                    band.span(old).len() as u64 + u64::from(adjacency.adds_loop(band, old));
+                if kept.contains(&new_id[old]) {
+                    offsets[new + 1] =
+                        band.span(old).len() as u64 + u64::from(adjacency.adds_loop(band, old));
+                }
                 scales.iter_mut().for_each(|scales| scales[new] = adjacency.scale(band, old));
             }
             Ok(())
         })?;
         (0..nodes).for_each(|row| offsets[row + 1] += offsets[row]);
-        Ok(Layout { new_id, offsets, weights: adjacency.weighted && edges.has_values(), scales })
+        Ok(Layout {
+            new_id,
+            kept,
+            offsets,
+            weights: adjacency.weighted && edges.has_values(),
+            scales,
+        })
     }
 
     /// Whether finished rows have values.
@@ -77,7 +92,7 @@ impl Layout {
         self.offsets[new]..self.offsets[new + 1]
     }
 
-    /// Visits each row in the user's order: its new id, and its columns and weights, both in two
+    /// Visits each kept row in the user's order: its new id, and its columns and weights, both in two
     /// pieces. The second is the added self-loop, or empty. Columns are still the user's ids.
     pub fn scan(
         &self,
@@ -85,7 +100,7 @@ impl Layout {
         mut visit: impl FnMut(usize, [&[u32]; 2], [&[f32]; 2]) -> Result<()>,
     ) -> Result<()> {
         edges.scan(|band| {
-            band.rows().try_for_each(|old| {
+            band.rows().filter(|&old| self.kept.contains(&self.new_id[old])).try_for_each(|old| {
                 let (new, span) = (self.new_id[old] as usize, band.span(old));
                 let added = (self.offsets[new + 1] - self.offsets[new]) as usize - span.len();
                 let weights = band.values.map_or(&[][..], |weights| &weights[span]);

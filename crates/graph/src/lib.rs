@@ -11,7 +11,7 @@
 //! let data = Dataset::open("demo".as_ref(), false)?;
 //! let partition = Partition::new(&data, 8, Partitioner::Auto, &Room::unlimited())?;
 //! let adjacency = Adjacency { self_loops: true, norm: true, weighted: true };
-//! let graph = Graph::new(data.edges, data.symmetric, &partition, adjacency, &Room::unlimited())?;
+//! let graph = Graph::new(data.edges, data.symmetric, &partition, 0..3000, adjacency, &Room::unlimited())?;
 //! for parts in shuffled(partition.parts(), 2, 0, 0) {
 //!     let batch = graph.batches.batch(&parts);
 //!     let (own, halo) = batch.nodes.split_at(batch.own);
@@ -75,5 +75,6 @@ pub use rows::{Band, SparseRows};
 pub use scaling::{Normalization, Scaling};
 pub use sequences::Sequences;
 pub use stop::Stop;
+pub use table::STATED_HEADER;
 pub use tabular::Tables;
 pub use task::Task;

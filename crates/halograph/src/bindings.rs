@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-pub use halograph_graph::{Dataset, Partition, Stop, UNLABELLED};
+pub use halograph_graph::{Dataset, Partition, STATED_HEADER, Stop, UNLABELLED};
 use halograph_tensor::{Disk, Home, Place, Table};
 
 pub use crate::applied::OWN_DATA;

@@ -33,6 +33,8 @@ mod applied;
 #[doc(hidden)]
 pub mod bindings;
 mod checkpoint;
+#[doc(hidden)]
+pub mod cluster;
 mod collector;
 mod device;
 mod download;

@@ -11,6 +11,15 @@ pub(crate) fn free_disk(path: &Path) -> io::Result<u64> {
     fs4::available_space(path.ancestors().find(|above| above.exists()).unwrap_or(&path))
 }
 
+/// Those of the whole machine, whichever this process is bound to.
+pub(crate) fn cores() -> Option<usize> {
+    // SAFETY: it has no preconditions.
+    #[cfg(unix)]
+    return unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().ok();
+    #[cfg(not(unix))]
+    None
+}
+
 /// Hands freed memory back to the system. glibc would keep it, and it would count as resident.
 pub(crate) fn release_freed_memory() {
     // SAFETY: it has no preconditions, and touches no memory that is in use.

@@ -25,13 +25,14 @@ mod _native {
     #[pymodule_export]
     const OWN_DATA: &str = halograph::bindings::OWN_DATA;
     #[pymodule_export]
+    const STATED_HEADER: &str = halograph::bindings::STATED_HEADER;
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }
 
-/// The exception for an error.
+/// The exception for an error, with Python's words for the command's flags.
 fn raise(error: impl Into<halograph::Error>) -> PyErr {
-    match error.into() {
-        error if error.is_bad_input() => PyValueError::new_err(error.to_string()),
-        error => PyRuntimeError::new_err(error.to_string()),
-    }
+    let error = error.into();
+    let cause = error.to_string().replace("--resume", "resume=True").replace("--out", "out");
+    if error.is_bad_input() { PyValueError::new_err(cause) } else { PyRuntimeError::new_err(cause) }
 }

@@ -100,7 +100,12 @@ impl NewNodes {
             (Some(input), width) if matches!(input.shape[..], [_, given] if given == width) => {
                 Some(reals(input)?)
             }
-            (Some(input), width) => return Err(misshapen(input, format_args!("[n, {width}]"))),
+            (Some(input), width) => {
+                let of_tables = catalog.facts().contains_key("encoding");
+                let advice =
+                    if of_tables { " after the `encoding` in the model's metadata" } else { "" };
+                return Err(misshapen(input, format_args!("[n, {width}]{advice}")));
+            }
             (None, width) if width == 0 || catalog.makes_features() => None,
             (None, _) => return Err(missing("features")),
         };
@@ -177,7 +182,14 @@ fn misshapen(input: &Input, needed: impl std::fmt::Display) -> Refusal {
 
 /// A column counts as a list too.
 fn list<'a, 'b>(input: &'a Input<'b>) -> Result<&'a Input<'b>> {
-    if matches!(input.shape[..], [_] | [_, 1]) { Ok(input) } else { Err(misshapen(input, "[n]")) }
+    if matches!(input.shape[..], [_] | [_, 1]) {
+        return Ok(input);
+    }
+    let of_all = input.name == "neighbors";
+    Err(misshapen(
+        input,
+        if of_all { "[m], with neighbor_counts for several nodes" } else { "[n]" },
+    ))
 }
 
 fn nodes(input: &Input, Catalog { lookup, .. }: &Catalog) -> Result<Vec<u32>> {

@@ -31,6 +31,11 @@ impl Device {
         cuda::open(ordinal).map(Self::new)
     }
 
+    /// The NVIDIA GPUs that this process can see.
+    pub fn gpus() -> usize {
+        cuda::count().unwrap_or(0)
+    }
+
     /// What is known of the GPU, if this is one.
     pub fn gpu(&self) -> Option<&GpuInfo> {
         self.backend.gpu()

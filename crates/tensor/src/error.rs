@@ -42,6 +42,9 @@ pub enum Error {
 
     #[error("the GPU failed in {call}: {cause}")]
     Gpu { call: &'static str, cause: String },
+
+    #[error("rank {rank}: {cause}")]
+    Rank { rank: usize, cause: String },
 }
 
 impl Error {

@@ -1,6 +1,7 @@
 //! What this crate's tests share with those of the crates above it.
 
 pub use crate::cuda::{Emulator, compile_kernels};
+pub use crate::ranks::threads::on_ranks;
 use crate::{Device, Key};
 
 /// The first real GPU if `HALOGRAPH_TEST_GPU` is set, and otherwise an emulator with this seed.

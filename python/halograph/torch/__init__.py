@@ -10,7 +10,7 @@ from . import data, models
 from ._adjacency import dropout, gcn_norm
 from ._history import History
 from ._loader import EvalSubgraphLoader, SubgraphLoader
-from ._partition import metis, permute
+from ._partition import ToSparseTensor, metis, permute
 from ._scalable import ScalableGNN
 from .data import get_data
 from .utils import compute_micro_f1, gen_masks
@@ -20,6 +20,7 @@ __all__ = [
     "History",
     "ScalableGNN",
     "SubgraphLoader",
+    "ToSparseTensor",
     "compute_micro_f1",
     "data",
     "dropout",

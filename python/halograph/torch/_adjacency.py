@@ -29,11 +29,31 @@ class Adjacency(Tensor):
     def nnz(self) -> int:
         return len(self.col_indices())
 
+    def sparse_sizes(self) -> tuple[int, ...]:
+        return tuple(self.shape)
+
+    def sum(self, dim: int | None = None) -> Tensor:
+        """Dense. Along 1, it is the weighted in-degree."""
+        if dim is None:
+            return self.values().sum()
+        return scatter(self.values(), self.coo()[1 - dim % 2], 0, self.size(1 - dim % 2))
+
+    def t(self) -> "Adjacency":
+        row, col, value = self.coo()
+        return from_coo(col, row, value, self.shape[::-1])
+
     def has_value(self) -> bool:
         return bool((self.values() != 1).any())
 
     def set_value(self, value: Tensor | None, layout: str | None = None) -> "Adjacency":
         return from_csr(self.crow_indices(), self.col_indices(), value, self.shape)
+
+    def fill_value(self, value: float) -> "Adjacency":
+        return self.set_value(torch.full_like(self.values(), value))
+
+    def remove_diag(self) -> "Adjacency":
+        row, col, value = self.coo()
+        return from_coo(row[row != col], col[row != col], value[row != col], self.shape)
 
     def set_diag(self) -> "Adjacency":
         """With a self-loop of weight 1 at each node, in place of any that it has."""
@@ -65,6 +85,9 @@ class Adjacency(Tensor):
 
     def cuda(self, *args: Any, **kwargs: Any) -> "Adjacency":
         return adjacency(super().cuda(*args, **kwargs))
+
+    def detach(self) -> "Adjacency":
+        return adjacency(super().detach())
 
     def clone(self) -> "Adjacency":
         return adjacency(super().clone())

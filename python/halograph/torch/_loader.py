@@ -36,7 +36,7 @@ class SubgraphLoader:
     Args:
         bipartite: If false, each `adj_t` is square, with empty rows for the halo.
         num_workers: So many threads make batches ahead.
-        log, persistent_workers, pin_memory: These have no effect.
+        log, persistent_workers, pin_memory, prefetch_factor: These have no effect.
     """
 
     def __init__(
@@ -53,6 +53,7 @@ class SubgraphLoader:
         num_workers: int = 0,
         persistent_workers: bool = False,
         pin_memory: bool = False,
+        prefetch_factor: int | None = None,
     ) -> None:
         self.data, self.ptr = data, torch.as_tensor(ptr).cpu().long()
         self.batch_size, self.bipartite, self.num_workers = batch_size, bipartite, num_workers

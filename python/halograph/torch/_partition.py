@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
 
 from .._partition import cut
 from ._adjacency import Graph, from_coo, of_graph
@@ -59,9 +61,19 @@ def selected(data: Data, n_id: Tensor, nodes: int, adj_t: Tensor) -> Graph:
             raise ValueError(
                 f"{key} has a row for each edge, which batches cannot follow; set it to None"
             )
-        graph[key] = (
-            value.index_select(0, n_id.to(value.device))
-            if has_rows and len(value) == nodes
-            else value
-        )
+        if has_rows and len(value) == nodes:
+            value = value.index_select(0, n_id.to(value.device))
+        elif isinstance(value, np.ndarray) and value.shape[:1] == (nodes,):
+            value = value[n_id.cpu().numpy()]
+        elif isinstance(value, list) and len(value) == nodes:
+            value = [value[node] for node in n_id.tolist()]
+        graph[key] = value
     return graph
+
+
+class ToSparseTensor(BaseTransform):
+    """As PyG's, but its `adj_t` has the methods of torch-sparse's."""
+
+    def forward(self, data: Data) -> Graph:
+        matrix = of_graph(data)
+        return selected(data, torch.arange(matrix.size(0)), matrix.size(0), matrix)

@@ -27,6 +27,8 @@ def test_pygs_data_in_both_forms_trains_as_its_arrays_do(graph):
     data.x.requires_grad_()
     for form in (data, T.ToSparseTensor()(data)):
         assert_array_equal(halograph.train(form, directed=True, epochs=3).logits(), expected)
+    nullable = graph | {"x": pd.DataFrame(graph["x"]).convert_dtypes()}
+    assert_array_equal(halograph.train(nullable, directed=True, epochs=3).logits(), expected)
     with pytest.raises(TypeError, match="one kind of node"):
         halograph.train(HeteroData())
 
@@ -82,3 +84,31 @@ def test_a_fault_in_a_table_names_it(tables):
         halograph.train((edges, nodes[1:]), label="risk")
     with pytest.raises(TypeError, match="Series"):
         halograph.train(tables, label=nodes.risk)
+
+
+def test_what_pandas_knows_of_a_table_is_not_guessed_again(graph, capsys):
+    x, y = graph["x"], graph["y"]
+    nodes = pd.DataFrame(x).assign(
+        zip=pd.Categorical(np.array([10001, 94110, 60601])[y]),
+        code=np.array(["01001", "94110", "2"])[y],
+        note=np.array(["a\rb", "c\n", "d"])[y],
+        pair=[tuple(row[:2]) for row in x],
+        tensor=pd.Series(list(torch.from_numpy(x))),
+        wait=pd.to_timedelta(x[:, 0], "D"),
+    )
+    nodes[5] = y + 0.5
+    nodes.index = pd.Index(np.arange(240, dtype=np.float32) + 10**6, name="id")
+    edges = pd.DataFrame(graph["edge_index"].T + 10**6).astype(np.float32)
+    ids = {"train_ids": range(10**6, 10**6 + 90), "test_ids": nodes.index[200:].to_series()}
+    run = halograph.train((edges, nodes), label=5, task="classes", epochs=20, verbose=True, **ids)
+    # Five numbers, three kinds of three, two and five numbers, and a time.
+    assert "240 nodes" in (printed := capsys.readouterr().out) and "22 features" in printed
+    assert (run.predict() == y + 0.5).mean() > 0.9
+
+
+def test_a_column_that_may_be_mistaken_for_the_ids_is_warned_of(graph):
+    nodes = pd.DataFrame({"rank": np.arange(240)[::-1], "label": graph["y"]})
+    tables = pd.DataFrame(graph["edge_index"].T), nodes
+    with pytest.warns(UserWarning, match="id=None"):
+        halograph.train(tables, epochs=0)
+    assert list(halograph.train(tables, id=None, epochs=0).table().id) == list(range(240))

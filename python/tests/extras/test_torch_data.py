@@ -35,7 +35,8 @@ def graph_of(dense):
         adj_t=dense.to_sparse_csr(),
         name="g",
     )
-    return ht.permute(data, torch.arange(len(dense)), log=False)
+    data.numbers, data.array = data.y.tolist(), data.y.numpy()
+    return ht.ToSparseTensor()(data)
 
 
 def test_the_stand_ins_do_what_torch_sparses_methods_do(dense):
@@ -44,6 +45,11 @@ def test_the_stand_ins_do_what_torch_sparses_methods_do(dense):
     assert_close(data.adj_t.to_symmetric().to_dense(), torch.maximum(dense, dense.T))
     for same in (data.clone().to("cpu"), copy.deepcopy(data), pickle.loads(pickle.dumps(data))):
         assert_close(same.adj_t.storage.rowcount(), (dense > 0).sum(1))
+    assert_close(data.adj_t.remove_diag().t().to_dense(), dense.T.clone().fill_diagonal_(0))
+    assert_close(
+        [data.adj_t.sum(0), data.adj_t.fill_value(2).sum(dim=-1)],
+        [dense.sum(0), 2 * dense.ceil().sum(1)],
+    )
     assert_close(data.adj_t.matmul(data.x), dense @ data.x)
 
     looped = dense.clone().fill_diagonal_(1)
@@ -93,6 +99,7 @@ def test_each_batch_is_its_own_rows_of_the_permuted_matrix(dense, options):
             assert_close(batch.adj_t.csr()[1], expected.to_sparse_csr().col_indices())
             assert_close(batch.adj_t.to_dense(), expected)
             assert torch.equal(batch.y, perm[n_id]) and batch.name == "g"
+            assert batch.numbers == batch.array.tolist() == batch.y.tolist()
             epochs[-1] += own
     assert len(loader) == 3 and all(sorted(epoch) == list(range(150)) for epoch in epochs)
     assert (epochs[0] == epochs[1] == epochs[2]) == (options is None)

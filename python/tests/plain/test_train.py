@@ -1,6 +1,7 @@
 import gc
 import html
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -79,9 +80,11 @@ def test_a_saved_run_moves_with_its_data_and_an_unsaved_one_leaves_nothing(graph
     run.save("model.safetensors")
     with pytest.raises(FileExistsError):
         run.save("first")
+    pickled = pickle.dumps(run)
     del run
     gc.collect()
     assert not temporary.exists()
+    assert_array_equal(pickle.loads(pickled).logits(), logits)
 
     shutil.move("first", "moved")
     run, model = halograph.load("moved"), halograph.load("model.safetensors")
@@ -106,7 +109,7 @@ def test_a_callback_sees_each_epoch_on_this_thread_and_what_it_stops_can_resume(
 
     def callback(epoch):
         seen.append((epoch["epoch"], threading.current_thread()))
-        return epoch["epoch"] == 3
+        return epoch["epoch"] == 3 or "no request"
 
     stopped = halograph.train(graph, epochs=6, callback=callback, out="run")
     assert seen == [(epoch, threading.current_thread()) for epoch in (1, 2, 3)]

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::{Sandbox, json_lines, number};
 
 /// That folder, if it is set.
-fn real_data(name: &str) -> Option<PathBuf> {
+pub fn real_data(name: &str) -> Option<PathBuf> {
     let root = env::var_os("HALOGRAPH_TEST_DATA").map(|root| path::absolute(root).unwrap());
     if root.is_none() {
         // The test harness captures `eprintln!`, but not this.

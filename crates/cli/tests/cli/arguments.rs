@@ -78,3 +78,16 @@ fn help_has_examples_and_the_settings() {
     }
     assert!(sandbox.ok("train --help").0.contains("\n  loop=true "));
 }
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn without_mpi_it_refuses_to_be_one_of_several_ranks() {
+    let sandbox = Sandbox::new();
+    let run =
+        |ranks| sandbox.command("info demo").env("OMPI_COMM_WORLD_SIZE", ranks).output().unwrap();
+    assert!(run("1").status.success() && run("4").status.code() == Some(2));
+    assert!(
+        String::from_utf8_lossy(&run("4").stderr)
+            .contains("one of 4 ranks, but was built without MPI")
+    );
+}

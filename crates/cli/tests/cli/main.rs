@@ -14,6 +14,8 @@ mod inductive;
 mod info;
 mod models;
 mod predict;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod ranks;
 mod report;
 mod resume;
 mod runs;

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 const DELIMITERS: [u8; 5] = *b"\t;,| ";
 /// It stands for no separator.
 const UNIT_SEPARATOR: u8 = 0x1f;
+/// A first line after which nothing is guessed.
+pub const STATED_HEADER: &str = "# A header follows; commas part the fields";
 /// The rows among which a header with a usual name is looked for.
 const TITLE_ROWS: usize = 8;
 /// A longer cell is no column's name.
@@ -38,6 +40,8 @@ pub(super) struct Dialect {
 }
 
 type Cells = Vec<String>;
+/// With any header, and the first rows of data.
+type Start = (Dialect, Option<Cells>, Vec<Cells>);
 
 /// The first rows that are not blank, under one delimiter.
 struct Sample {
@@ -53,8 +57,10 @@ struct Sample {
 }
 
 impl Dialect {
-    /// Also gives any header, and the first rows of data.
-    pub fn of(path: &Path, hints: &Hints) -> Result<(Dialect, Option<Cells>, Vec<Cells>)> {
+    pub fn of(path: &Path, hints: &Hints) -> Result<Start> {
+        if let Some(stated) = Self::stated(path)? {
+            return Ok(stated);
+        }
         let Sample { delimiter, mut rows, next_lines, width, error, .. } =
             Sample::best(path, hints)?;
         // The file's own fault says more than a wrong guess from what came before it.
@@ -99,6 +105,16 @@ impl Dialect {
             [vec![String::new(); width.saturating_sub(names.len())], names].concat()
         });
         Ok((Dialect { delimiter, first_line, title_lines }, header, sample))
+    }
+
+    fn stated(path: &Path) -> Result<Option<Start>> {
+        let Sample { delimiter, mut rows, next_lines, error, .. } = Sample::read(path, b',')?;
+        if rows.len() < 2 || rows[0] != [STATED_HEADER] {
+            return Ok(None);
+        }
+        let (sample, dialect) =
+            (rows.split_off(2), Dialect { delimiter, first_line: next_lines[1], title_lines: 0 });
+        error.map_or(Ok(Some((dialect, rows.pop(), sample))), Err)
     }
 }
 

@@ -16,6 +16,7 @@ use self::cell::Mark;
 use self::day::Calendar;
 use self::dialect::Dialect;
 pub(crate) use self::dialect::Hints;
+pub use self::dialect::STATED_HEADER;
 use self::text::Records;
 pub(crate) use self::text::decoded;
 use crate::{Error, Result};

@@ -12,7 +12,14 @@ const GCN: Adjacency = Adjacency { self_loops: true, norm: true, weighted: true 
 fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> (Graph, Vec<u32>) {
     let room = Room::unlimited();
     let partition = Partition::new(data, parts, Partitioner::Auto, &room).unwrap();
-    let graph = Graph::new(data.edges.clone(), data.symmetric, &partition, adjacency, &room);
+    let graph = Graph::new(
+        data.edges.clone(),
+        data.symmetric,
+        &partition,
+        0..data.nodes() as u32,
+        adjacency,
+        &room,
+    );
     (graph.unwrap(), partition.original)
 }
 

@@ -68,12 +68,12 @@ proptest! {
         let bounds = (0..=parts).map(|part| (part * nodes / parts) as u32).collect();
         let partition = Partition { original, bounds, notes: Vec::new() };
 
-        let new = |edges, room| Graph::new(edges, data.symmetric, &partition, adjacency, room).unwrap();
+        let new = |edges, room| Graph::new(edges, data.symmetric, &partition, 0..nodes as u32, adjacency, room).unwrap();
         let unlimited = Room::unlimited();
         let (graph, tight) = (new(data.edges.clone(), &unlimited), new(data.edges.clone(), &room));
         assert_eq!((&tight.adjacency, &tight.transposed), (&graph.adjacency, &graph.transposed));
 
-        let files = FileGraph::new(data.edges.to_files(&room).unwrap(), &partition, adjacency, &room).unwrap();
+        let files = FileGraph::new(data.edges.to_files(&room).unwrap(), &partition, 0..nodes as u32, adjacency, &room).unwrap();
         let all = entries(&graph.adjacency);
         assert_eq!(files.entries(), all.len() as u64);
         for group in shuffled(parts, size, 0, 0) {

@@ -32,6 +32,7 @@ pub(super) struct Resident {
 /// Each batch is read as a small graph of its own.
 pub(super) struct InFiles {
     graph: FileGraph,
+    mean_degree: f64,
     original: Arc<[u32]>,
     features: Option<FeatureRows>,
     device: Device,
@@ -49,11 +50,11 @@ pub(super) struct Batch {
 type Batches = Box<dyn Iterator<Item = Result<Batch>>>;
 
 impl Edges {
-    /// `features` have the engine's ids. The batches of `frequent` may be made once.
+    /// `features` have the engine's ids, of which so many are this rank's `own`. The batches of `frequent` may be made once.
     pub fn resident(
         graph: Graph,
         features: Option<Csr>,
-        original: &[u32],
+        (original, own): (&[u32], usize),
         frequent: &[Vec<u32>],
         device: &Device,
         place: Place,
@@ -73,7 +74,7 @@ impl Edges {
         };
         Ok(Self::Resident(Arc::new(Resident {
             kept: kept.collect::<Result<_>>()?,
-            mean_degree: adjacency.columns.len() as f64 / original.len() as f64,
+            mean_degree: adjacency.columns.len() as f64 / own as f64,
             adjacency: upload(device, Some(place), adjacency, transposed)?,
             original: Matrix::stored(device, Place::Device, original, 1)?.into(),
             features: features.map(with_transpose).transpose()?,
@@ -85,15 +86,22 @@ impl Edges {
     pub fn in_files(
         graph: FileGraph,
         features: Option<FeatureRows>,
-        original: Arc<[u32]>,
+        (original, own): (Arc<[u32]>, usize),
         device: &Device,
     ) -> Self {
-        Self::InFiles(Arc::new(InFiles { graph, original, features, device: device.clone() }))
+        let mean_degree = graph.entries() as f64 / own as f64;
+        Self::InFiles(Arc::new(InFiles {
+            graph,
+            mean_degree,
+            original,
+            features,
+            device: device.clone(),
+        }))
     }
 
-    /// The batch of each group of parts. Only with `backward` can gradients be taken on them.
+    /// The batch of each group that has parts. Only with `backward` can gradients be taken on them.
     pub fn batches(&self, groups: Vec<Vec<u32>>, backward: bool) -> Result<Batches> {
-        let mut groups = groups.into_iter();
+        let mut groups = groups.into_iter().filter(|parts| !parts.is_empty());
         let files = match self.clone() {
             Self::Resident(graph) => {
                 return Ok(Box::new(groups.map(move |parts| graph.batch(&parts))));
@@ -155,8 +163,7 @@ impl InFiles {
     }
 
     fn batch(&self, read: Read) -> Result<Batch> {
-        let all = self.original.len();
-        standalone(read, all, self.graph.entries() as f64 / all as f64, &self.device)
+        standalone(read, self.original.len(), self.mean_degree, &self.device)
     }
 }
 

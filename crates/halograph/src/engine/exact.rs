@@ -27,9 +27,9 @@ impl Engine {
         for (layer, whole) in wholes.into_iter().enumerate().rev() {
             self.stage_backwards(layer, phase, whole, &mut total, &mut gradients)?;
         }
-        update(self, gradients)?;
+        self.learn(gradients, update)?;
         norms.iter().try_for_each(|used| used.track(&mut self.weights))?;
-        Ok(Some(f64::from(total.to_vec()?[0]) / self.labelled()?.terms as f64))
+        Ok(Some(self.summed(&total)? / self.labelled()?.terms as f64))
     }
 
     fn stage_forwards(
@@ -40,13 +40,13 @@ impl Engine {
     ) -> Result<WholeGraph> {
         let first_share = self.sketch.tensors + 1 + self.sketch.carry.len();
         let mut whole = WholeGraph { nodes: self.nodes(), norms: Vec::new(), first_share };
-        for site in 0..self.sketch.stages[layer].norms {
+        for (site, used) in self.sketch.clone().stages[layer].norms.iter().enumerate() {
             let mut uses = Vec::new();
             self.pass(Pass { whole: Some(&whole), ..Pass::plain(layer, phase) }, |mut ran| {
                 uses.push(ran.step.norms.swap_remove(site));
                 Ok(())
             })?;
-            let pooled = NormUse::pooled(&uses, &self.device)?;
+            let pooled = used.pooled(&uses, self.ranks(), &self.device)?;
             whole.norms.extend(pooled.moments.iter().map(|(moments, _)| (moments.clone(), None)));
             norms.push(pooled);
         }
@@ -75,6 +75,7 @@ impl Engine {
                     backward(ran, &mut unused)?.0.into_iter().skip(whole.first_share + 2 * site);
                 add_all(&mut shares, listed)
             })?;
+            self.ranks().sum_matrices(&self.device, &mut shares)?;
             // No gradient reaches a norm that the loss does not depend on.
             if let [Some(first), Some(second)] = shares {
                 whole.norms[site].1 = Some([first, second].map(Arc::new));

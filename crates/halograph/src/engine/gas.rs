@@ -13,7 +13,7 @@ use super::edges::Batch;
 use super::tables::{InputPulls, Tables};
 use super::{Engine, Sketch, Update};
 use crate::Result;
-use crate::nn::{Phase, Step};
+use crate::nn::{NormUse, Phase, Step};
 use crate::settings::Mode;
 
 /// The layers whose halo rows may be on their way at one time.
@@ -41,42 +41,81 @@ impl Engine {
         let (deferred, edge_dropout) =
             (self.config.mode == Mode::Deferred, self.config.edge_dropout);
         let phase = |number| Phase::Training { key: key.child(number), edge_dropout };
-        let (mut total, mut counted) = (Matrix::blank(&self.device, 1, 1)?, 0);
+        let (mut total, mut counted) = (Matrix::blank(&self.device, 1, 1)?, 0.0);
         let mut batches = self.edges.batches(groups.to_vec(), true)?;
         let mut next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
-        for number in 0.. {
-            let Some(ready) = next else { break };
-            let (nodes, terms) = (ready.batch.subgraph.nodes.clone(), ready.terms);
-            let tape = Tape::new(deferred || terms > 0);
-            let mut step = Step::new(&ready.batch.subgraph, &self.weights, phase(number), tape);
-            // With the mean batch's number of terms, an epoch's mean gradient is the whole graph's.
-            let mut divisor = terms as f32;
-            if deferred {
-                let batches = self.in_order.len() as f32;
-                divisor = self.labelled()?.terms as f32 / batches;
-                step.share = nodes.own() as f32 * batches / self.nodes() as f32;
-            }
-            let narrows = self.sketch.ends_row_by_row();
-            let logits = forward(&self.sketch, &mut step, &mut self.tables, ready, narrows)?;
-            // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
-            next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
-
-            let (tape, norms) = step.finish();
-            if tape.is_recording() {
-                let mut gradients = self.labelled()?.backward(tape, logits, divisor, &mut total)?;
-                let of_halos = gradients.split_off(self.sketch.tensors.min(gradients.len()));
-                for (table, grad) in self.tables.gradients.values_mut().zip(of_halos) {
-                    grad.map_or(Ok(()), |grad| {
-                        table.add(&nodes, nodes.count() - grad.rows(), grad)
-                    })?;
+        for number in 0..groups.len() as u64 {
+            // A rank whose batches have run out still serves rows, and takes part in the sums.
+            let ready = next.take();
+            let sizes =
+                ready.as_ref().map_or([0; 2], |it| [it.terms, it.batch.subgraph.nodes.own()]);
+            let [terms, rows] = self.ranks().totals(sizes.map(|size| size as f64))?;
+            let learns = deferred || terms > 0.0;
+            // With the mean step's number of terms, an epoch's mean gradient is the whole graph's.
+            let (divisor, rows) = match self.share.steps as f64 {
+                steps if deferred => {
+                    (self.labelled()?.terms as f64 / steps, self.nodes() as f64 / steps)
                 }
-                update(self, gradients)?;
+                _ => (terms, rows),
+            };
+            let (mut gradients, mut norms, mut nodes) = (Vec::new(), Vec::new(), None);
+            if let Some(ready) = ready {
+                nodes = Some(ready.batch.subgraph.nodes.clone());
+                let mut step = Step::new(
+                    &ready.batch.subgraph,
+                    &self.weights,
+                    phase(number),
+                    Tape::new(learns),
+                );
+                step.share = (sizes[1] as f64 / rows) as f32;
+                let narrows = self.sketch.ends_row_by_row();
+                let logits = forward(&self.sketch, &mut step, &mut self.tables, ready, narrows)?;
+                // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
+                next = batches.next().map(|batch| self.prepare(batch?, phase(0))).transpose()?;
+                let tape;
+                (tape, norms) = step.finish();
+                if learns {
+                    gradients =
+                        self.labelled()?.backward(tape, logits, divisor as f32, &mut total)?;
+                }
+            }
+            if learns {
+                self.defer(gradients.split_off(self.sketch.tensors.min(gradients.len())), nodes)?;
+                self.learn(gradients, update)?;
                 counted += terms;
             }
-            norms.iter().try_for_each(|used| used.track(&mut self.weights))?;
+            self.track(norms)?;
         }
-        let total = f64::from(total.to_vec()?[0]);
-        Ok((counted > 0).then(|| total / counted as f64))
+        let total = self.summed(&total)?;
+        Ok((counted > 0.0).then(|| total / counted))
+    }
+
+    /// Adds the gradients of a halo to their tables, once every rank has taken out its own nodes'.
+    fn defer(&mut self, of_halos: Vec<Option<Matrix>>, nodes: Option<Arc<NodeList>>) -> Result<()> {
+        if !self.tables.gradients.is_empty() {
+            self.ranks().wait()?;
+        }
+        for (table, grad) in self.tables.gradients.values_mut().zip(of_halos) {
+            if let Some((grad, nodes)) = grad.zip(nodes.as_ref()) {
+                table.add(nodes, nodes.count() - grad.rows(), grad)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the running moments toward those of the rows of all ranks.
+    fn track(&mut self, norms: Vec<NormUse>) -> Result<()> {
+        let mut own = norms.into_iter().filter(|used| used.tracked);
+        if self.ranks().count() == 1 {
+            return own.try_for_each(|used| used.track(&mut self.weights));
+        }
+        for used in
+            self.sketch.stages.iter().flat_map(|stage| &stage.norms).filter(|used| used.tracked)
+        {
+            used.pooled(own.next().as_slice(), &self.homes.ranks, &self.device)?
+                .track(&mut self.weights)?;
+        }
+        Ok(())
     }
 
     pub(super) fn prepare(&self, batch: Batch, phase: Phase) -> Result<Ready> {

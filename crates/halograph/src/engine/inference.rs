@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// Staleness is measured on this many nodes, so that no history is read a second time.
 const SAMPLE: usize = 2048;
 
-/// One row for each node.
+/// One row for each node. Ranks wait for each other before they drop it.
 pub(crate) struct Output<'a> {
     table: Table,
     renumbered: &'a [u32],
@@ -43,26 +43,31 @@ impl Engine {
     /// Each node's class, or `u32::MAX` where its logits are not finite.
     pub fn predict(&mut self) -> Result<Vec<u32>> {
         // They are fetched last, since a fetch waits for the device.
-        let (mut batches, mut classes) = (Vec::new(), vec![0; self.nodes()]);
+        let (mut batches, mut classes) = (Vec::new(), vec![0.0; self.nodes()]);
         let last = self.sketch.last();
         self.infer(|stage, rows| {
             batches.extend((stage > last).then(|| rows.argmax()).transpose()?);
             Ok(())
         })?;
-        let mut users = self.original.iter();
+        let mut users = self.original[self.homes.own().start as usize..].iter();
         for batch in batches {
             batch
                 .to_vec()?
                 .into_iter()
                 .zip(&mut users)
-                .for_each(|(class, &user)| classes[user as usize] = class);
+                .for_each(|(class, &user)| classes[user as usize] = class as f32);
         }
-        Ok(classes)
+        // Every class is exact as a float, and the way back saturates at `u32::MAX`.
+        self.ranks().sum(&mut classes)?;
+        Ok(classes.into_iter().map(|class| class as u32).collect())
     }
 
     /// N × classes.
     pub fn logits(&mut self) -> Result<Vec<f32>> {
-        self.output(false)?.to_vec()
+        let (ranks, output) = (self.ranks().clone(), self.output(false)?);
+        let values = output.to_vec()?;
+        ranks.wait()?;
+        Ok(values)
     }
 
     /// The logits, or the last hidden `embeddings`.
@@ -129,8 +134,9 @@ impl Engine {
                 uses.extend(ran.step.finish().1.into_iter().filter(lacks));
                 Ok(())
             })?;
-            if !uses.is_empty() {
-                NormUse::pooled(&uses, &self.device)?.replace_running(&mut self.weights)?;
+            if let Some(used) = self.sketch.stages[layer].norms.iter().find(|used| lacks(used)) {
+                used.pooled(&uses, self.ranks(), &self.device)?
+                    .replace_running(&mut self.weights)?;
             }
             self.pass(Pass::plain(layer, Phase::Evaluation), |mut ran| ran.store(layer))?;
         }

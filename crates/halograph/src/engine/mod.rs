@@ -3,6 +3,8 @@
 //! Nodes are renumbered in here, so that a part is a range. Every id and row that comes in or goes
 //! out is in the user's order. `full` is `gas` on a graph of one part. Where the plan puts the graph
 //! and the tables changes no bit of any result.
+//!
+//! On several ranks, each has an engine with its share of the parts, and all make the same calls.
 
 mod edges;
 mod exact;
@@ -11,6 +13,7 @@ mod gas;
 mod inference;
 mod pass;
 mod probe;
+mod share;
 mod sketch;
 mod state;
 mod tables;
@@ -21,16 +24,16 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches, in_order,
-    shuffled,
+    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
 };
-use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place};
+use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place, Ranks};
 
 use self::edges::Edges;
 pub use self::frozen::Answers;
 pub(crate) use self::frozen::{Frozen, NewRows};
 pub(crate) use self::inference::Output;
 pub(crate) use self::probe::row_bytes;
+use self::share::{Share, first_part};
 pub(crate) use self::sketch::Sketch;
 use self::tables::{Homes, Tables};
 use self::targets::Labelled;
@@ -47,6 +50,7 @@ pub(crate) struct Site<'a> {
     /// For laying out the graph, and for scratch files.
     pub room: &'a Room,
     pub placement: Placement,
+    pub ranks: Ranks,
 }
 
 pub(crate) struct Engine {
@@ -60,7 +64,8 @@ pub(crate) struct Engine {
     /// Where each part starts, and the last one ends.
     bounds: Vec<u32>,
     batch_size: usize,
-    /// Batches that hold each node once, in the order of the nodes.
+    share: Share,
+    /// [`Share::in_order`].
     in_order: Vec<Vec<u32>>,
     edges: Edges,
 
@@ -90,12 +95,16 @@ impl Engine {
         config: &Config,
     ) -> Result<(Self, Labels)> {
         let Dataset { edges, symmetric, features, sequences, labels, .. } = data;
-        let (Batches { partition, batch_size }, Site { device, host, room, placement }) =
+        let (Batches { partition, batch_size }, Site { device, host, room, placement, ranks }) =
             (batches, site);
-        let (original, in_order) =
-            (Arc::<[u32]>::from(&partition.original[..]), in_order(partition.parts(), batch_size));
+        let (original, parts) = (Arc::<[u32]>::from(&partition.original[..]), partition.parts());
+        let share = Share::new(parts, batch_size, &ranks);
+        let in_order = share.in_order();
         let disk = placement.uses_files().then(|| Disk::new(&room.scratch, host)).transpose()?;
-        let homes = Homes { placement, nodes: original.len(), device: device.clone(), disk };
+        let bounds = (0..=ranks.count())
+            .map(|rank| partition.bounds[first_part(rank, parts, &ranks)])
+            .collect();
+        let homes = Homes { placement, ranks, bounds, device: device.clone(), disk };
 
         let adjacency = models::adjacency(config)?;
         let held = features.resident_bytes()
@@ -104,20 +113,36 @@ impl Engine {
         let room = &Room { bytes: room.bytes.saturating_sub(held), ..room.clone() };
         let edges = match homes.placement.of(Item::Graph) {
             Spot::File => {
-                let graph = FileGraph::new(edges, &partition, adjacency, room)?;
+                let graph = FileGraph::new(edges, &partition, homes.own(), adjacency, room)?;
                 Edges::in_files(
                     graph,
                     features.is_sparse().then(|| features.clone()),
-                    original.clone(),
+                    (original.clone(), homes.own().len()),
                     device,
                 )
             }
             spot => {
-                let graph = Graph::new(edges, symmetric, &partition, adjacency, room)?;
-                let sparse =
-                    features.is_sparse().then(|| features.gather_sparse(&original)).transpose()?;
+                let graph = Graph::new(edges, symmetric, &partition, homes.own(), adjacency, room)?;
+                let sparse = features
+                    .is_sparse()
+                    .then(|| {
+                        let mut read = graph.batches.batch(&in_order.concat()).nodes;
+                        read.sort_unstable();
+                        let rows = features.gather_sparse(&Vec::from_iter(
+                            read.iter().map(|&id| original[id as usize]),
+                        ));
+                        rows.map(|rows| rows.spread(&read, original.len()))
+                    })
+                    .transpose()?;
                 let place = if spot == Spot::Device { Place::Device } else { Place::Host };
-                Edges::resident(graph, sparse, &original, &in_order, device, place)?
+                Edges::resident(
+                    graph,
+                    sparse,
+                    (&original, homes.own().len()),
+                    &in_order,
+                    device,
+                    place,
+                )?
             }
         };
         let given = homes.given(&features, sequences.as_ref(), &original)?;
@@ -144,6 +169,7 @@ impl Engine {
             renumbered,
             bounds,
             batch_size,
+            share,
             in_order,
             edges,
             homes,
@@ -154,6 +180,10 @@ impl Engine {
 
     fn nodes(&self) -> usize {
         self.original.len()
+    }
+
+    pub fn ranks(&self) -> &Ranks {
+        &self.homes.ranks
     }
 
     pub fn batches(&self) -> Batches {
@@ -174,7 +204,7 @@ impl Engine {
 
     /// Gives the mean loss of the training nodes that ran, if any did.
     pub fn train_epoch(&mut self, epoch: u64) -> Result<Option<f64>> {
-        let mut groups = shuffled(self.bounds.len() - 1, self.batch_size, self.seed, epoch);
+        let mut groups = self.share.shuffled(self.seed, epoch);
         groups
             .truncate(self.config.max_steps.map_or(usize::MAX, |steps| self.in_our_batches(steps)));
         self.train_on(&groups, Key::new(self.seed).child(DROPOUT).child(epoch), &mut Self::descend)
@@ -184,7 +214,7 @@ impl Engine {
     fn in_our_batches(&self, steps: usize) -> usize {
         let (parts, batch_size) =
             choose_batches(self.nodes(), self.config.num_parts, self.config.batch_size);
-        let ours = self.in_order.len();
+        let ours = self.share.steps;
         let wished = parts.div_ceil(batch_size).min(ours);
         (steps * ours).div_ceil(wished)
     }
@@ -196,6 +226,18 @@ impl Engine {
             Mode::Exact => self.run_exactly(key, update),
             Mode::Gas | Mode::Deferred | Mode::Full => self.run_batches(groups, key, update),
         }
+    }
+
+    /// Gives `update` the sums over all ranks of the weights' gradients.
+    fn learn(&mut self, mut gradients: Vec<Option<Matrix>>, update: Update) -> Result<()> {
+        gradients.resize_with(self.sketch.tensors, || None);
+        self.ranks().sum_matrices(&self.device, &mut gradients)?;
+        update(self, gradients)
+    }
+
+    /// The sum over all ranks of the one value in `total`.
+    fn summed(&self, total: &Matrix) -> Result<f64> {
+        Ok(self.ranks().totals([total.to_vec()?[0].into()])?[0])
     }
 
     fn descend(&mut self, gradients: Vec<Option<Matrix>>) -> Result<()> {

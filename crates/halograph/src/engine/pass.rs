@@ -113,7 +113,7 @@ impl Engine {
             let (tables, labelled) = (&mut self.tables, self.labelled.as_ref());
             visit(Ran { batch, step, layer: out, logits, grad, tables, sketch, labelled })?;
         }
-        Ok(())
+        Ok(self.ranks().wait()?)
     }
 
     fn load(&self, pass: Pass, batch: Batch) -> Result<Loaded> {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use halograph_graph::{Csr, Dataset, Features, Labels, Partition, Room, Sequences};
-use halograph_tensor::{Device, Key};
+use halograph_tensor::{Device, Key, Ranks};
 
 use super::{Engine, Site, Sketch};
 use crate::Result;
@@ -50,6 +50,7 @@ pub(crate) fn row_bytes(
         host: cpu,
         room: &Room::unlimited(),
         placement: Placement::resident(items),
+        ranks: Ranks::default(),
     };
     let (mut engine, labels) = Engine::new(data, batches, sketch, site, config)?;
     engine.set_labels(&labels.of_node, &all)?;

@@ -7,7 +7,7 @@ use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Sequences, Shape, Spa
 
 use crate::Result;
 use crate::models::Ends;
-use crate::nn::{Inputs, Layout, Phase, Stages, Step, Subgraph, Weights};
+use crate::nn::{Inputs, Layout, NormUse, Phase, Stages, Step, Subgraph, Weights};
 use crate::settings::{Config, Mode};
 
 /// A model, and its needs. Its steps are pure, so these are the same on every batch.
@@ -30,8 +30,8 @@ pub(crate) struct Sketch {
 
 /// The encoder, or one layer with `encode` if it is the first and `readout` if it is the last.
 pub(crate) struct Stage {
-    /// The uses of batch norm in training.
-    pub norms: usize,
+    /// The uses of batch norm in training, on the two nodes.
+    pub norms: Vec<NormUse>,
     /// The entries of the carry that it adds, and the earlier ones that it reads.
     pub keeps: Range<usize>,
     pub reads: Vec<usize>,
@@ -73,7 +73,7 @@ impl Sketch {
                 }
                 let reads = (0..kept).filter(|entry| step.read.contains(entry)).collect();
                 step.read.clear();
-                let norms = step.norms.drain(..).count();
+                let norms = std::mem::take(&mut step.norms);
                 stages.push(Stage { norms, keeps: kept..step.carry.len(), reads });
             }
             (*aggregates, recurrences) = (step.aggregates_features, step.recurrences);
@@ -98,7 +98,7 @@ impl Sketch {
 
     /// Whether the last stage may run on the training nodes alone.
     pub fn ends_row_by_row(&self) -> bool {
-        self.stages[self.last()].norms == 0
+        self.stages[self.last()].norms.is_empty()
     }
 
     /// For each history, the layer after which its table of gradients is named. `exact` needs only

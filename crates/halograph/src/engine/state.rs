@@ -56,8 +56,9 @@ impl Engine {
         Ok(())
     }
 
-    /// Reads what [`Self::save_pending`] wrote.
+    /// Reads what [`Self::save_pending`] wrote, and keeps this rank's rows.
     fn load_pending(&mut self, from: &mut dyn Read) -> io::Result<()> {
+        let own = self.homes.own();
         for table in
             self.tables.gradients.values_mut().filter(|_| self.config.mode == Mode::Deferred)
         {
@@ -66,7 +67,10 @@ impl Engine {
                 let mut words = vec![[0; 4]; band.len() * width];
                 from.read_exact(words.as_flattened_mut())?;
                 let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
-                table.write(band.start, &values).map_err(io::Error::other)?;
+                let [start, end] =
+                    [own.start, own.end].map(|id| (id as usize).clamp(band.start, band.end));
+                let kept = &values[(start - band.start) * width..(end - band.start) * width];
+                table.write(start, kept).map_err(io::Error::other)?;
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use halograph_graph::FeatureRows;
 use halograph_tensor::{
-    Block, Device, Disk, Dtype, Home, Place, Pull, Sequences, Table, Tape, Var,
+    Block, Device, Disk, Dtype, Home, Place, Pull, Ranks, Sequences, Table, Tape, Var,
 };
 
 use super::Sketch;
@@ -40,7 +40,9 @@ pub(super) struct Given {
 /// Makes tables.
 pub(super) struct Homes {
     pub placement: Placement,
-    pub nodes: usize,
+    pub ranks: Ranks,
+    /// Where each rank's nodes start, and the last one's end.
+    pub bounds: Arc<[u32]>,
     pub device: Device,
     /// Present if anything is in files.
     pub disk: Option<Arc<Disk>>,
@@ -53,7 +55,12 @@ impl Homes {
             (Spot::Device, _) => Home::Memory(Place::Device),
             _ => Home::Memory(Place::Host),
         };
-        Ok(Table::at(&self.device, &home, dtype, self.nodes, width)?)
+        Ok(Table::spread(&self.device, &home, dtype, (&self.ranks, &self.bounds), width)?)
+    }
+
+    /// This rank's nodes.
+    pub fn own(&self) -> Range<u32> {
+        self.bounds[self.ranks.rank()]..self.bounds[self.ranks.rank() + 1]
     }
 
     /// Those that the plan lists, in the order of `original`.
@@ -77,7 +84,9 @@ impl Homes {
     fn filled(&self, item: Item, features: &FeatureRows, original: &[u32]) -> Result<Table> {
         let (width, mut values) = (features.width(), Vec::new());
         let mut table = self.table(item, Dtype::F32, width)?;
-        for band in bands(self.nodes, width) {
+        let first = self.own().start as usize;
+        for band in bands(self.own().len(), width).map(|band| first + band.start..first + band.end)
+        {
             values.resize(band.len() * width, 0.0);
             features.gather_dense(&original[band.clone()], &mut values)?;
             table.write(band.start, &values)?;

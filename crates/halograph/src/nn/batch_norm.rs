@@ -1,4 +1,4 @@
-use halograph_tensor::{Device, Matrix, Moments, Norm, Over};
+use halograph_tensor::{Device, Matrix, Moments, Norm, Over, Ranks};
 
 use super::{Group, Init, Layout, NormUse, Rows, Step, WeightId, Weights};
 use crate::Result;
@@ -8,6 +8,7 @@ const MOMENTUM: f32 = 0.1;
 /// `torch.nn.BatchNorm1d` with its defaults. In training it covers the rows at hand.
 #[derive(Clone, Copy)]
 pub struct BatchNorm {
+    width: usize,
     weight: WeightId,
     bias: WeightId,
     running_mean: WeightId,
@@ -21,6 +22,7 @@ impl BatchNorm {
             layout.add(format!("{name}.{part}"), &[width], Init::Constant(value), group)
         };
         Self {
+            width,
             weight: add("weight", 1.0),
             bias: add("bias", 0.0),
             running_mean: add("running_mean", 0.0),
@@ -53,13 +55,13 @@ impl BatchNorm {
 }
 
 impl NormUse {
-    /// One use on all the rows of some `uses` of one norm, of which there is at least one.
-    pub fn pooled(uses: &[Self], device: &Device) -> Result<Self> {
+    /// A use like this one, on all the rows of the `uses` of its norm on all `ranks`.
+    pub fn pooled(&self, uses: &[Self], ranks: &Ranks, device: &Device) -> Result<Self> {
         let batches = Vec::from_iter(uses.iter().filter_map(|used| used.moments.as_ref()));
-        let rows: usize = batches.iter().map(|batch| batch.1).sum();
-        let mut sums = vec![[0.0; 2]; batches[0].0.mean.cols()];
+        let [rows] = ranks.totals([batches.iter().map(|batch| batch.1 as f64).sum()])?;
+        let mut sums = vec![[0.0; 2]; self.norm.width];
         for (Moments { mean, variance }, count) in batches {
-            let share = *count as f64 / rows as f64;
+            let share = *count as f64 / rows;
             for ((sum, mean), variance) in
                 sums.iter_mut().zip(mean.to_vec()?).zip(variance.to_vec()?)
             {
@@ -67,6 +69,7 @@ impl NormUse {
                 sum[1] += share * (f64::from(variance) + f64::from(mean).powi(2));
             }
         }
+        ranks.sum_wide(sums.as_flattened_mut())?;
         let row = |value: fn(&[f64; 2]) -> f64| {
             Matrix::new(
                 device,
@@ -77,7 +80,7 @@ impl NormUse {
         let (mean, variance) =
             (row(|sum| sum[0])?, row(|[mean, square]| (square - mean * mean).max(0.0))?);
         let moments = Moments { mean: mean.into(), variance: variance.into() };
-        Ok(Self { moments: Some((moments, rows)), ..uses[0] })
+        Ok(Self { moments: Some((moments, rows as usize)), ..*self })
     }
 
     /// Sets the running moments to these. The variance is biased, as in a norm that keeps none.

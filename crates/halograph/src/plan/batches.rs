@@ -24,7 +24,11 @@ impl Planner<'_> {
     ) -> Result<(Batches, Parts)> {
         let (mut count, most) = (self.first_count(), self.most_parts());
         for attempt in 1.. {
-            let partition = cut(count)?;
+            let partition = cut(if self.num_parts.is_firm {
+                count
+            } else {
+                count.next_multiple_of(self.ranks)
+            })?;
             let parts = measure(&partition)?;
             let batch_size = self.batch_size_for(&parts);
             let is_last = self.num_parts.is_firm || count >= most || attempt == CUTS;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use halograph_graph::Room;
 
 use super::Bytes;
+use crate::cluster::Cluster;
 use crate::settings::Config;
 use crate::{Error, Result, machine};
 
@@ -31,13 +32,19 @@ impl Budget {
     /// Call it before any data is read, on the job's threads.
     pub fn new(config: &Config) -> Self {
         let (held, threads) = (machine::resident_memory(), rayon::current_num_threads() as u64);
+        let cluster = Cluster::current();
         // The rest of what is free stays with the system, whose cache serves the scratch files.
-        let total = config.memory.unwrap_or_else(|| held + machine::available_memory() / 8 * 7);
+        let total = config.memory.unwrap_or_else(|| {
+            held + machine::available_memory() / 8 * 7 / (1 + cluster.neighbours as u64)
+        });
         let moved = env::var_os("HALOGRAPH_CACHE").filter(|folder| !folder.is_empty());
         let cache = moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")));
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
-        let overhead = held.next_multiple_of(STEP) + RESERVE.0 + RESERVE.1 * threads;
+        let overhead = held.next_multiple_of(STEP)
+            + RESERVE.0
+            + RESERVE.1 * threads
+            + cluster.ranks.buffer_bytes() as u64;
         Self { total, is_set: config.memory.is_some(), overhead, cache, scratch }
     }
 

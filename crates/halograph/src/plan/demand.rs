@@ -96,6 +96,11 @@ impl Size {
         (16 + self.sequence_bytes()) * self.nodes + edges + self.feature_bytes
     }
 
+    /// Sparse features are kept transposed too.
+    pub fn sparse_bytes(&self) -> u64 {
+        if self.sparse { 2 * self.feature_bytes } else { 0 }
+    }
+
     /// Of one node.
     fn sequence_bytes(&self) -> u64 {
         4 * self.sequence_shape.iter().product::<usize>() as u64
@@ -225,8 +230,8 @@ fn items(
     let table = |width: usize| 4 * size.nodes * width as u64;
     let valued = models::kind(&config.model)?.weighted && (size.weighted || config.norm);
     let adjacency = 8 * size.nodes + (size.entries + size.nodes) * if valued { 8 } else { 4 };
-    // Sparse features are kept transposed too, and the parts' halos are listed.
-    let beside = if size.sparse { 2 * size.feature_bytes } else { 0 } + size.entries / 2;
+    // The parts' halos are listed.
+    let beside = size.sparse_bytes() + size.entries / 2;
     let mut items = vec![(Item::Graph, adjacency * if size.symmetric { 1 } else { 2 } + beside)];
 
     let dtype = config.history_dtype;

@@ -27,8 +27,10 @@ impl Planner<'_> {
         [true, false].into_iter().find_map(|resident| {
             let needs = self.needs(parts, batch_size, resident);
             let device = self.device.unwrap_or(0).checked_sub(needs.device)?;
-            let placement = self.fill(device, self.host.checked_sub(needs.host())?);
-            let holds = !resident || placement.0.iter().all(|placed| placed.2 == Spot::Device);
+            let placement = self.fill(parts, device, self.host.checked_sub(needs.host())?);
+            let is_resident =
+                self.ranks == 1 && placement.0.iter().all(|placed| placed.2 == Spot::Device);
+            let holds = !resident || is_resident;
             holds.then(|| self.around(placement, parts, batch_size, &needs))
         })
     }
@@ -38,7 +40,7 @@ impl Planner<'_> {
         self.fit(parts, batch_size).unwrap_or_else(|| {
             let needs = self.needs(parts, batch_size, false);
             self.around(
-                self.fill(0, self.host.saturating_sub(needs.host())),
+                self.fill(parts, 0, self.host.saturating_sub(needs.host())),
                 parts,
                 batch_size,
                 &needs,
@@ -71,8 +73,9 @@ impl Planner<'_> {
         self.needs(parts, batch_size, false).lists
     }
 
-    /// A batch of typical parts that share no neighbours.
+    /// One rank's batch of typical parts that share no neighbours.
     fn batch(&self, parts: &Parts, batch_size: usize) -> PartSize {
+        let batch_size = batch_size.div_ceil(self.ranks);
         let (Size { nodes, entries, .. }, part) = (self.demand.size, parts.typical);
         let own = (part.own * batch_size).min(nodes as usize);
         let halo = (part.halo * batch_size).min(nodes as usize - own);
@@ -119,11 +122,30 @@ impl Planner<'_> {
         Plan { placement, pool, memory, batch: self.batch(parts, batch_size), paged }
     }
 
+    /// The most that one rank holds of an item of so many `bytes`.
+    fn held(&self, parts: &Parts, item: Item, bytes: u64) -> u64 {
+        let (size, count) = (&self.demand.size, parts.count.div_ceil(self.ranks) as f64);
+        let share = |of_part: u64, of_all: u64| {
+            (bytes as f64 * (count * of_part as f64 / of_all as f64).min(1.0)) as u64
+        };
+        match item {
+            _ if self.ranks == 1 => bytes,
+            // Its rows are kept both ways, with offsets for all nodes, and with its halo's sparse features.
+            Item::Graph => {
+                2 * share(parts.typical.entries + parts.hub.entries + 1, size.entries + 1)
+                    + 16 * size.nodes
+                    + size.sparse_bytes()
+            }
+            _ => share((parts.typical.own + parts.hub.own) as u64, size.nodes),
+        }
+    }
+
     /// Gives each item in turn the fastest spot that has room for it.
-    fn fill(&self, mut device: u64, mut host: u64) -> Placement {
+    fn fill(&self, parts: &Parts, mut device: u64, mut host: u64) -> Placement {
         // The graph and the features are laid out while the data set still holds its memory.
         let mut while_building = self.host.saturating_sub(self.demand.size.held);
         let items = self.demand.items.iter().map(|&(item, bytes)| {
+            let bytes = self.held(parts, item, bytes);
             let wish = if matches!(item, Item::History(_)) {
                 self.config.history_place
             } else {

@@ -86,6 +86,8 @@ pub(crate) struct Planner<'a> {
     /// The bytes that batches, the graph and tables may take on the host, and on a GPU.
     pub host: u64,
     pub device: Option<u64>,
+    /// Those that share the tables and each batch.
+    pub ranks: usize,
     pub num_parts: Wish,
     pub batch_size: Wish,
 }

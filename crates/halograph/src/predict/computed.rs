@@ -17,21 +17,25 @@ pub(super) struct Computed<'a> {
 }
 
 impl Computed<'_> {
-    /// Runs inference, and shows `visit` the result.
-    pub fn with<T: Send>(
+    /// Runs inference, and on rank 0 shows `visit` the result.
+    pub fn with<T: Default + Send>(
         applied: &Applied,
         job: &PredictJob,
         tell: &mut (dyn FnMut(Event) + Send),
-        visit: impl FnOnce(Computed) -> Result<T> + Send,
+        visit: impl FnOnce(&Computed) -> Result<T> + Send,
     ) -> Result<T> {
         setup::on_threads(&applied.config, || {
             let are_embeddings = job.output == Output::Embeddings;
             let purpose = if are_embeddings { Purpose::Embeddings } else { Purpose::Logits };
             let setup = Setup::new(&applied.config, Some(&job.settings), purpose, tell)?;
-            let mut data = applied.read(&setup, tell)?;
+            let mut data = setup.ranks.in_turn(|| applied.read(&setup, tell))?;
             let (ids, meaning) = (data.ids.take(), Meaning::of(&applied.model));
             let mut engine = applied.engine(data, &setup, tell)?;
-            visit(Computed { meaning, output: engine.output(are_embeddings)?, ids, are_embeddings })
+            let computed =
+                Computed { meaning, output: engine.output(are_embeddings)?, ids, are_embeddings };
+            let result = if setup.ranks.leads() { visit(&computed)? } else { T::default() };
+            setup.ranks.wait()?;
+            Ok(result)
         })
     }
 

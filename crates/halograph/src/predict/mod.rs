@@ -77,7 +77,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
             .in_file(&job.out));
     }
     let nodes = Computed::with(applied, job, &mut on_event, |computed| {
-        format.write(&job.out, &computed).map(|()| computed.output.shape().0)
+        format.write(&job.out, computed).map(|()| computed.output.shape().0)
     })?;
     on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
     Ok(())

@@ -13,6 +13,7 @@ use halograph_graph::{
 };
 use rayon::ThreadPoolBuilder;
 
+use crate::cluster::{Cluster, Ranks};
 use crate::engine::{Engine, Site, Sketch};
 use crate::models::Ends;
 use crate::plan::{Batches, Budget, Purpose, Wish};
@@ -29,8 +30,10 @@ pub(crate) fn on_threads<T: Send>(
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let (pool, stop) = (ThreadPoolBuilder::new(), Stop::current());
-    let pool =
-        pool.num_threads(config.threads.unwrap_or(0)).start_handler(move |_| stop.adopt()).build();
+    let pool = pool
+        .num_threads(config.threads.or(Cluster::current().threads()).unwrap_or(0))
+        .start_handler(move |_| stop.adopt())
+        .build();
     let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
     pool.map_err(failed)?.install(job)
 }
@@ -66,6 +69,7 @@ pub(crate) struct Setup<'a> {
     purpose: Purpose,
     device: halograph_tensor::Device,
     pub budget: Budget,
+    pub ranks: Ranks,
     num_parts: Wish,
     batch_size: Wish,
 }
@@ -79,7 +83,12 @@ impl<'a> Setup<'a> {
         purpose: Purpose,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Self> {
-        let (Device(device), warning) = Device::open(&config.device)?;
+        let cluster = Cluster::current();
+        if cluster.ranks.count() > 1 && config.mode == Mode::Full && purpose == Purpose::Training {
+            let cause = "mode=full has one part, which ranks cannot share; set mode=exact, which gives the same results";
+            return Err(Error::bad_input(cause));
+        }
+        let (Device(device), warning) = Device::open(&cluster.device(&config.device))?;
         warning.iter().for_each(|warning| tell(Event::Warning(warning)));
         let wish = |name, value: Option<usize>| match config.mode {
             Mode::Full => {
@@ -92,7 +101,15 @@ impl<'a> Setup<'a> {
         };
         let (num_parts, batch_size) =
             (wish("num_parts", config.num_parts), wish("batch_size", config.batch_size));
-        Ok(Self { config, purpose, device, budget: Budget::new(config), num_parts, batch_size })
+        Ok(Self {
+            config,
+            purpose,
+            device,
+            budget: Budget::new(config),
+            ranks: cluster.ranks,
+            num_parts,
+            batch_size,
+        })
     }
 
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
@@ -200,7 +217,8 @@ impl<'a> Setup<'a> {
             let (clock, placement) = (Instant::now(), planned.plan.placement);
             let is_plain = device.gpu().is_none() && !placement.uses_files();
             planned.lines.iter().filter(|_| !is_plain).for_each(|line| tell(Event::Note(line)));
-            let site = Site { device, host, room: &planned.room, placement };
+            let site =
+                Site { device, host, room: &planned.room, placement, ranks: self.ranks.clone() };
             built.push(Engine::new(data, planned.batches, sketch, site, self.config)?);
             if !is_plain {
                 tell(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));

@@ -66,6 +66,12 @@ impl Setup<'_> {
         let name = self.device.gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
         let threads = rayon::current_num_threads();
         tell(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
+        if let count @ 2.. = self.ranks.count() {
+            let [gpus] = self.ranks.totals([self.device.gpu().is_some().into()])?;
+            tell(Event::Note(&format!(
+                "this is the first of {count} ranks, of which {gpus} have a GPU"
+            )));
+        }
         let (shares, device) = (self.shares(graphs, sketch), self.device_room()?);
         let (mut stored, mut all) = (stored.into_iter().flatten(), Vec::new());
         for (number, (data, share)) in graphs.iter().zip(&shares).enumerate() {
@@ -174,9 +180,12 @@ impl Setup<'_> {
         };
         let measure = |partition: &Partition| Ok(Parts::of(&partition.sizes(data, room)?));
         let (batches, parts) = match stored {
-            Some(batches) => measure(&batches.partition).map(|parts| (batches, parts)),
-            None => planner.batches(cut, measure),
-        }?;
+            Some(batches) => measure(&batches.partition).map(|parts| Some((batches, parts))),
+            None => self.ranks.leads().then(|| planner.batches(cut, measure)).transpose(),
+        }?
+        .unzip();
+        let batches = self.agreed(data, batches)?;
+        let parts = parts.map_or_else(|| measure(&batches.partition), Ok)?;
         machine::release_freed_memory();
         batches.partition.notes.iter().for_each(|line| note(line));
         let (seconds, count) = (clock.elapsed().as_secs_f64(), batches.partition.parts());
@@ -185,6 +194,26 @@ impl Setup<'_> {
             batches.batch_size
         ));
         Ok((batches, parts))
+    }
+
+    /// Rank 0's `batches`, if this rank has the same data.
+    fn agreed(&self, data: &Dataset, batches: Option<Batches>) -> Result<Batches> {
+        let fingerprint: [u32; 2] = bytemuck::cast(data.fingerprint());
+        if self.ranks.leaders(fingerprint.into())? != fingerprint {
+            return Err(Error::bad_input(
+                "this rank has read other data than rank 0; put DATA on a shared file system",
+            ));
+        }
+        let (original, bounds, notes, size) =
+            batches.map_or_else(Default::default, |Batches { partition, batch_size }| {
+                (partition.original, partition.bounds, partition.notes, vec![batch_size as u32])
+            });
+        let partition = Partition {
+            original: self.ranks.leaders(original)?,
+            bounds: self.ranks.leaders(bounds)?,
+            notes,
+        };
+        Ok(Batches { partition, batch_size: self.ranks.leaders(size)?[0] as usize })
     }
 
     pub(super) fn planner(
@@ -200,6 +229,7 @@ impl Setup<'_> {
             config: self.config,
             host,
             device,
+            ranks: self.ranks.count(),
             num_parts: self.num_parts,
             batch_size: self.batch_size,
         })
@@ -228,7 +258,10 @@ impl Setup<'_> {
 
     fn warn_of_changes(&self, batches: &Batches, prefix: &str, tell: &mut dyn FnMut(Event)) {
         let (parts, batch_size) = (batches.partition.parts(), batches.batch_size);
-        let shrank = self.num_parts.value.is_some_and(|wish| parts > wish)
+        let shrank = self
+            .num_parts
+            .value
+            .is_some_and(|wish| parts > wish.next_multiple_of(self.ranks.count()))
             || self.batch_size.value.is_some_and(|wish| batch_size < wish.min(parts));
         if shrank && self.purpose == Purpose::Training {
             let warning =

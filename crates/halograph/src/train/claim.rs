@@ -1,10 +1,12 @@
 //! The sole right to write to a run's folder. It ends with its process, however that ends.
+//! Of several ranks, the first has it, and the others only read.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::checkpoint::{self, Checkpoint};
+use crate::cluster::Cluster;
 use crate::file::{remove_drafts, unwritable};
 use crate::{Error, Event, Result};
 
@@ -22,7 +24,7 @@ pub(crate) fn holds_run(folder: &Path) -> bool {
 
 pub(super) struct Claim {
     pub path: PathBuf,
-    lock: File,
+    lock: Option<File>,
     /// Whether the folder was made for this claim.
     made: bool,
     /// Whether the run's files are still worth nothing, so that they go with the claim.
@@ -51,6 +53,9 @@ impl Claim {
         model: &Checkpoint,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Claim> {
+        if let Some(claim) = Claim::of_follower(out.unwrap_or("".as_ref())) {
+            return Ok(claim);
+        }
         let made = !out.is_some_and(Path::exists);
         let path = match out {
             Some(out) => out.into(),
@@ -65,6 +70,9 @@ impl Claim {
 
     /// Claims `path` with whatever it holds.
     pub fn existing(path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Claim> {
+        if let Some(claim) = Claim::of_follower(path) {
+            return Ok(claim);
+        }
         let lock = fs::create_dir_all(path.join(RESUME))
             .and_then(|()| open_in_place(&path.join(LOCK)))
             .map_err(|cause| unwritable(path, cause))?;
@@ -81,7 +89,16 @@ impl Claim {
             ))),
         }
         [path, &path.join(RESUME)].into_iter().for_each(remove_drafts);
-        Ok(Claim { path: path.into(), lock, made: false, is_blank: false })
+        Ok(Claim { path: path.into(), lock: Some(lock), made: false, is_blank: false })
+    }
+
+    fn of_follower(path: &Path) -> Option<Claim> {
+        let follows = !Cluster::current().ranks.leads();
+        follows.then(|| Claim { path: path.into(), lock: None, made: false, is_blank: false })
+    }
+
+    pub fn writes(&self) -> bool {
+        self.lock.is_some()
     }
 
     /// From now on the run's files stay.
@@ -102,7 +119,7 @@ impl Drop for Claim {
             }
         }
         // Closing would not do while a child that another thread forked still shares the file.
-        let _ = self.lock.unlock();
+        let _ = self.lock.as_ref().map(File::unlock);
     }
 }
 

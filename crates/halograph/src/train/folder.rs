@@ -42,7 +42,8 @@ pub(super) struct Head {
 fields!(Head: runs, metrics_length, metrics_checksum, best_run, best);
 
 pub(super) struct RunFolder {
-    metrics: Summed<File>,
+    /// Only a rank that writes has it. The others keep the best model, and touch no file.
+    metrics: Option<Summed<File>>,
     model: Checkpoint,
     /// The scores of the model's weights, once it has any.
     best: Option<Scores>,
@@ -60,19 +61,28 @@ impl RunFolder {
         kept: Summed<io::Sink>,
         model: Checkpoint,
     ) -> Result<RunFolder> {
-        let (path, [length, _]) = (claim.path.join(METRICS), kept.sum());
+        let metrics = claim.writes().then(|| Self::start(&claim.path, record, kept)).transpose()?;
+        let next_save = Instant::now() + SAVE_INTERVAL;
+        Ok(RunFolder { metrics, model, best: None, unsaved: false, next_save, claim })
+    }
+
+    fn start(
+        folder: &Path,
+        record: Option<&Record>,
+        kept: Summed<io::Sink>,
+    ) -> Result<Summed<File>> {
+        let (path, [length, _]) = (folder.join(METRICS), kept.sum());
         let failed = |cause| unwritable(&path, cause);
         if path.exists() {
             let file = open_in_place(&path).map_err(failed)?;
             file.set_len(length).and_then(|()| file.sync_data()).map_err(failed)?;
         }
         if let Some(record) = record {
-            sealed::write(&claim.path.join(RECORD), |out| record.put(out))?;
+            sealed::write(&folder.join(RECORD), |out| record.put(out))?;
         }
         let mut file = open_in_place(&path).map_err(failed)?;
         file.seek(SeekFrom::Start(length)).map_err(failed)?;
-        let (metrics, next_save) = (kept.onto(file), Instant::now() + SAVE_INTERVAL);
-        Ok(RunFolder { metrics, model, best: None, unsaved: false, next_save, claim })
+        Ok(kept.onto(file))
     }
 
     /// Takes back the best model of a stored state.
@@ -91,7 +101,8 @@ impl RunFolder {
     }
 
     pub fn log(&mut self, line: &Value) -> Result<()> {
-        let written = self.metrics.write_all(format!("{line}\n").as_bytes());
+        let Some(metrics) = &mut self.metrics else { return Ok(()) };
+        let written = metrics.write_all(format!("{line}\n").as_bytes());
         written.map_err(|cause| unwritable(&self.path().join(METRICS), cause))
     }
 
@@ -120,9 +131,10 @@ impl RunFolder {
     pub fn save(&mut self, runs: &[Progress], engine: &Engine) -> Result<()> {
         let clock = Instant::now();
         self.save_model()?;
-        let synced = self.metrics.inner.sync_data();
+        let Some(metrics) = &self.metrics else { return Ok(()) };
+        let synced = metrics.inner.sync_data();
         synced.map_err(|cause| unwritable(&self.path().join(METRICS), cause))?;
-        let [metrics_length, metrics_checksum] = self.metrics.sum();
+        let [metrics_length, metrics_checksum] = metrics.sum();
         let (best_run, best) = (self.model.run, self.best.expect("a run starts with a score"));
         sealed::write(&self.path().join(STATE), |out| {
             Head { runs: runs.into(), metrics_length, metrics_checksum, best_run, best }
@@ -142,7 +154,7 @@ impl RunFolder {
     }
 
     fn save_model(&mut self) -> Result<()> {
-        if self.unsaved {
+        if self.unsaved && self.claim.writes() {
             self.model.save(&self.path().join(checkpoint::FILE_NAME))?;
             self.unsaved = false;
         }
@@ -153,7 +165,9 @@ impl RunFolder {
     pub fn save_epoch(&self, run: usize, epoch: usize, tensors: Vec<NamedTensor>) -> Result<()> {
         let specifier = if run == 0 { "epoch".into() } else { format!("run_{run}_epoch") };
         let path = checkpoint::named(self.path(), &checkpoint_name(&specifier, epoch, 0), None);
-        Checkpoint { run, epoch, tensors, ..self.model.clone() }.save(&path)
+        let model =
+            self.claim.writes().then(|| Checkpoint { run, epoch, tensors, ..self.model.clone() });
+        model.map_or(Ok(()), |model| model.save(&path))
     }
 
     /// Saves the best model if that can be done, and adds what is left to the error that ended the

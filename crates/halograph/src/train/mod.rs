@@ -29,6 +29,7 @@ pub use self::summary::Summary;
 use self::trainer::Trainer;
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Summed;
+use crate::cluster::Cluster;
 use crate::engine::Engine;
 use crate::plan::Purpose;
 use crate::report::Report;
@@ -81,7 +82,7 @@ pub fn train(
 ) -> Result<Summary> {
     let mut stopped = false;
     let tell = &mut |event: Event| stopped |= on_event(event).is_break();
-    let earlier = Earlier::find(job, tell)?;
+    let earlier = Cluster::current().ranks.in_turn(|| Earlier::find(job, tell))?;
     let config = &match &earlier {
         Some(earlier) => earlier.resolve(&job.settings, tell)?,
         None => job.settings.resolve()?,
@@ -210,7 +211,7 @@ fn read(
     tell: &mut dyn FnMut(Event),
 ) -> Result<Vec<Dataset>> {
     let clock = Instant::now();
-    setup.read(setup::prepare(path, config, None)?, clock, tell)
+    setup.ranks.in_turn(|| setup.read(setup::prepare(path, config, None)?, clock, tell))
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {
@@ -270,7 +271,9 @@ fn split_of_run(labels: &[&Labels], config: &Config, run: usize) -> Result<Split
 fn find_data(config: &Config, tell: &mut dyn FnMut(Event)) -> Result<PathBuf> {
     match (&config.edges, &config.root, &config.dataset) {
         (Some(_), ..) => Ok(PathBuf::new()),
-        (_, Some(root), Some(dataset)) => download::locate(root, dataset, tell),
+        (_, Some(root), Some(dataset)) => {
+            Cluster::current().ranks.in_turn(|| download::locate(root, dataset, tell))
+        }
         _ => Err(Error::bad_input(
             "there is no data to train on; give a data set's folder or file, or `demo`, or edges=FILE, \
              or both dataset=NAME and root=DIR",

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::metric::mean;
 use super::score::Progress;
+use crate::Result;
+use crate::cluster::Ranks;
 use crate::event::figure;
 use crate::machine::peak_rss_bytes;
 use crate::task::Metric;
@@ -32,6 +34,8 @@ pub struct Summary {
     /// Whether the caller asked to stop.
     pub stopped: bool,
     pub(crate) metric: Metric,
+    /// If there were several ranks: how many, and the bytes that they sent each other.
+    cluster: Option<(usize, u64)>,
 }
 
 impl Summary {
@@ -47,13 +51,31 @@ impl Summary {
             peak_rss_bytes: peak_rss_bytes(),
             stopped,
             metric,
+            cluster: None,
         }
+    }
+
+    /// With the figures of all `ranks`, and the largest of their peaks.
+    pub(super) fn over(mut self, ranks: &Ranks) -> Result<Summary> {
+        if ranks.count() > 1 {
+            let mut peaks = vec![0.0; ranks.count()];
+            peaks[ranks.rank()] = self.peak_rss_bytes.unwrap_or(0) as f64;
+            ranks.sum_wide(&mut peaks)?;
+            self.peak_rss_bytes =
+                self.peak_rss_bytes.and(peaks.iter().map(|&peak| peak as u64).max());
+            self.cluster =
+                Some((ranks.count(), ranks.totals([ranks.sent_bytes() as f64])?[0] as u64));
+        }
+        Ok(self)
     }
 
     /// The last line that `halograph train --json` prints.
     pub fn to_json(&self) -> String {
         let mut line = self.metrics();
         line["peak_rss_bytes"] = self.peak_rss_bytes.into();
+        if let Some((ranks, bytes)) = self.cluster {
+            (line["ranks"], line["exchanged_bytes"]) = (ranks.into(), bytes.into());
+        }
         line.to_string()
     }
 

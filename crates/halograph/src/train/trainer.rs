@@ -47,9 +47,9 @@ enum Halt {
     Failed(Error),
 }
 
-impl From<Error> for Halt {
-    fn from(error: Error) -> Halt {
-        Halt::Failed(error)
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Halt {
+        Halt::Failed(error.into())
     }
 }
 
@@ -93,12 +93,14 @@ impl Trainer<'_> {
                 let [val, test] = [best.val, best.test].map(figure);
                 self.note(&format!("run {run}: Val: {val}, Test: {test}"));
             }
-            if self.stopped.get() {
+            if self.engine.ranks().totals([self.stopped.get().into()])? != [0.0] {
+                self.stopped.set(true);
                 break;
             }
         }
         self.folder.close(&self.runs, &self.engine)?;
         let summary = Summary::new(self.folder.path(), self.metric, &self.runs, self.stopped.get());
+        let summary = summary.over(self.engine.ranks())?;
         self.write_report(&summary)?;
         if !summary.stopped {
             self.folder.log(&summary.metrics())?;
@@ -129,12 +131,13 @@ impl Trainer<'_> {
 
     /// Trains until the run is over, or the caller asks to stop.
     fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
-        let mut last = None;
+        let (mut last, ranks) = (None, self.engine.ranks().clone());
         while !self.runs[run].is_over(self.config) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
             self.report.count(epoch);
             (self.tell)(Event::Epoch(epoch));
+            self.stopped.set(ranks.totals([self.stopped.get().into()])? != [0.0]);
             if self.stopped.get() {
                 break;
             }
@@ -142,6 +145,8 @@ impl Trainer<'_> {
             if !is_last && (self.folder.is_save_due() || self.is_saved(epoch.epoch)) {
                 self.folder.save(&self.runs, &self.engine)?;
             }
+            // A save reads the other ranks' pending gradients.
+            ranks.wait()?;
         }
         let progress @ Progress { epoch, best } = self.runs[run];
         if progress.is_out_of_patience(self.config) {
@@ -243,6 +248,9 @@ impl Trainer<'_> {
                 &outputs,
                 &split_of_run(&Vec::from_iter(&self.labels), self.config, run)?,
             );
+        }
+        if !self.engine.ranks().leads() {
+            return Ok(());
         }
         let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)

@@ -25,6 +25,7 @@ use std::sync::{Arc, Mutex};
 
 #[cfg(feature = "emulator")]
 pub use emulator::Emulator;
+pub(crate) use nvidia::count;
 #[cfg(feature = "emulator")]
 pub use nvrtc::compile_kernels;
 pub(crate) use self_check::self_check;

@@ -50,15 +50,19 @@ fn failed(call: &'static str) -> impl Fn(DriverError) -> Error {
     }
 }
 
-/// The driver's CUDA version, as 1000 × major + 10 × minor, if GPU `ordinal` is there.
-fn driver_version(ordinal: usize) -> Result<i32> {
+pub(crate) fn count() -> Result<usize> {
     // SAFETY: this only tries to load the driver, whose initialisers have no preconditions.
     if !unsafe { sys::is_culib_present() } {
         return Err(Error::NoGpu("no NVIDIA driver is installed".into()));
     }
     let count = result::init().and_then(|()| result::device::get_count());
-    let count = count.map_err(|e| Error::NoGpu(format!("the NVIDIA driver finds no GPU: {e}")))?;
-    if ordinal >= count as usize {
+    Ok(count.map_err(|e| Error::NoGpu(format!("the NVIDIA driver finds no GPU: {e}")))? as usize)
+}
+
+/// The driver's CUDA version, as 1000 × major + 10 × minor, if GPU `ordinal` is there.
+fn driver_version(ordinal: usize) -> Result<i32> {
+    let count = count()?;
+    if ordinal >= count {
         return Err(Error::NoGpu(format!("there is no cuda:{ordinal}; this machine has {count}")));
     }
     let mut version = 0;

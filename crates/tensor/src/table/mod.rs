@@ -5,6 +5,7 @@
 mod disk;
 mod file;
 mod pinned;
+mod spread;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,10 +14,11 @@ pub use self::disk::Disk;
 use self::disk::Task;
 use self::file::RowFile;
 use self::pinned::{Crossing, Pinned};
+use self::spread::Spread;
 use crate::error::ensure;
 use crate::matrix::ViewMut;
 use crate::var::{Data, Rest};
-use crate::{Device, Dtype, Lane, Matrix, NodeList, Place, Result, Var};
+use crate::{Device, Dtype, Lane, Matrix, NodeList, Place, Ranks, Result, Var};
 
 /// Where a table's rows are stored.
 #[derive(Clone)]
@@ -40,6 +42,7 @@ enum Store {
     Device(Arc<Matrix>),
     Host(Pinned),
     File(RowFile),
+    Spread(Spread),
 }
 
 /// Rows on their way to the device, for [`Table::deliver`].
@@ -54,6 +57,7 @@ enum Way {
     Here,
     Bus(Crossing),
     Disk(Task<Matrix>),
+    Arrived(Matrix),
 }
 
 /// Rows on their way into a table.
@@ -90,6 +94,24 @@ impl Table {
         Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
     }
 
+    /// A table of which each of the `ranks` has the rows between two of `bounds`, at its own `home`.
+    pub fn spread(
+        device: &Device,
+        home: &Home,
+        dtype: Dtype,
+        (ranks, bounds): (&Ranks, &Arc<[u32]>),
+        cols: usize,
+    ) -> Result<Self> {
+        let [own, nodes] = [bounds[ranks.rank() + 1] - bounds[ranks.rank()], bounds[ranks.count()]]
+            .map(|count| count as usize);
+        if ranks.count() == 1 {
+            return Self::at(device, home, dtype, nodes, cols);
+        }
+        let shard = Self::at(device, home, Dtype::F32, own, dtype.words(cols))?;
+        let store = Store::Spread(Spread::new(ranks, bounds, shard));
+        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
+    }
+
     /// The numbers of rows and columns.
     pub fn shape(&self) -> (usize, usize) {
         self.shape
@@ -111,14 +133,19 @@ impl Table {
             Store::Device(matrix) => writable(matrix)?.clear(),
             Store::Host(pinned) => pinned.reset(),
             Store::File(file) => file.reset(),
+            Store::Spread(spread) => spread.shard.lock().unwrap().reset(),
         }
     }
 
     /// The rows `ids`, on the host.
     pub fn read(&self, ids: &[u32]) -> Result<Vec<f32>> {
+        self.fetch(ids)?.to_vec()
+    }
+
+    fn fetch(&self, ids: &[u32]) -> Result<Var> {
         let own = if ids.is_sorted() { ids.len() } else { 0 };
         let nodes = Arc::new(NodeList::new(&self.device, ids, own, self.shape.0)?);
-        self.deliver(self.pull(&nodes)?, None)?.to_vec()
+        self.deliver(self.pull(&nodes)?, None)
     }
 
     /// Replaces the rows from `first` on with `values` from the host.
@@ -150,6 +177,9 @@ impl Table {
             Store::Device(_) => Way::Here,
             Store::Host(pinned) => Way::Bus(pinned.pull(nodes.in_graph(), rows.clone())?),
             Store::File(file) => Way::Disk(file.pull(nodes.in_graph(), rows.clone())?),
+            Store::Spread(spread) => Way::Arrived(
+                spread.pull(&nodes.in_graph().ids().slice(rows.clone()).to_vec(&self.device)?)?,
+            ),
         };
         Ok(Pull { nodes: nodes.clone(), rows, way })
     }
@@ -168,6 +198,7 @@ impl Table {
             (Way::Here, Store::Device(matrix)) => Rest::InTable(matrix.clone()),
             (Way::Bus(crossing), _) => Rest::Delivered(crossing.arrive()?),
             (Way::Disk(task), _) => Rest::Delivered(task.wait()?.moved_to(&self.device)?.into()),
+            (Way::Arrived(rows), _) => Rest::Delivered(rows.into()),
             (Way::Here, _) => unreachable!("a pull is delivered by its own table"),
         };
         let rest = self.unpacked(packed, nodes.in_graph(), rows.clone())?;
@@ -222,6 +253,7 @@ impl Table {
             Store::Device(matrix) => write.apply(Lane::Compute, writable(matrix)?.view_mut()),
             Store::Host(pinned) => pinned.write(write),
             Store::File(file) => file.write(write),
+            Store::Spread(spread) => spread.write(write),
         }
     }
 

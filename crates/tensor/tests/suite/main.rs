@@ -5,6 +5,7 @@ mod large;
 mod losses;
 mod ops;
 mod ordering;
+mod ranks;
 mod tables;
 
 use std::sync::Arc;

@@ -5,12 +5,13 @@ mod own_model;
 mod placement;
 mod properties;
 mod pytorch;
+mod ranks;
 
 use std::sync::Arc;
 
 use halograph_graph::{Csr, Dataset, Features, Partition, Room, Sequences};
-use halograph_tensor::Device;
 use halograph_tensor::testing::random;
+use halograph_tensor::{Device, Ranks};
 
 use super::{Engine, Site, Sketch};
 use crate::models::{self, Ends};
@@ -64,9 +65,26 @@ fn engine_at(
     config: &Config,
     device: &Device,
 ) -> Result<Engine> {
+    engine_of_rank(
+        data,
+        Batches { partition, batch_size },
+        placement,
+        config,
+        device,
+        Ranks::default(),
+    )
+}
+
+fn engine_of_rank(
+    data: &Dataset,
+    batches: Batches,
+    placement: Placement,
+    config: &Config,
+    device: &Device,
+    ranks: Ranks,
+) -> Result<Engine> {
     let host = if device.gpu().is_some() { &Device::cpu() } else { device };
-    let site = Site { device, host, room: &Room::unlimited(), placement };
-    let batches = Batches { partition, batch_size };
+    let site = Site { device, host, room: &Room::unlimited(), placement, ranks };
     Ok(Engine::new(data.clone(), batches, &sketch(data, config)?, site, config)?.0)
 }
 

@@ -10,10 +10,12 @@ use crate::engine::Engine;
 use crate::plan::Spot;
 
 /// The loss, and the mean gradient of an epoch with frozen weights and the batches in order.
-fn frozen_gradient(engine: &mut Engine, key: Key) -> Result<(f32, Vec<f32>)> {
+pub(super) fn frozen_gradient(engine: &mut Engine, key: Key) -> Result<(f32, Vec<f32>)> {
     let sizes = Vec::from_iter(engine.weights()?.iter().map(|weight| weight.values.len()));
     let (mut sum, mut steps) = (vec![0.0; sizes.iter().sum()], 0.0);
-    let loss = engine.train_on(&engine.in_order.clone(), key, &mut |_, gradients| {
+    let mut groups = engine.in_order.clone();
+    groups.resize(engine.share.steps, Vec::new());
+    let loss = engine.train_on(&groups, key, &mut |_, gradients| {
         assert!(gradients.len() <= sizes.len());
         let mut rest = &mut sum[..];
         for (grad, &size) in gradients.iter().zip(&sizes) {
@@ -27,12 +29,12 @@ fn frozen_gradient(engine: &mut Engine, key: Key) -> Result<(f32, Vec<f32>)> {
     Ok((loss.unwrap() as f32, sum.into_iter().map(|sum| sum / steps).collect()))
 }
 
-fn all_weights(engine: &Engine) -> Result<Vec<f32>> {
+pub(super) fn all_weights(engine: &Engine) -> Result<Vec<f32>> {
     Ok(engine.weights()?.into_iter().flat_map(|weight| weight.values).collect())
 }
 
 /// The same case without randomness or batch norm, which make batches differ from the whole.
-fn plain(case: Case) -> Case {
+pub(super) fn plain(case: Case) -> Case {
     let words = case.words.replace("batch_norm=true", "").replace("gin lipschitz=1", "gcn2");
     Case { words: words + " dropout=0 edge_dropout=0", ..case }
 }

@@ -36,8 +36,15 @@ fn run(device: &Device, host_kib: u64) -> Result<(String, Vec<f32>)> {
     // What is left of the device holds the weights, ids and labels.
     let (host, on_device) =
         (host_kib << 10, device.free_bytes()?.map(|free| (free as u64).saturating_sub(1500 << 10)));
-    let planner =
-        Planner { demand, config, host, device: on_device, num_parts: wish, batch_size: wish };
+    let planner = Planner {
+        demand,
+        config,
+        host,
+        device: on_device,
+        ranks: 1,
+        num_parts: wish,
+        batch_size: wish,
+    };
     let placement =
         planner.plan(&Parts::of(&partition.sizes(&data, &Room::unlimited())?), 1).placement;
     let spots = placement.0.iter().map(|placed| format!("{:?}", placed.2).remove(0)).collect();

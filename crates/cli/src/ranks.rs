@@ -1,0 +1,46 @@
+//! Running as one of several ranks, which rank 0 speaks for.
+
+use std::env;
+
+use halograph::cluster::Cluster;
+
+use crate::Failure;
+
+/// How many ranks a launcher has started: Open MPI's, MPICH's, or Slurm's with PMIx.
+fn launched() -> usize {
+    let of_slurm = env::var_os("PMIX_RANK").map(|_| "SLURM_STEP_NUM_TASKS");
+    let mut names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].into_iter().chain(of_slurm);
+    names.find_map(|name| env::var(name).ok()?.parse().ok()).unwrap_or(1)
+}
+
+#[cfg(feature = "mpi")]
+use crate::mpi::join;
+
+#[cfg(not(feature = "mpi"))]
+fn join() -> Result<std::convert::Infallible, String> {
+    Err(format!(
+        "this is one of {} ranks, but was built without MPI, so each would do the whole job; \
+         build it with `--features mpi`, or start one",
+        launched()
+    ))
+}
+
+/// Runs `job`, and gives `report`'s exit status. A failure on any rank is reported by rank 0 alone.
+pub fn run(job: impl FnOnce() -> Result<(), Failure>, report: impl FnOnce(Failure) -> u8) -> u8 {
+    let joined = match (launched() > 1).then(join).transpose() {
+        // A panic must not leave the job in good order, as that would wait for the others.
+        Ok(joined) => std::mem::ManuallyDrop::new(joined),
+        Err(cause) => return report(Failure::BadInput(cause)),
+    };
+    let ranks = Cluster::current().ranks;
+    let status = match job().and_then(|()| Ok(ranks.wait().map_err(halograph::Error::from)?)) {
+        Ok(()) => 0,
+        Err(failure) => {
+            let first = ranks.fail(failure.status(), failure.cause());
+            let own = ranks.leads().then(|| report(failure));
+            own.map_or(0, |own| first.map_or(own, |first| first.status))
+        }
+    };
+    let _left = std::mem::ManuallyDrop::into_inner(joined);
+    status
+}

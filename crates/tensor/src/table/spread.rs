@@ -1,0 +1,104 @@
+//! A table whose rows are spread over ranks. Each keeps its own range, as a table of any other kind.
+//!
+//! Another rank's rows are read and added to as they are in that rank's next round. So ranks wait
+//! for each other before they change or drop rows that may still be asked for.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Store, Table, Write};
+use crate::error::ensure;
+use crate::ranks::Request;
+use crate::{Matrix, NodeList, Ranks, Result};
+
+/// Stands for a row that is left blank.
+const ABSENT: u32 = u32::MAX;
+
+pub(super) struct Spread {
+    ranks: Ranks,
+    /// Where each rank's rows start, and the last one's end.
+    bounds: Arc<[u32]>,
+    number: u32,
+    pub shard: Arc<Mutex<Table>>,
+}
+
+impl Spread {
+    pub fn new(ranks: &Ranks, bounds: &Arc<[u32]>, shard: Table) -> Self {
+        let shard = Arc::new(Mutex::new(shard));
+        let number = ranks.with(|rounds| rounds.register(&shard)).unwrap_or(0);
+        Self { ranks: ranks.clone(), bounds: bounds.clone(), number, shard }
+    }
+
+    /// For each rank, its rows among `ids` by its own count, and their places.
+    fn by_rank(&self, ids: &[u32]) -> Vec<(Vec<u32>, Vec<usize>)> {
+        let mut rows = vec![(Vec::new(), Vec::new()); self.ranks.count()];
+        for (place, &id) in ids.iter().enumerate() {
+            let rank = self.bounds.partition_point(|&bound| bound <= id) - 1;
+            rows[rank].0.push(id - self.bounds[rank]);
+            rows[rank].1.push(place);
+        }
+        rows
+    }
+
+    pub fn pull(&self, ids: &[u32]) -> Result<Matrix> {
+        let (mut rows, mut here) = (self.by_rank(ids), vec![ABSENT; ids.len()]);
+        let (own, places) = std::mem::take(&mut rows[self.ranks.rank()]);
+        own.iter().zip(places).for_each(|(&id, place)| here[place] = id);
+        let mut out = self.shard.lock().unwrap().rows_at(&here)?;
+        if own.len() < ids.len() {
+            let request = Request { table: self.number, device: &out.device().clone(), rows };
+            self.ranks.with(|rounds| rounds.read(&request, out.view_mut())).transpose()?;
+        }
+        Ok(out)
+    }
+
+    pub fn write(&self, Write { values, nodes, rows, adds }: Write) -> Result<()> {
+        let device = values.device();
+        let ids = nodes.in_graph().ids().slice(rows.clone()).to_vec(device)?;
+        let mut others = self.by_rank(&ids);
+        let (own, places) = std::mem::take(&mut others[self.ranks.rank()]);
+        ensure!(adds || own.len() == ids.len(), "push", "a rank replaces only its own rows");
+        if own.len() < ids.len() {
+            // Own nodes ascend, and all others' are in the halo, which does too.
+            let request = Request { table: self.number, device, rows: others };
+            self.ranks.with(|rounds| rounds.add(&request, values.view())).transpose()?;
+        }
+        let values = match own.len() < ids.len() {
+            true => {
+                values.gathered(&Vec::from_iter(places.iter().map(|&place| place as u32)))?.into()
+            }
+            false => values,
+        };
+        let (mut shard, first_of_halo) =
+            (self.shard.lock().unwrap(), nodes.own().saturating_sub(rows.start));
+        let nodes = NodeList::new(
+            values.device(),
+            &own,
+            places.partition_point(|&place| place < first_of_halo),
+            shard.shape.0,
+        )?;
+        shard.store(Write { values, nodes: nodes.into(), rows: 0..own.len(), adds })
+    }
+}
+
+/// What is asked of a shard.
+impl Table {
+    pub(crate) fn rows_at(&self, ids: &[u32]) -> Result<Matrix> {
+        if let Store::Device(matrix) = &self.store {
+            return matrix.gathered(ids);
+        }
+        let present = Vec::from_iter(ids.iter().copied().filter(|&id| id != ABSENT));
+        let rows = self.fetch(&present)?.into_matrix()?;
+        if present.len() == ids.len() {
+            return Ok(rows);
+        }
+        let mut places = 0..;
+        rows.gathered(&Vec::from_iter(
+            ids.iter().map(|&id| (id != ABSENT).then(|| places.next()).flatten().unwrap_or(ABSENT)),
+        ))
+    }
+
+    /// `ids` ascend.
+    pub(crate) fn add_at(&mut self, ids: &[u32], values: Matrix) -> Result<()> {
+        self.add(&NodeList::new(&self.device, ids, 0, self.shape.0)?.into(), 0, values)
+    }
+}

@@ -1,0 +1,56 @@
+//! Tables that are spread over ranks.
+
+use std::sync::Arc;
+
+use halograph_tensor::testing::on_ranks;
+use halograph_tensor::{Device, Dtype, Home, Matrix, NodeList, Place, Ranks, Result, Table};
+
+/// A parcel holds seven such rows, so most requests take several rounds.
+const WIDE: usize = 1 << 16;
+
+/// The middle one of three ranks has no rows. Row i holds i.
+fn table(ranks: &Ranks) -> Result<Table> {
+    let (bounds, home) = (Arc::from([0, 30, 30, 40]), Home::Memory(Place::Device));
+    let mut table = Table::spread(&Device::cpu(), &home, Dtype::F32, (ranks, &bounds), WIDE)?;
+    for id in bounds[ranks.rank()]..bounds[ranks.rank() + 1] {
+        table.write(id as usize, &[id as f32; WIDE])?;
+    }
+    Ok(table)
+}
+
+#[test]
+fn long_requests_of_different_kinds_meet_in_the_same_rounds() {
+    let work = |ranks: Ranks| {
+        let (mut table, cpu) = (table(&ranks)?, Device::cpu());
+        let ids = Vec::from_iter((0..40).map(|at| at * 7 % 40));
+        if ranks.rank() == 2 {
+            let nodes = NodeList::new(&cpu, &Vec::from_iter(10..35), 0, 40)?;
+            table.add(&nodes.into(), 0, Matrix::new(&cpu, &vec![0.5; 25 * WIDE], WIDE)?)?;
+        } else {
+            assert_eq!(table.read(&[39, 0, 39])?[WIDE - 1..=WIDE], [39.0, 0.0]);
+        }
+        ranks.wait()?;
+        for (row, id) in table.read(&ids)?.chunks(WIDE).zip(ids) {
+            let expected = id as f32 + if (10..35).contains(&id) { 0.5 } else { 0.0 };
+            assert!(row.iter().all(|&value| value == expected), "row {id}");
+        }
+        ranks.wait()
+    };
+    on_ranks(3, |ranks| work(ranks).unwrap());
+}
+
+#[test]
+fn a_failure_reaches_ranks_that_read_and_ranks_that_wait() {
+    let causes = on_ranks(3, |ranks| {
+        let table = table(&ranks).unwrap();
+        let error = match ranks.rank() {
+            0 => table.read(&[35]).unwrap_err().to_string(),
+            1 => ranks.totals([1.0]).unwrap_err().to_string(),
+            _ => "the disk is füll".into(),
+        };
+        let first = ranks.fail(ranks.rank() as u8, &error).unwrap();
+        assert_eq!((first.rank, first.status), (2, 2));
+        error
+    });
+    assert_eq!(causes[..2], ["rank 2: the disk is füll"; 2]);
+}
