@@ -5,8 +5,6 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use ureq::tls::TlsConfig;
-
 use crate::file::unwritable;
 use crate::{Error, Event, Result};
 
@@ -18,11 +16,7 @@ const BETWEEN_EVENTS: Duration = Duration::from_millis(100);
 pub(super) fn fetch(url: &str, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<()> {
     let failed =
         |cause: &dyn std::fmt::Display| Error::failure(format!("cannot download {url}: {cause}"));
-    // ring builds far faster than the default.
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
         .timeout_connect(Some(PATIENCE))
         .timeout_recv_response(Some(PATIENCE));
     let mut response =

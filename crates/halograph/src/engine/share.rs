@@ -7,24 +7,22 @@ use halograph_tensor::Ranks;
 
 pub(super) struct Share {
     parts: Range<usize>,
-    /// Its parts in a step.
     batch_size: usize,
     /// Of an epoch, which the rank with the most parts decides.
     pub steps: usize,
 }
 
 impl Share {
-    /// A step is to have `batch_size` of the `parts` over all ranks, and at least one of each.
+    /// In a step, each rank runs one batch.
     pub fn new(parts: usize, batch_size: usize, ranks: &Ranks) -> Self {
-        let (batch_size, first) =
-            (batch_size.div_ceil(ranks.count()), |rank| first_part(rank, parts, ranks));
+        let first = |rank| first_part(rank, parts, ranks);
         let steps = first(1).div_ceil(batch_size);
         Self { parts: first(ranks.rank())..first(ranks.rank() + 1), batch_size, steps }
     }
 
     /// Batches that hold each of its nodes once, in their order.
-    pub fn in_order(&self) -> Vec<Vec<u32>> {
-        self.owned(in_order(self.parts.len(), self.batch_size))
+    pub fn in_order(&self, merged: usize) -> Vec<Vec<u32>> {
+        self.owned(in_order(self.parts.len(), merged * self.batch_size))
     }
 
     /// A batch for each step. The last may be empty.

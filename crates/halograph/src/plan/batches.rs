@@ -48,10 +48,20 @@ impl Planner<'_> {
         (parts, self.batch_size_for(&parts))
     }
 
+    /// The parts and the batch size if memory were no matter. Each rank batches its share as a graph
+    /// of that size, but a preset's batch is split among them, so that its steps stay the same.
+    fn usual(&self, parts: Option<usize>, batch_size: Option<usize>) -> (usize, usize) {
+        let (nodes, each) =
+            (self.demand.size.nodes as usize, |all: usize| all.div_ceil(self.ranks));
+        let batch_size =
+            batch_size.map(|size| if self.batch_size.is_firm { size } else { each(size) });
+        let (of_rank, batch_size) = choose_batches(each(nodes), parts.map(each), batch_size);
+        (parts.unwrap_or(of_rank * self.ranks).min(nodes), batch_size)
+    }
+
     fn first_count(&self) -> usize {
         let nodes = self.demand.size.nodes as usize;
-        let (count, batch_size) =
-            choose_batches(nodes, self.num_parts.value, self.batch_size.value);
+        let (count, batch_size) = self.usual(self.num_parts.value, self.batch_size.value);
         let (halo, batch_size) = match self.num_parts.value {
             Some(_) => (0.0, self.smallest_batch()),
             None => (GUESSED_HALO, batch_size),
@@ -61,7 +71,7 @@ impl Planner<'_> {
         }
         // A batch that is one part has far less halo than one of several shuffled parts.
         let (usual, batch_size) =
-            choose_batches(nodes, None, self.batch_size.value.filter(|_| self.batch_size.is_firm));
+            self.usual(None, self.batch_size.value.filter(|_| self.batch_size.is_firm));
         match self.count_that_fits(usual.div_ceil(batch_size), GUESSED_HALO, NO_HUB) {
             fewer if nodes / fewer >= SMALLEST_LONE_PART && !self.batch_size.is_firm => fewer,
             _ => self.count_that_fits(usual.max(count), GUESSED_HALO, NO_HUB),
@@ -92,12 +102,7 @@ impl Planner<'_> {
     }
 
     fn batch_size_for(&self, parts: &Parts) -> usize {
-        let usual = choose_batches(
-            self.demand.size.nodes as usize,
-            Some(parts.count),
-            self.batch_size.value,
-        )
-        .1;
+        let usual = self.usual(Some(parts.count), self.batch_size.value).1;
         let smallest = self.smallest_batch().min(usual);
         (smallest..=usual).rev().find(|&size| self.fit(parts, size).is_some()).unwrap_or(smallest)
     }

@@ -3,7 +3,10 @@
 use halograph_graph::PartSize;
 
 use super::{Item, Parts, Placement, Plan, Planner, Size, Spot};
-use crate::settings::HistoryPlace;
+use crate::settings::{HistoryPlace, Mode};
+
+/// Without a tape, about so many batches take the memory of one in training.
+const MOST_MERGED: usize = 3;
 
 /// The bytes of a typical batch.
 struct Needs {
@@ -73,9 +76,8 @@ impl Planner<'_> {
         self.needs(parts, batch_size, false).lists
     }
 
-    /// One rank's batch of typical parts that share no neighbours.
+    /// A batch of typical parts that share no neighbours.
     fn batch(&self, parts: &Parts, batch_size: usize) -> PartSize {
-        let batch_size = batch_size.div_ceil(self.ranks);
         let (Size { nodes, entries, .. }, part) = (self.demand.size, parts.typical);
         let own = (part.own * batch_size).min(nodes as usize);
         let halo = (part.halo * batch_size).min(nodes as usize - own);
@@ -119,7 +121,13 @@ impl Planner<'_> {
         // The estimates have a margin, so a batch that is a little larger than most is not paged.
         let paged = if largest / 5 * 4 > pool { largest } else { 0 };
         let memory = stored + needs.lists + largest.min(pool);
-        Plan { placement, pool, memory, batch: self.batch(parts, batch_size), paged }
+        // On ranks, a halo is copied for each batch that has it, so fewer batches save much.
+        let merges = self.ranks > 1 && self.device.is_none() && self.config.mode != Mode::Exact;
+        let fits = |&merged: &usize| {
+            stored + self.needs(parts, merged * batch_size, false).host() <= self.host
+        };
+        let merged = (2..=MOST_MERGED).filter(|_| merges).rfind(fits).unwrap_or(1);
+        Plan { placement, pool, memory, merged, batch: self.batch(parts, batch_size), paged }
     }
 
     /// The most that one rank holds of an item of so many `bytes`.

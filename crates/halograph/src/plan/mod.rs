@@ -38,6 +38,8 @@ pub(crate) struct Plan {
     pub pool: u64,
     /// The host's memory that the graph, the tables and a batch are expected to take.
     pub memory: u64,
+    /// The batches that inference takes as one.
+    pub merged: usize,
     /// A typical batch.
     pub batch: PartSize,
     /// What the largest batch is expected to page.
@@ -86,7 +88,7 @@ pub(crate) struct Planner<'a> {
     /// The bytes that batches, the graph and tables may take on the host, and on a GPU.
     pub host: u64,
     pub device: Option<u64>,
-    /// Those that share the tables and each batch.
+    /// Those that share the parts.
     pub ranks: usize,
     pub num_parts: Wish,
     pub batch_size: Wish,

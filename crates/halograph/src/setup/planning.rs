@@ -262,7 +262,10 @@ impl Setup<'_> {
             .num_parts
             .value
             .is_some_and(|wish| parts > wish.next_multiple_of(self.ranks.count()))
-            || self.batch_size.value.is_some_and(|wish| batch_size < wish.min(parts));
+            || self
+                .batch_size
+                .value
+                .is_some_and(|wish| batch_size < wish.min(parts).div_ceil(self.ranks.count()));
         if shrank && self.purpose == Purpose::Training {
             let warning =
                 "the preset's batches do not fit in memory, so there are more and smaller ones";

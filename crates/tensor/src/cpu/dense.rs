@@ -1,29 +1,39 @@
-//! Products are faer's, called on one tile at a time so that our threads are the only ones.
+//! Products are cut into tiles here, and `product.rs` computes each.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
+use super::product::{PIECE, Panels, ROWS, Start, Strided, multiply};
 use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows};
 use crate::Result;
 use crate::backend::DenseKernels;
 use crate::matrix::{View, ViewMut};
 
 /// The rows in a tile of a product.
-const PANEL: usize = 512;
-/// The most partial results of a contraction.
-const SHARES: usize = 64;
-/// The most values that one product of a contraction reads, which bounds the pages that it touches.
-const PIECE: usize = 1 << 21;
+const TILE_ROWS: usize = 42 * ROWS;
+/// Up to so many rows are cheaper to transpose than a weight.
+const FEW_ROWS: usize = 48;
+/// The most partial results of a contraction, and the fewest rows in one.
+const SHARES: (usize, usize) = (64, 1024);
+/// The rows that a contraction takes at one time.
+const DEPTH: usize = 128;
 
-/// Row-major values are the column-major values of the transpose, which is faer's native order.
-fn flipped(view: View<'_>) -> MatRef<'_, f32> {
-    MatRef::from_column_major_slice(view.host(), view.cols, view.rows)
+fn strided(view: View<'_>) -> Strided<'_> {
+    Strided::new(view.host(), view.cols)
 }
 
-fn flipped_mut(values: &mut [f32], cols: usize) -> MatMut<'_, f32> {
-    let rows = values.len() / cols;
-    MatMut::from_column_major_slice_mut(values, cols, rows)
+/// Squares of this side are transposed within the cache.
+const SQUARE: usize = 32;
+
+fn transpose(x: &[f32], cols: usize, out: &mut [f32]) {
+    let rows = x.len() / cols;
+    for (first, x) in (0..).step_by(SQUARE).zip(x.chunks(SQUARE * cols)) {
+        for (col, out) in out.chunks_exact_mut(rows).enumerate() {
+            out[first..]
+                .iter_mut()
+                .zip(x.chunks_exact(cols))
+                .for_each(|(out, row)| *out = row[col]);
+        }
+    }
 }
 
 /// Eight sums side by side, so that it vectorises in an order that is fixed.
@@ -45,45 +55,75 @@ impl DenseKernels for Cpu {
         bias: Option<View>,
         out: ViewMut,
     ) -> Result<()> {
-        let cols = out.cols();
-        // Transposing the weight once spares faer doing so for every tile.
-        let w = if transposed { flipped(w).transpose() } else { flipped(w) };
-        let copy = (x.rows > PANEL).then(|| w.to_owned());
-        let w = copy.as_ref().map_or(w, Mat::as_ref);
-        out.host().par_chunks_mut(PANEL * cols).enumerate().for_each(|(tile, out)| {
-            let x = x.slice(tile * PANEL..tile * PANEL + out.len() / cols);
+        let (cols, bias, mut room) = (out.cols(), bias.map(View::host), Vec::new());
+        if transposed && (1..=FEW_ROWS.min(cols / 2)).contains(&x.rows) {
+            let mut flipped = vec![0.0; cols * x.rows];
+            flipped
+                .chunks_mut(x.rows)
+                .zip(bias.unwrap_or_default())
+                .for_each(|(row, &bias)| row.fill(bias));
+            multiply(
+                strided(w),
+                Panels::of(strided(x).transposed(), &mut room),
+                Start::Output,
+                &mut flipped,
+                None,
+            );
+            transpose(&flipped, x.rows, out.host());
+            return Ok(());
+        }
+        let w = Panels::copied(
+            if transposed { strided(w).transposed() } else { strided(w) },
+            &mut room,
+        );
+        out.host().par_chunks_mut(TILE_ROWS * cols).enumerate().for_each(|(tile, out)| {
+            let x = x.slice(tile * TILE_ROWS..tile * TILE_ROWS + out.len() / cols);
             paged::touched(4 * (x.len() + out.len()));
-            if let Some(bias) = bias {
-                out.chunks_exact_mut(cols).for_each(|row| row.copy_from_slice(bias.host()));
-            }
-            let accum = if bias.is_some() { Accum::Add } else { Accum::Replace };
-            matmul(flipped_mut(out, cols), accum, w, flipped(x), 1.0, Par::Seq);
+            multiply(strided(x), w, bias.map_or(Start::Zero, Start::Bias), out, None);
         });
         Ok(())
     }
 
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
-        let (cols, accum) = (out.cols(), if adds { Accum::Add } else { Accum::Replace });
-        matmul(flipped_mut(out.host(), cols), accum, flipped(w), flipped(x), 1.0, Par::Seq);
+        let start = if adds { Start::Output } else { Start::Zero };
+        multiply(
+            strided(x),
+            Panels::of(strided(w), &mut Vec::new()),
+            start,
+            out.host(),
+            Some([&[]; 2]),
+        );
         Ok(())
     }
 
     fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
         // A share covers at least as many rows as it has, so all shares are no larger than `b`.
-        let rows = a.rows.div_ceil(SHARES).max(2 * PANEL).max(a.cols);
-        let (size, piece) = (a.cols * b.cols, (PIECE / (a.cols + b.cols)).max(PANEL));
+        let (rows, size) = (a.rows.div_ceil(SHARES.0).max(SHARES.1).max(a.cols), a.cols * b.cols);
+        let strip = (PIECE * PIECE / b.cols).max(PIECE / 2).next_multiple_of(ROWS);
         let mut shares = vec![0.0; a.rows.div_ceil(rows) * size];
         shares.par_chunks_mut(size).enumerate().for_each(|(share, out)| {
-            let (end, cols) = (a.rows.min((share + 1) * rows), b.cols);
-            for start in (share * rows..end).step_by(piece) {
-                let [a, b] = [a, b].map(|view| view.slice(start..end.min(start + piece)));
-                paged::touched(4 * (a.len() + b.len()));
-                let accum = if start == share * rows { Accum::Replace } else { Accum::Add };
-                out.par_chunks_mut(PANEL * cols).enumerate().for_each(|(strip, out)| {
-                    let a = flipped(a).subrows(strip * PANEL, out.len() / cols).transpose();
-                    matmul(flipped_mut(out, cols), accum, flipped(b), a, 1.0, Par::Seq);
-                });
-            }
+            let end = a.rows.min((share + 1) * rows);
+            out.par_chunks_mut(strip * b.cols).enumerate().for_each(|(number, out)| {
+                let (columns, mut room) =
+                    (number * strip..number * strip + out.len() / b.cols, Vec::new());
+                for first in (share * rows..end).step_by(DEPTH) {
+                    let from = |first: usize| {
+                        [a, b].map(|view| view.slice(first.min(end)..end.min(first + DEPTH)))
+                    };
+                    let ([a, b], [next_a, next_b]) =
+                        (from(first), from(first + DEPTH).map(View::host));
+                    paged::touched(4 * (a.len() + b.len()));
+                    let upcoming = [if columns.len() == a.cols { next_a } else { &[] }, next_b];
+                    let left = strided(a).transposed().rows(columns.clone());
+                    multiply(
+                        left,
+                        Panels::of(strided(b), &mut room),
+                        Start::Output,
+                        out,
+                        Some(upcoming),
+                    );
+                }
+            });
         });
         for_rows(
             out.host(),
@@ -102,7 +142,7 @@ impl DenseKernels for Cpu {
     }
 
     fn transpose(&self, x: View, out: ViewMut) -> Result<()> {
-        flipped_mut(out.host(), x.rows).copy_from(flipped(x).transpose());
+        transpose(x.host(), x.cols, out.host());
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod memory;
 mod norm;
 pub(crate) mod paged;
 mod point;
+mod product;
 mod rows;
 mod sparse;
 
@@ -95,4 +96,15 @@ fn row_or_only(view: View<'_>, i: usize) -> &[f32] {
 #[inline(always)]
 fn row<T>(values: &[T], cols: usize, i: usize) -> &[T] {
     &values[i * cols..][..cols]
+}
+
+/// Asks for the cache line at `address`.
+#[inline(always)]
+fn prefetch(address: *const f32) {
+    // SAFETY: a prefetch reads nothing, and is allowed at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
 }

@@ -92,6 +92,12 @@ impl<'a, T: Pod> View<'a, T> {
 pub(crate) struct ViewMut<'a, T = f32>(View<'a, T>);
 
 impl<'a, T: Pod> ViewMut<'a, T> {
+    /// For the CPU backend.
+    pub fn on_host(values: &'a mut [T], cols: usize) -> Self {
+        let (address, rows) = (values.as_mut_ptr(), values.len() / cols);
+        Self(View { address, rows, cols, on_gpu: false, borrow: PhantomData })
+    }
+
     pub fn rows(&self) -> usize {
         self.0.rows
     }

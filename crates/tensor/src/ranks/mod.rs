@@ -11,7 +11,7 @@ pub(crate) mod threads;
 
 use std::sync::{Arc, Mutex};
 
-pub(crate) use self::rounds::{Request, Rounds};
+pub(crate) use self::rounds::{Request, Rounds, runs};
 use crate::{Device, Matrix, Result};
 
 /// The most values in one call of a sum.

@@ -163,9 +163,7 @@ impl Rounds {
             } else {
                 let (head, rows) = self.sent.push(1 + rest.len() * cols).split_at_mut(1);
                 head[0] = ROWS;
-                device
-                    .backend
-                    .download(shard.rows_at(rest)?.view().cast(), cast_slice_mut(rows))?;
+                shard.read_into(rest, cast_slice_mut(rows))?;
             }
         }
         // After an addition alone, the next exchange is another round's, where a failure fits too.
@@ -211,7 +209,10 @@ impl Parcels {
 }
 
 /// Consecutive `places`, each run with the span of its words among those of all.
-fn runs(places: &[usize], cols: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+pub(crate) fn runs(
+    places: &[usize],
+    cols: usize,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     places.chunk_by(|a, b| a + 1 == *b).scan(0, move |end, run| {
         *end += run.len() * cols;
         Some((run[0]..run[0] + run.len(), *end - run.len() * cols..*end))

@@ -7,11 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use super::{Store, Table, Write};
 use crate::error::ensure;
-use crate::ranks::Request;
-use crate::{Matrix, NodeList, Ranks, Result};
-
-/// Stands for a row that is left blank.
-const ABSENT: u32 = u32::MAX;
+use crate::matrix::ViewMut;
+use crate::ranks::{Request, runs};
+use crate::{Lane, Matrix, NodeList, Ranks, Result};
 
 pub(super) struct Spread {
     ranks: Ranks,
@@ -40,10 +38,11 @@ impl Spread {
     }
 
     pub fn pull(&self, ids: &[u32]) -> Result<Matrix> {
-        let (mut rows, mut here) = (self.by_rank(ids), vec![ABSENT; ids.len()]);
+        let (mut rows, shard) = (self.by_rank(ids), self.shard.lock().unwrap());
         let (own, places) = std::mem::take(&mut rows[self.ranks.rank()]);
-        own.iter().zip(places).for_each(|(&id, place)| here[place] = id);
-        let mut out = self.shard.lock().unwrap().rows_at(&here)?;
+        let mut out = Matrix::scratch(&shard.device, ids.len(), shard.shape.1)?;
+        shard.rows_into(&own, &places, out.view_mut())?;
+        drop(shard);
         if own.len() < ids.len() {
             let request = Request { table: self.number, device: &out.device().clone(), rows };
             self.ranks.with(|rounds| rounds.read(&request, out.view_mut())).transpose()?;
@@ -82,19 +81,29 @@ impl Spread {
 
 /// What is asked of a shard.
 impl Table {
-    pub(crate) fn rows_at(&self, ids: &[u32]) -> Result<Matrix> {
-        if let Store::Device(matrix) = &self.store {
-            return matrix.gathered(ids);
+    /// Writes the rows `ids` to their `places` in `out`.
+    fn rows_into(&self, ids: &[u32], places: &[usize], mut out: ViewMut) -> Result<()> {
+        let (from, ids) = match &self.store {
+            Store::Device(matrix) => (matrix.clone(), Some(Matrix::new(&self.device, ids, 1)?)),
+            _ => (self.fetch(ids)?.matrix()?, None),
+        };
+        runs(places, 1).try_for_each(|(run, listed)| {
+            let ids = ids.as_ref().map(|ids| ids.view().slice(listed.clone()));
+            let from = if ids.is_some() { from.view() } else { from.view().slice(listed) };
+            self.device.backend.gather(Lane::Compute, from, ids, None, out.reborrow().slice(run))
+        })
+    }
+
+    /// The same on the host, in order.
+    pub(crate) fn read_into(&self, ids: &[u32], out: &mut [f32]) -> Result<()> {
+        if self.device.gpu().is_none() {
+            return self.rows_into(
+                ids,
+                &Vec::from_iter(0..ids.len()),
+                ViewMut::on_host(out, self.shape.1),
+            );
         }
-        let present = Vec::from_iter(ids.iter().copied().filter(|&id| id != ABSENT));
-        let rows = self.fetch(&present)?.into_matrix()?;
-        if present.len() == ids.len() {
-            return Ok(rows);
-        }
-        let mut places = 0..;
-        rows.gathered(&Vec::from_iter(
-            ids.iter().map(|&id| (id != ABSENT).then(|| places.next()).flatten().unwrap_or(ABSENT)),
-        ))
+        self.read(ids).map(|rows| out.copy_from_slice(&rows))
     }
 
     /// `ids` ascend.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::terms::{AHEAD, PAGED_TERMS, Term, Terms};
-use crate::cpu::paged;
+use crate::cpu::{paged, prefetch};
 use crate::matrix::View;
 
 /// The vectors of a row that are summed at one time.
@@ -117,15 +117,4 @@ impl Sum<'_> {
             self.out[column(v)..][..lanes].copy_from_slice(bytemuck::cast_slice(&[sum]));
         }
     }
-}
-
-/// Asks for the cache line at `address`. Rows are read in an order that no processor foresees.
-#[inline(always)]
-fn prefetch(address: *const f32) {
-    // SAFETY: a prefetch reads nothing, and is allowed at any address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    let _ = address;
 }

@@ -1,0 +1,290 @@
+//! Matrix products whose right factor is small: a weight, or a few hundred rows of a tall matrix.
+//!
+//! That factor is cut into panels a few vectors wide, and stays in the cache. The left one is read
+//! once, where it lies. Each value of the result is one chain of multiply-adds in the order of the
+//! inner index, so no bit depends on the tiles.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use pulp::{Arch, Simd, WithSimd};
+
+use super::prefetch;
+
+/// The rows whose sums are in registers at one time.
+pub(super) const ROWS: usize = 6;
+/// The side of the piece of the right factor that is in use, which fits any second-level cache.
+pub(super) const PIECE: usize = 256;
+/// The steps of a sum between two requests to the memory.
+const BURST: usize = 32;
+/// The values in a line of the cache, and in the widest vector.
+const LINE: usize = 16;
+
+/// A matrix whose value `(i, j)` is `values[i * strides[0] + j * strides[1]]`.
+#[derive(Clone, Copy)]
+pub(super) struct Strided<'a> {
+    values: &'a [f32],
+    shape: [usize; 2],
+    strides: [usize; 2],
+}
+
+impl<'a> Strided<'a> {
+    /// Rows of `cols` values, one after the other.
+    pub fn new(values: &'a [f32], cols: usize) -> Self {
+        Self { values, shape: [values.len() / cols, cols], strides: [cols, 1] }
+    }
+
+    pub fn transposed(self) -> Self {
+        let ([rows, cols], [down, across]) = (self.shape, self.strides);
+        Self { shape: [cols, rows], strides: [across, down], ..self }
+    }
+
+    /// At least one.
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.shape[0], "rows out of range");
+        let values = &self.values[rows.start * self.strides[0]..];
+        Self { values, shape: [rows.len(), self.shape[1]], ..self }
+    }
+}
+
+/// The vectors in a panel's row: with the sums, they fill the registers.
+const fn vectors<S: Simd>() -> usize {
+    if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
+}
+
+/// A right factor whose rows can be read in whole vectors.
+#[derive(Clone, Copy)]
+pub(super) struct Panels<'a> {
+    values: &'a [f32],
+    shape: [usize; 2],
+    /// From a row to the next, and for each column from a panel to the next.
+    strides: [usize; 2],
+}
+
+impl<'a> Panels<'a> {
+    /// Where it lies if it can be, and else [`Panels::copied`].
+    pub fn of(matrix: Strided<'a>, room: &'a mut Vec<f32>) -> Self {
+        match matrix {
+            Strided { values, shape, strides: strides @ [_, 1] }
+                if shape[1].is_multiple_of(LINE) =>
+            {
+                Self { values, shape, strides }
+            }
+            _ => Self::copied(matrix, room),
+        }
+    }
+
+    /// Panel after panel, which is a little faster to read.
+    pub fn copied(matrix: Strided, room: &'a mut Vec<f32>) -> Self {
+        let Strided { values, shape: shape @ [depth, cols], strides: [down, across] } = matrix;
+        let width = Arch::new().dispatch(Width);
+        room.clear();
+        room.resize(LINE + depth * cols.next_multiple_of(width), 0.0);
+        let start = room.as_ptr().align_offset(4 * LINE);
+        for (first, panel) in (0..cols).step_by(width).zip(room[start..].chunks_mut(depth * width))
+        {
+            let count = width.min(cols - first);
+            for (k, to) in panel.chunks_exact_mut(width).enumerate() {
+                let from = &values[k * down + first * across..];
+                match across {
+                    1 => to[..count].copy_from_slice(&from[..count]),
+                    _ => (0..count).for_each(|j| to[j] = from[j * across]),
+                }
+            }
+        }
+        Self { values: &room[start..], shape, strides: [width, depth] }
+    }
+}
+
+/// Of a panel.
+struct Width;
+
+impl WithSimd for Width {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        vectors::<S>() * S::F32_LANES
+    }
+}
+
+/// What the products are added to.
+#[derive(Clone, Copy)]
+pub(super) enum Start<'a> {
+    Zero,
+    /// In each row.
+    Bias(&'a [f32]),
+    /// What the output holds.
+    Output,
+}
+
+/// `out = start + left right`, on this thread. It brings what is `upcoming` into the cache meanwhile,
+/// or without that its own next rows.
+pub(super) fn multiply(
+    left: Strided,
+    right: Panels,
+    start: Start,
+    out: &mut [f32],
+    upcoming: Option<[&[f32]; 2]>,
+) {
+    let ([rows, inner], [depth, cols]) = (left.shape, right.shape);
+    assert!(inner == depth && depth > 0 && out.len() == rows * cols, "the shapes do not fit");
+    assert!(!matches!(start, Start::Bias(bias) if bias.len() != cols), "the bias does not fit");
+    if rows > 0 {
+        Arch::new().dispatch(Product { left, right, start, out, upcoming });
+    }
+}
+
+struct Product<'a> {
+    left: Strided<'a>,
+    right: Panels<'a>,
+    start: Start<'a>,
+    out: &'a mut [f32],
+    upcoming: Option<[&'a [f32]; 2]>,
+}
+
+impl WithSimd for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { left, right, start, out, upcoming } = self;
+        let ([rows, depth], [down, across], cols) = (left.shape, left.strides, right.shape[1]);
+        let width = Width.with_simd(simd);
+        // A narrow factor fits the cache at a greater depth.
+        let deepest = PIECE * (PIECE / cols.next_multiple_of(width)).max(1);
+        let (across_piece, tiles) =
+            (cols.min(PIECE).div_ceil(width), rows.div_ceil(ROWS) * cols.div_ceil(width));
+        let paces = upcoming.map_or(
+            [ROWS * depth.min(deepest), ROWS * cols.min(PIECE)].map(|count| (count, across_piece)),
+            |both| both.map(|it| (it.len(), tiles)),
+        );
+        let paces =
+            paces.map(|(count, tiles)| count.div_ceil(tiles * depth.min(deepest).div_ceil(BURST)));
+        let mut ahead = upcoming.unwrap_or_default().map(<[f32]>::as_ptr);
+        for k in (0..depth).step_by(deepest) {
+            let (steps, start) =
+                (deepest.min(depth - k), if k == 0 { start } else { Start::Output });
+            for piece in (0..cols).step_by(PIECE) {
+                for row in (0..rows).step_by(ROWS) {
+                    // Past the last row, that one is computed again.
+                    let sources = std::array::from_fn(|i| {
+                        &left.values[(row + i).min(rows - 1) * down + k * across..]
+                    });
+                    if upcoming.is_none() {
+                        let next = [(left.values.as_ptr(), down, k), (out.as_ptr(), cols, piece)];
+                        ahead = next.map(|(values, stride, at)| {
+                            values.wrapping_add((row + ROWS) * stride + at)
+                        });
+                    }
+                    for col in (piece..cols.min(piece + PIECE)).step_by(width) {
+                        let tile = Tile {
+                            sources,
+                            across,
+                            panel: (
+                                &right.values[k * right.strides[0] + col * right.strides[1]..],
+                                right.strides[0],
+                            ),
+                            steps,
+                            ahead: &mut ahead,
+                            paces,
+                            start: if let Start::Bias(bias) = start {
+                                Start::Bias(&bias[col..])
+                            } else {
+                                start
+                            },
+                            out: &mut out[row * cols + col..],
+                            shape: [ROWS.min(rows - row), width.min(cols - col)],
+                            stride: cols,
+                        };
+                        match tile.shape[1].div_ceil(S::F32_LANES) {
+                            1 => tile.run::<S, 1>(simd),
+                            3 if vectors::<S>() > 2 => tile.run::<S, 3>(simd),
+                            4 if vectors::<S>() > 2 => tile.run::<S, 4>(simd),
+                            _ => tile.run::<S, 2>(simd),
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Some rows of the left factor times one panel.
+struct Tile<'a> {
+    sources: [&'a [f32]; ROWS],
+    across: usize,
+    /// With the distance between its rows.
+    panel: (&'a [f32], usize),
+    steps: usize,
+    /// What later tiles will touch, and how many values of each to ask for in a burst.
+    ahead: &'a mut [*const f32; 2],
+    paces: [usize; 2],
+    start: Start<'a>,
+    out: &'a mut [f32],
+    shape: [usize; 2],
+    stride: usize,
+}
+
+impl Tile<'_> {
+    /// Its columns fit in `N` vectors.
+    #[inline(always)]
+    fn run<S: Simd, const N: usize>(self, simd: S) {
+        let Self {
+            sources,
+            across,
+            panel: (panel, down),
+            steps,
+            ahead,
+            paces,
+            start,
+            out,
+            shape: [rows, cols],
+            stride,
+        } = self;
+        let lanes = S::F32_LANES;
+        assert!(
+            (steps - 1) * down + N * lanes <= panel.len()
+                && sources.iter().all(|source| (steps - 1) * across < source.len())
+        );
+        let mut sums = [[simd.splat_f32s(0.0); N]; ROWS];
+        for (i, sums) in sums.iter_mut().enumerate() {
+            let from = match start {
+                Start::Zero => continue,
+                Start::Bias(bias) => bias,
+                Start::Output => &out[i.min(rows - 1) * stride..],
+            };
+            let mut read = [simd.splat_f32s(0.0); N];
+            match cols == N * lanes {
+                true => cast_slice_mut(&mut read).copy_from_slice(&from[..N * lanes]),
+                false => cast_slice_mut(&mut read)[..cols].copy_from_slice(&from[..cols]),
+            }
+            *sums = read;
+        }
+        for first in (0..steps).step_by(BURST) {
+            for (ahead, pace) in ahead.iter_mut().zip(paces) {
+                (0..pace.div_ceil(LINE)).for_each(|line| prefetch(ahead.wrapping_add(line * LINE)));
+                *ahead = ahead.wrapping_add(pace);
+            }
+            for k in first..steps.min(first + BURST) {
+                // SAFETY: the row holds `N` vectors by the assertion above, and any bits make one.
+                let right =
+                    unsafe { panel.as_ptr().add(k * down).cast::<[S::f32s; N]>().read_unaligned() };
+                for (sums, source) in sums.iter_mut().zip(sources) {
+                    // SAFETY: by the same assertion.
+                    let left = simd.splat_f32s(unsafe { *source.get_unchecked(k * across) });
+                    for (sum, right) in sums.iter_mut().zip(right) {
+                        *sum = simd.mul_add_e_f32s(left, right, *sum);
+                    }
+                }
+            }
+        }
+        for (i, sums) in sums.into_iter().enumerate().take(rows) {
+            let to = &mut out[i * stride..];
+            // With a length that is known, the copy is a few moves.
+            match cols == N * lanes {
+                true => to[..N * lanes].copy_from_slice(cast_slice(&sums)),
+                false => to[..cols].copy_from_slice(&cast_slice(&sums)[..cols]),
+            }
+        }
+    }
+}
