@@ -50,8 +50,6 @@ pub(crate) struct Site<'a> {
     /// For laying out the graph, and for scratch files.
     pub room: &'a Room,
     pub placement: Placement,
-    /// [`Plan::merged`](crate::plan::Plan::merged).
-    pub merged: usize,
     pub ranks: Ranks,
 }
 
@@ -97,13 +95,11 @@ impl Engine {
         config: &Config,
     ) -> Result<(Self, Labels)> {
         let Dataset { edges, symmetric, features, sequences, labels, .. } = data;
-        let (
-            Batches { partition, batch_size },
-            Site { device, host, room, placement, merged, ranks },
-        ) = (batches, site);
+        let (Batches { partition, batch_size }, Site { device, host, room, placement, ranks }) =
+            (batches, site);
         let (original, parts) = (Arc::<[u32]>::from(&partition.original[..]), partition.parts());
         let share = Share::new(parts, batch_size, &ranks);
-        let in_order = share.in_order(merged);
+        let in_order = share.in_order();
         let disk = placement.uses_files().then(|| Disk::new(&room.scratch, host)).transpose()?;
         let bounds = (0..=ranks.count())
             .map(|rank| partition.bounds[first_part(rank, parts, &ranks)])

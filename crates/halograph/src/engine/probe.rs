@@ -50,7 +50,6 @@ pub(crate) fn row_bytes(
         host: cpu,
         room: &Room::unlimited(),
         placement: Placement::resident(items),
-        merged: 1,
         ranks: Ranks::default(),
     };
     let (mut engine, labels) = Engine::new(data, batches, sketch, site, config)?;

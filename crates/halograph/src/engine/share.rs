@@ -21,8 +21,8 @@ impl Share {
     }
 
     /// Batches that hold each of its nodes once, in their order.
-    pub fn in_order(&self, merged: usize) -> Vec<Vec<u32>> {
-        self.owned(in_order(self.parts.len(), merged * self.batch_size))
+    pub fn in_order(&self) -> Vec<Vec<u32>> {
+        self.owned(in_order(self.parts.len(), self.batch_size))
     }
 
     /// A batch for each step. The last may be empty.

@@ -48,15 +48,19 @@ impl Planner<'_> {
         (parts, self.batch_size_for(&parts))
     }
 
-    /// The parts and the batch size if memory were no matter. Each rank batches its share as a graph
-    /// of that size, but a preset's batch is split among them, so that its steps stay the same.
+    /// The parts and the batch size if memory were no matter. Ranks keep the batches of one process,
+    /// since smaller ones have more halo for their size. Only a preset's are split, to keep its steps.
     fn usual(&self, parts: Option<usize>, batch_size: Option<usize>) -> (usize, usize) {
-        let (nodes, each) =
-            (self.demand.size.nodes as usize, |all: usize| all.div_ceil(self.ranks));
-        let batch_size =
-            batch_size.map(|size| if self.batch_size.is_firm { size } else { each(size) });
-        let (of_rank, batch_size) = choose_batches(each(nodes), parts.map(each), batch_size);
-        (parts.unwrap_or(of_rank * self.ranks).min(nodes), batch_size)
+        let (parts, size) = choose_batches(self.demand.size.nodes as usize, parts, batch_size);
+        let is_preset = batch_size.is_some() && !self.batch_size.is_firm;
+        (
+            parts,
+            if is_preset {
+                size.div_ceil(self.ranks)
+            } else {
+                size.min(parts.div_ceil(self.ranks))
+            },
+        )
     }
 
     fn first_count(&self) -> usize {

@@ -3,10 +3,7 @@
 use halograph_graph::PartSize;
 
 use super::{Item, Parts, Placement, Plan, Planner, Size, Spot};
-use crate::settings::{HistoryPlace, Mode};
-
-/// Without a tape, about so many batches take the memory of one in training.
-const MOST_MERGED: usize = 3;
+use crate::settings::HistoryPlace;
 
 /// The bytes of a typical batch.
 struct Needs {
@@ -121,13 +118,7 @@ impl Planner<'_> {
         // The estimates have a margin, so a batch that is a little larger than most is not paged.
         let paged = if largest / 5 * 4 > pool { largest } else { 0 };
         let memory = stored + needs.lists + largest.min(pool);
-        // On ranks, a halo is copied for each batch that has it, so fewer batches save much.
-        let merges = self.ranks > 1 && self.device.is_none() && self.config.mode != Mode::Exact;
-        let fits = |&merged: &usize| {
-            stored + self.needs(parts, merged * batch_size, false).host() <= self.host
-        };
-        let merged = (2..=MOST_MERGED).filter(|_| merges).rfind(fits).unwrap_or(1);
-        Plan { placement, pool, memory, merged, batch: self.batch(parts, batch_size), paged }
+        Plan { placement, pool, memory, batch: self.batch(parts, batch_size), paged }
     }
 
     /// The most that one rank holds of an item of so many `bytes`.

@@ -38,8 +38,6 @@ pub(crate) struct Plan {
     pub pool: u64,
     /// The host's memory that the graph, the tables and a batch are expected to take.
     pub memory: u64,
-    /// The batches that inference takes as one.
-    pub merged: usize,
     /// A typical batch.
     pub batch: PartSize,
     /// What the largest batch is expected to page.

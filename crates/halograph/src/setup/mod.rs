@@ -217,14 +217,8 @@ impl<'a> Setup<'a> {
             let (clock, placement) = (Instant::now(), planned.plan.placement);
             let is_plain = device.gpu().is_none() && !placement.uses_files();
             planned.lines.iter().filter(|_| !is_plain).for_each(|line| tell(Event::Note(line)));
-            let site = Site {
-                device,
-                host,
-                room: &planned.room,
-                placement,
-                merged: planned.plan.merged,
-                ranks: self.ranks.clone(),
-            };
+            let site =
+                Site { device, host, room: &planned.room, placement, ranks: self.ranks.clone() };
             built.push(Engine::new(data, planned.batches, sketch, site, self.config)?);
             if !is_plain {
                 tell(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));

@@ -84,7 +84,7 @@ fn engine_of_rank(
     ranks: Ranks,
 ) -> Result<Engine> {
     let host = if device.gpu().is_some() { &Device::cpu() } else { device };
-    let site = Site { device, host, room: &Room::unlimited(), placement, merged: 1, ranks };
+    let site = Site { device, host, room: &Room::unlimited(), placement, ranks };
     Ok(Engine::new(data.clone(), batches, &sketch(data, config)?, site, config)?.0)
 }
 
