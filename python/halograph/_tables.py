@@ -87,7 +87,7 @@ def listed(cell: Any) -> Any:
         return sorted(cell, key=str)
     return (
         as_array(cell).tolist()
-        if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0)
+        if isinstance(cell, list | tuple) or np.ndim(cell)
         else cell
     )
 

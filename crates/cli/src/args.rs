@@ -28,7 +28,7 @@ struct Syntax {
     build: fn(Words) -> Result<Command, Failure>,
 }
 
-const COMMANDS: [Syntax; 5] = [
+const COMMANDS: [Syntax; 6] = [
     Syntax {
         name: "train",
         options: &["config", "out", "resume", "plan", "json"],
@@ -63,6 +63,13 @@ const COMMANDS: [Syntax; 5] = [
         max_paths: 1,
         help: || include_str!("help/info.txt").into(),
         build: info,
+    },
+    Syntax {
+        name: "completions",
+        options: &[],
+        max_paths: 1,
+        help: || include_str!("help/completions.txt").into(),
+        build: completions,
     },
 ];
 
@@ -209,6 +216,18 @@ fn import(mut words: Words) -> Result<Command, Failure> {
 fn info(mut words: Words) -> Result<Command, Failure> {
     let path = words.data().ok_or_else(|| bad("info needs a data set, a run, or `cuda`"))?;
     Ok(Command::Info { path, settings: words.settings, json: words.json })
+}
+
+fn completions(words: Words) -> Result<Command, Failure> {
+    let bash = include_str!("completions/halograph.bash");
+    Ok(Command::Print(match words.paths.first().and_then(|shell| shell.to_str()) {
+        Some("bash") => bash.into(),
+        Some("zsh") => {
+            format!("autoload -Uz compinit bashcompinit && compinit && bashcompinit\n{bash}")
+        }
+        Some("fish") => include_str!("completions/halograph.fish").into(),
+        _ => return Err(bad("completions needs a shell: bash, zsh or fish")),
+    }))
 }
 
 fn bad(cause: impl Into<String>) -> Failure {

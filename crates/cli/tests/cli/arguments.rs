@@ -91,3 +91,23 @@ fn without_mpi_it_refuses_to_be_one_of_several_ranks() {
             .contains("one of 4 ranks, but was built without MPI")
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_flags_and_settings() {
+    let script = r#"halograph() { "$0" "$@"; }; eval "$(halograph completions bash)"
+        COMP_WORDS=(halograph "$@"); COMP_CWORD=$#; _halograph; echo "${COMPREPLY[@]}""#;
+    for (words, expected) in [
+        ("pre", "predict"),
+        ("train --res", "--resume"),
+        ("train demo hidden_", "hidden_channels= hidden_heads="),
+        ("serve max_q", "max_queue="),
+    ] {
+        let mut bash = std::process::Command::new("bash");
+        let done = bash
+            .args(["-c", script, env!("CARGO_BIN_EXE_halograph")])
+            .args(words.split(' '))
+            .output();
+        assert_eq!(String::from_utf8_lossy(&done.unwrap().stdout).trim(), expected);
+    }
+}

@@ -88,11 +88,11 @@ impl Conv for PnaConv {
             let h = tower.pre.forward(step, x.clone())?;
             let h = step.relu(h)?;
             let h = step.aggregate(h, tower.aggregator)?;
-            let mut h = tower.post.forward(step, h)?;
-            if let Some(factors) = tower.scale {
-                h = step.scale_by_degree(h, factors)?;
+            let h = tower.post.forward(step, h)?;
+            match tower.scale {
+                Some(factors) => step.add_by_degree(sum, h, factors),
+                None => step.add(1.0, sum, 1.0, h),
             }
-            step.add(1.0, sum, 1.0, h)
         })
     }
 }

@@ -48,7 +48,6 @@ impl Conv for SageConv {
         let own = step.own(x.clone())?;
         let root = step.linear(own, self.root, Some(self.neighbours.bias))?;
         let sum = step.convolve(x, self.neighbours.weight, None)?;
-        let mean = step.scale_by_degree(sum, Factors::Mean)?;
-        step.add(1.0, root, 1.0, mean)
+        step.add_by_degree(root, sum, Factors::Mean)
     }
 }

@@ -167,9 +167,10 @@ impl WithSimd for Product<'_> {
             for piece in (0..cols).step_by(PIECE) {
                 for row in (0..rows).step_by(ROWS) {
                     // Past the last row, that one is computed again.
-                    let sources = std::array::from_fn(|i| {
-                        &left.values[(row + i).min(rows - 1) * down + k * across..]
-                    });
+                    let mut sources = [left.values; ROWS];
+                    for (i, source) in sources.iter_mut().enumerate() {
+                        *source = &source[(row + i).min(rows - 1) * down + k * across..];
+                    }
                     if upcoming.is_none() {
                         let next = [(left.values.as_ptr(), down, k), (out.as_ptr(), cols, piece)];
                         ahead = next.map(|(values, stride, at)| {

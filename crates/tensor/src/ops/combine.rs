@@ -15,19 +15,53 @@ pub enum Factors {
     Attenuate(f32),
 }
 
+impl Factors {
+    fn of(self, degrees: &Matrix, rows: usize) -> Result<Matrix> {
+        let shape = (degrees.rows(), degrees.cols());
+        ensure!(shape == (rows, 1), "scale", "degrees of {shape:?} for {rows} rows");
+        match self {
+            Factors::Mean => degrees.mapped(Map::Reciprocal, 1.0),
+            Factors::Amplify(delta) => degrees.mapped(Map::Amplify, delta),
+            Factors::Attenuate(delta) => degrees.mapped(Map::Attenuate, delta),
+        }
+    }
+}
+
 impl Tape {
     /// `a x + b y`.
     pub fn add(&mut self, a: f32, x: Var, b: f32, y: Var) -> Result<Var> {
+        self.add_rows(a, x, b, None, y)
+    }
+
+    /// `x + scale_rows(y)`, in one pass.
+    pub fn add_scaled(
+        &mut self,
+        x: Var,
+        y: Var,
+        degrees: &Matrix,
+        factors: Factors,
+    ) -> Result<Var> {
+        self.add_rows(1.0, x, 1.0, Some(factors.of(degrees, y.rows)?), y)
+    }
+
+    fn add_rows(&mut self, a: f32, x: Var, b: f32, factors: Option<Matrix>, y: Var) -> Result<Var> {
         x.check_beside(&y, "add")?;
         ensure!(x.cols == y.cols, "add", "the widths {} and {} must be equal", x.cols, y.cols);
         let (nodes, slots, rows) = (x.nodes.clone(), [x.slot, y.slot], x.needed().max(y.needed()));
         let mut out = x.into_matrix()?;
-        nodes.device().backend.mix(b, None, y.matrix()?.view().head(y.rows), a, out.view_mut())?;
+        nodes.device().backend.mix(
+            b,
+            factors.as_ref().map(Matrix::view),
+            y.matrix()?.view().head(y.rows),
+            a,
+            out.view_mut(),
+        )?;
 
         Ok(self.record(out, &nodes, rows, move |grad, gradients| {
             if slots[1].is_some() {
+                let factors = factors.as_ref().map(|factors| factors.view().head(rows));
                 gradients
-                    .add(slots[1], Matrix::scaled(grad.device(), rows, b, None, grad.view())?)?;
+                    .add(slots[1], Matrix::scaled(grad.device(), rows, b, factors, grad.view())?)?;
             }
             gradients.add(slots[0], grad.times(a)?)
         }))
@@ -65,13 +99,7 @@ impl Tape {
 
     /// Scales each row by a function of its entry in `degrees`.
     pub fn scale_rows(&mut self, x: Var, degrees: &Matrix, factors: Factors) -> Result<Var> {
-        let (rows, shape) = (x.rows, (degrees.rows(), degrees.cols()));
-        ensure!(shape == (rows, 1), "scale", "degrees of {shape:?} for {rows} rows");
-        let factors = match factors {
-            Factors::Mean => degrees.mapped(Map::Reciprocal, 1.0),
-            Factors::Amplify(delta) => degrees.mapped(Map::Amplify, delta),
-            Factors::Attenuate(delta) => degrees.mapped(Map::Attenuate, delta),
-        }?;
+        let (rows, factors) = (x.rows, factors.of(degrees, x.rows)?);
         let scale = move |x: &Matrix| {
             Matrix::scaled(x.device(), rows, 1.0, Some(factors.view()), x.view().head(rows))
         };

@@ -1,6 +1,8 @@
 //! What a model does with neighbours: from own and halo rows to own rows.
 
-use halograph_tensor::{Block, Factors};
+use std::sync::Arc;
+
+use halograph_tensor::{Block, Factors, Matrix};
 
 use super::Step;
 use crate::Result;
@@ -35,19 +37,22 @@ impl Step<'_> {
             Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
             Aggregator::Max => self.tape.extremes(&self.block, x.0, true),
         }?);
-        if aggregator == Aggregator::Mean {
-            self.scale_by_degree(out, Factors::Mean)
-        } else {
-            Ok(out)
+        if aggregator != Aggregator::Mean {
+            return Ok(out);
         }
+        let degrees = self.degrees()?;
+        Ok(Rows(self.tape.scale_rows(out.0, &degrees, Factors::Mean)?))
     }
 
-    pub(crate) fn scale_by_degree(&mut self, x: Rows, factors: Factors) -> Result<Rows> {
-        let degrees = match &self.degrees {
-            Some(degrees) => degrees,
-            None => self.degrees.insert(self.block.degrees()?.into()),
-        };
-        Ok(Rows(self.tape.scale_rows(x.0, degrees, factors)?))
+    /// `x + y`, with each row of `y` scaled by its node's in-degree.
+    pub(crate) fn add_by_degree(&mut self, x: Rows, y: Rows, factors: Factors) -> Result<Rows> {
+        let degrees = self.degrees()?;
+        Ok(Rows(self.tape.add_scaled(x.0, y.0, &degrees, factors)?))
+    }
+
+    fn degrees(&mut self) -> Result<Arc<Matrix>> {
+        let degrees = self.degrees.take().map_or_else(|| self.block.degrees().map(Arc::new), Ok)?;
+        Ok(self.degrees.insert(degrees).clone())
     }
 
     /// A x Wᵀ + b, in whichever order costs less.

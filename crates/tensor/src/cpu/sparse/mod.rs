@@ -1,15 +1,16 @@
+mod attention;
 mod sum;
 mod terms;
 
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
+use self::attention::Weights;
 use self::sum::sum_terms;
 use self::terms::{ROWS, Terms};
-use super::point::exp;
 use super::{Cpu, row, vectorized};
 use crate::Result;
-use crate::backend::{Attention, SLOPE, SparseKernels, SparseProduct};
+use crate::backend::{Attention, SparseKernels, SparseProduct};
 use crate::matrix::{View, ViewMut};
 
 impl SparseKernels for Cpu {
@@ -92,9 +93,9 @@ impl SparseKernels for Cpu {
 
 fn sum(product: SparseProduct, attention: Option<Attention>, out: ViewMut) {
     let tiles = out.host().par_chunks_mut(ROWS * product.x.cols).enumerate();
-    tiles.for_each_init(Default::default, |(terms, exponents), (tile, out)| {
+    tiles.for_each_init(Default::default, |(terms, weights), (tile, out)| {
         let first = tile * ROWS;
-        pulp::Arch::new().dispatch(Tile { product, attention, first, terms, exponents, out });
+        pulp::Arch::new().dispatch(Tile { product, attention, first, terms, weights, out });
     });
 }
 
@@ -103,7 +104,7 @@ struct Tile<'a> {
     attention: Option<Attention<'a>>,
     first: usize,
     terms: &'a mut Terms,
-    exponents: &'a mut Vec<f32>,
+    weights: &'a mut Weights,
     out: &'a mut [f32],
 }
 
@@ -112,44 +113,22 @@ impl WithSimd for Tile<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { product, attention, first, terms, exponents, out } = self;
-        terms.list(&product, first, out.len() / product.x.cols);
+        let Self { product, attention, first, terms, weights, out } = self;
+        let SparseProduct { x, bias, .. } = product;
+        terms.list(&product, first, out.len() / x.cols);
         let heads = attention.map_or(1, |attention| attention.sources.cols);
-        let (width, bias) = (product.x.cols / heads, product.bias.map(View::host));
+        if let Some(attention) = &attention {
+            weights.compute(attention, first, terms);
+            if x.cols == heads {
+                return weights.sum_columns(terms, x.host(), out);
+            }
+        }
+        let width = x.cols / heads;
         for head in 0..heads {
-            if let Some(attention) = &attention {
-                attention.weigh(head, first, terms, exponents);
+            if attention.is_some() {
+                weights.apply(head, terms);
             }
-            sum_terms(simd, terms, product.x, bias, head * width..(head + 1) * width, out);
+            sum_terms(simd, terms, x, bias.map(View::host), head * width..(head + 1) * width, out);
         }
-    }
-}
-
-impl Attention<'_> {
-    /// Replaces the weights of `terms`, whose first row is `first`, with their attention in `head`.
-    #[inline(always)]
-    fn weigh(&self, head: usize, first: usize, terms: &mut Terms, exponents: &mut Vec<f32>) {
-        let (heads, sums) = (self.sources.cols, self.sums.map(View::host));
-        let [sources, targets, peaks] = [self.sources, self.targets, self.peaks].map(View::host);
-        let leaky = |score: f32| score.max(SLOPE * score);
-        exponents.clear();
-        for (own, ends) in (first..).zip(terms.ends.windows(2)) {
-            for term in &mut terms.all[ends[0]..ends[1]] {
-                let other = term.0 as usize;
-                let (source, target) = if self.transposed { (own, other) } else { (other, own) };
-                let at = target * heads + head;
-                let score = sources[source * heads + head] + targets[at];
-                exponents.push(leaky(score) - leaky(peaks[at] + targets[at]));
-                // Indexed, since the sign of a score is a branch that is never foreseen.
-                let slope = [1.0, SLOPE][usize::from(self.sloped & (score <= 0.0))];
-                term.1 = sums.map_or(slope, |sums| slope / sums[at]);
-                if let Some((mask, nodes)) = self.dropout {
-                    let name = mask.original.host()[nodes.host()[source] as usize];
-                    let column = name.wrapping_mul(heads as u32).wrapping_add(head as u32);
-                    term.1 *= mask.dropout.factor(mask.key(target), column);
-                }
-            }
-        }
-        terms.all.iter_mut().zip(&*exponents).for_each(|(term, &exponent)| term.1 *= exp(exponent));
     }
 }

@@ -71,9 +71,13 @@ impl Sum<'_> {
             }
             simd.partial_store_f32s(out, sum);
         } else {
-            for start in (0..cols).step_by(REGISTERS * S::F32_LANES) {
+            // With twice the registers, the usual row is read in one go.
+            let is_wide =
+                S::REGISTER_COUNT >= 32 && cols.is_multiple_of(2 * REGISTERS * S::F32_LANES);
+            for start in (0..cols).step_by((1 + usize::from(is_wide)) * REGISTERS * S::F32_LANES) {
                 let sum = Sum { x, stride, bias, terms, later, start, out: &mut *out };
                 match (cols - start).div_ceil(S::F32_LANES) {
+                    _ if is_wide => sum.run::<S, { 2 * REGISTERS }>(simd),
                     1 => sum.run::<S, 1>(simd),
                     2 => sum.run::<S, 2>(simd),
                     3 => sum.run::<S, 3>(simd),
@@ -102,7 +106,9 @@ impl Sum<'_> {
         };
         let mut sums = [simd.splat_f32s(0.0); N];
         if let Some(bias) = self.bias {
-            sums = std::array::from_fn(|v| load(&bias[..cols], v));
+            for (v, sum) in sums.iter_mut().enumerate() {
+                *sum = load(&bias[..cols], v);
+            }
         }
         for (&(source, weight), &(later, _)) in self.terms.iter().zip(self.later) {
             let later = self.x.as_ptr().wrapping_add(later as usize * self.stride + self.start);
