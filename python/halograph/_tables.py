@@ -85,11 +85,7 @@ def plain(cells: Any) -> tuple[Any, bool]:
 def listed(cell: Any) -> Any:
     if isinstance(cell, set):
         return sorted(cell, key=str)
-    return (
-        as_array(cell).tolist()
-        if isinstance(cell, list | tuple) or np.ndim(cell)
-        else cell
-    )
+    return as_array(cell).tolist() if isinstance(cell, list | tuple) or np.ndim(cell) else cell
 
 
 def warn_of_false_ids(nodes: Any) -> None:

@@ -1,0 +1,86 @@
+"""The commands and the Python that the docs show, on small stand-ins for the files that they name."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[3]
+
+
+def blocks(page, language):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [text for kind, text in found if kind == language]
+
+
+@pytest.fixture
+def files(graph, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    for folder in map(Path, [".", "june", "products", "data/products", "data/arxiv"]):
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder.name in ("", "june"):
+            pd.DataFrame(graph["edge_index"].T, columns=["from", "to"]).to_csv(
+                folder / "edges.csv", index=False
+            )
+            nodes = pd.DataFrame({"size": graph["x"][:, 0], "risk": graph["y"]}).rename_axis("id")
+            nodes.to_csv(folder / "accounts.csv")
+        else:
+            for name, array in graph.items():
+                np.save(folder / name, array)
+    np.savez("accounts.npz", **graph, x_seq=graph["x"][:, :, None])
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/tables.md", "docs/large-graphs.md", "docs/sequences.md", "docs/pygas.md"],
+)
+def test_the_commands_of_a_page_succeed(files, page):
+    lines = [line for block in blocks(page, "") for line in block.splitlines()]
+    commands = [line for line in lines if line.startswith("halograph") and "serve" not in line]
+    assert commands
+    for command in commands:
+        subprocess.run(command + " epochs=2" * (" train " in command), shell=True, check=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_of_a_page_runs(page):
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], check=True)
+
+
+@contextlib.contextmanager
+def shell(script):
+    """With a free port in place of 8000. What it leaves running ends with it."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    script = script.replace("8000", port).replace(
+        "halograph serve", f"halograph serve --port {port}"
+    )
+    with subprocess.Popen(
+        ["bash", "-e", "-c", script], stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        try:
+            yield process, port
+        finally:
+            os.killpg(process.pid, signal.SIGTERM)
+
+
+def test_the_readmes_curl_gets_a_prediction(files):
+    [script] = [block for block in blocks("README.md", "") if "curl" in block]
+    with shell(script + "echo") as (process, _):
+        assert process.wait(timeout=120) == 0
+        assert '"prediction"' in next(line for line in process.stdout if line.startswith("{"))
+
+
+def test_the_client_of_the_serving_page_gets_a_prediction(files):
+    with shell(blocks("docs/serving.md", "")[0]) as (process, port):
+        assert any(line.startswith("serving") for line in process.stdout)
+        client = blocks("docs/serving.md", "python")[0].replace("8000", port)
+        assert re.fullmatch(rb"\[\d\]\n", subprocess.check_output([sys.executable, "-c", client]))
