@@ -16,6 +16,7 @@ mod models;
 mod predict;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod ranks;
+mod released;
 mod report;
 mod resume;
 mod runs;

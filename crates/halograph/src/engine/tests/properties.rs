@@ -5,6 +5,7 @@ use halograph_tensor::{Device, Key, Tape};
 use proptest::prelude::*;
 
 use super::cases::{CLASSES, cases, path, seeded};
+use super::modes::frozen_gradient;
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::gas::forward;
@@ -44,8 +45,12 @@ proptest! {
     fn gas_with_one_batch_equals_full(case in cases()) {
         let (mut full, mut cut) = case.full_and_cut(case.parts)?;
         for epoch in 1..4 {
+            let [ours, theirs] = [&mut cut, &mut full].map(|engine| frozen_gradient(engine, Key::new(epoch)).unwrap());
+            assert_close(&ours.1, &theirs.1, 1e-3, "gradients");
             let [ours, theirs] = [cut.train_epoch(epoch)?, full.train_epoch(epoch)?];
-            assert_close(&[ours.unwrap() as f32], &[theirs.unwrap() as f32], 1e-4, "loss");
+            assert_close(&[ours.unwrap() as f32], &[theirs.unwrap() as f32], 1e-5, "loss");
+            // Adam makes a whole step of a gradient that is only rounding, so the two would drift.
+            cut.set_weights(&full.weights()?)?;
         }
     }
 
