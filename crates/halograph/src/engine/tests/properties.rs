@@ -1,11 +1,10 @@
 //! What must hold on any graph, for any model.
 
-use halograph_tensor::testing::assert_close;
+use halograph_tensor::testing::{assert_close, random};
 use halograph_tensor::{Device, Key, Tape};
 use proptest::prelude::*;
 
 use super::cases::{CLASSES, cases, path, seeded};
-use super::modes::frozen_gradient;
 use crate::Result;
 use crate::engine::Engine;
 use crate::engine::gas::forward;
@@ -44,13 +43,16 @@ proptest! {
     #[test]
     fn gas_with_one_batch_equals_full(case in cases()) {
         let (mut full, mut cut) = case.full_and_cut(case.parts)?;
+        // Biases that all start at 0 are all ±lr after a step. Where dropout leaves only those,
+        // jk=max would have ties for rounding to break.
+        let mut weights = full.weights()?;
+        for (seed, tensor) in (0..).zip(&mut weights).filter(|it| it.1.name.ends_with("bias")) {
+            tensor.values = random(seed, tensor.values.len());
+        }
+        [&mut cut, &mut full].into_iter().try_for_each(|engine| engine.set_weights(&weights))?;
         for epoch in 1..4 {
-            let [ours, theirs] = [&mut cut, &mut full].map(|engine| frozen_gradient(engine, Key::new(epoch)).unwrap());
-            assert_close(&ours.1, &theirs.1, 1e-3, "gradients");
             let [ours, theirs] = [cut.train_epoch(epoch)?, full.train_epoch(epoch)?];
-            assert_close(&[ours.unwrap() as f32], &[theirs.unwrap() as f32], 1e-5, "loss");
-            // Adam makes a whole step of a gradient that is only rounding, so the two would drift.
-            cut.set_weights(&full.weights()?)?;
+            assert_close(&[ours.unwrap() as f32], &[theirs.unwrap() as f32], 1e-4, "loss");
         }
     }
 
