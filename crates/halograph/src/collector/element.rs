@@ -23,7 +23,7 @@ macro_rules! elements {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum ElementType {
-            $(#[doc = concat!("[`", stringify!($type), "`](type@", stringify!($type), ").")] $variant,)*
+            $(#[doc = concat!("`", stringify!($type), "`.")] $variant,)*
         }
 
         impl ElementType {
