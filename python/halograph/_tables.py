@@ -55,6 +55,8 @@ def write_table(value: Any, key: str, folder: Path, names_id: bool) -> str:
     table = pd.DataFrame(
         {at: cells.array for at, (cells, _) in enumerate(columns)}, table.index, copy=False
     )
+    if table.index.dtype.kind == "f":
+        table.index = table.index.astype(np.float64)
     with (folder / f"{key}.csv").open("w", encoding="utf-8", newline="") as file:
         print(_native.STATED_HEADER, file=file)
         # With this ending, a lone carriage return is quoted too.
