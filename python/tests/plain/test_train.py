@@ -188,7 +188,9 @@ def test_other_threads_run_during_training():
 )
 def test_ctrl_c_raises_keyboard_interrupt_and_python_goes_on(settings):
     script = f"""
-import halograph
+import halograph, signal
+# A job in the background inherits that the signal is ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     halograph.train("demo", out="run", verbose=True, {settings})
 except KeyboardInterrupt:
