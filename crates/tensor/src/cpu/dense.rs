@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::product::{PIECE, Panels, ROWS, Start, Strided, multiply};
-use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows};
+use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows, timed};
 use crate::Result;
 use crate::backend::DenseKernels;
 use crate::matrix::{View, ViewMut};
@@ -76,6 +76,7 @@ impl DenseKernels for Cpu {
             if transposed { strided(w).transposed() } else { strided(w) },
             &mut room,
         );
+        let _timed = timed(cols, 2 * x.len() * cols);
         out.host().par_chunks_mut(TILE_ROWS * cols).enumerate().for_each(|(tile, out)| {
             let x = x.slice(tile * TILE_ROWS..tile * TILE_ROWS + out.len() / cols);
             paged::touched(4 * (x.len() + out.len()));
@@ -101,6 +102,7 @@ impl DenseKernels for Cpu {
         let (rows, size) = (a.rows.div_ceil(SHARES.0).max(SHARES.1).max(a.cols), a.cols * b.cols);
         let strip = (PIECE * PIECE / b.cols).max(PIECE / 2).next_multiple_of(ROWS);
         let mut shares = vec![0.0; a.rows.div_ceil(rows) * size];
+        let timed = timed(a.cols, 2 * a.rows * size);
         shares.par_chunks_mut(size).enumerate().for_each(|(share, out)| {
             let end = a.rows.min((share + 1) * rows);
             out.par_chunks_mut(strip * b.cols).enumerate().for_each(|(number, out)| {
@@ -125,6 +127,7 @@ impl DenseKernels for Cpu {
                 }
             });
         });
+        drop(timed);
         for_rows(
             out.host(),
             b.cols,

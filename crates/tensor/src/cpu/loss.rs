@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 
-use super::{Cpu, for_rows, paged, row, tile_rows};
+use super::{Cpu, for_rows, paged, row, tile_rows, timed};
 use crate::backend::LossKernels;
 use crate::matrix::{View, ViewMut};
 use crate::{EntryLoss, NO_CLASS, Result};
@@ -15,6 +15,7 @@ impl LossKernels for Cpu {
         losses: ViewMut,
         grad: ViewMut,
     ) -> Result<()> {
+        let _timed = timed(logits.cols, 0);
         let (cols, nodes, labels) = (logits.cols, nodes.host(), labels.host());
         let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
         rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, loss))| {
@@ -43,6 +44,7 @@ impl LossKernels for Cpu {
         scale: f32,
         [losses, grad]: [ViewMut; 2],
     ) -> Result<()> {
+        let _timed = timed(outputs.cols, 0);
         let (cols, nodes) = (outputs.cols, nodes.host());
         let rows = grad.host().par_chunks_mut(cols).zip(losses.host()).enumerate();
         rows.with_min_len(tile_rows(cols)).for_each(|(i, (grad, sum))| {

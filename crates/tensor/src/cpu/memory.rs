@@ -1,7 +1,7 @@
 use memmap2::{MmapMut, MmapRaw};
 use rayon::prelude::*;
 
-use super::{Cpu, TILE, paged};
+use super::{Cpu, TILE, paged, timed};
 use crate::backend::{Allocation, Event, Memory};
 use crate::matrix::{View, ViewMut};
 use crate::{Error, Lane, Place, Result};
@@ -13,6 +13,7 @@ impl Allocation for MmapRaw {
 }
 
 pub(super) fn copy<T: Copy + Send + Sync>(from: &[T], to: &mut [T]) {
+    let _timed = timed(1, 0);
     let tiles = to.par_chunks_mut(4 * TILE).zip(from.par_chunks(4 * TILE));
     tiles.for_each(|(to, from)| {
         paged::touched(2 * size_of_val(from));

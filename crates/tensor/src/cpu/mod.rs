@@ -11,11 +11,13 @@ mod norm;
 pub(crate) mod paged;
 mod point;
 mod product;
+mod profile;
 mod rows;
 mod sparse;
 
 use rayon::prelude::*;
 
+use self::profile::timed;
 use crate::GpuInfo;
 use crate::backend::Backend;
 use crate::matrix::View;
@@ -47,8 +49,9 @@ fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 }
 
 /// Calls `work` with the number and the values of each row of `out`.
+#[track_caller]
 fn for_rows<T: Send>(out: &mut [T], cols: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let rows = tile_rows(cols);
+    let (rows, _timed) = (tile_rows(cols), timed(cols, 0));
     out.par_chunks_mut(rows * cols).enumerate().for_each(|(tile, values)| {
         paged::touched(TILE_BYTES);
         vectorized(
@@ -63,12 +66,13 @@ fn for_rows<T: Send>(out: &mut [T], cols: usize, work: impl Fn(usize, &mut [T]) 
 }
 
 /// Gives `width` sums. `work` adds one tile's share to them, and the tiles are added in order.
+#[track_caller]
 fn sum_tiles<T>(
     tiles: impl IndexedParallelIterator<Item = T>,
     width: usize,
     work: impl Fn(T, &mut [f32]) + Sync,
 ) -> Vec<f64> {
-    let mut shares = vec![0.0; tiles.len() * width];
+    let (mut shares, _timed) = (vec![0.0; tiles.len() * width], timed(width, 0));
     tiles.zip(shares.par_chunks_mut(width)).for_each(|(tile, share)| {
         paged::touched(TILE_BYTES);
         vectorized(

@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 
-use super::{Cpu, TILE, for_rows, memory::copy, paged, row, tile_rows, vectorized};
+use super::{Cpu, TILE, for_rows, memory::copy, paged, row, tile_rows, timed, vectorized};
 use crate::backend::{Mask, RowKernels};
 use crate::matrix::{View, ViewMut};
 use crate::{Key, Lane, NodeList, Result};
@@ -14,6 +14,7 @@ impl Mask<'_> {
 
 impl RowKernels for Cpu {
     fn fill(&self, word: u32, out: ViewMut<u32>) -> Result<()> {
+        let _timed = timed(1, 0);
         out.host().par_chunks_mut(4 * TILE).for_each(|tile| {
             paged::touched(size_of_val(tile));
             tile.fill(word);
@@ -73,7 +74,7 @@ impl RowKernels for Cpu {
             let first = std::mem::replace(&mut next, ids[ids.len() - 1] as usize + 1);
             (ids, first, rest.split_off_mut(..(next - first) * cols).expect("the ids ascend"))
         });
-        let tiles = Vec::from_iter(tiles).into_par_iter();
+        let (tiles, _timed) = (Vec::from_iter(tiles).into_par_iter(), timed(cols, 0));
         tiles.zip(from.host().par_chunks(tile_rows(cols) * cols)).for_each(
             |((ids, first, table), from)| {
                 paged::touched(size_of_val(from));

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use self::attention::Weights;
 use self::sum::sum_terms;
 use self::terms::{ROWS, Terms};
-use super::{Cpu, row, vectorized};
+use super::{Cpu, row, timed, vectorized};
 use crate::Result;
 use crate::backend::{Attention, SparseKernels, SparseProduct};
 use crate::matrix::{View, ViewMut};
@@ -31,6 +31,7 @@ impl SparseKernels for Cpu {
         out: ViewMut,
         winners: ViewMut<u32>,
     ) -> Result<()> {
+        let _timed = timed(product.x.cols, 0);
         let (x, cols) = (product.x.host(), product.x.cols);
         let tiles =
             out.host().par_chunks_mut(ROWS * cols).zip(winners.host().par_chunks_mut(ROWS * cols));
@@ -66,6 +67,7 @@ impl SparseKernels for Cpu {
         winners: View<u32>,
         out: ViewMut,
     ) -> Result<()> {
+        let _timed = timed(product.x.cols, 0);
         let (x, winners, cols) = (product.x.host(), winners.host(), product.x.cols);
         let tiles = out.host().par_chunks_mut(ROWS * cols).enumerate();
         tiles.for_each_init(Terms::default, |terms, (tile, out)| {
@@ -91,7 +93,9 @@ impl SparseKernels for Cpu {
     }
 }
 
+#[track_caller]
 fn sum(product: SparseProduct, attention: Option<Attention>, out: ViewMut) {
+    let _timed = timed(product.x.cols, 0);
     let tiles = out.host().par_chunks_mut(ROWS * product.x.cols).enumerate();
     tiles.for_each_init(Default::default, |(terms, weights), (tile, out)| {
         let first = tile * ROWS;
