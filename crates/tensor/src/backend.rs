@@ -61,6 +61,7 @@ pub(crate) trait Backend:
     + PointKernels
     + DenseKernels
     + SparseKernels
+    + AttentionKernels
     + NormKernels
     + CellKernels
     + LossKernels
@@ -140,6 +141,8 @@ pub(crate) enum Map {
     Root = 5,
     /// c on the diagonal, and 0 elsewhere.
     Diagonal = 6,
+    /// c x.
+    Scale = 7,
 }
 
 pub(crate) trait PointKernels {
@@ -155,19 +158,20 @@ pub(crate) trait PointKernels {
 }
 
 pub(crate) trait DenseKernels {
-    /// `out = x w + bias`, or `x wᵀ + bias`.
+    /// `out = x w + bias`, or `x wᵀ + bias`. If it `adds`, that is added to what `out` holds.
     fn multiply(
         &self,
         x: View,
         w: View,
         transposed: bool,
         bias: Option<View>,
+        adds: bool,
         out: ViewMut,
     ) -> Result<()>;
     /// `out = x w`, or `out += x w`, for a few rows and a weight that is used again and again.
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()>;
-    /// `out = aᵀ b`, for tall `a` and `b`.
-    fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()>;
+    /// `out = aᵀ b`, for tall `a` and `b`. `sums` are those of the columns of `a`.
+    fn contract(&self, a: View, b: View, out: ViewMut, sums: Option<ViewMut>) -> Result<()>;
     fn transpose(&self, x: View, out: ViewMut) -> Result<()>;
     /// `out[i, h]` is the dot product of part `h` of `a[i]` and of `b[i]`, for as many equal parts
     /// as `out` has columns. A `b` of one row serves for every row.
@@ -186,7 +190,7 @@ pub(crate) struct EntryMask<'a> {
     pub edges: bool,
 }
 
-/// `out[i] = bias + Σ mask(matrix[rows[i], c]) · x[positions[c]]`, over the entries `c` whose
+/// `out[i] = Σ mask(matrix[rows[i], c]) · x[positions[c]]`, over the entries `c` whose
 /// position is a row of `x`. No `rows` or `positions` is 0, 1, ….
 #[derive(Clone, Copy)]
 pub(crate) struct SparseProduct<'a> {
@@ -197,34 +201,26 @@ pub(crate) struct SparseProduct<'a> {
     pub positions: Option<View<'a, u32>>,
     pub mask: Option<EntryMask<'a>>,
     pub x: View<'a>,
-    pub bias: Option<View<'a>>,
 }
 
-/// The slope of the leaky ReLU in attention.
-pub(crate) const SLOPE: f32 = 0.2;
-
-/// The attention of target `t` to source `s` in each head, which is computed where it is used:
-/// `exp(leaky(sources[s] + targets[t]) − leaky(peaks[t] + targets[t])) / sums[t]`.
+/// What turns the sum of a [`SparseProduct`] into `start[i] + gain · of_rows[i] · sum`, with each
+/// term times the factor `of_terms` of its row of `x`.
 #[derive(Clone, Copy)]
-pub(crate) struct Attention<'a> {
-    pub sources: View<'a>,
-    pub targets: View<'a>,
-    /// The largest score among each target's sources, which keeps `exp` from overflowing.
-    pub peaks: View<'a>,
-    pub sums: Option<View<'a>>,
-    /// Whether the product's output has a row for each source, and its `x` one for each target.
-    pub transposed: bool,
-    /// Whether to multiply by the derivative of the leaky ReLU.
-    pub sloped: bool,
-    /// Dropout by the target's row, and the sources' nodes. Its column is the source's original id
-    /// times the number of heads, plus the head.
-    pub dropout: Option<(Mask<'a>, View<'a, u32>)>,
+pub(crate) struct Scaling<'a> {
+    /// With a factor. One row serves for every row.
+    pub start: Option<(f32, View<'a>)>,
+    pub gain: f32,
+    pub of_rows: Option<View<'a>>,
+    pub of_terms: Option<View<'a>>,
+}
+
+impl Scaling<'_> {
+    pub const NONE: Self = Self { start: None, gain: 1.0, of_rows: None, of_terms: None };
 }
 
 pub(crate) trait SparseKernels {
-    fn sparse_multiply(&self, product: SparseProduct, out: ViewMut) -> Result<()>;
-    /// As `sparse_multiply` without a bias, with each term's part `h` times its attention in head `h`.
-    fn attend(&self, product: SparseProduct, attention: Attention, out: ViewMut) -> Result<()>;
+    fn sparse_multiply(&self, product: SparseProduct, scaling: Scaling, out: ViewMut)
+    -> Result<()>;
     /// In place of the sum, the term that is largest after multiplying by `sign`, and the row of `x`
     /// that it came from. Without terms, they are 0 and `u32::MAX`.
     fn extremes(
@@ -234,12 +230,54 @@ pub(crate) trait SparseKernels {
         out: ViewMut,
         winners: ViewMut<u32>,
     ) -> Result<()>;
-    /// As `sparse_multiply` without a bias, of only those values of `x` whose winner is `i`.
+    /// The sum of only those values of `x` whose winner is `i`.
     fn extremes_backward(
         &self,
         product: SparseProduct,
         winners: View<u32>,
         out: ViewMut,
+    ) -> Result<()>;
+}
+
+/// The slope of the leaky ReLU in attention.
+pub(crate) const SLOPE: f32 = 0.2;
+
+/// What gives the attention α of target `t` to source `s` in each head, where it is used:
+/// `exp(leaky(sources[s] + targets[t]) − leaky(peaks[t] + targets[t])) / sums[t]`. α′ is α times the
+/// slope of the leaky ReLU, and k is the factor of dropout.
+#[derive(Clone, Copy)]
+pub(crate) struct Attention<'a> {
+    pub sources: View<'a>,
+    pub targets: View<'a>,
+    /// Dropout by the target's row, and the sources' nodes. Its column is the source's original id
+    /// times the number of heads, plus the head.
+    pub dropout: Option<(Mask<'a>, View<'a, u32>)>,
+}
+
+/// Sums over each target's sources.
+pub(crate) struct Attended<'a> {
+    /// Σ α k x.
+    pub plain: ViewMut<'a>,
+    /// Σ α′ k x.
+    pub sloped: Option<ViewMut<'a>>,
+    /// For each head: `peaks`, the largest of the sources' scores, which keeps `exp` from
+    /// overflowing; `sums`; and Σ α′, which may be left out without `sloped`.
+    pub totals: [ViewMut<'a>; 3],
+}
+
+/// Part `h` of a row belongs to head `h`. The weights of `product` only tell which edges are dropped.
+pub(crate) trait AttentionKernels {
+    fn attend(&self, product: SparseProduct, attention: Attention, out: Attended) -> Result<()>;
+    /// `product` goes from the targets' gradient g to the sources, whose rows are `x`. `totals` are
+    /// `peaks`, `sums` and a number D for each target and head. It gives Σ α k g, and for each head
+    /// x · Σ α′ k g and Σ α′ D.
+    fn attend_backward(
+        &self,
+        product: SparseProduct,
+        attention: Attention,
+        totals: [View; 3],
+        x: View,
+        out: [ViewMut; 3],
     ) -> Result<()>;
 }
 
@@ -263,14 +301,20 @@ pub(crate) trait NormKernels {
         skip: Option<View>,
         out: ViewMut,
     ) -> Result<()>;
-    /// Zeroes `grad` where `norm(z) + skip ≤ 0`. With a norm, it also gives the column sums of the
-    /// new `grad` and of `grad · ẑ`, which are the gradients of the norm's bias and weight.
+    /// Bit `c % 32` of word `c / 32` of a row tells whether column `c` of `x` is positive.
+    fn signs(&self, x: View, out: ViewMut<u32>) -> Result<()>;
+    /// Zeroes `grad` where its bit in `signs` is 0.
+    fn gate(&self, signs: View<u32>, grad: ViewMut) -> Result<()>;
+    /// Applies `mask` to `grad`, and zeroes it where `norm(z) + skip ≤ 0`. It gives the column sums of
+    /// the new `grad` and of `grad · ẑ`, which are the gradients of the norm's bias and weight.
     fn relu_backward(
         &self,
         z: View,
-        norm: Option<(Affine, [ViewMut; 2])>,
+        norm: Affine,
         skip: Option<View>,
+        mask: Option<Mask>,
         grad: ViewMut,
+        sums: [ViewMut; 2],
     ) -> Result<()>;
     /// `grad = weight / σ · (grad − share · (sums[0] + ẑ · sums[1]))`. `share` is one over the
     /// number of rows that the moments came from, or 0 if they are constants.

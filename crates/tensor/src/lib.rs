@@ -11,6 +11,7 @@ mod cuda;
 mod device;
 mod dtype;
 mod error;
+mod gradients;
 mod matrix;
 mod nodes;
 mod ops;
@@ -32,14 +33,18 @@ pub use cuda::GpuInfo;
 pub use device::Device;
 pub use dtype::Dtype;
 pub use error::{Error, Result};
+pub use gradients::accumulate;
 pub use matrix::Matrix;
 pub use nodes::NodeList;
-pub use ops::{Block, EntryLoss, Factors, Lengths, Moments, NO_CLASS, Norm, Over, Sequences, Take};
+pub use ops::{
+    Block, EntryLoss, Factors, Lengths, Moments, NO_CLASS, Norm, Onto, Over, Sequences, Spread,
+    Take,
+};
 pub use random::{Dropout, Key};
 pub use ranks::{Failure, Parcels, Ranks, Transport};
 pub use recurrent::{Cell, InputGradients, Outputs, Recurrence, Schedule, Shape, States, Trace};
 pub use slab::Slab;
 pub use sparse::{Csr, Sparse};
 pub use table::{Disk, Home, Pull, Table};
-pub use tape::{Parameter, Tape, accumulate};
+pub use tape::{Parameter, Tape};
 pub use var::{Noise, Var};

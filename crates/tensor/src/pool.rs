@@ -66,8 +66,8 @@ impl Pool {
         if self.free.get(at).is_some_and(|region| region.bytes / 2 <= padded) {
             return Ok(self.free.remove(at));
         }
-        // A region that is only a little too small has been outgrown.
-        if at > 0 && self.free[at - 1].bytes > bytes / 4 * 3 {
+        // A region that the new one could stand in for has been outgrown.
+        if at > 0 && self.free[at - 1].bytes > bytes / 2 {
             self.release(at - 1);
         }
         if !self.make_room(padded)

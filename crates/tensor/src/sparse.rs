@@ -1,5 +1,8 @@
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 
+use crate::backend::SparseProduct;
 use crate::error::ensure;
 use crate::{Device, Matrix, Place, Result};
 
@@ -61,12 +64,13 @@ impl Csr {
 pub struct Sparse {
     pub(crate) forward: Csr,
     transposed: Option<Csr>,
+    degrees: OnceLock<Matrix>,
 }
 
 impl Sparse {
     /// Without `transposed`, the matrix is taken to be symmetric.
     pub fn new(forward: Csr, transposed: Option<Csr>) -> Result<Self> {
-        let sparse = Self { forward, transposed };
+        let sparse = Self { forward, transposed, degrees: OnceLock::new() };
         let (a, b) = (&sparse.forward, sparse.backward());
         let (shape, flipped) = ((a.rows(), a.width), (b.width, b.rows()));
         ensure!(
@@ -75,6 +79,19 @@ impl Sparse {
             "it is {shape:?}, its transpose says {flipped:?}"
         );
         Ok(sparse)
+    }
+
+    /// The number of entries in each row.
+    pub(crate) fn degrees(&self, device: &Device) -> Result<&Matrix> {
+        if let Some(degrees) = self.degrees.get() {
+            return Ok(degrees);
+        }
+        let (matrix, ones) = (&self.forward, Matrix::ones(device, self.forward.width, 1)?);
+        let (rows, positions, mask) = (None, None, None);
+        let product =
+            SparseProduct { matrix, weighted: false, rows, positions, mask, x: ones.view() };
+        let degrees = product.run(device)?;
+        Ok(self.degrees.get_or_init(|| degrees))
     }
 
     pub(crate) fn backward(&self) -> &Csr {

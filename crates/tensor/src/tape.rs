@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::ensure;
+use crate::gradients::{Gradients, Owed, accumulate};
 use crate::var::Data;
 use crate::{Lane, Matrix, NodeList, Result, Var};
 
@@ -34,7 +35,7 @@ pub(crate) struct Slot {
 
 /// Turns the gradient of an op's output into those of its inputs. It owns what it needs of the
 /// forward pass, so everything else is released as soon as the model lets go of it.
-type Backward = Box<dyn FnOnce(Matrix, &mut Gradients) -> Result<()>>;
+type Backward = Box<dyn FnOnce(Matrix, Option<Owed>, &mut Gradients) -> Result<()>>;
 
 /// Runs ops and, if it is recording, remembers how to differentiate them.
 pub struct Tape {
@@ -75,6 +76,18 @@ impl Tape {
         &mut self,
         rows: usize,
         backward: impl FnOnce(Matrix, &mut Gradients) -> Result<()> + 'static,
+    ) -> Option<Slot> {
+        self.slot_with_dropout(rows, |mut grad, owed, gradients| {
+            owed.map_or(Ok(()), |owed| owed.apply(&mut grad))?;
+            backward(grad, gradients)
+        })
+    }
+
+    /// For a way back that applies any dropout that its gradient still owes.
+    pub(crate) fn slot_with_dropout(
+        &mut self,
+        rows: usize,
+        backward: impl FnOnce(Matrix, Option<Owed>, &mut Gradients) -> Result<()> + 'static,
     ) -> Option<Slot> {
         (self.recording && rows > 0).then(|| {
             self.entries.push((rows, Box::new(backward)));
@@ -125,55 +138,15 @@ impl Tape {
     pub fn backward(mut self, output: Var, grad: Matrix) -> Result<Vec<Option<Matrix>>> {
         self.seed(&output, grad)?;
         drop(output);
-        let values = self.entries.iter().map(|_| None).collect();
-        let mut gradients = Gradients { values, parameters: Vec::new() };
+        let mut gradients = Gradients::new(self.entries.len());
         self.seeds.into_iter().try_for_each(|(slot, grad)| gradients.add(slot, grad))?;
         for (index, (rows, backward)) in self.entries.into_iter().enumerate().rev() {
-            if let Some(grad) = gradients.values[index].take() {
-                backward(padded(grad, rows)?, &mut gradients)?;
+            if let (Some(grad), owed) = gradients.take(index) {
+                backward(padded(grad, rows)?, owed, &mut gradients)?;
             }
         }
         Ok(gradients.parameters)
     }
-}
-
-/// The sums that a backward pass collects.
-pub(crate) struct Gradients {
-    values: Vec<Option<Matrix>>,
-    parameters: Vec<Option<Matrix>>,
-}
-
-impl Gradients {
-    pub fn add(&mut self, slot: Option<Slot>, mut grad: Matrix) -> Result<()> {
-        let Some(slot) = slot else { return Ok(()) };
-        grad.truncate(slot.rows);
-        accumulate(&mut self.values[slot.index], grad)
-    }
-
-    pub fn add_parameter(&mut self, index: usize, grad: Matrix) -> Result<()> {
-        if self.parameters.len() <= index {
-            self.parameters.resize_with(index + 1, || None);
-        }
-        accumulate(&mut self.parameters[index], grad)
-    }
-
-    /// The gradient of a bias that was added to each row.
-    pub fn add_bias(&mut self, bias: Option<usize>, grad: &Matrix) -> Result<()> {
-        bias.map_or(Ok(()), |index| self.add_parameter(index, grad.column_sums()?))
-    }
-}
-
-/// Adds `grad` to `sum`. Rows that either lacks are zero.
-pub fn accumulate(sum: &mut Option<Matrix>, mut grad: Matrix) -> Result<()> {
-    if let Some(mut other) = sum.take() {
-        if other.rows() > grad.rows() {
-            std::mem::swap(&mut other, &mut grad);
-        }
-        let head = grad.view_mut().slice(0..other.rows());
-        other.device().backend.mix(1.0, None, other.view(), 1.0, head)?;
-    }
-    *sum = Some(grad);
-    Ok(())
 }
 
 fn padded(grad: Matrix, rows: usize) -> Result<Matrix> {

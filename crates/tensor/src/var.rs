@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::backend::{EntryMask, Mask, SparseProduct};
+use crate::backend::{EntryMask, Mask, Scaling, SparseProduct};
 use crate::error::ensure;
+use crate::ops::Activation;
 use crate::tape::Slot;
 use crate::{Device, Dropout, Lane, Matrix, NodeList, Result, Sparse};
 
@@ -28,6 +29,8 @@ pub(crate) enum Data {
     Joined { head: Option<(Arc<Matrix>, usize)>, rest: Rest },
     /// Rows of a sparse matrix, by node id.
     Sparse(Arc<Sparse>, Option<Noise>),
+    /// Rows that are computed where they are needed, which may be a table.
+    Activated(Arc<Activation>),
 }
 
 #[derive(Clone)]
@@ -213,6 +216,12 @@ impl Var {
                     Rest::Delivered(rows) => gather(rows, false, split..self.rows)?,
                 }
             }
+            Data::Activated(activation) => {
+                activation.write(0..self.rows, out.view_mut())?;
+                if let Some(mask) = noise.map(|noise| noise.on_rows(&self.nodes, 0..self.rows)) {
+                    self.device().backend.drop_out(mask, out.view_mut())?;
+                }
+            }
             Data::Sparse(sparse, earlier) => {
                 let identity = Matrix::diagonal(self.device(), self.cols, 1.0)?;
                 let dense = self.sparse_times(sparse, earlier.as_ref(), &identity, None)?;
@@ -237,8 +246,8 @@ impl Var {
             positions: None,
             mask: noise.map(|noise| noise.on_entries(false)),
             x: x.view(),
-            bias: bias.map(Matrix::view),
         };
-        product.run(self.device())
+        let start = bias.map(|bias| (1.0, bias.view()));
+        product.scaled(self.device(), Scaling { start, ..Scaling::NONE })
     }
 }

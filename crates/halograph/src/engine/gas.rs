@@ -147,7 +147,7 @@ pub(super) fn forward(
         let pending = gradients.get_mut(&layer).filter(|_| step.tape.is_recording());
         let late = pending.as_ref().map(|table| table.pull_own(nodes)).transpose()?;
         let own = model.run(step, (layer, widths[layer]), &mut inputs, before, None)?;
-        histories[layer].push(&own)?;
+        let own = histories[layer].push_and_keep(own)?;
         let halo = pulls.pop_front().expect("every layer's pull is started ahead of it");
         if let Some(later) = histories.get(layer + PULLS_AHEAD) {
             pulls.push_back(later.pull_halo(nodes)?);

@@ -7,7 +7,7 @@
 use super::stack::{dropped, ends};
 use super::{Kind, Spec};
 use crate::Result;
-use crate::nn::{Aggregator, Group, Layout, Linear, Model, Rows, Step};
+use crate::nn::{Group, Layout, Linear, Model, Rows, Step};
 
 pub(super) const KIND: Kind = Kind {
     name: "appnp",
@@ -54,7 +54,7 @@ impl Model for Appnp {
     }
 
     fn layer(&self, step: &mut Step, _: usize, x: Rows) -> Result<Rows> {
-        let (spread, start) = (step.aggregate(x, Aggregator::Sum)?, step.kept(0)?);
-        step.add(1.0 - self.alpha, spread, self.alpha, start)
+        let start = step.kept(0)?;
+        step.teleport(x, self.alpha, start)
     }
 }

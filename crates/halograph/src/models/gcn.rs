@@ -7,7 +7,7 @@
 use super::stack::{self, Conv};
 use super::{Kind, Spec};
 use crate::Result;
-use crate::nn::{Group, Init, Layout, Rows, Step, WeightId};
+use crate::nn::{Added, Aggregator, Group, Init, Layout, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gcn",
@@ -46,6 +46,6 @@ impl Conv for GcnConv {
     }
 
     fn forward(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        step.convolve(x, self.weight, Some(self.bias))
+        step.convolve(x, self.weight, Aggregator::Sum, Added::Bias(self.bias))
     }
 }

@@ -74,11 +74,12 @@ impl Model for Gcn2 {
         let beta = (self.theta / (index + 1) as f32).ln_1p();
         let x = step.dropout(x, self.dropout)?;
         hidden.around(step, x, |step, x| {
-            let (spread, start) = (step.aggregate(x, Aggregator::Sum)?, step.kept(0)?);
+            let start = step.kept(0)?;
             let Some(second) = second else {
-                let mixed = step.add(1.0 - alpha, spread, alpha, start)?;
+                let mixed = step.teleport(x, alpha, start)?;
                 return step.near_identity(mixed, *first, beta);
             };
+            let spread = step.aggregate(x, Aggregator::Sum)?;
             let spread = step.near_identity(spread, *first, beta)?;
             let start = step.near_identity(start, *second, beta)?;
             step.add(1.0 - alpha, spread, alpha, start)

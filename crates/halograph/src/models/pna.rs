@@ -88,11 +88,9 @@ impl Conv for PnaConv {
             let h = tower.pre.forward(step, x.clone())?;
             let h = step.relu(h)?;
             let h = step.aggregate(h, tower.aggregator)?;
+            let Some(factors) = tower.scale else { return step.add_linear(sum, h, &tower.post) };
             let h = tower.post.forward(step, h)?;
-            match tower.scale {
-                Some(factors) => step.add_by_degree(sum, h, factors),
-                None => step.add(1.0, sum, 1.0, h),
-            }
+            step.add_by_degree(sum, h, factors)
         })
     }
 }

@@ -4,12 +4,10 @@
 //! mean(x) W_lᵀ + b + x W_rᵀ
 //! ```
 
-use halograph_tensor::Factors;
-
 use super::stack::{self, Conv};
 use super::{Kind, Spec, gcn};
 use crate::Result;
-use crate::nn::{Group, Init, Layout, Linear, Rows, Step, WeightId};
+use crate::nn::{Added, Aggregator, Group, Init, Layout, Linear, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "sage",
@@ -44,10 +42,9 @@ impl Conv for SageConv {
     }
 
     fn forward(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        // With b on the root's side, the sum may come before or after W_l.
+        // With b on the root's side, the mean may come before or after W_l.
         let own = step.own(x.clone())?;
         let root = step.linear(own, self.root, Some(self.neighbours.bias))?;
-        let sum = step.convolve(x, self.neighbours.weight, None)?;
-        step.add_by_degree(root, sum, Factors::Mean)
+        step.convolve(x, self.neighbours.weight, Aggregator::Mean, Added::Rows(root))
     }
 }

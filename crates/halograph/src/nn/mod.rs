@@ -21,6 +21,7 @@ pub use linear::Linear;
 pub(crate) use recurrence::{Recurrence, in_cell};
 pub use rnn::{Gru, GruCell, Lstm, LstmCell, Rnn, RnnCell};
 pub(crate) use stages::Stages;
+pub(crate) use step::Added;
 pub use step::{Aggregator, Step};
 pub use weights::{Group, Layout};
 pub(crate) use weights::{Init, NamedTensor, WeightId, Weights};

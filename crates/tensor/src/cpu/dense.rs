@@ -1,9 +1,13 @@
 //! Products are cut into tiles here, and `product.rs` computes each.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::product::{PIECE, Panels, ROWS, Start, Strided, multiply};
-use super::{Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows, timed};
+use super::{
+    Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows, timed, vectorized,
+};
 use crate::Result;
 use crate::backend::DenseKernels;
 use crate::matrix::{View, ViewMut};
@@ -38,12 +42,67 @@ fn transpose(x: &[f32], cols: usize, out: &mut [f32]) {
 
 /// Eight sums side by side, so that it vectorises in an order that is fixed.
 #[inline(always)]
-fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<8>(), b.as_chunks::<8>(), [0.0; 8]);
     for (a, b) in a.iter().zip(b) {
         (0..8).for_each(|i| sums[i] += a[i] * b[i]);
     }
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+/// `aᵀ b`, and the sums of the columns of `a` if it `has_sums`. Shares of so many `rows` are added
+/// in pairs, so that few exist at one time.
+fn contracted([a, b]: [View; 2], rows: usize, has_sums: bool) -> [Vec<f32>; 2] {
+    if a.rows > rows {
+        let middle = a.rows.div_ceil(rows) / 2 * rows;
+        let half =
+            |of: Range<usize>| contracted([a.slice(of.clone()), b.slice(of)], rows, has_sums);
+        let (mut first, second) = rayon::join(|| half(0..middle), || half(middle..a.rows));
+        second.iter().zip(&mut first).for_each(|(values, sums)| add(values, sums));
+        return first;
+    }
+    let strip = (PIECE * PIECE / b.cols).max(PIECE / 2).next_multiple_of(ROWS);
+    let [mut out, mut sums] = [a.cols * b.cols, a.cols].map(|size| vec![0.0; size]);
+    let strips = out.par_chunks_mut(strip * b.cols).zip(sums.par_chunks_mut(strip));
+    strips.enumerate().for_each(|(number, (out, sums))| {
+        contract_strip([a, b], number * strip, out, has_sums.then_some(sums));
+    });
+    [out, sums]
+}
+
+/// Adds the rows of `aᵀ b` from `first_column` to `out`, and those columns of `a` to `sums`.
+fn contract_strip(
+    [a, b]: [View; 2],
+    first_column: usize,
+    out: &mut [f32],
+    mut sums: Option<&mut [f32]>,
+) {
+    let (columns, mut room) = (first_column..first_column + out.len() / b.cols, Vec::new());
+    let from =
+        |first: usize| [a, b].map(|view| view.slice(first.min(a.rows)..a.rows.min(first + DEPTH)));
+    for first in (0..a.rows).step_by(DEPTH) {
+        let ([a, b], [next_a, next_b]) = (from(first), from(first + DEPTH).map(View::host));
+        paged::touched(4 * (a.len() + b.len()));
+        let upcoming = [if columns.len() == a.cols { next_a } else { &[] }, next_b];
+        let left = strided(a).transposed().rows(columns.clone());
+        multiply(left, Panels::of(strided(b), &mut room), Start::OUTPUT, out, Some(upcoming));
+        let Some(sums) = &mut sums else { continue };
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in a.host().chunks_exact(a.cols) {
+                    add(&row[first_column..], sums);
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn add(values: &[f32], sums: &mut [f32]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += value;
+    }
 }
 
 impl DenseKernels for Cpu {
@@ -53,10 +112,11 @@ impl DenseKernels for Cpu {
         w: View,
         transposed: bool,
         bias: Option<View>,
+        adds: bool,
         out: ViewMut,
     ) -> Result<()> {
         let (cols, bias, mut room) = (out.cols(), bias.map(View::host), Vec::new());
-        if transposed && (1..=FEW_ROWS.min(cols / 2)).contains(&x.rows) {
+        if transposed && !adds && (1..=FEW_ROWS.min(cols / 2)).contains(&x.rows) {
             let mut flipped = vec![0.0; cols * x.rows];
             flipped
                 .chunks_mut(x.rows)
@@ -65,7 +125,7 @@ impl DenseKernels for Cpu {
             multiply(
                 strided(w),
                 Panels::of(strided(x).transposed(), &mut room),
-                Start::Output,
+                Start::OUTPUT,
                 &mut flipped,
                 None,
             );
@@ -80,67 +140,29 @@ impl DenseKernels for Cpu {
         out.host().par_chunks_mut(TILE_ROWS * cols).enumerate().for_each(|(tile, out)| {
             let x = x.slice(tile * TILE_ROWS..tile * TILE_ROWS + out.len() / cols);
             paged::touched(4 * (x.len() + out.len()));
-            multiply(strided(x), w, bias.map_or(Start::Zero, Start::Bias), out, None);
+            multiply(strided(x), w, Start { bias, adds }, out, None);
         });
         Ok(())
     }
 
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
-        let start = if adds { Start::Output } else { Start::Zero };
         multiply(
             strided(x),
             Panels::of(strided(w), &mut Vec::new()),
-            start,
+            Start { bias: None, adds },
             out.host(),
             Some([&[]; 2]),
         );
         Ok(())
     }
 
-    fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
+    fn contract(&self, a: View, b: View, out: ViewMut, sums: Option<ViewMut>) -> Result<()> {
+        let _timed = timed(a.cols, 2 * a.len() * b.cols);
         // A share covers at least as many rows as it has, so all shares are no larger than `b`.
-        let (rows, size) = (a.rows.div_ceil(SHARES.0).max(SHARES.1).max(a.cols), a.cols * b.cols);
-        let strip = (PIECE * PIECE / b.cols).max(PIECE / 2).next_multiple_of(ROWS);
-        let mut shares = vec![0.0; a.rows.div_ceil(rows) * size];
-        let timed = timed(a.cols, 2 * a.rows * size);
-        shares.par_chunks_mut(size).enumerate().for_each(|(share, out)| {
-            let end = a.rows.min((share + 1) * rows);
-            out.par_chunks_mut(strip * b.cols).enumerate().for_each(|(number, out)| {
-                let (columns, mut room) =
-                    (number * strip..number * strip + out.len() / b.cols, Vec::new());
-                for first in (share * rows..end).step_by(DEPTH) {
-                    let from = |first: usize| {
-                        [a, b].map(|view| view.slice(first.min(end)..end.min(first + DEPTH)))
-                    };
-                    let ([a, b], [next_a, next_b]) =
-                        (from(first), from(first + DEPTH).map(View::host));
-                    paged::touched(4 * (a.len() + b.len()));
-                    let upcoming = [if columns.len() == a.cols { next_a } else { &[] }, next_b];
-                    let left = strided(a).transposed().rows(columns.clone());
-                    multiply(
-                        left,
-                        Panels::of(strided(b), &mut room),
-                        Start::Output,
-                        out,
-                        Some(upcoming),
-                    );
-                }
-            });
-        });
-        drop(timed);
-        for_rows(
-            out.host(),
-            b.cols,
-            #[inline(always)]
-            |i, out| {
-                out.fill(0.0);
-                for share in shares.chunks_exact(size) {
-                    out.iter_mut()
-                        .zip(row(share, b.cols, i))
-                        .for_each(|(sum, value)| *sum += value);
-                }
-            },
-        );
+        let rows = a.rows.div_ceil(SHARES.0).max(SHARES.1).max(a.cols);
+        let [product, of_columns] = contracted([a, b], rows, sums.is_some());
+        out.host().copy_from_slice(&product);
+        sums.into_iter().for_each(|sums| sums.host().copy_from_slice(&of_columns));
         Ok(())
     }
 

@@ -5,6 +5,12 @@ use crate::backend::LossKernels;
 use crate::matrix::{View, ViewMut};
 use crate::{EntryLoss, NO_CLASS, Result};
 
+/// Zero for a slope so small that the backward pass would make subnormal numbers of it. Those slow a
+/// product several times, and one confident hub hands them to all of its neighbours.
+fn flushed(slope: f32) -> f32 {
+    if slope.abs() < 1e-16 { 0.0 } else { slope }
+}
+
 impl LossKernels for Cpu {
     fn cross_entropy(
         &self,
@@ -26,7 +32,9 @@ impl LossKernels for Cpu {
                 return grad.fill(0.0);
             }
             let largest = logits.iter().copied().fold(f32::MIN, f32::max);
-            grad.iter_mut().zip(logits).for_each(|(out, logit)| *out = (logit - largest).exp());
+            grad.iter_mut()
+                .zip(logits)
+                .for_each(|(out, logit)| *out = flushed((logit - largest).exp()));
             let sum: f32 = grad.iter().sum();
             *loss = sum.ln() + (largest - logits[label]);
             grad.iter_mut().for_each(|out| *out *= scale / sum);
@@ -57,7 +65,7 @@ impl LossKernels for Cpu {
                     EntryLoss::BinaryCrossEntropy => {
                         let odds = (-x.abs()).exp();
                         let sigmoid = if x < 0.0 { odds } else { 1.0 } / (1.0 + odds);
-                        (x.max(0.0) - x * y + odds.ln_1p(), sigmoid - y)
+                        (x.max(0.0) - x * y + odds.ln_1p(), flushed(sigmoid - y))
                     }
                     EntryLoss::SquaredError => ((x - y) * (x - y), 2.0 * (x - y)),
                 };

@@ -1,8 +1,10 @@
+use std::hint::black_box;
+
 use rayon::prelude::*;
 
-use super::{Cpu, for_rows, narrow, row, sum_tiles, tile_rows};
+use super::{Cpu, for_rows, narrow, paged, row, sum_tiles, tile_rows};
 use crate::Result;
-use crate::backend::{Affine, NORM_EPSILON, NormKernels};
+use crate::backend::{Affine, Mask, NORM_EPSILON, NormKernels};
 use crate::matrix::{View, ViewMut};
 
 /// A norm with its square roots taken.
@@ -90,28 +92,53 @@ impl NormKernels for Cpu {
         Ok(())
     }
 
+    fn signs(&self, x: View, out: ViewMut<u32>) -> Result<()> {
+        let words = out.cols();
+        for_rows(
+            out.host(),
+            words,
+            #[inline(always)]
+            |i, out| {
+                paged::touched(4 * x.cols);
+                let (whole, rest) = row(x.host(), x.cols, i).as_chunks::<32>();
+                out[words - 1] = positive(rest);
+                for (word, values) in out.iter_mut().zip(whole) {
+                    // Hiding the row keeps the compiler from vectorising across words, by gathers.
+                    *word = positive(black_box(values));
+                }
+            },
+        );
+        Ok(())
+    }
+
+    fn gate(&self, signs: View<u32>, grad: ViewMut) -> Result<()> {
+        let cols = grad.cols();
+        for_rows(
+            grad.host(),
+            cols,
+            #[inline(always)]
+            |i, grad| {
+                let (words, (whole, rest)) =
+                    (row(signs.host(), signs.cols, i), grad.as_chunks_mut::<32>());
+                for (values, &word) in whole.iter_mut().zip(words) {
+                    gate_word(word, black_box(values));
+                }
+                gate_word(words[signs.cols - 1], rest);
+            },
+        );
+        Ok(())
+    }
+
     fn relu_backward(
         &self,
         z: View,
-        norm: Option<(Affine, [ViewMut; 2])>,
+        norm: Affine,
         skip: Option<View>,
+        mask: Option<Mask>,
         grad: ViewMut,
+        [db, dw]: [ViewMut; 2],
     ) -> Result<()> {
         let (cols, z, zeros, skip) = (z.cols, z.host(), vec![0.0; z.cols], skip.map(View::host));
-        let skip = |i| skip.map_or(&zeros[..], |skip| row(skip, cols, i));
-        let Some((norm, [db, dw])) = norm else {
-            for_rows(
-                grad.host(),
-                cols,
-                #[inline(always)]
-                |i, grad| {
-                    for ((grad, z), skip) in grad.iter_mut().zip(row(z, cols, i)).zip(skip(i)) {
-                        *grad = if z + skip > 0.0 { *grad } else { 0.0 };
-                    }
-                },
-            );
-            return Ok(());
-        };
         let (norm, rows) = (Columns::new(norm), tile_rows(cols));
         let sums = sum_tiles(
             grad.host().par_chunks_mut(rows * cols).enumerate(),
@@ -120,7 +147,21 @@ impl NormKernels for Cpu {
             |(tile, grads), sums| {
                 let (db, dw) = sums.split_at_mut(cols);
                 for (i, grad) in (tile * rows..).zip(grads.chunks_exact_mut(cols)) {
-                    gate_row(&norm, row(z, cols, i), skip(i), grad, db, dw);
+                    let (z, skip) =
+                        (row(z, cols, i), skip.map_or(&zeros[..], |skip| row(skip, cols, i)));
+                    match mask.map(|mask| (mask.dropout, mask.key(i))) {
+                        Some((dropout, key)) => {
+                            gate_row(
+                                &norm,
+                                z,
+                                skip,
+                                |c| dropout.factor(key, c as u32),
+                                grad,
+                                [db, dw],
+                            );
+                        }
+                        None => gate_row(&norm, z, skip, |_| 1.0, grad, [db, dw]),
+                    }
                 }
             },
         );
@@ -157,6 +198,23 @@ impl NormKernels for Cpu {
     }
 }
 
+/// A bit for each of at most 32 values.
+#[inline(always)]
+fn positive(values: &[f32]) -> u32 {
+    let mut word = 0;
+    for (bit, &value) in values.iter().enumerate() {
+        word |= u32::from(value > 0.0) << bit;
+    }
+    word
+}
+
+#[inline(always)]
+fn gate_word(word: u32, values: &mut [f32]) {
+    for (bit, value) in values.iter_mut().enumerate() {
+        *value = f32::from_bits(value.to_bits() & (word >> bit & 1).wrapping_neg());
+    }
+}
+
 /// `z` gives the input from its column and from what `out` holds there.
 #[inline(always)]
 fn relu_row(norm: Option<&Columns>, skip: &[f32], out: &mut [f32], z: impl Fn(usize, f32) -> f32) {
@@ -176,15 +234,15 @@ fn gate_row(
     norm: &Columns,
     z: &[f32],
     skip: &[f32],
+    factor: impl Fn(usize) -> f32,
     grad: &mut [f32],
-    db: &mut [f32],
-    dw: &mut [f32],
+    [db, dw]: [&mut [f32]; 2],
 ) {
     let cols = z.len();
     let [mean, inverse, weight, bias] = norm.slices(cols);
     let (skip, grad, db, dw) = (&skip[..cols], &mut grad[..cols], &mut db[..cols], &mut dw[..cols]);
     for c in 0..cols {
-        let (unit, incoming) = ((z[c] - mean[c]) * inverse[c], grad[c]);
+        let (unit, incoming) = ((z[c] - mean[c]) * inverse[c], grad[c] * factor(c));
         let passed = if unit * weight[c] + bias[c] + skip[c] > 0.0 { incoming } else { 0.0 };
         grad[c] = passed;
         db[c] += passed;

@@ -34,6 +34,7 @@ impl PointKernels for Cpu {
             Map::Amplify => apply(x, y, |x, _, _| x.ln_1p() / c),
             Map::Attenuate => apply(x, y, |x, _, _| c / (x.ln_1p() + 1e-5)),
             Map::Root => apply(x, y, |x, _, _| x.sqrt()),
+            Map::Scale => apply(x, y, |x, _, _| c * x),
             Map::Diagonal => apply(x, y, |_, _, diagonal| if diagonal { c } else { 0.0 }),
         }
         Ok(())

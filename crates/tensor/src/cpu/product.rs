@@ -17,6 +17,8 @@ pub(super) const ROWS: usize = 6;
 pub(super) const PIECE: usize = 256;
 /// The steps of a sum between two requests to the memory.
 const BURST: usize = 32;
+/// The steps by which a panel's rows are requested from the second-level cache ahead of their use.
+const LEAD: usize = 8;
 /// The values in a line of the cache, and in the widest vector.
 const LINE: usize = 16;
 
@@ -109,12 +111,15 @@ impl WithSimd for Width {
 
 /// What the products are added to.
 #[derive(Clone, Copy)]
-pub(super) enum Start<'a> {
-    Zero,
+pub(super) struct Start<'a> {
     /// In each row.
-    Bias(&'a [f32]),
-    /// What the output holds.
-    Output,
+    pub bias: Option<&'a [f32]>,
+    /// Whether what the output holds is part of it.
+    pub adds: bool,
+}
+
+impl Start<'_> {
+    pub const OUTPUT: Self = Self { bias: None, adds: true };
 }
 
 /// `out = start + left right`, on this thread. It brings what is `upcoming` into the cache meanwhile,
@@ -128,7 +133,7 @@ pub(super) fn multiply(
 ) {
     let ([rows, inner], [depth, cols]) = (left.shape, right.shape);
     assert!(inner == depth && depth > 0 && out.len() == rows * cols, "the shapes do not fit");
-    assert!(!matches!(start, Start::Bias(bias) if bias.len() != cols), "the bias does not fit");
+    assert!(start.bias.is_none_or(|bias| bias.len() == cols), "the bias does not fit");
     if rows > 0 {
         Arch::new().dispatch(Product { left, right, start, out, upcoming });
     }
@@ -163,7 +168,7 @@ impl WithSimd for Product<'_> {
         let mut ahead = upcoming.unwrap_or_default().map(<[f32]>::as_ptr);
         for k in (0..depth).step_by(deepest) {
             let (steps, start) =
-                (deepest.min(depth - k), if k == 0 { start } else { Start::Output });
+                (deepest.min(depth - k), if k == 0 { start } else { Start::OUTPUT });
             for piece in (0..cols).step_by(PIECE) {
                 for row in (0..rows).step_by(ROWS) {
                     // Past the last row, that one is computed again.
@@ -188,11 +193,7 @@ impl WithSimd for Product<'_> {
                             steps,
                             ahead: &mut ahead,
                             paces,
-                            start: if let Start::Bias(bias) = start {
-                                Start::Bias(&bias[col..])
-                            } else {
-                                start
-                            },
+                            start: Start { bias: start.bias.map(|bias| &bias[col..]), ..start },
                             out: &mut out[row * cols + col..],
                             shape: [ROWS.min(rows - row), width.min(cols - col)],
                             stride: cols,
@@ -247,19 +248,17 @@ impl Tile<'_> {
             (steps - 1) * down + N * lanes <= panel.len()
                 && sources.iter().all(|source| (steps - 1) * across < source.len())
         );
-        let mut sums = [[simd.splat_f32s(0.0); N]; ROWS];
-        for (i, sums) in sums.iter_mut().enumerate() {
-            let from = match start {
-                Start::Zero => continue,
-                Start::Bias(bias) => bias,
-                Start::Output => &out[i.min(rows - 1) * stride..],
-            };
-            let mut read = [simd.splat_f32s(0.0); N];
-            match cols == N * lanes {
-                true => cast_slice_mut(&mut read).copy_from_slice(&from[..N * lanes]),
-                false => cast_slice_mut(&mut read)[..cols].copy_from_slice(&from[..cols]),
+        let mut sums = [match start.bias {
+            Some(bias) => read(simd, bias, cols),
+            None => [simd.splat_f32s(0.0); N],
+        }; ROWS];
+        if start.adds {
+            for (i, sums) in sums.iter_mut().enumerate() {
+                let held: [_; N] = read(simd, &out[i.min(rows - 1) * stride..], cols);
+                for (sum, held) in sums.iter_mut().zip(held) {
+                    *sum = simd.add_f32s(*sum, held);
+                }
             }
-            *sums = read;
         }
         for first in (0..steps).step_by(BURST) {
             for (ahead, pace) in ahead.iter_mut().zip(paces) {
@@ -267,6 +266,8 @@ impl Tile<'_> {
                 *ahead = ahead.wrapping_add(pace);
             }
             for k in first..steps.min(first + BURST) {
+                let later = panel.as_ptr().wrapping_add((k + LEAD) * down);
+                (0..N * lanes).step_by(LINE).for_each(|at| prefetch(later.wrapping_add(at)));
                 // SAFETY: the row holds `N` vectors by the assertion above, and any bits make one.
                 let right =
                     unsafe { panel.as_ptr().add(k * down).cast::<[S::f32s; N]>().read_unaligned() };
@@ -288,4 +289,15 @@ impl Tile<'_> {
             }
         }
     }
+}
+
+/// The first `cols` values of `from`, and then zeros.
+#[inline(always)]
+fn read<S: Simd, const N: usize>(simd: S, from: &[f32], cols: usize) -> [S::f32s; N] {
+    let mut vectors = [simd.splat_f32s(0.0); N];
+    match cols == N * S::F32_LANES {
+        true => cast_slice_mut(&mut vectors).copy_from_slice(&from[..N * S::F32_LANES]),
+        false => cast_slice_mut(&mut vectors)[..cols].copy_from_slice(&from[..cols]),
+    }
+    vectors
 }

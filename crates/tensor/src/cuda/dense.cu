@@ -1,10 +1,3 @@
-// Every row of `out` becomes `bias`, or zeros without one.
-KERNEL broadcast(Floats bias, Floats out) {
-    u32 column = first_column();
-    Quad quad = load(bias, 0, column);
-    FOR_ROWS(row, out.rows) store(out, row, column, quad);
-}
-
 KERNEL transpose(Floats x, Floats out) {
     FOR_ROWS(i, x.rows * x.cols) out[i] = x[i % x.rows * x.cols + i / x.rows];
 }

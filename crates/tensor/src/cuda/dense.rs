@@ -2,7 +2,7 @@ use super::Cuda;
 use super::driver::Gemm;
 use super::launch::{Arg, Grid, args};
 use super::memory::Owned;
-use crate::backend::DenseKernels;
+use crate::backend::{DenseKernels, PointKernels};
 use crate::matrix::{View, ViewMut};
 use crate::{Place, Result};
 
@@ -56,19 +56,21 @@ impl DenseKernels for Cuda {
         w: View,
         transposed: bool,
         bias: Option<View>,
-        out: ViewMut,
+        adds: bool,
+        mut out: ViewMut,
     ) -> Result<()> {
-        if bias.is_some() {
-            self.launch("broadcast", Grid::over(out.view()), args![bias, &out])?;
+        if let Some(bias) = bias {
+            self.mix(1.0, None, bias, f32::from(adds), out.reborrow())?;
         }
-        self.gemm((x, false), (w, transposed), f32::from(bias.is_some()), &out)
+        self.gemm((x, false), (w, transposed), f32::from(adds || bias.is_some()), &out)
     }
 
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
         self.gemm((x, false), (w, false), f32::from(adds), &out)
     }
 
-    fn contract(&self, a: View, b: View, out: ViewMut) -> Result<()> {
+    fn contract(&self, a: View, b: View, out: ViewMut, sums: Option<ViewMut>) -> Result<()> {
+        sums.map_or(Ok(()), |sums| self.column_sums(a, false, sums))?;
         self.gemm((a, true), (b, false), 0.0, &out)
     }
 

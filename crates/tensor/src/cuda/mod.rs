@@ -2,6 +2,7 @@
 //! [`Driver`]: NVIDIA's, or in tests an emulator that runs the same kernels on the host.
 
 mod adam;
+mod attention;
 mod cell;
 mod cublas;
 mod dense;
@@ -42,6 +43,7 @@ const SOURCE: &str = concat!(
     include_str!("point.cu"),
     include_str!("dense.cu"),
     include_str!("sparse.cu"),
+    include_str!("attention.cu"),
     include_str!("norm.cu"),
     include_str!("cell.cu"),
     include_str!("loss.cu"),

@@ -70,6 +70,28 @@ KERNEL relu(Floats z, Affine affine, Floats skip, Floats out) {
     }
 }
 
+KERNEL signs(Floats x, Ids out) {
+    FOR_ROWS(at, out.rows * out.cols) {
+        u32 word = 0, first = at % out.cols * 32;
+        for (u32 bit = 0; bit < 32; bit += 4) {
+            Quad quad = load(x, at / out.cols, first + bit);
+            FOR_QUAD(i) word |= (u32)(quad[i] > 0.0f) << (bit + i);
+        }
+        out[at] = word;
+    }
+}
+
+KERNEL gate(Ids signs, Floats grad) {
+    u32 column = first_column();
+    if (column >= grad.cols) return;
+    FOR_ROWS(row, grad.rows) {
+        u32 bits = signs[row * signs.cols + column / 32] >> column % 32;
+        Quad quad = load(grad, row, column);
+        FOR_QUAD(i) quad[i] = bits >> i & 1 ? quad[i] : 0.0f;
+        store(grad, row, column, quad);
+    }
+}
+
 KERNEL relu_backward(Floats z, Affine affine, Floats skip, Floats grad, Floats db, Floats dw) {
     u32 column = first_column();
     Norm norm(affine, grad.cols, column);
@@ -83,7 +105,6 @@ KERNEL relu_backward(Floats z, Affine affine, Floats skip, Floats grad, Floats d
         }
         store(grad, row, column, quad);
     }
-    if (!db) return;
     store_partial(db, column, sum);
     store_partial(dw, column, weighted);
 }

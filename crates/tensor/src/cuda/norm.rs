@@ -1,7 +1,7 @@
 use super::Cuda;
 use super::launch::{Arg, Grid, args};
 use crate::Result;
-use crate::backend::{Affine, NormKernels};
+use crate::backend::{Affine, Mask, NormKernels, RowKernels};
 use crate::matrix::{View, ViewMut};
 
 fn affine(norm: Option<Affine>) -> Arg {
@@ -27,17 +27,24 @@ impl NormKernels for Cuda {
         self.launch("relu", Grid::over(z), args![z, affine(norm), skip, &out])
     }
 
+    fn signs(&self, x: View, out: ViewMut<u32>) -> Result<()> {
+        self.launch("signs", Grid::flat(out.view().len()), args![x, &out])
+    }
+
+    fn gate(&self, signs: View<u32>, grad: ViewMut) -> Result<()> {
+        self.launch("gate", Grid::over(grad.view()), args![signs, &grad])
+    }
+
     fn relu_backward(
         &self,
         z: View,
-        norm: Option<(Affine, [ViewMut; 2])>,
+        norm: Affine,
         skip: Option<View>,
-        grad: ViewMut,
+        mask: Option<Mask>,
+        mut grad: ViewMut,
+        [db, dw]: [ViewMut; 2],
     ) -> Result<()> {
-        let Some((norm, [db, dw])) = norm else {
-            let args = args![z, affine(None), skip, &grad, None::<View>, None::<View>];
-            return self.launch("relu_backward", Grid::over(z), args);
-        };
+        mask.map_or(Ok(()), |mask| self.drop_out(mask, grad.reborrow()))?;
         self.reduce("relu_backward", z, args![z, affine(Some(norm)), skip, &grad], &[&db, &dw])
     }
 

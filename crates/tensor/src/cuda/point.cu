@@ -22,6 +22,7 @@ KERNEL map(u32 function, float c, Floats x, Floats y) {
             case 3: to[i] = log1pf(from[i]) / c; break;
             case 4: to[i] = c / (log1pf(from[i]) + 1e-5f); break;
             case 5: to[i] = sqrtf(from[i]); break;
+            case 7: to[i] = c * from[i]; break;
             default: to[i] = column + i == row ? c : 0.0f;
         }
         store(y, row, column, to);

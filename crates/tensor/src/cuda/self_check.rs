@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     Adam, Block, Cell, Csr, Device, Dropout, Dtype, Error, Factors, Home, Key, Matrix, NodeList,
-    Noise, Norm, Over, Parameter, Place, Result, Sequences, Shape, Sparse, Table, Take, Tape, Var,
+    Noise, Norm, Onto, Over, Parameter, Place, Result, Sequences, Shape, Sparse, Spread, Table,
+    Take, Tape, Var,
 };
 
 const NODES: usize = 150;
@@ -74,7 +75,9 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
 
     let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0))?;
     let x = tape.linear(x, &parameters[0], None)?;
-    let z = tape.aggregate(&block, x.clone(), None)?;
+    let (onto, degrees) = (Some(Onto::Rows(0.3, x.clone().own())), block.degrees()?);
+    let how = Spread { onto, gain: 0.7, factors: Some((Factors::Mean, &degrees)) };
+    let z = tape.spread(&block, x.clone(), how)?;
     let mut results = vec![("aggregation", z.to_vec()?)];
     let (weight, bias) = (parameters[1].clone(), parameters[2].clone());
     let norm = Norm { weight, bias, moments: z.moments()?, over: Over::TheseRows };
@@ -91,10 +94,11 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
         tape.attend(&block, h.clone(), [scores.clone(), scores.own()], Some(dropout(4)))?;
     let largest = tape.extremes(&block, h, true)?;
     let largest = tape.scale_rows(largest, &block.degrees()?, Factors::Amplify(9.0))?;
-    let parts = [tape.elu(attended)?, largest];
+    let parts = [tape.elu(attended)?, tape.relu(largest, None, None)?];
     results.extend([("attention", parts[0].to_vec()?), ("maximum", parts[1].to_vec()?)]);
     let joined = tape.concat(&parts)?;
-    let logits = tape.linear(joined, &parameters[3], Some(&parameters[4]))?;
+    let first = Some(tape.linear(joined.clone(), &parameters[3], None)?);
+    let logits = tape.linear_onto(first, joined, &parameters[3], Some(&parameters[4]))?;
     results.push(("prediction", logits.argmax()?.to_vec()?.iter().map(|&c| c as f32).collect()));
     let labels: Vec<_> = (0..NODES as u32).map(|i| i % (CLASSES as u32 + 1)).collect();
     let (loss, grad) = logits.cross_entropy(&Matrix::new(device, &labels, 1)?, 0.01)?;

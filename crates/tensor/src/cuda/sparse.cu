@@ -4,7 +4,7 @@ constexpr u32 LONG_ROW = 96;
 // The entries whose loads are in flight together.
 constexpr u32 AHEAD = 4;
 
-// `SparseProduct` of backend.rs, without its bias.
+// `SparseProduct` of backend.rs.
 struct Product {
     const u64* offsets;
     const u32* columns;
@@ -71,51 +71,21 @@ struct Product {
     }
 };
 
-KERNEL sparse_multiply(Product product, Floats bias, Floats out) {
-    product.reduce<Quad>(
-        out.rows, [](Quad& sum, u64, u32, float weight, const Quad& x) { FOR_QUAD(i) sum[i] += weight * x[i]; },
-        [&](u64 row, Quad sum) {
-            sum.merge(load(bias, 0, first_column()));
-            store(out, row, first_column(), sum);
-        });
-}
-
-// `Attention` of backend.rs.
-struct Attention {
-    Floats sources;
-    const float *targets, *peaks, *sums;
-    u32 transposed, sloped;
-    Dropout dropout;
-    const u32 *target_nodes, *source_nodes;
-
-    static INLINE float leaky(float score) { return fmaxf(score, 0.2f * score); }
-
-    INLINE float weight(u64 source, u64 target, u32 head) const {
-        u64 at = target * sources.cols + head;
-        float score = sources[source * sources.cols + head] + targets[at];
-        float weight = expf(leaky(score) - leaky(peaks[at] + targets[at]));
-        if (sums) weight /= sums[at];
-        if (sloped && score <= 0.0f) weight *= 0.2f;
-        if (!dropout) return weight;
-        u32 column = dropout.original[source_nodes[source]] * (u32)sources.cols + head;
-        return weight * dropout.factor(dropout.row(target_nodes[target]), column);
-    }
-};
-
-KERNEL attend(Product product, Attention attention, Floats out) {
-    u32 column = first_column(), width = out.cols / attention.sources.cols, heads[4];
-    FOR_QUAD(i) heads[i] = (column + i < out.cols ? column + i : (u32)out.cols - 1) / width;
+// After `product` come the fields of `Scaling` in backend.rs.
+KERNEL sparse_multiply(Product product, float factor, Floats start, float gain, Floats of_rows, Floats of_terms,
+                       Floats out) {
     product.reduce<Quad>(
         out.rows,
-        [&](Quad& sum, u64 own, u32 other, float, const Quad& x) {
-            u64 source = attention.transposed ? own : other, target = attention.transposed ? other : own;
-            float weight = 0.0f;
-            FOR_QUAD(i) {
-                if (i == 0 || heads[i] != heads[i - 1]) weight = attention.weight(source, target, heads[i]);
-                sum[i] += weight * x[i];
-            }
+        [&](Quad& sum, u64, u32 source, float weight, const Quad& x) {
+            if (of_terms) weight *= of_terms[source];
+            FOR_QUAD(i) sum[i] += weight * x[i];
         },
-        [&](u64 row, const Quad& sum) { store(out, row, column, sum); });
+        [&](u64 row, Quad sum) {
+            Quad first = load(start, start.rows == 1 ? 0 : row, first_column());
+            float scale = of_rows ? gain * of_rows[row] : gain;
+            FOR_QUAD(i) sum[i] = scale * sum[i] + factor * first[i];
+            store(out, row, first_column(), sum);
+        });
 }
 
 // The largest values so far, and one more than the rows that they came from: 0 before the first.
@@ -130,6 +100,7 @@ struct Largest {
     INLINE void merge(const Largest& other) { FOR_QUAD(i) offer(i, other.value[i], other.winner[i]); }
 };
 
+// `winners` may be absent.
 KERNEL extremes(Product product, float sign, Floats out, Ids winners) {
     u32 column = first_column();
     product.reduce<Largest>(
@@ -140,7 +111,7 @@ KERNEL extremes(Product product, float sign, Floats out, Ids winners) {
         [&](u64 row, const Largest& best) {
             FOR_QUAD(i) if (column + i < out.cols) {
                 out[row * out.cols + column + i] = sign * best.value[i];
-                winners[row * out.cols + column + i] = best.winner[i] - 1;
+                if (winners) winners[row * out.cols + column + i] = best.winner[i] - 1;
             }
         });
 }

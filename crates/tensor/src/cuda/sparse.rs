@@ -1,6 +1,6 @@
 use super::Cuda;
 use super::launch::{Arg, Grid, args};
-use crate::backend::{Attention, SparseKernels, SparseProduct};
+use crate::backend::{Scaling, SparseKernels, SparseProduct};
 use crate::matrix::{View, ViewMut};
 use crate::{Matrix, Result};
 
@@ -8,14 +8,12 @@ use crate::{Matrix, Result};
 /// strip stay in the L2 cache.
 const LANES: usize = 16;
 
-fn grid(out: &ViewMut) -> Grid {
+pub(super) fn grid(out: &ViewMut) -> Grid {
     Grid::strips(out.rows(), out.cols(), LANES, usize::MAX)
 }
 
 impl From<SparseProduct<'_>> for Arg {
-    fn from(
-        SparseProduct { matrix, weighted, rows, positions, mask, x, .. }: SparseProduct,
-    ) -> Self {
+    fn from(SparseProduct { matrix, weighted, rows, positions, mask, x }: SparseProduct) -> Self {
         Self::join(args![
             Self::pointer(Some(matrix.offsets.view())),
             Self::pointer(Some(matrix.columns.view())),
@@ -30,30 +28,17 @@ impl From<SparseProduct<'_>> for Arg {
     }
 }
 
-impl From<Attention<'_>> for Arg {
-    fn from(attention: Attention) -> Self {
-        let Attention { sources, targets, peaks, sums, transposed, sloped, dropout } = attention;
-        Self::join(args![
-            sources,
-            Self::pointer(Some(targets)),
-            Self::pointer(Some(peaks)),
-            Self::pointer(sums),
-            transposed,
-            sloped,
-            Self::dropout(dropout.map(|(mask, _)| (mask.dropout, mask.original))),
-            Self::pointer(dropout.map(|(mask, _)| mask.nodes)),
-            Self::pointer(dropout.map(|(_, sources)| sources)),
-        ])
-    }
-}
-
 impl SparseKernels for Cuda {
-    fn sparse_multiply(&self, product: SparseProduct, out: ViewMut) -> Result<()> {
-        self.launch("sparse_multiply", grid(&out), args![product, product.bias, &out])
-    }
-
-    fn attend(&self, product: SparseProduct, attention: Attention, out: ViewMut) -> Result<()> {
-        self.launch("attend", grid(&out), args![product, attention, &out])
+    fn sparse_multiply(
+        &self,
+        product: SparseProduct,
+        scaling: Scaling,
+        out: ViewMut,
+    ) -> Result<()> {
+        let Scaling { start, gain, of_rows, of_terms } = scaling;
+        let (factor, start) = start.unzip();
+        let args = args![product, factor.unwrap_or(0.0), start, gain, of_rows, of_terms, &out];
+        self.launch("sparse_multiply", grid(&out), args)
     }
 
     fn extremes(

@@ -52,12 +52,11 @@ impl Matrix {
     }
 
     /// `a · self`.
-    pub(crate) fn times(self, a: f32) -> Result<Self> {
-        if a == 1.0 {
-            Ok(self)
-        } else {
-            Self::scaled(&self.device, self.rows, a, None, self.view())
+    pub(crate) fn times(mut self, a: f32) -> Result<Self> {
+        if a != 1.0 {
+            self.device.backend.clone().map(Map::Scale, a, None, self.view_mut())?;
         }
+        Ok(self)
     }
 
     /// A function of each value.
@@ -121,7 +120,7 @@ impl Matrix {
     /// `aᵀ b`.
     pub(crate) fn contracted(device: &Device, a: View, b: View) -> Result<Self> {
         let mut out = Self::scratch(device, a.cols, b.cols)?;
-        device.backend.contract(a, b, out.view_mut())?;
+        device.backend.contract(a, b, out.view_mut(), None)?;
         Ok(out)
     }
 

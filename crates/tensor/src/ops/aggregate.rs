@@ -1,14 +1,56 @@
 use std::sync::Arc;
 
-use crate::backend::SparseProduct;
+use crate::backend::Scaling;
 use crate::error::ensure;
-use crate::{Block, Lane, Matrix, NodeList, Parameter, Result, Tape, Var};
+use crate::tape::Slot;
+use crate::{Block, Factors, Lane, Matrix, NodeList, Parameter, Result, Tape, Var};
+
+/// What turns `block · x` into `onto + gain · factors · block · x`, in the same pass.
+pub struct Spread<'a> {
+    #[allow(missing_docs)]
+    pub onto: Option<Onto<'a>>,
+    #[allow(missing_docs)]
+    pub gain: f32,
+    /// With the targets' degrees.
+    pub factors: Option<(Factors, &'a Matrix)>,
+}
+
+/// What an aggregation is added to.
+pub enum Onto<'a> {
+    /// In each row.
+    Bias(&'a Parameter),
+    /// A multiple of rows for the targets.
+    Rows(f32, Var),
+}
+
+impl Spread<'_> {
+    /// The sum as it is.
+    pub const PLAIN: Self = Self { onto: None, gain: 1.0, factors: None };
+}
 
 impl Tape {
     /// `block · x + bias`: from rows for the sources to rows for the targets.
     pub fn aggregate(&mut self, block: &Block, x: Var, bias: Option<&Parameter>) -> Result<Var> {
+        self.spread(block, x, Spread { onto: bias.map(Onto::Bias), ..Spread::PLAIN })
+    }
+
+    /// As [`Self::aggregate`], in general.
+    pub fn spread(&mut self, block: &Block, x: Var, how: Spread) -> Result<Var> {
         block.check(&x)?;
-        bias.map_or(Ok(()), |bias| bias.check_row(x.cols))?;
+        let (Spread { onto, gain, factors }, shape) = (how, (block.targets.own(), x.cols));
+        let factors = factors.map(|(factors, degrees)| factors.of(degrees, shape.0)).transpose()?;
+        let (start, bias, onto): (_, _, Option<(f32, Slot)>) = match onto {
+            None => (None, None, None),
+            Some(Onto::Bias(bias)) => {
+                bias.check_row(x.cols)?;
+                (Some((1.0, bias.value.clone())), Some(bias.index), None)
+            }
+            Some(Onto::Rows(a, rows)) => {
+                let fits = rows.shape() == shape && Arc::ptr_eq(&rows.nodes, &block.targets);
+                ensure!(fits, "aggregate", "cannot add {:?} to {shape:?}", rows.shape());
+                (Some((a, rows.matrix()?)), None, rows.slot.map(|slot| (a, slot)))
+            }
+        };
         // A table is read where it is.
         let table = x.table();
         let input = table.cloned().map_or_else(|| x.matrix(), Ok)?;
@@ -16,15 +58,21 @@ impl Tape {
             Some(_) => block.forward_by_id(input.view()),
             None => block.forward(input.view())?,
         };
-        let product = SparseProduct { bias: bias.map(|bias| bias.value.view()), ..product };
-        let out = product.run(x.device())?;
+        let start = start.as_ref().map(|(a, rows)| (*a, rows.view()));
+        let of_rows = factors.as_ref().map(Matrix::view);
+        let out = product.scaled(x.device(), Scaling { start, gain, of_rows, of_terms: None })?;
 
-        let (back, slot, bias) = (block.clone(), x.slot, bias.map(|bias| bias.index));
-        let rows = if slot.is_some() || bias.is_some() { out.rows() } else { 0 };
+        let (back, slot) = (block.clone(), x.slot);
+        let rows = if slot.is_some() || bias.is_some() || onto.is_some() { out.rows() } else { 0 };
         Ok(self.record(out, &block.targets, rows, move |grad, gradients| {
             gradients.add_bias(bias, &grad)?;
-            let Some(rows) = slot.map(|slot| slot.rows) else { return Ok(()) };
-            gradients.add(slot, back.backward(grad.view(), rows)?.run(grad.device())?)
+            if let Some(rows) = slot.map(|slot| slot.rows) {
+                let scaling =
+                    Scaling { gain, of_terms: factors.as_ref().map(Matrix::view), ..Scaling::NONE };
+                gradients
+                    .add(slot, back.backward(grad.view(), rows)?.scaled(grad.device(), scaling)?)?;
+            }
+            onto.map_or(Ok(()), |(a, slot)| gradients.add_times(Some(slot), a, grad))
         }))
     }
 

@@ -14,48 +14,29 @@
 //! dt[i] = g[i] · Σⱼ α′ k x[j] − D[i] Σⱼ α′
 //! ```
 //!
-//! So every sum is one sparse product, which computes α again from four numbers of its two nodes.
+//! The sums over j are taken on the way there, and those over i together on the way back, which
+//! computes α again from four numbers of its two nodes. So each way reads a neighbour's row once.
 
 use std::sync::Arc;
 
-use crate::backend::Attention;
+use crate::backend::{Attended, Attention};
 use crate::error::ensure;
 use crate::{Block, Matrix, Noise, Parameter, Result, Tape, Var};
 
 /// What α is computed from.
-struct Softmax {
+struct Scores {
     block: Block,
     sources: Arc<Matrix>,
     targets: Arc<Matrix>,
-    peaks: Matrix,
-    sums: Option<Matrix>,
     noise: Option<Noise>,
 }
 
-impl Softmax {
-    /// α k.
-    fn dropped(&self) -> Attention<'_> {
+impl Scores {
+    fn attention(&self) -> Attention<'_> {
         let Block { sources, targets, .. } = &self.block;
-        Attention {
-            sources: self.sources.view(),
-            targets: self.targets.view(),
-            peaks: self.peaks.view(),
-            sums: self.sums.as_ref().map(Matrix::view),
-            transposed: false,
-            sloped: false,
-            dropout: self
-                .noise
-                .as_ref()
-                .map(|n| (n.on_rows(targets, 0..targets.own()), sources.ids())),
-        }
-    }
-
-    /// Σⱼ, without dropout.
-    fn row_sums(&self, sloped: bool) -> Result<Matrix> {
-        let ones =
-            Matrix::ones(self.peaks.device(), self.block.sources.count(), self.peaks.cols())?;
-        let attention = Attention { sloped, dropout: None, ..self.dropped() };
-        self.block.forward(ones.view())?.attend(ones.device(), attention)
+        let masked = self.noise.as_ref().map(|noise| noise.on_rows(targets, 0..targets.own()));
+        let dropout = masked.map(|mask| (mask, sources.ids()));
+        Attention { sources: self.sources.view(), targets: self.targets.view(), dropout }
     }
 }
 
@@ -74,10 +55,13 @@ impl Tape {
             Matrix::head_dots(x.device(), input.view().head(rows), vector.value.view(), heads)?;
 
         Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
-            let spread = |over| Matrix::scaled(grad.device(), rows, 1.0, Some(grad.view()), over);
-            gradients
-                .add_parameter(vector.index, spread(input.view().head(rows))?.column_sums()?)?;
-            gradients.add(slot, spread(vector.value.view())?)
+            // Each head's part of the vector gets that part of its own row of gradᵀ x.
+            let device = grad.device();
+            let all = Matrix::contracted(device, grad.view(), input.view().head(rows))?;
+            let own_parts = Matrix::diagonal(device, heads, 1.0)?;
+            let parts = Matrix::scaled(device, heads, 1.0, Some(own_parts.view()), all.view())?;
+            gradients.add_parameter(vector.index, parts.column_sums()?)?;
+            gradients.add_scaled(slot, device, (1.0, Some(grad.view())), vector.value.view())
         }))
     }
 
@@ -104,36 +88,41 @@ impl Tape {
             x.shape()
         );
 
-        let (input, scores) = (x.matrix()?, s.matrix()?);
-        let (peaks, _) = block.forward(scores.view())?.unweighted().extremes(device, true)?;
-        let mut softmax = Softmax {
-            block: block.clone(),
-            sources: scores,
-            targets: t.matrix()?,
-            peaks,
-            sums: None,
-            noise,
+        let (input, slots, cols) = (x.matrix()?, [x.slot, s.slot, t.slot], x.cols);
+        let scores =
+            Scores { block: block.clone(), sources: s.matrix()?, targets: t.matrix()?, noise };
+        let new = |cols| Matrix::scratch(device, targets, cols);
+        let (mut out, mut totals) = (new(cols)?, [new(heads)?, new(heads)?, new(heads)?]);
+        let mut sloped = self.is_recording().then(|| new(cols)).transpose()?;
+        let attended = Attended {
+            plain: out.view_mut(),
+            sloped: sloped.as_mut().map(Matrix::view_mut),
+            totals: totals.each_mut().map(Matrix::view_mut),
         };
-        softmax.sums = Some(softmax.row_sums(false)?);
-        let out = Arc::new(block.forward(input.view())?.attend(device, softmax.dropped())?);
+        device.backend.attend(
+            block.forward(input.view())?.unweighted(),
+            scores.attention(),
+            attended,
+        )?;
 
-        let slots = [x.slot, s.slot, t.slot];
+        let out = Arc::new(out);
         Ok(self.record(out.clone(), &block.targets, targets, move |grad, gradients| {
-            let (device, block, g, x) = (grad.device(), &softmax.block, grad.view(), input.view());
-            let dots = |a: &Matrix, b| Matrix::head_dots(device, a.view(), b, heads);
-            let back = |rows, attention| {
-                block
-                    .backward(rows, sources)?
-                    .attend(device, Attention { transposed: true, ..attention })
-            };
-            let (d, sloped) = (dots(&out, g)?, Attention { sloped: true, ..softmax.dropped() });
-
-            let mut dt = dots(&block.forward(x)?.attend(device, sloped)?, g)?;
-            let slopes = softmax.row_sums(true)?;
+            let (device, g, [peaks, sums, slopes]) = (grad.device(), grad.view(), totals);
+            let dots = |a: &Matrix| Matrix::head_dots(device, a.view(), g, heads);
+            let (d, mut dt) = (dots(&out)?, dots(&sloped.expect("the tape was recording"))?);
+            drop(out);
             device.backend.mix(-1.0, Some(d.view()), slopes.view(), 1.0, dt.view_mut())?;
-            let mut ds = dots(&back(g, sloped)?, x.head(sources))?;
-            ds.mix(-1.0, &back(d.view(), Attention { dropout: None, ..sloped })?, 1.0)?;
-            let dx = back(g, softmax.dropped())?;
+
+            let new = |cols| Matrix::scratch(device, sources, cols);
+            let (mut dx, mut ds, mut behind) = (new(cols)?, new(heads)?, new(heads)?);
+            device.backend.attend_backward(
+                scores.block.backward(g, sources)?.unweighted(),
+                scores.attention(),
+                [peaks.view(), sums.view(), d.view()],
+                input.view().head(sources),
+                [dx.view_mut(), ds.view_mut(), behind.view_mut()],
+            )?;
+            ds.mix(-1.0, &behind, 1.0)?;
             slots
                 .into_iter()
                 .zip([dx, ds, dt])

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Attention, EntryMask, SparseProduct};
+use crate::backend::{EntryMask, Scaling, SparseProduct};
 use crate::error::ensure;
 use crate::matrix::View;
-use crate::{Csr, Device, Dropout, Matrix, NodeList, Noise, Result, Sparse, Var};
+use crate::{Csr, Device, Dropout, Lane, Matrix, NodeList, Noise, Result, Sparse, Var};
 
 /// The rows `targets` and the columns `sources` of a graph's adjacency.
 ///
@@ -33,8 +33,16 @@ impl Block {
     /// The number of edges into each target, after dropout.
     pub fn degrees(&self) -> Result<Matrix> {
         self.check_graph()?;
-        let ones = Matrix::ones(self.sources.device(), self.sources.count(), 1)?;
-        self.forward(ones.view())?.unweighted().run(ones.device())
+        let device = self.sources.device();
+        if self.dropout.is_none() {
+            let (ids, mut out) =
+                (self.targets.ids(), Matrix::scratch(device, self.targets.own(), 1)?);
+            let (all, ids) = (self.adjacency.degrees(device)?.view(), ids.head(out.rows()));
+            device.backend.gather(Lane::Compute, all, Some(ids), None, out.view_mut())?;
+            return Ok(out);
+        }
+        let ones = Matrix::ones(device, self.sources.count(), 1)?;
+        self.forward(ones.view())?.unweighted().run(device)
     }
 
     fn check_graph(&self) -> Result<()> {
@@ -84,8 +92,8 @@ impl Block {
     ) -> SparseProduct<'a> {
         let mask =
             self.dropout.as_ref().map(|n| EntryMask { edges: true, ..n.on_entries(transposed) });
-        let (rows, positions, bias) = (Some(rows), None, None);
-        let product = SparseProduct { matrix, weighted: true, rows, positions, mask, x, bias };
+        let (rows, positions) = (Some(rows), None);
+        let product = SparseProduct { matrix, weighted: true, rows, positions, mask, x };
         if matrix.values.is_some() { product } else { product.unweighted() }
     }
 }
@@ -103,14 +111,12 @@ impl SparseProduct<'_> {
     }
 
     pub(crate) fn run(self, device: &Device) -> Result<Matrix> {
-        let mut out = self.output(device)?;
-        device.backend.sparse_multiply(self, out.view_mut())?;
-        Ok(out)
+        self.scaled(device, Scaling::NONE)
     }
 
-    pub(super) fn attend(self, device: &Device, attention: Attention) -> Result<Matrix> {
+    pub(crate) fn scaled(self, device: &Device, scaling: Scaling) -> Result<Matrix> {
         let mut out = self.output(device)?;
-        device.backend.attend(self.unweighted(), attention, out.view_mut())?;
+        device.backend.sparse_multiply(self, scaling, out.view_mut())?;
         Ok(out)
     }
 

@@ -16,7 +16,7 @@ pub enum Factors {
 }
 
 impl Factors {
-    fn of(self, degrees: &Matrix, rows: usize) -> Result<Matrix> {
+    pub(super) fn of(self, degrees: &Matrix, rows: usize) -> Result<Matrix> {
         let shape = (degrees.rows(), degrees.cols());
         ensure!(shape == (rows, 1), "scale", "degrees of {shape:?} for {rows} rows");
         match self {
@@ -58,12 +58,9 @@ impl Tape {
         )?;
 
         Ok(self.record(out, &nodes, rows, move |grad, gradients| {
-            if slots[1].is_some() {
-                let factors = factors.as_ref().map(|factors| factors.view().head(rows));
-                gradients
-                    .add(slots[1], Matrix::scaled(grad.device(), rows, b, factors, grad.view())?)?;
-            }
-            gradients.add(slots[0], grad.times(a)?)
+            let factors = factors.as_ref().map(Matrix::view);
+            gradients.add_scaled(slots[1], grad.device(), (b, factors), grad.view())?;
+            gradients.add_times(slots[0], a, grad)
         }))
     }
 
@@ -93,7 +90,7 @@ impl Tape {
             let (device, g) = (grad.device(), grad.view());
             let products = Matrix::head_dots(device, g, input.view().head(rows), 1)?;
             gradients.add_parameter(index, products.column_sums()?)?;
-            gradients.add(slot, Matrix::scaled(device, rows, 1.0, Some(gain.view()), g)?)
+            gradients.add_scaled(slot, device, (1.0, Some(gain.view())), g)
         }))
     }
 

@@ -1,3 +1,4 @@
+use crate::gradients::Owed;
 use crate::var::Data;
 use crate::{Noise, Result, Tape, Var};
 
@@ -22,9 +23,8 @@ impl Tape {
 
         let (slot, nodes) = (x.slot, x.nodes.clone());
         let rows = x.needed();
-        Ok(self.record(out, &x.nodes, rows, move |mut grad, gradients| {
-            nodes.device().backend.drop_out(noise.on_rows(&nodes, 0..rows), grad.view_mut())?;
-            gradients.add(slot, grad)
+        Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
+            gradients.add_dropped(slot, grad, Owed(noise, nodes))
         }))
     }
 }

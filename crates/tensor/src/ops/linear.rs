@@ -8,6 +8,17 @@ use crate::{Matrix, Parameter, Result, Sparse, Tape, Var};
 impl Tape {
     /// `x weightᵀ + bias`, with a weight of [outputs, inputs].
     pub fn linear(&mut self, x: Var, weight: &Parameter, bias: Option<&Parameter>) -> Result<Var> {
+        self.linear_onto(None, x, weight, bias)
+    }
+
+    /// `sum + x weightᵀ + bias`, in one pass.
+    pub fn linear_onto(
+        &mut self,
+        sum: Option<Var>,
+        x: Var,
+        weight: &Parameter,
+        bias: Option<&Parameter>,
+    ) -> Result<Var> {
         let (outputs, inputs) = (weight.value.rows(), weight.value.cols());
         ensure!(
             x.cols == inputs,
@@ -16,14 +27,19 @@ impl Tape {
             x.cols
         );
         bias.map_or(Ok(()), |bias| bias.check_row(outputs))?;
-        match &x.data {
-            Data::Sparse(sparse, noise) => {
-                self.sparse_linear(&x, sparse.clone(), noise.clone(), weight, bias)
-            }
-            _ => {
-                let index = weight.index;
-                self.dense_linear(x, weight.value.clone(), bias, move |dw| Ok(Some((index, dw))))
-            }
+        if let Some(sum) = &sum {
+            sum.check_beside(&x, "linear")?;
+            ensure!(sum.cols == outputs, "linear", "cannot add {outputs} columns to {}", sum.cols);
+        }
+        let Data::Sparse(sparse, noise) = &x.data else {
+            let index = weight.index;
+            return self
+                .dense_linear(sum, x, weight.value.clone(), bias, move |dw| Ok(Some((index, dw))));
+        };
+        let out = self.sparse_linear(&x, sparse.clone(), noise.clone(), weight, bias)?;
+        match sum {
+            Some(sum) => self.add(1.0, sum, 1.0, out),
+            None => Ok(out),
         }
     }
 
@@ -39,7 +55,7 @@ impl Tape {
         let mut mixed = Matrix::diagonal(x.device(), x.cols, 1.0 - beta)?;
         mixed.mix(beta, &weight.value.transposed()?, 1.0)?;
         let index = weight.index;
-        self.dense_linear(x, mixed.into(), None, move |dw| {
+        self.dense_linear(None, x, mixed.into(), None, move |dw| {
             Ok(Some((index, dw.transposed()?.times(beta)?)))
         })
     }
@@ -51,7 +67,7 @@ impl Tape {
         ensure!(fits, "linear", "no weight {number} for {} columns in {count} of {size}", x.cols);
         let weight = weights.value.view().slice(number..number + 1).in_rows_of(x.cols);
         let (weight, index) = (Matrix::transpose_of(x.device(), weight)?, weights.index);
-        self.dense_linear(x, weight.into(), None, move |dw| {
+        self.dense_linear(None, x, weight.into(), None, move |dw| {
             let mut all = Matrix::blank(dw.device(), count, size)?;
             all.mix_span(number * size, 1.0, &dw.transposed()?, 0.0)?;
             Ok(Some((index, all)))
@@ -67,33 +83,43 @@ impl Tape {
         let (width, cols) = (x.cols / heads, x.cols);
         let share = |i: usize| f32::from(i % cols % width == i / cols) / heads as f32;
         let weight = Matrix::new(x.device(), &Vec::from_iter((0..width * cols).map(share)), cols)?;
-        self.dense_linear(x, weight.into(), None, |_| Ok(None))
+        self.dense_linear(None, x, weight.into(), None, |_| Ok(None))
     }
 
     /// `source` turns the gradient of `weight` into that of the parameter that it was made from.
     fn dense_linear(
         &mut self,
+        sum: Option<Var>,
         x: Var,
         weight: Arc<Matrix>,
         bias: Option<&Parameter>,
         source: impl FnOnce(Matrix) -> Result<Option<(usize, Matrix)>> + 'static,
     ) -> Result<Var> {
-        let (input, rows, slot) = (x.matrix()?, x.rows, x.slot);
-        let mut out = Matrix::scratch(x.device(), rows, weight.rows())?;
+        let (input, rows, slot, adds) = (x.matrix()?, x.rows, x.slot, sum.is_some());
+        let of_sum = sum.as_ref().and_then(|sum| sum.slot);
+        let fresh = || Matrix::scratch(x.device(), rows, weight.rows());
+        let mut out = sum.map_or_else(fresh, Var::into_matrix)?;
         let (w, b) = (weight.view(), bias.map(|bias| bias.value.view()));
-        x.device().backend.multiply(input.view().head(rows), w, true, b, out.view_mut())?;
+        x.device().backend.multiply(input.view().head(rows), w, true, b, adds, out.view_mut())?;
 
-        let bias = bias.map(|bias| bias.index);
-        Ok(self.record(out, &x.nodes, rows, move |grad, gradients| {
-            let (device, w) = (grad.device(), weight.view());
-            gradients.add_bias(bias, &grad)?;
-            let dw = Matrix::contracted(device, grad.view(), input.view().head(rows))?;
-            source(dw)?.map_or(Ok(()), |(index, dw)| gradients.add_parameter(index, dw))?;
-            drop(input);
-            let Some(rows) = slot.map(|slot| slot.rows) else { return Ok(()) };
-            let mut dx = Matrix::scratch(device, rows, w.cols)?;
-            device.backend.multiply(grad.view().head(rows), w, false, None, dx.view_mut())?;
-            gradients.add(slot, dx)
+        // A halo's features are many rows, and cheaper to fetch again than to keep.
+        let is_large = x.table().is_some() && slot.is_none() && rows > x.nodes.own();
+        let (nodes, bias) = (x.nodes.clone(), bias.map(|bias| bias.index));
+        let x = if is_large { x } else { Var { data: Data::Dense(input), ..x } };
+        Ok(self.record(out, &nodes, rows, move |grad, gradients| {
+            let (device, w, input) = (grad.device(), weight.view(), x.matrix()?);
+            let mut dw = Matrix::scratch(device, w.rows, w.cols)?;
+            let mut db = bias.map(|_| Matrix::scratch(device, 1, w.rows)).transpose()?;
+            let sums = db.as_mut().map(Matrix::view_mut);
+            device.backend.contract(grad.view(), input.view().head(rows), dw.view_mut(), sums)?;
+            drop((x, input));
+            for (index, grad) in source(dw)?.into_iter().chain(bias.zip(db)) {
+                gradients.add_parameter(index, grad)?;
+            }
+            gradients.add_with(slot, (device, w.cols), |dx, adds| {
+                device.backend.multiply(grad.view().head(dx.rows()), w, false, None, adds, dx)
+            })?;
+            gradients.add(of_sum, grad)
         }))
     }
 
@@ -118,7 +144,6 @@ impl Tape {
                 positions: Some(nodes.positions()?),
                 mask: noise.as_ref().map(|noise| noise.on_entries(true)),
                 x: grad.view(),
-                bias: None,
             };
             gradients.add_parameter(weight, product.run(grad.device())?.transposed()?)
         }))

@@ -12,8 +12,10 @@ mod loss;
 mod recurrent;
 mod relu;
 
+pub use aggregate::{Onto, Spread};
 pub use block::Block;
 pub use combine::Factors;
 pub use loss::{EntryLoss, NO_CLASS};
 pub use recurrent::{Lengths, Sequences, Take};
+pub(crate) use relu::Activation;
 pub use relu::{Moments, Norm, Over};

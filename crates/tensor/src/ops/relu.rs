@@ -1,9 +1,12 @@
 //! Activations. Batch norm and a skip connection share one pass over the rows with ReLU.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::backend::{Affine, Map};
 use crate::error::ensure;
+use crate::matrix::ViewMut;
+use crate::var::Data;
 use crate::{Matrix, Parameter, Result, Tape, Var};
 
 /// The mean and the biased variance of each column.
@@ -66,6 +69,21 @@ impl Norm {
     }
 }
 
+/// `max(0, norm(z) + skip)`. Going back takes all of these, so the result need not be kept.
+pub(crate) struct Activation {
+    z: Arc<Matrix>,
+    norm: Norm,
+    skip: Option<Arc<Matrix>>,
+}
+
+impl Activation {
+    pub fn write(&self, rows: Range<usize>, out: ViewMut) -> Result<()> {
+        let skip = self.skip.as_ref().map(|skip| skip.view().slice(rows.clone()));
+        let z = Some(self.z.view().slice(rows));
+        self.z.device().backend.relu(z, Some(self.norm.affine()), skip, out)
+    }
+}
+
 impl Tape {
     /// `x` where it is positive, and `exp(x) − 1` elsewhere.
     pub fn elu(&mut self, x: Var) -> Result<Var> {
@@ -83,72 +101,79 @@ impl Tape {
 
     /// `max(0, norm(z) + skip)`.
     pub fn relu(&mut self, z: Var, norm: Option<Norm>, skip: Option<Var>) -> Result<Var> {
-        let ((rows, cols), nodes, slot) = (z.shape(), z.nodes.clone(), z.slot);
-        let needed = z.needed().max(skip.as_ref().map_or(0, Var::needed));
         if let Some(skip) = &skip {
-            let fits = skip.shape() == z.shape() && Arc::ptr_eq(&skip.nodes, &nodes);
+            let fits = skip.shape() == z.shape() && Arc::ptr_eq(&skip.nodes, &z.nodes);
             ensure!(fits, "relu", "cannot add {:?} to {:?}", skip.shape(), z.shape());
         }
-        if let Some(Affine { mean, variance, weight, bias }) = norm.as_ref().map(Norm::affine) {
-            let fits = [mean, variance, weight, bias].iter().all(|v| (v.rows, v.cols) == (1, cols));
-            ensure!(fits, "batch norm", "it takes {} columns, but got {cols}", weight.cols);
+        match norm {
+            Some(norm) => self.normed_relu(z, norm, skip),
+            None => self.plain_relu(z, skip),
         }
-        let skip_slot = skip.as_ref().and_then(|skip| skip.slot);
+    }
+
+    fn plain_relu(&mut self, z: Var, skip: Option<Var>) -> Result<Var> {
+        let (nodes, slots) = (z.nodes.clone(), [z.slot, skip.as_ref().and_then(|skip| skip.slot)]);
+        let needed = z.needed().max(skip.as_ref().map_or(0, Var::needed));
+        let (device, mut out) = (nodes.device(), z.into_matrix()?);
         let skip = skip.map(|skip| skip.matrix()).transpose()?;
-        let input = z.matrix()?;
-        drop(z);
+        let skip = skip.as_ref().map(|skip| skip.view().head(out.rows()));
+        device.backend.relu(None, None, skip, out.view_mut())?;
 
-        // Going back through a norm takes its input. Otherwise the output tells all that is needed.
-        let keep = self.is_recording() && norm.is_some();
-        let (input, mut out) = match if keep { Err(input) } else { Arc::try_unwrap(input) } {
-            Ok(unshared) => (None, unshared),
-            Err(shared) => (Some(shared), Matrix::scratch(nodes.device(), rows, cols)?),
-        };
-        out.truncate(rows);
-        nodes.device().backend.relu(
-            input.as_ref().map(|z| z.view().head(rows)),
-            norm.as_ref().map(Norm::affine),
-            skip.as_ref().map(|skip| skip.view().head(rows)),
-            out.view_mut(),
-        )?;
+        let needed = if self.is_recording() { needed } else { 0 };
+        let mut signs = Matrix::scratch(device, needed, out.cols().div_ceil(32))?;
+        if needed > 0 {
+            device.backend.signs(out.view().head(needed), signs.view_mut())?;
+        }
+        Ok(self.record(out, &nodes, needed, move |mut grad, gradients| {
+            signs.device().backend.gate(signs.view(), grad.view_mut())?;
+            gradients.add_scaled(slots[1], grad.device(), (1.0, None), grad.view())?;
+            gradients.add(slots[0], grad)
+        }))
+    }
 
-        let out = Arc::new(out);
-        let (z, skip) = input.filter(|_| keep).map_or((out.clone(), None), |z| (z, skip));
-        let (rows, own) = (if keep { rows } else { needed }, nodes.own());
-        Ok(self.record(out, &nodes, rows, move |mut grad, gradients| {
+    fn normed_relu(&mut self, z: Var, norm: Norm, skip: Option<Var>) -> Result<Var> {
+        let ((rows, cols), own) = (z.shape(), z.nodes.own());
+        let Affine { mean, variance, weight, bias } = norm.affine();
+        let fits = [mean, variance, weight, bias].iter().all(|v| (v.rows, v.cols) == (1, cols));
+        ensure!(fits, "batch norm", "it takes {} columns, but got {cols}", weight.cols);
+        let slots = [z.slot, skip.as_ref().and_then(|skip| skip.slot)];
+        let skip = skip.map(|skip| skip.matrix()).transpose()?;
+        let activation = Arc::new(Activation { z: z.matrix()?, norm, skip });
+
+        let data = Data::Activated(activation.clone());
+        let slot = self.slot_with_dropout(rows, move |mut grad, owed, gradients| {
+            let Activation { z, norm, skip } = &*activation;
             let (device, z) = (z.device(), z.view().head(rows));
             let skip = skip.as_ref().map(|skip| skip.view().head(rows));
             let row = || Matrix::scratch(device, 1, cols);
-            let (mut db, mut dw) = (row()?, row()?);
-            let sums = norm.as_ref().map(|norm| (norm.affine(), [db.view_mut(), dw.view_mut()]));
-            device.backend.relu_backward(z, sums, skip, grad.view_mut())?;
-            if skip_slot.is_some() {
-                gradients.add(skip_slot, Matrix::copy_of(device, grad.view())?)?;
-            }
-            if let Some(norm) = norm {
-                let here = [db.view(), dw.view()];
-                // A halo row is in the moments as some batch's own row, and takes its share there.
-                let (sums, counted, share) = match &norm.over {
-                    Over::Nothing => (here, 0, 0.0),
-                    Over::TheseRows => (here, rows, 1.0 / rows as f32),
-                    Over::Graph { nodes, sums: Some(sums), .. } => {
-                        (sums.each_ref().map(|sum| sum.view()), own.min(rows), 1.0 / *nodes as f32)
-                    }
-                    &Over::Graph { index, .. } => {
-                        gradients.add_parameter(index, db)?;
-                        return gradients.add_parameter(index + 1, dw);
-                    }
-                };
-                for (rows, share) in [(0..counted, share), (counted..rows, 0.0)] {
-                    if !rows.is_empty() {
-                        let (z, grad) = (z.slice(rows.clone()), grad.view_mut().slice(rows));
-                        device.backend.norm_backward(z, norm.affine(), sums, share, grad)?;
-                    }
+            let (mut db, mut dw, mask) =
+                (row()?, row()?, owed.as_ref().map(|owed| owed.mask(rows)));
+            let sums = [db.view_mut(), dw.view_mut()];
+            device.backend.relu_backward(z, norm.affine(), skip, mask, grad.view_mut(), sums)?;
+            gradients.add_scaled(slots[1], device, (1.0, None), grad.view())?;
+            let here = [db.view(), dw.view()];
+            // A halo row is in the moments as some batch's own row, and takes its share there.
+            let (sums, counted, share) = match &norm.over {
+                Over::Nothing => (here, 0, 0.0),
+                Over::TheseRows => (here, rows, 1.0 / rows as f32),
+                Over::Graph { nodes, sums: Some(sums), .. } => {
+                    (sums.each_ref().map(|sum| sum.view()), own.min(rows), 1.0 / *nodes as f32)
                 }
-                gradients.add_parameter(norm.bias.index, db)?;
-                gradients.add_parameter(norm.weight.index, dw)?;
+                &Over::Graph { index, .. } => {
+                    gradients.add_parameter(index, db)?;
+                    return gradients.add_parameter(index + 1, dw);
+                }
+            };
+            for (rows, share) in [(0..counted, share), (counted..rows, 0.0)] {
+                if !rows.is_empty() {
+                    let (z, grad) = (z.slice(rows.clone()), grad.view_mut().slice(rows));
+                    device.backend.norm_backward(z, norm.affine(), sums, share, grad)?;
+                }
             }
-            gradients.add(slot, grad)
-        }))
+            gradients.add_parameter(norm.bias.index, db)?;
+            gradients.add_parameter(norm.weight.index, dw)?;
+            gradients.add(slots[0], grad)
+        });
+        Ok(Var { data, slot, ..z })
     }
 }

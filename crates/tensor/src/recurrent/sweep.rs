@@ -42,7 +42,14 @@ impl Sweep<'_> {
         let (mut gates, mut more) = (self.of_steps(sums)?, self.of_steps(cell.kept(units))?);
         let (mut before, mut out) = (self.of_steps(width)?, self.of_steps(width)?);
         let mut unprojected = self.of_steps(self.projection.map_or(0, |_| units))?;
-        backend.multiply(x, self.input, true, self.biases.map(|both| both[0]), gates.view_mut())?;
+        backend.multiply(
+            x,
+            self.input,
+            true,
+            self.biases.map(|both| both[0]),
+            false,
+            gates.view_mut(),
+        )?;
 
         let hidden = Matrix::transpose_of(device, self.hidden)?;
         let projection = self.projection.map(|w| Matrix::transpose_of(device, w)).transpose()?;
@@ -135,7 +142,14 @@ impl Sweep<'_> {
     /// The gradient of the input, from that of the gates' sums.
     pub fn of_input(&self, of_gates: &Matrix) -> Result<Matrix> {
         let mut grad = self.of_steps(self.input.cols)?;
-        self.device.backend.multiply(of_gates.view(), self.input, false, None, grad.view_mut())?;
+        self.device.backend.multiply(
+            of_gates.view(),
+            self.input,
+            false,
+            None,
+            false,
+            grad.view_mut(),
+        )?;
         Ok(grad)
     }
 }

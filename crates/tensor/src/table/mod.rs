@@ -17,6 +17,7 @@ use self::pinned::{Crossing, Pinned};
 use self::spread::Spread;
 use crate::error::ensure;
 use crate::matrix::ViewMut;
+use crate::ops::Activation;
 use crate::var::{Data, Rest};
 use crate::{Device, Dtype, Lane, Matrix, NodeList, Place, Ranks, Result, Var};
 
@@ -203,7 +204,12 @@ impl Table {
         };
         let rest = self.unpacked(packed, nodes.in_graph(), rows.clone())?;
         let slot = own.as_ref().and_then(|own| own.slot);
-        let data = match (own.map(|own| own.matrix()).transpose()?, rest) {
+        let is_stored = |own: &Var| match (own.table(), &rest) {
+            (Some(theirs), Rest::InTable(table)) => Arc::ptr_eq(theirs, table),
+            _ => false,
+        };
+        let head = own.filter(|own| !is_stored(own)).map(|own| own.matrix()).transpose()?;
+        let data = match (head, rest) {
             (Some(all), _) if rows.is_empty() => Data::Dense(all),
             (None, Rest::Delivered(all)) => Data::Dense(all),
             (head, rest) => Data::Joined { head: head.map(|head| (head, rows.start)), rest },
@@ -227,6 +233,11 @@ impl Table {
         let (own, cols) = (x.nodes.own(), self.shape.1);
         let fits = x.rows >= own && x.cols == cols;
         ensure!(fits, "push", "expected {own} × {cols} values, got {} × {}", x.rows, x.cols);
+        if let Some((activation, table)) = self.direct(x)? {
+            let mut runs = x.nodes.in_graph().runs();
+            return runs
+                .try_for_each(|(rows, ids)| activation.write(rows, table.view_mut().slice(ids)));
+        }
         let mut values = x.matrix()?;
         if self.dtype != Dtype::F32 {
             let mut words = Matrix::scratch(&self.device, own, self.dtype.words(cols))?;
@@ -234,6 +245,31 @@ impl Table {
             values = words.into();
         }
         self.store(Write { values, nodes: x.nodes.clone(), rows: 0..own, adds: false })
+    }
+
+    /// [`Self::push`], which gives the own rows back for [`Self::deliver`].
+    pub fn push_and_keep(&mut self, x: Var) -> Result<Var> {
+        let x = if self.direct(&x)?.is_some() { x } else { x.fetched()? };
+        self.push(&x)?;
+        let data = match (x.data, &self.store) {
+            (Data::Activated(_), Store::Device(table)) => {
+                Data::Joined { head: None, rest: Rest::InTable(table.clone()) }
+            }
+            (data, _) => data,
+        };
+        Ok(Var { data, ..x }.own())
+    }
+
+    /// If `x` is best computed in the table. A GPU would take a launch for each run of nodes.
+    fn direct<'a>(&'a mut self, x: &'a Var) -> Result<Option<(&'a Activation, &'a mut Matrix)>> {
+        self.check(&x.nodes)?;
+        let is_plain = self.dtype == Dtype::F32 && self.device.gpu().is_none();
+        Ok(match (&x.data, &mut self.store) {
+            (Data::Activated(activation), Store::Device(table)) if is_plain => {
+                Some((activation, writable(table)?))
+            }
+            _ => None,
+        })
     }
 
     /// Adds `values` to the rows of the nodes from place `first` in `nodes`, whose own nodes and

@@ -71,6 +71,91 @@ fn aggregation_is_right_where_long_and_short_rows_share_a_block() -> Result<()> 
     Ok(())
 }
 
+/// What `run` makes of random rows on the square matrix `a`, and the gradient of those rows.
+fn with_gradient(
+    device: &Device,
+    (a, own): (&[f32], usize),
+    cols: usize,
+    run: impl Fn(&mut Tape, &Block, Var) -> Result<Var>,
+) -> Result<[Vec<f32>; 2]> {
+    let (n, mut tape) = (a.len().isqrt(), Tape::new(true));
+    let nodes = list(device, &Vec::from_iter(0..n as u32), own, n);
+    let x = tape.watch(Var::new(matrix(device, &random(2, n * cols), cols), &nodes)?, 0);
+    let out = run(&mut tape, &Block::new(&sparse(device, a, n), &nodes), x)?;
+    let (values, up) = (out.to_vec()?, Matrix::new(device, &random(3, own * cols), cols)?);
+    Ok([values, tape.backward(out, up)?[0].as_ref().unwrap().to_vec()?])
+}
+
+#[test]
+fn a_mean_is_added_onto_rows_where_a_tile_has_many_entries_outside_the_batch() -> Result<()> {
+    let (n, own, cols) = (400, 270, 19);
+    let (a, x, up) = (mostly_zeros(0, n, n), random(2, n * cols), random(3, own * cols));
+    let degrees = Vec::from_iter(a.chunks(n).map(|row| row.iter().filter(|&&v| v != 0.0).count()));
+    let both = |i: usize, k: usize| {
+        0.75 * a[i * n + k] / degrees[i].max(1) as f32 + if i == k { -0.5 } else { 0.0 }
+    };
+    for device in devices() {
+        let [out, grad] = with_gradient(&device, (&a, own), cols, |tape, block, x| {
+            let (onto, degrees) = (Some(Onto::Rows(-0.5, x.clone().own())), block.degrees()?);
+            tape.spread(
+                block,
+                x,
+                Spread { onto, gain: 0.75, factors: Some((Factors::Mean, &degrees)) },
+            )
+        })?;
+        assert_close(
+            &out,
+            &by_hand(own, cols, n, |i, c, k| both(i, k) * x[k * cols + c]),
+            1e-5,
+            "out",
+        );
+        assert_close(
+            &grad,
+            &by_hand(n, cols, own, |k, c, i| both(i, k) * up[i * cols + c]),
+            1e-5,
+            "dx",
+        );
+    }
+    Ok(())
+}
+
+/// The two share no code. Within one tile, both are compared with PyTorch.
+#[test]
+fn both_backends_attend_alike_across_tiles_with_dropout_on_edges_and_on_attention() -> Result<()> {
+    let (n, a) = (300, mostly_zeros(0, 300, 300));
+    for (heads, width) in [(8, 17), (1, 100), (2, 3)] {
+        let [cpu, gpu] = devices().map(|device| {
+            with_gradient(&device, (&a, 170), heads * width, |tape, block, x| {
+                let original = Matrix::new(&device, &Vec::from_iter((0..n).rev()), 1)?.into();
+                let noise = Noise { dropout: Dropout::new(0.3, Key::new(1)), original };
+                let on_edges = Noise { dropout: Dropout::new(0.3, Key::new(2)), ..noise.clone() };
+                let block = Block { dropout: Some(on_edges), ..block.clone() };
+                let value = matrix(&device, &random(4, x.cols()), x.cols());
+                let scores = tape.head_scores(x.clone(), &Parameter { index: 1, value }, heads)?;
+                tape.attend(&block, x, [scores.clone(), scores.own()], Some(noise))
+            })
+        });
+        for (cpu, gpu) in cpu?.iter().zip(gpu?) {
+            assert_close(cpu, &gpu, 1e-5, &format!("{heads} heads"));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_confident_row_has_no_gradient_that_is_nearly_subnormal() -> Result<()> {
+    let device = Device::cpu();
+    let (logits, labels) =
+        (rows(&device, &[0.0, -20.0, -80.0], 3)?, Matrix::new(&device, &[0], 1)?);
+    let targets = Matrix::new(&device, &[0.5, 0.0, 0.0], 3)?;
+    let binary = logits.entry_loss(EntryLoss::BinaryCrossEntropy, &targets, 1.0)?;
+    for (_, grad) in [logits.cross_entropy(&labels, 1.0)?, binary] {
+        let grad = grad.to_vec()?;
+        assert!((grad[1] / 2.061_153_6e-9 - 1.0).abs() < 1e-5 && grad[2] == 0.0, "{grad:?}");
+    }
+    Ok(())
+}
+
 #[test]
 fn neither_a_large_mean_nor_a_hub_in_the_first_row_swamps_the_variance() -> Result<()> {
     let (n, cols) = (40_000, 9);

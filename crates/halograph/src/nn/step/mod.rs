@@ -6,6 +6,7 @@ mod rows;
 use std::sync::Arc;
 
 use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var};
+pub(crate) use neighbours::Added;
 pub use neighbours::Aggregator;
 
 use super::{Inputs, Model, NormUse, Phase, Rows, Subgraph, Weights, WholeGraph};

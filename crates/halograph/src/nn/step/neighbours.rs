@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Factors, Matrix};
+use halograph_tensor::{Block, Factors, Matrix, Onto, Spread};
 
 use super::Step;
 use crate::Result;
@@ -29,19 +29,34 @@ pub enum Aggregator {
     Max,
 }
 
+/// What a convolution adds to its product.
+pub(crate) enum Added {
+    Bias(WeightId),
+    Rows(Rows),
+}
+
 impl Step<'_> {
     /// Combines each node's neighbours. `x` must have rows for the own nodes and the halo.
     pub fn aggregate(&mut self, x: Rows, aggregator: Aggregator) -> Result<Rows> {
-        let out = Rows(match aggregator {
-            Aggregator::Sum | Aggregator::Mean => self.tape.aggregate(&self.block, x.0, None),
+        Ok(Rows(match aggregator {
+            Aggregator::Sum | Aggregator::Mean => return self.spread(x, aggregator, None),
             Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
             Aggregator::Max => self.tape.extremes(&self.block, x.0, true),
-        }?);
-        if aggregator != Aggregator::Mean {
-            return Ok(out);
-        }
-        let degrees = self.degrees()?;
-        Ok(Rows(self.tape.scale_rows(out.0, &degrees, Factors::Mean)?))
+        }?))
+    }
+
+    /// The sum or the mean, added `onto` something.
+    fn spread(&mut self, x: Rows, aggregator: Aggregator, onto: Option<Onto>) -> Result<Rows> {
+        let degrees = (aggregator == Aggregator::Mean).then(|| self.degrees()).transpose()?;
+        let factors = degrees.as_deref().map(|degrees| (Factors::Mean, degrees));
+        Ok(Rows(self.tape.spread(&self.block, x.0, Spread { onto, gain: 1.0, factors })?))
+    }
+
+    /// (1 − α) A x + α `start`.
+    pub(crate) fn teleport(&mut self, x: Rows, alpha: f32, start: Rows) -> Result<Rows> {
+        let how =
+            Spread { onto: Some(Onto::Rows(alpha, start.0)), gain: 1.0 - alpha, factors: None };
+        Ok(Rows(self.tape.spread(&self.block, x.0, how)?))
     }
 
     /// `x + y`, with each row of `y` scaled by its node's in-degree.
@@ -55,14 +70,20 @@ impl Step<'_> {
         Ok(self.degrees.insert(degrees).clone())
     }
 
-    /// A x Wᵀ + b, in whichever order costs less.
+    /// The sum or the mean of the neighbours' x Wᵀ, plus `added`, in whichever order costs less.
     pub(crate) fn convolve(
         &mut self,
         x: Rows,
         weight: WeightId,
-        bias: Option<WeightId>,
+        aggregator: Aggregator,
+        added: Added,
     ) -> Result<Rows> {
-        let (inputs, outputs) = (x.width(), self.weights.get(weight).value.rows());
+        let weight = self.weights.get(weight);
+        let (sum, bias) = match added {
+            Added::Bias(bias) => (None, Some(self.weights.get(bias))),
+            Added::Rows(rows) => (Some(rows.0), None),
+        };
+        let (inputs, outputs) = (x.width(), weight.value.rows());
         let Block { sources, targets, dropout, .. } = &self.block;
         if let Some((_, aggregated)) = self.inputs.as_ref().filter(|given| x.0.is(&given.0))
             && inputs <= WIDEST_AGGREGATED * outputs
@@ -70,8 +91,12 @@ impl Step<'_> {
         {
             self.aggregates_features = true;
             if let Some(aggregated) = aggregated.clone() {
-                let aggregated = self.own(Rows(aggregated))?;
-                return self.linear(aggregated, weight, bias);
+                let mut x = self.own(Rows(aggregated))?.0;
+                if aggregator == Aggregator::Mean {
+                    let degrees = self.degrees()?;
+                    x = self.tape.scale_rows(x, &degrees, Factors::Mean)?;
+                }
+                return Ok(Rows(self.tape.linear_onto(sum, x, &weight, bias.as_ref())?));
             }
         }
         let entries = targets.own() as f64 * self.mean_degree;
@@ -79,11 +104,12 @@ impl Step<'_> {
             (transformed * inputs * outputs) as f64 + SPARSE_COST * entries * aggregated as f64
         };
         if !x.0.is_sparse() && cost(targets.own(), inputs) <= cost(sources.count(), outputs) {
-            let x = self.aggregate(x, Aggregator::Sum)?;
-            return self.linear(x, weight, bias);
+            let x = self.spread(x, aggregator, None)?.0;
+            return Ok(Rows(self.tape.linear_onto(sum, x, &weight, bias.as_ref())?));
         }
-        let (x, bias) = (self.linear(x, weight, None)?, bias.map(|bias| self.weights.get(bias)));
-        Ok(Rows(self.tape.aggregate(&self.block, x.0, bias.as_ref())?))
+        let x = Rows(self.tape.linear(x.0, &weight, None)?);
+        let onto = sum.map(|rows| Onto::Rows(1.0, rows)).or(bias.as_ref().map(Onto::Bias));
+        self.spread(x, aggregator, onto)
     }
 
     /// GAT's attention in `heads` heads, with the vectors for sources and for targets, and with

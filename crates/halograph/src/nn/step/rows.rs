@@ -107,6 +107,12 @@ impl Step<'_> {
         Ok(Rows(self.tape.linear(x.0, &self.weights.get(weight), bias.as_ref())?))
     }
 
+    /// `sum` + linear(x), in one pass.
+    pub(crate) fn add_linear(&mut self, sum: Rows, x: Rows, linear: &Linear) -> Result<Rows> {
+        let [weight, bias] = [linear.weight, linear.bias].map(|id| self.weights.get(id));
+        Ok(Rows(self.tape.linear_onto(Some(sum.0), x.0, &weight, Some(&bias))?))
+    }
+
     /// (1 − β) x + β x W.
     pub(crate) fn near_identity(&mut self, x: Rows, weight: WeightId, beta: f32) -> Result<Rows> {
         Ok(Rows(self.tape.near_identity(x.0, &self.weights.get(weight), beta)?))

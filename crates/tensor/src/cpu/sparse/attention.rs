@@ -1,122 +1,150 @@
-//! The attention of each term of a tile, in all heads at once.
+//! Attention reads each term's row once on the way there, and once on the way back.
 
-use std::hint::select_unpredictable;
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
 
-use super::terms::Terms;
-use crate::backend::{Attention, SLOPE};
-use crate::cpu::point::exp;
-use crate::cpu::row;
-use crate::matrix::View;
+use super::softmax::{GROUP, Softmax};
+use super::sum::Sums;
+use super::terms::{ROWS, Terms};
+use crate::Result;
+use crate::backend::{Attended, Attention, AttentionKernels, SparseProduct};
+use crate::cpu::dense::dot;
+use crate::cpu::{Cpu, timed};
+use crate::matrix::{View, ViewMut};
 
-/// Heads that come in fours take one short vector for each term.
-const GROUP: usize = 4;
-
+/// What a thread keeps from tile to tile.
 #[derive(Default)]
-pub(super) struct Weights {
-    /// Term after term, each with its heads.
-    all: Vec<f32>,
-    exponents: Vec<f32>,
-    heads: usize,
+struct Room {
+    terms: Terms,
+    softmax: Softmax,
+    sloped: Vec<f32>,
 }
 
-impl Weights {
-    /// For `terms`, whose first row is `first`.
-    #[inline(always)]
-    pub fn compute(&mut self, attention: &Attention, first: usize, terms: &Terms) {
-        self.heads = attention.sources.cols;
-        let count = self.heads * terms.ends[terms.ends.len() - 1];
-        self.all.resize(count, 0.0);
-        self.exponents.resize(count, 0.0);
-        match self.heads % GROUP {
-            0 => self.factors::<GROUP>(attention, first, terms),
-            _ => self.factors::<1>(attention, first, terms),
-        }
-        self.all
-            .iter_mut()
-            .zip(&self.exponents)
-            .for_each(|(weight, &exponent)| *weight *= exp(exponent));
+impl AttentionKernels for Cpu {
+    fn attend(&self, product: SparseProduct, attention: Attention, out: Attended) -> Result<()> {
+        let (cols, heads, _timed) =
+            (product.x.cols, attention.sources.cols, timed(product.x.cols, 0));
+        let [peaks, sums, slopes] =
+            out.totals.map(|total| total.host().par_chunks_mut(ROWS * heads));
+        let mut tiles = out.sloped.map(|sloped| sloped.host().chunks_mut(ROWS * cols));
+        let sloped = Vec::from_iter((0..peaks.len()).map(|_| tiles.as_mut()?.next()));
+        let tiles = (out.plain.host().par_chunks_mut(ROWS * cols), sloped, peaks, sums, slopes);
+        tiles.into_par_iter().enumerate().for_each_init(
+            Room::default,
+            |room, (tile, (plain, sloped, peaks, sums, slopes))| {
+                let way = Way::There { sloped, totals: [peaks, sums, slopes] };
+                Arch::new().dispatch(Tile {
+                    product,
+                    attention,
+                    first: tile * ROWS,
+                    room,
+                    plain,
+                    way,
+                });
+            },
+        );
+        Ok(())
     }
 
-    /// Each exponent, and what its power is to be multiplied by.
-    #[inline(always)]
-    fn factors<const H: usize>(&mut self, attention: &Attention, first: usize, terms: &Terms) {
-        let &Attention { transposed, sloped, dropout, .. } = attention;
-        let [sources, targets, peaks] =
-            [attention.sources, attention.targets, attention.peaks].map(in_groups::<H>);
-        let (groups, sums) = (self.heads / H, attention.sums.map(in_groups::<H>));
-        let (all, exponents) =
-            (self.all.as_chunks_mut::<H>().0, self.exponents.as_chunks_mut::<H>().0);
-        let (leaky, below) =
-            (|score: f32| score.max(SLOPE * score), if sloped { SLOPE } else { 1.0 });
-        for (own, ends) in (first..).zip(terms.ends.windows(2)) {
-            for term in ends[0]..ends[1] {
-                let other = terms.all[term].0 as usize;
-                let (source, target) = if transposed { (own, other) } else { (other, own) };
-                for group in 0..groups {
-                    let at = target * groups + group;
-                    let (of_source, of_target, peak) =
-                        (sources[source * groups + group], targets[at], peaks[at]);
-                    let (sum, mut factor, mut exponent) =
-                        (sums.map_or([1.0; H], |sums| sums[at]), [0.0; H], [0.0; H]);
-                    for h in 0..H {
-                        let score = of_source[h] + of_target[h];
-                        exponent[h] = leaky(score) - leaky(peak[h] + of_target[h]);
-                        // The sign of a score would be a branch that is never foreseen.
-                        factor[h] = select_unpredictable(score <= 0.0, below, 1.0) / sum[h];
-                    }
-                    if let Some((mask, nodes)) = dropout {
-                        let (key, name) =
-                            (mask.key(target), mask.original.host()[nodes.host()[source] as usize]);
-                        let column =
-                            name.wrapping_mul(self.heads as u32).wrapping_add((group * H) as u32);
-                        for (h, factor) in (0..).zip(&mut factor) {
-                            *factor *= mask.dropout.factor(key, column.wrapping_add(h));
-                        }
-                    }
-                    (all[term * groups + group], exponents[term * groups + group]) =
-                        (factor, exponent);
-                }
-            }
-        }
-    }
-
-    /// Gives `terms` their weights in one head.
-    #[inline(always)]
-    pub fn apply(&self, head: usize, terms: &mut Terms) {
-        terms
-            .all
-            .iter_mut()
-            .zip(self.all.chunks_exact(self.heads))
-            .for_each(|(term, all)| term.1 = all[head]);
-    }
-
-    /// The sums where `x` has one column for each head.
-    #[inline(always)]
-    pub fn sum_columns(&self, terms: &Terms, x: &[f32], out: &mut [f32]) {
-        match self.heads % GROUP {
-            0 => self.sum_groups::<GROUP>(terms, x, out),
-            _ => self.sum_groups::<1>(terms, x, out),
-        }
-    }
-
-    #[inline(always)]
-    fn sum_groups<const H: usize>(&self, terms: &Terms, x: &[f32], out: &mut [f32]) {
-        let (groups, all, x) = (self.heads / H, self.all.as_chunks::<H>().0, x.as_chunks::<H>().0);
-        for (i, out) in out.as_chunks_mut::<H>().0.chunks_exact_mut(groups).enumerate() {
-            for (group, out) in out.iter_mut().enumerate() {
-                let mut sum = [0.0; H];
-                for (term, &(source, _)) in (terms.ends[i]..).zip(terms.of(i, self.heads)) {
-                    let (weights, values) =
-                        (all[term * groups + group], row(x, groups, source as usize)[group]);
-                    (0..H).for_each(|h| sum[h] += weights[h] * values[h]);
-                }
-                *out = sum;
-            }
-        }
+    fn attend_backward(
+        &self,
+        product: SparseProduct,
+        attention: Attention,
+        totals: [View; 3],
+        x: View,
+        [dx, ahead, behind]: [ViewMut; 3],
+    ) -> Result<()> {
+        let (heads, _timed) = (attention.sources.cols, timed(x.cols, 0));
+        let [ahead, behind] = [ahead, behind].map(|out| out.host().par_chunks_mut(ROWS * heads));
+        let tiles = (
+            dx.host().par_chunks_mut(ROWS * x.cols),
+            x.host().par_chunks(ROWS * x.cols),
+            ahead,
+            behind,
+        );
+        tiles.into_par_iter().enumerate().for_each_init(
+            Room::default,
+            |room, (tile, (plain, x, ahead, behind))| {
+                let way = Way::Back { totals, x, ahead, behind };
+                Arch::new().dispatch(Tile {
+                    product,
+                    attention,
+                    first: tile * ROWS,
+                    room,
+                    plain,
+                    way,
+                });
+            },
+        );
+        Ok(())
     }
 }
 
-#[inline(always)]
-fn in_groups<const H: usize>(view: View<'_>) -> &[[f32; H]] {
-    view.host().as_chunks().0
+struct Tile<'a> {
+    product: SparseProduct<'a>,
+    attention: Attention<'a>,
+    first: usize,
+    room: &'a mut Room,
+    plain: &'a mut [f32],
+    way: Way<'a>,
+}
+
+enum Way<'a> {
+    There { sloped: Option<&'a mut [f32]>, totals: [&'a mut [f32]; 3] },
+    Back { totals: [View<'a>; 3], x: &'a [f32], ahead: &'a mut [f32], behind: &'a mut [f32] },
+}
+
+impl WithSimd for Tile<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { product, attention, first, room: Room { terms, softmax, sloped }, plain, way } =
+            self;
+        let (cols, heads) = (product.x.cols, attention.sources.cols);
+        let width = cols / heads;
+        terms.list(&product, first, plain.len() / cols);
+        let (tile, is_grouped) = ((first, &*terms), heads.is_multiple_of(GROUP));
+        let (mut sloped, dots) = match way {
+            Way::There { sloped, totals } => {
+                match is_grouped {
+                    true => softmax.of_targets::<GROUP>(&attention, tile, totals),
+                    false => softmax.of_targets::<1>(&attention, tile, totals),
+                }
+                (sloped, None)
+            }
+            Way::Back { totals, x, ahead, behind } => {
+                match is_grouped {
+                    true => softmax.of_sources::<GROUP>(&attention, tile, totals, behind),
+                    false => softmax.of_sources::<1>(&attention, tile, totals, behind),
+                }
+                sloped.resize(plain.len(), 0.0);
+                (Some(&mut sloped[..]), Some((x, ahead)))
+            }
+        };
+        // The heads of one row follow each other, and so find their terms' pages at hand.
+        let mut parts = plain.chunks_exact_mut(width).zip((0..).step_by(width));
+        for i in 0..terms.ends.len() - 1 {
+            for (head, (plain, at)) in (0..heads).zip(&mut parts) {
+                let x = (product.x.host().get(head * width..).unwrap_or_default(), cols);
+                let both =
+                    softmax.weights.each_ref().map(|all| all.get(head..).unwrap_or_default());
+                match &mut sloped {
+                    Some(sloped) => {
+                        let sums = Sums { terms, x, weights: (both, heads), scale: 1.0 };
+                        sums.row(simd, i, None, [plain, &mut sloped[at..][..width]]);
+                    }
+                    None => {
+                        let sums = Sums { terms, x, weights: ([both[0]], heads), scale: 1.0 };
+                        sums.row(simd, i, None, [plain]);
+                    }
+                }
+            }
+        }
+        if let Some((sloped, (x, ahead))) = sloped.zip(dots) {
+            for ((out, a), b) in ahead.iter_mut().zip(sloped.chunks(width)).zip(x.chunks(width)) {
+                *out = dot(a, b);
+            }
+        }
+    }
 }

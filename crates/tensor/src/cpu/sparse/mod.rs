@@ -1,26 +1,30 @@
 mod attention;
+mod softmax;
 mod sum;
 mod terms;
 
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-use self::attention::Weights;
-use self::sum::sum_terms;
+use self::sum::Sums;
 use self::terms::{ROWS, Terms};
-use super::{Cpu, row, timed, vectorized};
+use super::{Cpu, row, row_or_only, timed, vectorized};
 use crate::Result;
-use crate::backend::{Attention, SparseKernels, SparseProduct};
+use crate::backend::{Scaling, SparseKernels, SparseProduct};
 use crate::matrix::{View, ViewMut};
 
 impl SparseKernels for Cpu {
-    fn sparse_multiply(&self, product: SparseProduct, out: ViewMut) -> Result<()> {
-        sum(product, None, out);
-        Ok(())
-    }
-
-    fn attend(&self, product: SparseProduct, attention: Attention, out: ViewMut) -> Result<()> {
-        sum(product, Some(attention), out);
+    fn sparse_multiply(
+        &self,
+        product: SparseProduct,
+        scaling: Scaling,
+        out: ViewMut,
+    ) -> Result<()> {
+        let _timed = timed(product.x.cols, 0);
+        let tiles = out.host().par_chunks_mut(ROWS * product.x.cols).enumerate();
+        tiles.for_each_init(Terms::default, |terms, (tile, out)| {
+            pulp::Arch::new().dispatch(Tile { product, scaling, first: tile * ROWS, terms, out });
+        });
         Ok(())
     }
 
@@ -44,7 +48,7 @@ impl SparseKernels for Cpu {
                     for (i, (out, winners)) in rows.enumerate() {
                         out.fill(0.0);
                         winners.fill(u32::MAX);
-                        for (rank, &(source, weight)) in terms.of(i, cols).enumerate() {
+                        for (rank, (source, weight)) in terms.of(i, cols).enumerate() {
                             let best = out.iter_mut().zip(winners.iter_mut());
                             for ((best, winner), value) in best.zip(row(x, cols, source as usize)) {
                                 let value = weight * value;
@@ -78,7 +82,7 @@ impl SparseKernels for Cpu {
                     for (i, out) in out.chunks_exact_mut(cols).enumerate() {
                         out.fill(0.0);
                         let this = (tile * ROWS + i) as u32;
-                        for &(target, weight) in terms.of(i, 2 * cols) {
+                        for (target, weight) in terms.of(i, 2 * cols) {
                             let at = target as usize;
                             let grads = row(x, cols, at).iter().zip(row(winners, cols, at));
                             for (sum, (&grad, &winner)) in out.iter_mut().zip(grads) {
@@ -93,22 +97,11 @@ impl SparseKernels for Cpu {
     }
 }
 
-#[track_caller]
-fn sum(product: SparseProduct, attention: Option<Attention>, out: ViewMut) {
-    let _timed = timed(product.x.cols, 0);
-    let tiles = out.host().par_chunks_mut(ROWS * product.x.cols).enumerate();
-    tiles.for_each_init(Default::default, |(terms, weights), (tile, out)| {
-        let first = tile * ROWS;
-        pulp::Arch::new().dispatch(Tile { product, attention, first, terms, weights, out });
-    });
-}
-
 struct Tile<'a> {
     product: SparseProduct<'a>,
-    attention: Option<Attention<'a>>,
+    scaling: Scaling<'a>,
     first: usize,
     terms: &'a mut Terms,
-    weights: &'a mut Weights,
     out: &'a mut [f32],
 }
 
@@ -117,22 +110,22 @@ impl WithSimd for Tile<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { product, attention, first, terms, weights, out } = self;
-        let SparseProduct { x, bias, .. } = product;
-        terms.list(&product, first, out.len() / x.cols);
-        let heads = attention.map_or(1, |attention| attention.sources.cols);
-        if let Some(attention) = &attention {
-            weights.compute(attention, first, terms);
-            if x.cols == heads {
-                return weights.sum_columns(terms, x.host(), out);
-            }
+        let Self {
+            product,
+            scaling: Scaling { start, gain, of_rows, of_terms },
+            first,
+            terms,
+            out,
+        } = self;
+        let x = (product.x.host(), product.x.cols);
+        terms.list(&product, first, out.len() / x.1);
+        if let Some(factors) = of_terms {
+            terms.scale(factors.host());
         }
-        let width = x.cols / heads;
-        for head in 0..heads {
-            if attention.is_some() {
-                weights.apply(head, terms);
-            }
-            sum_terms(simd, terms, x, bias.map(View::host), head * width..(head + 1) * width, out);
+        for (i, out) in out.chunks_exact_mut(x.1).enumerate() {
+            let scale = of_rows.map_or(gain, |factors| gain * factors.host()[first + i]);
+            let start = start.map(|(factor, rows)| (factor, [row_or_only(rows, first + i)]));
+            Sums { terms, x, weights: ([&terms.weights], 1), scale }.row(simd, i, start, [out]);
         }
     }
 }
