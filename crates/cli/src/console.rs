@@ -5,7 +5,9 @@ use std::io::{self, ErrorKind, Write};
 
 use halograph::Event;
 use halograph::cluster::Cluster;
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar};
+
+use crate::bars;
 
 #[derive(Default)]
 pub struct Console {
@@ -22,10 +24,8 @@ impl Console {
             Event::Note(note) => self.remark(note),
             Event::Warning(warning) => self.remark(format_args!("warning: {warning}")),
             Event::Started { epochs, .. } => {
-                let style =
-                    ProgressStyle::with_template("{wide_bar} {pos}/{len} epochs, {eta} left");
-                let style = style.expect("the template is valid");
-                self.progress = Some(ProgressBar::new(epochs).with_style(style));
+                self.progress =
+                    Some(bars::add("{wide_bar} {pos}/{len} epochs, {eta} left", epochs));
             }
             Event::Downloading { file, bytes, total, .. } if Some(bytes) == total => {
                 self.end_progress();
@@ -33,11 +33,7 @@ impl Console {
             }
             Event::Downloading { file, bytes, total, .. } => {
                 let bar = self.progress.get_or_insert_with(|| {
-                    let style = ProgressStyle::with_template(
-                        "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left",
-                    );
-                    ProgressBar::no_length()
-                        .with_style(style.expect("the template is valid"))
+                    bars::add("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left", bytes)
                         .with_message(file.to_owned())
                 });
                 bar.set_length(total.unwrap_or(bytes));
@@ -56,40 +52,25 @@ impl Console {
     /// Prints a line of the results. If that fails the job goes on, as its files are worth more.
     pub fn result(&mut self, line: impl Display) {
         if self.failed.is_none() && speaks() {
-            self.failed = self.above_progress(|| writeln!(io::stdout(), "{line}")).err();
+            self.failed = bars::above(|| writeln!(io::stdout(), "{line}")).err();
         }
     }
 
     pub fn remark(&self, line: impl Display) {
         // There is nowhere left to report a failure of standard error.
-        let _ = self.above_progress(|| writeln!(io::stderr(), "{line}"));
+        let _ = bars::above(|| writeln!(io::stderr(), "{line}"));
     }
 
     pub fn end_progress(&mut self) {
-        if let Some(bar) = self.progress.take() {
-            bar.finish_and_clear();
-        }
+        self.progress = None;
     }
 
     /// Fails if results were lost, unless their reader had left, as `head` does.
     pub fn check(&mut self) -> io::Result<()> {
         self.failed.take().filter(|cause| cause.kind() != ErrorKind::BrokenPipe).map_or(Ok(()), Err)
     }
-
-    fn above_progress<T>(&self, print: impl FnOnce() -> T) -> T {
-        match &self.progress {
-            Some(bar) => bar.suspend(print),
-            None => print(),
-        }
-    }
 }
 
-impl Drop for Console {
-    fn drop(&mut self) {
-        self.end_progress();
-    }
-}
-
-fn speaks() -> bool {
+pub fn speaks() -> bool {
     Cluster::current().ranks.leads()
 }

@@ -3,6 +3,7 @@
 //! This is a library so that the Python package can hold the command too. It has no stable interface.
 
 mod args;
+mod bars;
 mod console;
 mod interrupt;
 #[cfg(feature = "mpi")]
@@ -63,7 +64,7 @@ fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
     if !matches!(command, Command::Serve(_)) {
         interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
     }
-    let ranks = Cluster::current().ranks;
+    let (ranks, _painter) = (Cluster::current().ranks, bars::Painter::start());
     match command {
         Command::Serve(_) if ranks.count() > 1 => {
             return Err(Failure::BadInput(

@@ -4,7 +4,7 @@ use crate::import::stored::EDGES;
 use crate::random::mix;
 use crate::sort::{Entries, sort, sort_and_then};
 use crate::values::{Home, Values, pieces};
-use crate::{Csr, Result, Room, SparseRows};
+use crate::{Csr, Progress, Result, Room, SparseRows};
 
 /// Edges that are read at a time.
 const PIECE: usize = 1 << 14;
@@ -139,7 +139,7 @@ impl Entries for EdgeList {
     fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
         let count = self.ids.len() / 2;
         let (mut first, mut second, mut third) = (Vec::new(), Vec::new(), Vec::new());
-        for piece in pieces(0..count, PIECE) {
+        for piece in Progress::pass(pieces(0..count, PIECE)) {
             let (sources, targets, step) = if self.paired {
                 let pairs = self.ids.get(2 * piece.start..2 * piece.end, &mut first)?;
                 (pairs, &pairs[1..], 2)
@@ -187,6 +187,7 @@ impl<E: Entries, const MARKS: bool> Entries for WithReverses<E, MARKS> {
 /// Looking up each reverse would be a read from anywhere in a file. Instead, the entries on each
 /// side of the diagonal add up their hashes. Unequal sides have equal sums once in 2⁶⁴.
 fn symmetry_and_loops(edges: &impl Entries) -> Result<(bool, u64)> {
+    let _step = Progress::step("checking the edges", 1);
     let (mut balance, mut loops) = (0u64, 0);
     edges.each(|row, column, weight| {
         let pair = u64::from(row.min(column)) << 32 | u64::from(row.max(column));

@@ -10,7 +10,8 @@ use crate::import::Source;
 use crate::import::stored::{EDGES, FEATURES};
 use crate::values::Home;
 use crate::{
-    Encoding, Error, FeatureRows, Features, Ids, Labels, Result, Room, Sequences, SparseRows, Task,
+    Encoding, Error, FeatureRows, Features, Ids, Labels, Progress, Result, Room, Sequences,
+    SparseRows, Task,
 };
 
 /// Node ids are `u32`.
@@ -143,6 +144,7 @@ pub(crate) struct Content {
 
 impl Content {
     pub fn new(cleaned: Cleaned, features: Option<FeatureRows>) -> Result<Content> {
+        let _step = Progress::step("hashing the data", 1 + u64::from(features.is_some()));
         let (mut loops, mut sums) = (0, [0.0; 2]);
         let [structure, weights] = cleaned.edges.hashes(|band| {
             for row in band.rows() {

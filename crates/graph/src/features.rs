@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 use crate::dataset::check_rows;
 use crate::rows::ascending;
 use crate::values::{Home, Values, pieces};
-use crate::{Band, Csr, Normalization, Result, Room, Scaling, SparseRows};
+use crate::{Band, Csr, Normalization, Progress, Result, Room, Scaling, SparseRows};
 
 pub(crate) const MAX_WIDTH: usize = 1 << 24;
 pub(crate) const DEGREE_BUCKETS: usize = 32;
@@ -253,7 +253,7 @@ impl FeatureRows {
         let (width, mut buffer) = (self.width(), Vec::new());
         match &self.form {
             Form::Dense { values, .. } => {
-                pieces(0..values.len(), (DENSE_BAND / 4).div_ceil(width) * width)
+                Progress::pass(pieces(0..values.len(), (DENSE_BAND / 4).div_ceil(width) * width))
                     .try_for_each(|span| visit(values.get(span, &mut buffer)?))
             }
             Form::Sparse(matrix) => matrix.scan(|band| {

@@ -7,7 +7,7 @@ use crate::disk::FileArray;
 use crate::layout::Layout;
 use crate::rows::{bands, check_columns};
 use crate::values::Buckets;
-use crate::{Adjacency, Batch, Csr, Partition, Result, Room, SparseRows};
+use crate::{Adjacency, Batch, Csr, Partition, Progress, Result, Room, SparseRows};
 
 /// The same rows as [`Graph::adjacency`](crate::Graph::adjacency), in scratch files. It holds 12
 /// bytes for each part, and nothing for a node.
@@ -46,6 +46,7 @@ impl FileGraph {
         adjacency: Adjacency,
         room: &Room,
     ) -> Result<FileGraph> {
+        let _step = Progress::step("laying out the edges", 3);
         let Partition { original, bounds, .. } = partition;
         let layout = Layout::new(&edges, original, kept, adjacency)?;
         let graph = FileGraph {
@@ -75,7 +76,7 @@ impl FileGraph {
         drop(edges);
 
         let (mut band, mut arrived) = (Csr::reserved(size, layout.has_values()), Vec::new());
-        for rows in bands {
+        for rows in Progress::pass(bands) {
             let start = layout.offsets[rows.start];
             band.reshape(&layout.offsets[rows.start..=rows.end]);
             arrived.clear();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::Layout;
-use crate::{Adjacency, Batcher, Csr, Partition, Result, Room, SparseRows};
+use crate::{Adjacency, Batcher, Csr, Partition, Progress, Result, Room, SparseRows};
 
 /// The adjacency that models multiply by, in the new node ids.
 #[derive(Clone, Debug)]
@@ -32,7 +32,9 @@ impl Graph {
         let symmetric = symmetric && kept.len() == nodes;
         // The copy with its self-loops, and the partition and the layout.
         let beside = edges.bytes() as usize + 32 * nodes;
-        if edges.in_memory().is_some() && edges.resident_bytes() + beside > room.bytes {
+        let spills = edges.in_memory().is_some() && edges.resident_bytes() + beside > room.bytes;
+        let _step = Progress::step("laying out the edges", 3 + u64::from(spills));
+        if spills {
             edges = edges.to_files(room)?;
         }
         let mut layout = Layout::new(&edges, &partition.original, kept, adjacency)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::import::{Source, cache, check_finished};
-use crate::{Dataset, Error, Labels, Outline, Result, Room, Split, Task};
+use crate::{Dataset, Error, Labels, Outline, Progress, Result, Room, Split, Task};
 
 /// The folders of inductive data.
 pub const ROLES: [&str; 3] = ["train", "val", "test"];
@@ -45,6 +45,7 @@ pub fn open_graphs(
     mut task: Option<Task>,
     room: &Room,
 ) -> Result<Vec<Dataset>> {
+    let _step = Progress::step("reading the data", 0);
     room.cache.as_deref().into_iter().for_each(cache::sweep);
     let folders = folders(path)?;
     if let [folder] = &folders[..] {

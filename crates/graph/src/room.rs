@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-const MAX_BUFFER: usize = 2 << 20;
+pub(crate) const MAX_BUFFER: usize = 2 << 20;
 
 /// The memory and the folders that a call may use. No result depends on it.
 #[derive(Clone, Debug)]

@@ -7,8 +7,9 @@ use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
 use crate::disk::FileArray;
+use crate::room::MAX_BUFFER;
 use crate::values::{Home, Values};
-use crate::{Csr, Result, Room};
+use crate::{Csr, Progress, Result, Room, Stop};
 
 /// A sparse matrix that is read in bands of rows. Its offsets are always in memory.
 #[derive(Clone, Debug)]
@@ -135,22 +136,26 @@ impl SparseRows {
         self.in_memory().map_or(size_of_val(self.offsets()), |_| self.bytes() as usize)
     }
 
-    /// Visits all rows in order. A band from files holds at most 4 MiB, or else one row.
+    /// Visits all rows in order. A band holds at most 4 MiB, or else one row.
     pub fn scan(&self, mut visit: impl FnMut(Band) -> Result<()>) -> Result<()> {
-        crate::Stop::check()?;
-        let files = match &self.0 {
-            Place::Memory(matrix) => return visit(matrix.band()),
-            Place::Files(files) => files,
-        };
+        let buffer = if let Place::Files(files) = &self.0 { files.buffer } else { MAX_BUFFER };
         let (mut columns, mut values) = (Vec::new(), Vec::new());
-        for rows in bands(&files.offsets, files.buffer as u64 / 4) {
-            crate::Stop::check()?;
-            let offsets = &files.offsets[rows.start..=rows.end];
+        for rows in Progress::pass(Vec::from_iter(bands(self.offsets(), buffer as u64 / 4))) {
+            Stop::check()?;
+            let offsets = &self.offsets()[rows.start..=rows.end];
             let span = offsets[0]..offsets[rows.len()];
-            let columns = files.columns.read_span(span.clone(), &mut columns)?;
-            files.check(columns)?;
-            let values = files.values.as_ref().map(|file| file.read_span(span, &mut values));
-            let values = values.transpose()?.map(|values| &*values);
+            let (columns, values) = match &self.0 {
+                Place::Memory(matrix) => {
+                    let span = span.start as usize..span.end as usize;
+                    (&matrix.columns[span.clone()], matrix.values.as_ref().map(|all| &all[span]))
+                }
+                Place::Files(files) => {
+                    let columns = files.columns.read_span(span.clone(), &mut columns)?;
+                    files.check(columns)?;
+                    let values = files.values.as_ref().map(|all| all.read_span(span, &mut values));
+                    (&*columns, values.transpose()?.map(|values| &*values))
+                }
+            };
             visit(Band { first: rows.start, offsets, columns, values })?;
         }
         Ok(())

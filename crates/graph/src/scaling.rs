@@ -1,6 +1,6 @@
 //! How features are scaled, and the statistics that this takes.
 
-use crate::{FeatureRows, Result};
+use crate::{FeatureRows, Progress, Result};
 
 /// How features are scaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub enum Scaling {
 
 impl Scaling {
     pub(crate) fn of(features: &FeatureRows, normalization: Normalization) -> Result<Scaling> {
+        let passes = 1 + u64::from(normalization == Normalization::Standard);
+        let _step = Progress::step("measuring the features", passes);
         Ok(match normalization {
             Normalization::None => Scaling::None,
             Normalization::Row => Scaling::Row(features.minimum()?),

@@ -7,7 +7,7 @@
 use crate::disk::FileArray;
 use crate::rows::{RowsWriter, bands};
 use crate::values::{Buckets, Home, pieces};
-use crate::{Csr, Result, Room, SparseRows};
+use crate::{Csr, Progress, Result, Room, SparseRows};
 
 /// Entries that can be read more than once.
 pub(crate) trait Entries {
@@ -36,6 +36,7 @@ pub(crate) fn sort_and_then(
     (home, name): (Home, &str),
     room: &Room,
 ) -> Result<SparseRows> {
+    let _step = Progress::step("sorting the edges", 3);
     let mut offsets = vec![0u64; nodes + 1];
     entries.each(|row, _, _| {
         offsets[row as usize + 1] += 1;
@@ -73,7 +74,7 @@ pub(crate) fn sort_and_then(
 
     let mut sorted = RowsWriter::new((nodes, nodes), valued, 0, (home, name), room)?;
     let mut band = Csr::reserved(size, valued);
-    for rows in bands {
+    for rows in Progress::pass(bands) {
         let span = offsets[rows.start]..offsets[rows.end];
         let is_hub = span.end - span.start > size as u64;
         let bucket = Bucket { file: &file, span, words, buffer: room.buffer() };

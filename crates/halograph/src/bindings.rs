@@ -1,9 +1,9 @@
-//! What the Python package needs of this crate. It is internal, with no stable interface.
+//! What the command and the Python package need of this crate. It is internal, with no stable interface.
 
 use std::path::Path;
 use std::time::Instant;
 
-pub use halograph_graph::{Dataset, Partition, STATED_HEADER, Stop, UNLABELLED};
+pub use halograph_graph::{Dataset, Partition, Progress, STATED_HEADER, Status, Stop, UNLABELLED};
 use halograph_tensor::{Disk, Home, Place, Table};
 
 pub use crate::applied::OWN_DATA;

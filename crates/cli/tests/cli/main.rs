@@ -14,6 +14,8 @@ mod inductive;
 mod info;
 mod models;
 mod predict;
+#[cfg(target_os = "linux")]
+mod progress;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod ranks;
 mod released;

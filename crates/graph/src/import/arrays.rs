@@ -7,10 +7,11 @@ use std::path::Path;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::npy::{Array, open_file};
+use super::npy::Array;
 use super::{Imported, cache, features, sequences};
 use crate::clean::{EdgeList, check_weight_count, check_weights, clean, node_id};
 use crate::dataset::{Content, MAX_NODES, check_nodes, check_rows};
+use crate::disk::open_file;
 use crate::features::{DEGREE_BUCKETS, check_width};
 use crate::outline::Origin;
 use crate::task::GivenLabels;

@@ -7,7 +7,7 @@ use super::stored::FEATURES;
 use crate::features::{Form, check_finite, check_width};
 use crate::rows::RowsWriter;
 use crate::values::{Home, Values, pieces};
-use crate::{Band, Csr, Error, FeatureRows, Result, Room};
+use crate::{Band, Csr, Error, FeatureRows, Progress, Result, Room};
 
 /// Sparse rows beat a dense product where they are at least this wide and at most this full.
 pub(crate) const SPARSE_WIDTH: usize = 32;
@@ -84,7 +84,7 @@ fn transpose(
     // Longer reads gain little, and a band of them would miss the cache.
     const MAX_ROWS: usize = 2048;
     let (mut band, mut buffer) = (Vec::new(), Vec::new());
-    for piece in pieces(0..rows, (room.band() / 4 / width).min(MAX_ROWS)) {
+    for piece in Progress::pass(pieces(0..rows, (room.band() / 4 / width).min(MAX_ROWS))) {
         band.resize((piece.end - piece.start) as usize * width, 0.0);
         for column in 0..width {
             let start = column as u64 * rows;

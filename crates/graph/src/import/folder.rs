@@ -8,7 +8,7 @@ use super::foreign::Foreign;
 use super::{Imported, Request, Source, stored};
 use crate::inductive::folders;
 use crate::values::Home;
-use crate::{Error, ROLES, Result, Room, Task};
+use crate::{Error, Progress, ROLES, Result, Room, Task};
 
 /// A file that is in the folder, and locked, for as long as it is written.
 const UNFINISHED: &str = "unfinished.halograph";
@@ -18,6 +18,7 @@ const UNFINISHED: &str = "unfinished.halograph";
 ///
 /// `out` must be new, empty, or left by an import that did not finish.
 pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>> {
+    let _step = Progress::step("importing the data", 0);
     let (foreign, directed) = (Foreign::find(request)?, request.directed);
     let paths = if foreign.is_some() { Vec::new() } else { folders(request.path)? };
     let sources = paths.iter().map(|path| Source::find(path, directed));

@@ -15,7 +15,7 @@ use super::{Imported, cache, folder, planetoid};
 use crate::inductive::folders;
 use crate::tabular::{self, Files};
 use crate::values::Home;
-use crate::{Encoding, Error, Result, Room, Tables, Task, is_inductive};
+use crate::{Encoding, Error, Progress, Result, Room, Tables, Task, is_inductive};
 
 /// Which data to read, and all that shapes it.
 #[derive(Clone, Copy, Debug)]
@@ -169,6 +169,7 @@ pub fn reads(request: &Request, file: &Path) -> bool {
 /// is left where it is.
 pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
     let Some(foreign) = Foreign::find(request)? else { return Ok(Prepared::at(request.path)) };
+    let _step = Progress::step("importing the data", 0);
     let (first, mut notes) = (foreign.files().remove(0), Vec::new());
     let (path, keeps) = match cache::lock(&first, room, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),

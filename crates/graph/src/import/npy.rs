@@ -1,13 +1,13 @@
 //! NumPy arrays, read as a stream of numbers whatever their type and memory order.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use half::f16;
 
-use crate::{Error, Result};
+use crate::disk::open_file;
+use crate::{Error, Progress, Result};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER: usize = 1 << 16;
@@ -155,6 +155,7 @@ impl<'a> Array<'a> {
             return Ok(());
         }
         let mut left: usize = self.shape.iter().product();
+        let step = Progress::reading(self.file.as_ref(), left as u64);
         let (mut bytes, mut values) =
             (vec![0; left.min(CHUNK) * self.value_size], vec![0.0; left.min(CHUNK)]);
         while left > 0 {
@@ -164,6 +165,7 @@ impl<'a> Array<'a> {
             self.reader.read_exact(bytes).map_err(|error| Error::io(&self.file, error))?;
             (self.decode)(bytes, &mut values);
             visit(&values[..count])?;
+            step.advance(count as u64);
         }
         // An archive compares its checksum when a read meets the end.
         self.reader.read(&mut [0]).map(drop).map_err(|error| Error::io(&self.file, error))
@@ -219,13 +221,6 @@ impl<'a> Array<'a> {
     pub fn floats(self) -> Result<Vec<f32>> {
         self.collect(|_, value| Ok(value as f32))
     }
-}
-
-/// With its size.
-pub(super) fn open_file(path: &Path) -> io::Result<(File, u64)> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    Ok((file, size))
 }
 
 /// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }`.

@@ -14,10 +14,9 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_64;
 
 use super::Imported;
-use super::npy::open_file;
 use crate::clean::Cleaned;
 use crate::dataset::{Content, check_nodes};
-use crate::disk::{Disk, FileArray};
+use crate::disk::{Disk, FileArray, open_file};
 use crate::features::{DEGREE_BUCKETS, Form, MAX_WIDTH, check_width};
 use crate::ids::IDS;
 use crate::labels::MAX_CLASSES;

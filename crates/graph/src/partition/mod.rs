@@ -10,7 +10,7 @@ mod whole;
 pub use sizes::PartSize;
 
 use crate::random::{Random, Site};
-use crate::{Dataset, Error, Result, Room};
+use crate::{Dataset, Error, Progress, Result, Room};
 
 /// A way to cut a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,7 @@ impl Partition {
         partitioner: Partitioner,
         room: &Room,
     ) -> Result<Partition> {
+        let _step = Progress::step("partitioning", 0);
         let nodes = data.nodes();
         let mut notes = Vec::new();
         if parts > nodes {

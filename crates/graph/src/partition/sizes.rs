@@ -1,7 +1,7 @@
 //! What each part would bring to a batch, for planning.
 
 use super::Partition;
-use crate::{Dataset, Result, Room, SparseRows};
+use crate::{Dataset, Progress, Result, Room, SparseRows};
 
 /// The counts of one part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +32,7 @@ impl Partition {
                 cut: 0,
             }]);
         }
+        let _step = Progress::step("measuring the parts", data.symmetric.into());
         let (mut sizes, mut part_of) = (vec![PartSize::default(); self.parts()], vec![0; nodes]);
         for (part, ends) in self.bounds.windows(2).enumerate() {
             let own = &self.original[ends[0] as usize..ends[1] as usize];

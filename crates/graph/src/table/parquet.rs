@@ -12,7 +12,10 @@ use parquet::record::Field;
 use parquet::schema::types::TypePtr;
 
 use super::{MAX_COLUMNS, MAX_FIELD, Row, SAMPLE};
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
+
+/// The rows that make one unit of progress.
+const COUNTED: u64 = 256;
 
 pub(super) fn is_parquet(path: &Path) -> bool {
     let mut magic = [0; 4];
@@ -50,7 +53,12 @@ pub(super) fn each(
     let fields = reader.metadata().file_metadata().schema().get_fields();
     let (in_nanoseconds, index) =
         (Vec::from_iter(fields.iter().map(is_in_nanoseconds)), range_index(&reader));
+    let step =
+        Progress::reading(path, reader.metadata().file_metadata().num_rows() as u64 / COUNTED);
     for line in 1.. {
+        if line % COUNTED == 0 {
+            step.advance(1);
+        }
         text.clear();
         ends.clear();
         let mut push = |fields: parquet::record::Row| {

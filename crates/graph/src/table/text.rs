@@ -1,6 +1,5 @@
 //! The records of a text file, with their lines, in bounded memory.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -9,13 +8,15 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::{MAX_COLUMNS, MAX_FIELD, Row, quoted};
-use crate::{Error, Result};
+use crate::disk::open_file;
+use crate::{Error, Progress, Result};
 
 const MAX_ROW: usize = 4 << 20;
 
 /// The file as UTF-8, whether it is gzipped or not, and whatever its byte-order mark says.
 pub(crate) fn decoded(path: &Path) -> Result<BufReader<Box<dyn Read + Send>>> {
-    let file = File::open(path).map_err(|error| Error::io(path.display(), error))?;
+    let (file, size) = open_file(path).map_err(|error| Error::io(path.display(), error))?;
+    let file = Progress::reading(path, size).counting(file);
     let is_gzipped = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("gz"));
     let bytes: Box<dyn Read + Send> =
         if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };

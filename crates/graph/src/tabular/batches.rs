@@ -6,7 +6,7 @@ use std::{mem, panic, thread};
 use super::nodes::Count;
 use crate::table::cell::{canonical, is_missing};
 use crate::table::{Row, Table, quoted};
-use crate::{Result, Room};
+use crate::{Progress, Result, Room};
 
 /// About what an edge takes in a batch, half of it for the text of its ids.
 const EDGE_BYTES: usize = 64;
@@ -51,7 +51,9 @@ pub(super) fn in_batches(
     mut visit: impl FnMut(&Batch) -> Result<()>,
 ) -> Result<[Count; 2]> {
     let ((sender, receiver), size) = (sync_channel(AHEAD), room.buffer().div_ceil(EDGE_BYTES));
+    let progress = Progress::current();
     let parse = move || {
+        progress.adopt();
         let (mut batch, [mut open, mut unweighted]) =
             (Batch::new(size), [const { Count::new() }; 2]);
         // The receiver leaves only with an error of its own, which then counts.

@@ -12,7 +12,7 @@ use crate::ids::NONE;
 use crate::import::{Entry, FeatureWriter, json, read_matrix};
 use crate::table::quoted;
 use crate::values::Home;
-use crate::{Encoding, Error, FeatureRows, Features, Result, Room, SparseRows};
+use crate::{Encoding, Error, FeatureRows, Features, Progress, Result, Room, SparseRows};
 
 const INDICES: &str = "a list of feature numbers for each node, as in {\"u17\": [3, 40]}";
 
@@ -260,7 +260,8 @@ pub(super) fn join(parts: &[Part], nodes: usize, home: Home, room: &Room) -> Res
     let mut writer = FeatureWriter::new([nodes, width], filled, home, room)?;
     let step = (room.buffer() as u64 / 16 / (filled / nodes as u64 + 4)).max(1) as usize;
     let mut band = vec![Vec::<Entry>::new(); step.min(nodes)];
-    for first in (0..nodes).step_by(step) {
+    let _step = Progress::step("joining the features", 1);
+    for first in Progress::pass((0..nodes).step_by(step)) {
         let mut start = 0;
         for Part { rows, row_of_node } in parts {
             let wanted = row_of_node

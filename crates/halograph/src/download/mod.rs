@@ -9,6 +9,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use halograph_graph::Progress;
+
 use self::catalog::Entry;
 use crate::file::{folder_of, unwritable};
 use crate::settings::same_name;
@@ -74,6 +76,7 @@ fn download(
         let file = if is_archive { staging } else { &raw }.join(name);
         fetch::fetch(&url, &file, tell)?;
         if is_archive {
+            let _step = Progress::step(format_args!("unpacking {}", entry.name), 0);
             let to = if entry.has_own_folder() { staging } else { &raw };
             let unpack =
                 || zip::ZipArchive::new(io::BufReader::new(File::open(&file)?))?.extract(to);

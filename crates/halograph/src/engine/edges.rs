@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph};
+use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress};
 use halograph_tensor::{Device, Matrix, NodeList, Place, Sparse};
 
 use crate::nn::Subgraph;
@@ -100,11 +100,12 @@ impl Edges {
     }
 
     /// The batch of each group that has parts. Only with `backward` can gradients be taken on them.
-    pub fn batches(&self, groups: Vec<Vec<u32>>, backward: bool) -> Result<Batches> {
-        let mut groups = groups.into_iter().filter(|parts| !parts.is_empty());
+    pub fn batches(&self, mut groups: Vec<Vec<u32>>, backward: bool) -> Result<Batches> {
+        groups.retain(|parts| !parts.is_empty());
+        let (pass, mut groups) = (Progress::pass(0..groups.len()), groups.into_iter());
         let files = match self.clone() {
             Self::Resident(graph) => {
-                return Ok(Box::new(groups.map(move |parts| graph.batch(&parts))));
+                return Ok(Box::new(groups.zip(pass).map(move |(parts, _)| graph.batch(&parts))));
             }
             Self::InFiles(files) => files,
         };
@@ -115,10 +116,11 @@ impl Edges {
         let mut thread = Some(
             started.map_err(|cause| Error::failure(format!("cannot start a thread: {cause}")))?,
         );
-        Ok(Box::new(std::iter::from_fn(move || match queue.recv() {
+        let batches = std::iter::from_fn(move || match queue.recv() {
             Ok(read) => Some(read.and_then(|read| files.batch(read))),
             Err(_) => thread.take()?.join().err().map(|panic| std::panic::resume_unwind(panic)),
-        })))
+        });
+        Ok(Box::new(batches.zip(pass).map(|(batch, _)| batch)))
     }
 }
 

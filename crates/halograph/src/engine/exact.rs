@@ -32,6 +32,12 @@ impl Engine {
         Ok(Some(self.summed(&total)? / self.labelled()?.terms as f64))
     }
 
+    /// Each stage and each norm takes one each way, but the last stage none forwards.
+    pub(super) fn exact_passes(&self) -> usize {
+        let stages = &self.sketch.stages[..=self.sketch.last()];
+        2 * stages.iter().map(|stage| 1 + stage.norms.len()).sum::<usize>() - 1
+    }
+
     fn stage_forwards(
         &mut self,
         layer: usize,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use halograph_graph::Progress;
 use halograph_tensor::{Dtype, Matrix, NodeList, Table, Var};
 
 use super::Engine;
@@ -107,6 +108,7 @@ impl Engine {
         let sampled =
             |history: &Table| history.deliver(history.pull(&sample)?, None)?.into_matrix();
         self.drifts.clear();
+        let _step = Progress::step("inference", self.sketch.last() as u64 + 1);
         for layer in 0..=self.sketch.last() {
             let old =
                 self.tables.histories.get(layer).filter(|_| is_stale).map(sampled).transpose()?;
@@ -128,6 +130,8 @@ impl Engine {
     /// that inference does not depend on the partition.
     pub(super) fn measure(&mut self, lacking: &[WeightId]) -> Result<()> {
         let lacks = |used: &NormUse| used.norm.running().iter().any(|id| lacking.contains(id));
+        let _step =
+            Progress::step("measuring the batch norms", 2 * (self.sketch.last() as u64 + 1));
         for layer in 0..=self.sketch.last() {
             let mut uses = Vec::new();
             self.pass(Pass::plain(layer, Phase::Measuring), |ran| {

@@ -24,7 +24,7 @@ mod tests;
 use std::sync::Arc;
 
 use halograph_graph::{
-    Dataset, FileGraph, Graph, Labels, Partition, Room, Sequences, choose_batches,
+    Dataset, FileGraph, Graph, Labels, Partition, Progress, Room, Sequences, choose_batches,
 };
 use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place, Ranks};
 
@@ -63,7 +63,6 @@ pub(crate) struct Engine {
     renumbered: Vec<u32>,
     /// Where each part starts, and the last one ends.
     bounds: Vec<u32>,
-    batch_size: usize,
     share: Share,
     /// [`Share::in_order`].
     in_order: Vec<Vec<u32>>,
@@ -145,13 +144,20 @@ impl Engine {
                 )?
             }
         };
+        let copied =
+            u64::from(homes.placement.has(Item::Features)) + u64::from(sequences.is_some());
+        let step = Progress::step("laying out the features", copied);
         let given = homes.given(&features, sequences.as_ref(), &original)?;
+        drop(step);
         // The data set's memory is free before the tables and the batches take theirs.
         let Partition { bounds, .. } = partition;
         drop((features, sequences));
         machine::release_freed_memory();
+        let step =
+            Progress::step("preparing the histories", homes.placement.has(Item::Aggregated).into());
         let mut tables = Tables::new(&homes, given, sketch, config)?;
         tables.aggregate_features(&homes, &edges, &in_order)?;
+        drop(step);
 
         let mut renumbered = vec![0; original.len()];
         original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
@@ -168,7 +174,6 @@ impl Engine {
             original,
             renumbered,
             bounds,
-            batch_size,
             share,
             in_order,
             edges,
@@ -190,7 +195,7 @@ impl Engine {
         let (original, bounds) = (self.original.to_vec(), self.bounds.clone());
         Batches {
             partition: Partition { original, bounds, notes: Vec::new() },
-            batch_size: self.batch_size,
+            batch_size: self.share.batch_size,
         }
     }
 
@@ -222,6 +227,8 @@ impl Engine {
     /// `exact` has no use for `groups`, as it always runs all batches.
     fn train_on(&mut self, groups: &[Vec<u32>], key: Key, update: Update) -> Result<Option<f64>> {
         self.labelled()?;
+        let passes = if self.config.mode == Mode::Exact { self.exact_passes() } else { 1 };
+        let _step = Progress::step("training", passes as u64);
         match self.config.mode {
             Mode::Exact => self.run_exactly(key, update),
             Mode::Gas | Mode::Deferred | Mode::Full => self.run_batches(groups, key, update),

@@ -7,7 +7,7 @@ use halograph_tensor::Ranks;
 
 pub(super) struct Share {
     parts: Range<usize>,
-    batch_size: usize,
+    pub batch_size: usize,
     /// Of an epoch, which the rank with the most parts decides.
     pub steps: usize,
 }

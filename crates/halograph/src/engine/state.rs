@@ -3,6 +3,7 @@
 
 use std::io::{self, Read, Write};
 
+use halograph_graph::Progress;
 use halograph_tensor::{Matrix, Place};
 
 use super::Engine;
@@ -25,6 +26,7 @@ impl Engine {
 
     /// Reads that into a run that has just started. Inference must follow, to fill the histories.
     pub fn load_state(&mut self, input: &mut dyn Read) -> io::Result<()> {
+        let _step = Progress::step("reading the run", 0);
         for (index, weight) in self.weights.matrices_mut().enumerate() {
             let steps = Option::<i32>::get(input)?;
             let (rows, cols) = (weight.rows(), weight.cols());

@@ -1,6 +1,6 @@
 //! A model's outputs for every node, in the user's order, units and ids.
 
-use halograph_graph::Ids;
+use halograph_graph::{Ids, Progress};
 
 use super::sheet::{Cells, Meaning};
 use super::{Output, PredictJob};
@@ -43,6 +43,7 @@ impl Computed<'_> {
     pub fn bands(&self) -> impl Iterator<Item = Result<(Cells, Vec<f32>)>> {
         let (width, mut first, mut ids) =
             (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
+        let step = Progress::step("writing the rows", self.output.shape().0 as u64);
         self.output.bands().map(move |rows| {
             let mut rows = rows?;
             let numbers = first..first + rows.len() / width;
@@ -54,6 +55,7 @@ impl Computed<'_> {
                 None => Cells::Whole(numbers.clone().map(|node| node as i64).collect()),
             };
             check(&rows, &ids, first, width)?;
+            step.advance(numbers.len() as u64);
             first = numbers.end;
             Ok((ids, rows))
         })

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use halograph_graph::{Intake, Lookup, Sequences};
+use halograph_graph::{Intake, Lookup, Progress, Sequences};
 
 pub use self::catalog::Catalog;
 use crate::applied::Applied;
@@ -40,6 +40,8 @@ pub struct Limits {
 pub struct Loader {
     applied: Applied,
     settings: Settings,
+    /// That of the thread which made this, as another may load it.
+    progress: Progress,
     /// How it is to be served.
     pub limits: Limits,
 }
@@ -61,7 +63,8 @@ impl Loader {
         }
         let max_body = max_body as usize;
         let limits = Limits { max_batch, max_delay, max_body, max_queue, timeout, threads };
-        Ok(Self { applied: Applied::new(run, data, &settings)?, settings, limits })
+        let applied = Applied::new(run, data, &settings)?;
+        Ok(Self { applied, settings, progress: Progress::current(), limits })
     }
 
     /// Reads the data and fills the histories, leaving `reserved` bytes of the budget alone. Then it
@@ -72,6 +75,7 @@ impl Loader {
         mut tell: impl FnMut(Event) + Send,
         serve: impl FnOnce(Scorer) -> Result<()> + Send,
     ) -> Result<()> {
+        self.progress.adopt();
         let (applied, config) = (&self.applied, &self.applied.config);
         setup::on_threads(config, || {
             let mut setup = Setup::new(config, Some(&self.settings), Purpose::Serving, &mut tell)?;
@@ -85,6 +89,7 @@ impl Loader {
             setup.budget.reserve((NODE_BYTES * data.nodes() + slots + kept) as u64);
 
             let names = applied.model.encoding.labels.iter().flat_map(|labels| &labels.names);
+            let step = Progress::step("indexing the nodes", 0);
             let mut catalog = Catalog {
                 lookup: Lookup::new(&data)?,
                 intake: Intake::new(&data, models::adjacency(config)?)?,
@@ -95,6 +100,7 @@ impl Loader {
                 embedding_width: None,
                 longest_name: names.map(String::len).max().unwrap_or(0),
             };
+            drop(step);
             data.ids = None;
             let sparse_features = is_sparse.then(|| data.features.clone());
             let frozen = applied.engine(data, &setup, &mut tell)?.freeze(sparse_features)?;

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, ROLES, Room, Stop, open_graphs, outline,
+    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Stop, open_graphs,
+    outline,
 };
 use rayon::ThreadPoolBuilder;
 
@@ -29,10 +30,13 @@ pub(crate) fn on_threads<T: Send>(
     config: &Config,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    let (pool, stop) = (ThreadPoolBuilder::new(), Stop::current());
+    let (pool, stop, progress) = (ThreadPoolBuilder::new(), Stop::current(), Progress::current());
     let pool = pool
         .num_threads(config.threads.or(Cluster::current().threads()).unwrap_or(0))
-        .start_handler(move |_| stop.adopt())
+        .start_handler(move |_| {
+            stop.adopt();
+            progress.adopt();
+        })
         .build();
     let failed = |cause| Error::failure(format!("cannot start threads: {cause}; lower `threads`"));
     pool.map_err(failed)?.install(job)

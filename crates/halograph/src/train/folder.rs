@@ -12,11 +12,12 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use halograph_graph::Progress;
 use serde_json::Value;
 
 use super::claim::{Claim, METRICS, RECORD, STATE, open_in_place};
 use super::record::Record;
-use super::score::{Progress, Scores};
+use super::score::{Scores, Standing};
 use crate::checkpoint::sealed::{self, Field, Summed, fields};
 use crate::checkpoint::{self, Checkpoint, checkpoint_name};
 use crate::engine::Engine;
@@ -32,7 +33,7 @@ const WORK_PER_SAVE: u32 = 30;
 /// The head of the state file. The best model's tensors follow, and then the engine's state.
 pub(super) struct Head {
     /// Each run that has started. The engine's state is that of the last.
-    pub runs: Vec<Progress>,
+    pub runs: Vec<Standing>,
     pub metrics_length: u64,
     pub metrics_checksum: u64,
     pub best_run: usize,
@@ -128,8 +129,8 @@ impl RunFolder {
     }
 
     /// Brings the model file and the state up to date, between two epochs.
-    pub fn save(&mut self, runs: &[Progress], engine: &Engine) -> Result<()> {
-        let clock = Instant::now();
+    pub fn save(&mut self, runs: &[Standing], engine: &Engine) -> Result<()> {
+        let (clock, _step) = (Instant::now(), Progress::step("saving the run", 0));
         self.save_model()?;
         let Some(metrics) = &self.metrics else { return Ok(()) };
         let synced = metrics.inner.sync_data();
@@ -148,7 +149,7 @@ impl RunFolder {
 
     /// The last save. The model file of a resumed run may name other `epochs` or another place of
     /// the data, so it is written even if its weights are the best.
-    pub fn close(&mut self, runs: &[Progress], engine: &Engine) -> Result<()> {
+    pub fn close(&mut self, runs: &[Standing], engine: &Engine) -> Result<()> {
         self.unsaved = true;
         self.save(runs, engine)
     }

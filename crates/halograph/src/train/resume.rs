@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::claim::{Claim, METRICS, RECORD, STATE, holds_run};
 use super::folder::Head;
 use super::record::Record;
-use super::score::Progress;
+use super::score::Standing;
 use super::{Summary, TrainJob};
 use crate::applied::own_data;
 use crate::checkpoint::sealed::{Field, Sealed, Summed, damaged, ensure};
@@ -174,7 +174,7 @@ impl Earlier {
         is_finished.then_some(summary)
     }
 
-    fn runs(&self) -> &[Progress] {
+    fn runs(&self) -> &[Standing] {
         self.state.as_ref().map_or(&[], |state| &state.head.runs)
     }
 }

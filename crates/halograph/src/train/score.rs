@@ -25,13 +25,13 @@ impl Scores {
 
 /// How far one run has come.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Progress {
+pub(super) struct Standing {
     /// The epochs that are done.
     pub epoch: usize,
     pub best: Scores,
 }
 
-impl Progress {
+impl Standing {
     pub fn is_out_of_patience(&self, config: &Config) -> bool {
         config.patience == Some(self.epoch.saturating_sub(self.best.epoch))
     }
@@ -42,4 +42,4 @@ impl Progress {
 }
 
 fields!(Scores: epoch, train, val, test);
-fields!(Progress: epoch, best);
+fields!(Standing: epoch, best);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::metric::mean;
-use super::score::Progress;
+use super::score::Standing;
 use crate::Result;
 use crate::cluster::Ranks;
 use crate::event::figure;
@@ -39,7 +39,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(folder: &Path, metric: Metric, runs: &[Progress], stopped: bool) -> Summary {
+    pub(super) fn new(folder: &Path, metric: Metric, runs: &[Standing], stopped: bool) -> Summary {
         let vals: Vec<f64> = runs.iter().filter_map(|run| run.best.val).collect();
         let tests: Vec<f64> = runs.iter().filter_map(|run| run.best.test).collect();
         Summary {

@@ -9,7 +9,7 @@ use super::claim::METRICS;
 use super::folder::RunFolder;
 use super::metric::Outputs;
 use super::resume::State;
-use super::score::{Progress, Scores};
+use super::score::{Scores, Standing};
 use super::{Summary, seed_of_run, split_of_run, staleness};
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Sealed;
@@ -34,7 +34,7 @@ pub(super) struct Trainer<'a> {
     pub folder: RunFolder,
     pub report: Report,
     /// Each run that has started.
-    pub runs: Vec<Progress>,
+    pub runs: Vec<Standing>,
     pub tell: &'a mut dyn FnMut(Event),
     /// Whether the caller has asked to stop.
     pub stopped: &'a Cell<bool>,
@@ -120,7 +120,7 @@ impl Trainer<'_> {
             infer(&mut self.engine, self.labels[0].task, self.metric, self.runs[run].epoch)?;
         } else {
             let best = self.evaluate(run, 0, split)?;
-            self.runs.push(Progress { epoch: 0, best });
+            self.runs.push(Standing { epoch: 0, best });
         }
         if self.runs[run].best.val.is_none() {
             let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
@@ -148,8 +148,8 @@ impl Trainer<'_> {
             // A save reads the other ranks' pending gradients.
             ranks.wait()?;
         }
-        let progress @ Progress { epoch, best } = self.runs[run];
-        if progress.is_out_of_patience(self.config) {
+        let standing @ Standing { epoch, best } = self.runs[run];
+        if standing.is_out_of_patience(self.config) {
             let cause = format!("no better validation score since epoch {}", best.epoch);
             self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
         }
@@ -170,7 +170,7 @@ impl Trainer<'_> {
         let trained = Instant::now();
         let scores = self.evaluate(run, epoch, split)?;
         let best = if scores.beats(&best) { scores } else { best };
-        self.runs[run] = Progress { epoch, best };
+        self.runs[run] = Standing { epoch, best };
         Ok(Epoch {
             run,
             epoch,

@@ -3,6 +3,7 @@ mod modes;
 mod new_nodes;
 mod own_model;
 mod placement;
+mod progress;
 mod properties;
 mod pytorch;
 mod ranks;
