@@ -57,36 +57,23 @@ pub struct Batch {
 pub struct Batcher {
     bounds: Vec<u32>,
     halos: Vec<Vec<u32>>,
-    cut_fraction: f64,
 }
 
 impl Batcher {
     pub(crate) fn new(adjacency: &Csr, bounds: Vec<u32>) -> Batcher {
-        let (halos, cuts): (Vec<_>, Vec<usize>) = bounds
+        let halos = bounds
             .par_windows(2)
             .map_init(
                 || vec![false; adjacency.rows()],
-                |seen, part| halo_and_cut(adjacency, part[0]..part[1], seen),
+                |seen, part| halo(adjacency, part[0]..part[1], seen),
             )
-            .unzip();
-        let entries = adjacency.columns.len() - adjacency.loops();
-        let cut_fraction = cuts.iter().sum::<usize>() as f64 / entries.max(1) as f64;
-        Batcher { bounds, halos, cut_fraction }
+            .collect();
+        Batcher { bounds, halos }
     }
 
     /// The number of parts.
     pub fn parts(&self) -> usize {
         self.halos.len()
-    }
-
-    /// The memory that the halos hold: at most 4 bytes for each edge between two parts.
-    pub fn bytes(&self) -> usize {
-        self.halos.iter().map(|halo| size_of_val(&halo[..])).sum()
-    }
-
-    /// The share of the edges, self-loops aside, that join two parts.
-    pub fn cut_fraction(&self) -> f64 {
-        self.cut_fraction
     }
 
     /// The batch of these parts, which must be ascending.
@@ -125,12 +112,11 @@ pub(crate) fn ones(index: usize, mut word: u64) -> impl Iterator<Item = u32> {
     })
 }
 
-/// A part's halo, ascending, and the number of entries that lead there. `seen` starts and ends all false.
-fn halo_and_cut(adjacency: &Csr, part: Range<u32>, seen: &mut [bool]) -> (Vec<u32>, usize) {
+/// A part's halo, ascending. `seen` starts and ends all false.
+fn halo(adjacency: &Csr, part: Range<u32>, seen: &mut [bool]) -> Vec<u32> {
     let [start, end] = [part.start, part.end].map(|row| adjacency.offsets[row as usize] as usize);
-    let (mut halo, mut cut) = (Vec::new(), 0);
+    let mut halo = Vec::new();
     for &node in adjacency.columns[start..end].iter().filter(|node| !part.contains(node)) {
-        cut += 1;
         if !std::mem::replace(&mut seen[node as usize], true) {
             halo.push(node);
         }
@@ -138,7 +124,7 @@ fn halo_and_cut(adjacency: &Csr, part: Range<u32>, seen: &mut [bool]) -> (Vec<u3
     halo.iter().for_each(|&node| seen[node as usize] = false);
     halo.sort_unstable();
     halo.shrink_to_fit();
-    (halo, cut)
+    halo
 }
 
 fn groups(mut parts: Vec<u32>, size: usize) -> Vec<Vec<u32>> {

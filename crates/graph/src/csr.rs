@@ -165,14 +165,6 @@ impl Csr {
         })
     }
 
-    pub(crate) fn has_loop(&self, row: usize) -> bool {
-        self.row(row).binary_search(&(row as u32)).is_ok()
-    }
-
-    pub(crate) fn loops(&self) -> usize {
-        (0..self.rows()).into_par_iter().filter(|&row| self.has_loop(row)).count()
-    }
-
     /// Calls `update(row, columns, values)` for all rows in parallel. Implied values are empty.
     pub(crate) fn update_rows(&mut self, update: impl Fn(usize, &mut [u32], &mut [f32]) + Sync) {
         fn take<'a, T>(rest: &mut &'a mut [T], count: u64) -> &'a mut [T] {

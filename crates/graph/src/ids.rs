@@ -37,10 +37,10 @@ impl Ids {
     pub(crate) fn hash(&self) -> Result<u64> {
         let mut hasher = XxHash3_64::new();
         self.scan(|bytes| {
-            let _: () = hasher.write(bytes);
+            hasher.write(bytes);
             Ok(())
-        })
-        .map(|()| hasher.finish())
+        })?;
+        Ok(hasher.finish())
     }
 
     pub(crate) fn copied(&self, home: Home, room: &Room) -> Result<Ids> {

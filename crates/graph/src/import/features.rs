@@ -7,7 +7,7 @@ use super::stored::FEATURES;
 use crate::features::{Form, check_finite, check_width};
 use crate::rows::RowsWriter;
 use crate::values::{Home, Values, pieces};
-use crate::{Band, Csr, Error, FeatureRows, Progress, Result, Room};
+use crate::{Csr, Error, FeatureRows, Progress, Result, Room};
 
 /// Sparse rows beat a dense product where they are at least this wide and at most this full.
 pub(crate) const SPARSE_WIDTH: usize = 32;
@@ -41,19 +41,7 @@ pub(super) fn read(array: Array, home: Home, room: &Room) -> Result<FeatureRows>
     }
 
     let mut sparse = RowsWriter::new((rows, width), true, filled, (home, FEATURES), room)?;
-    let (mut band, mut kept) = (Csr::reserved(0, false), Vec::new());
-    dense.scan(|values| {
-        band.reshape(&[0]);
-        kept.clear();
-        for row in values.chunks(width) {
-            for (column, &value) in (0..).zip(row).filter(|(_, value)| **value != 0.0) {
-                band.columns.push(column);
-                kept.push(value);
-            }
-            band.offsets.push(kept.len() as u64);
-        }
-        sparse.push(Band { values: Some(&kept), ..band.band() })
-    })?;
+    dense.scan(|values| sparse.push(Csr::from_dense(values, width).band()))?;
     Ok(FeatureRows::new(Form::Sparse(sparse.finish())))
 }
 

@@ -58,11 +58,12 @@ struct Sample {
 
 impl Dialect {
     pub fn of(path: &Path, hints: &Hints) -> Result<Start> {
-        if let Some(stated) = Self::stated(path)? {
-            return Ok(stated);
+        let commas = Sample::read(path, b',')?;
+        if commas.rows.len() >= 2 && commas.rows[0] == [STATED_HEADER] {
+            return Self::stated(commas);
         }
         let Sample { delimiter, mut rows, next_lines, width, error, .. } =
-            Sample::best(path, hints)?;
+            Sample::best(path, hints, commas)?;
         // The file's own fault says more than a wrong guess from what came before it.
         error.map_or(Ok(()), Err)?;
         let is_title = |row: &Cells| {
@@ -107,23 +108,19 @@ impl Dialect {
         Ok((Dialect { delimiter, first_line, title_lines }, header, sample))
     }
 
-    fn stated(path: &Path) -> Result<Option<Start>> {
-        let Sample { delimiter, mut rows, next_lines, error, .. } = Sample::read(path, b',')?;
-        if rows.len() < 2 || rows[0] != [STATED_HEADER] {
-            return Ok(None);
-        }
+    fn stated(Sample { delimiter, mut rows, next_lines, error, .. }: Sample) -> Result<Start> {
         let (sample, dialect) =
             (rows.split_off(2), Dialect { delimiter, first_line: next_lines[1], title_lines: 0 });
-        error.map_or(Ok(Some((dialect, rows.pop(), sample))), Err)
+        error.map_or(Ok((dialect, rows.pop(), sample)), Err)
     }
 }
 
 impl Sample {
-    fn best(path: &Path, hints: &Hints) -> Result<Sample> {
+    fn best(path: &Path, hints: &Hints, commas: Sample) -> Result<Sample> {
         let name = path.to_string_lossy().to_lowercase();
         let may_have_spaces =
             hints.is_of_edges || !(name.contains(".csv") || name.contains(".tsv"));
-        let mut best: Option<Sample> = None;
+        let (mut best, mut commas) = (None::<Sample>, Some(commas));
         for delimiter in DELIMITERS {
             let least_share = match (delimiter, &best) {
                 (b' ', Some(_)) => break,
@@ -131,7 +128,8 @@ impl Sample {
                 (b' ', None) if !hints.is_of_edges => 0.9,
                 (_, best) => best.as_ref().map_or(0.3, |best| best.share),
             };
-            let sample = Sample::read(path, delimiter)?;
+            let known = commas.take_if(|commas| commas.delimiter == delimiter);
+            let sample = known.map_or_else(|| Sample::read(path, delimiter), Ok)?;
             // A first row with too many columns leaves nothing to measure.
             let is_refused = best.is_none() && sample.rows.is_empty() && sample.error.is_some();
             if is_refused || sample.width > 1 && sample.share > least_share {

@@ -229,7 +229,7 @@ impl Reading<'_> {
                     Err(refuse(format!("lists the node {} twice", quoted(self.nodes.ids.id(node)))))
                 }
                 None => {
-                    let _: () = unknown += 1;
+                    unknown += 1;
                     Ok(())
                 }
             }

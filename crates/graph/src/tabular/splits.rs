@@ -150,7 +150,7 @@ fn marked(nodes: &NodeTable, columns: &Columns) -> Result<[Vec<u32>; 3]> {
         if let Some(at) = columns.named {
             return match set_of(row.cell(at)) {
                 Some(set) => {
-                    let _: () = sets[set].push(node);
+                    sets[set].push(node);
                     Ok(())
                 }
                 None if is_missing(row.cell(at)) => Ok(()),

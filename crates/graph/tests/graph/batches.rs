@@ -108,10 +108,12 @@ fn two_cliques_are_cut_at_their_bridge() {
     let mut edges: Vec<_> =
         (0..10).flat_map(|a| (a % 2..a).step_by(2).map(move |b| (a, b))).collect();
     edges.push((0, 1));
-    assert_eq!(
-        graph(&dataset(10, &edges, None, false), 2, GCN).0.batches.cut_fraction(),
-        1.0 / 21.0
-    );
+    let (graph, original) = graph(&dataset(10, &edges, None, false), 2, GCN);
+    let halo = |part| {
+        let batch = graph.batches.batch(&[part]);
+        Vec::from_iter(batch.nodes[batch.own..].iter().map(|&node| original[node as usize]))
+    };
+    assert_eq!(BTreeSet::from([0, 1].map(halo)), [vec![0], vec![1]].into());
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
     let [edge, feat, label, sizes] = &TEXT.map(|name| raw.join(name));
     let mut counts = Vec::new();
     each_row(sizes, |row| {
-        let _: () = counts.push(row[0]);
+        counts.push(row[0]);
         Ok(())
     })?;
     let nodes = node_count(&counts, sizes, target)?;
@@ -93,7 +93,7 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
     })?;
     let mut values = Vec::new();
     each_row(label, |row| {
-        let _: () = values.extend(row.iter().map(|&value| value as f32));
+        values.extend(row.iter().map(|&value| value as f32));
         Ok(())
     })?;
 

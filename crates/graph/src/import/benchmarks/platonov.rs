@@ -26,7 +26,7 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
         }
         splits.resize(count, [const { Vec::new() }; 3]);
         masks.visit(|number, node, value| {
-            let _: () = splits[number][set].extend((value != 0.0).then_some(node as u32));
+            splits[number][set].extend((value != 0.0).then_some(node as u32));
             Ok(())
         })?;
     }

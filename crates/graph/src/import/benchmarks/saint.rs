@@ -48,7 +48,7 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
             .filter(|&node| node < nodes && values.len() == nodes * row.len())
         {
             Some(node) => {
-                let _: () = values[node * row.len()..][..row.len()].copy_from_slice(row);
+                values[node * row.len()..][..row.len()].copy_from_slice(row);
                 Ok(())
             }
             None => {

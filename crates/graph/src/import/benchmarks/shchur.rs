@@ -56,7 +56,7 @@ fn binary(matrix: Matrix, file: &Path, target: Target) -> Result<FeatureRows> {
     let mut writer = FeatureWriter::new(shape, matrix.entries(), target.home, target.room)?;
     matrix.each(true, target, |row, column, value| {
         (std::mem::replace(&mut done, row)..row).try_for_each(|_| writer.push(&mut entries))?;
-        let _: () = entries.push((column, if value > 0.0 { 1.0 } else { value }));
+        entries.push((column, if value > 0.0 { 1.0 } else { value }));
         Ok(())
     })?;
     (done..rows as u32).try_for_each(|_| writer.push(&mut entries))?;
