@@ -32,6 +32,7 @@ mod error;
 mod features;
 mod file_graph;
 mod graph;
+mod id_index;
 mod ids;
 mod import;
 mod inductive;

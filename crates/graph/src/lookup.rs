@@ -1,6 +1,6 @@
 //! From a user's id to its node, for as long as a graph is served.
 
-use crate::ids::{digest, whole_number};
+use crate::id_index::{digest, whole_number};
 use crate::table::cell::canonical;
 use crate::{Dataset, Result};
 

@@ -1,17 +1,12 @@
 //! The `arrays` layout: a folder of `.npy` files, or one `.npz`, named as in PyG.
 
-use std::fs::File;
-use std::io::{BufReader, ErrorKind, Read};
 use std::path::Path;
 
-use zip::ZipArchive;
-use zip::result::ZipError;
-
 use super::npy::Array;
+use super::npz::Store;
 use super::{Imported, cache, features, sequences};
 use crate::clean::{EdgeList, check_weight_count, check_weights, clean, node_id};
 use crate::dataset::{Content, MAX_NODES, check_nodes, check_rows};
-use crate::disk::open_file;
 use crate::features::{DEGREE_BUCKETS, check_width};
 use crate::outline::Origin;
 use crate::task::GivenLabels;
@@ -30,96 +25,22 @@ const NAMES: [&str; 9] = [
     "val_mask",
     "test_mask",
 ];
-/// The most that deflate can expand its input.
-const MAX_EXPANSION: u64 = 1032;
 /// Where only the edges tell the number of nodes, this many may be left without one.
 const MAX_UNNAMED: usize = 1 << 24;
 
-/// Where the arrays are.
-pub(crate) struct Store<'a> {
-    pub path: &'a Path,
-    /// An open `.npz` and its size; `None` for a folder.
-    archive: Option<(ZipArchive<BufReader<File>>, u64)>,
-}
-
-impl<'a> Store<'a> {
-    pub fn folder(path: &'a Path) -> Self {
-        Store { path, archive: None }
-    }
-
-    pub fn archive(path: &'a Path) -> Result<Self> {
-        let (file, size) = open_file(path).map_err(|error| Error::io(path.display(), error))?;
-        let archive = ZipArchive::new(BufReader::new(file)).map_err(|error| {
-            Error::invalid(
-                path.display(),
-                format!("is cut short, or not an .npz file ({error}); copy or save it again"),
-            )
-        })?;
-        Ok(Store { path, archive: Some((archive, size)) })
-    }
-
-    /// What errors call an array.
-    fn file(&self, name: &str) -> String {
-        self.path.join(format!("{name}.npy")).display().to_string()
-    }
-
-    /// The name of every array.
-    pub fn names(&self) -> Vec<String> {
-        let files: Vec<String> = match &self.archive {
-            Some((archive, _)) => archive.file_names().flatten().map(String::from).collect(),
-            None => {
-                let entries = self.path.read_dir().into_iter().flatten().flatten();
-                entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
-            }
-        };
-        files.iter().filter_map(|file| Some(file.strip_suffix(".npy")?.into())).collect()
-    }
-
-    /// A note on the arrays that are not read.
-    pub fn ignored(&self) -> Option<String> {
-        let mut ignored = self.names();
-        let has_steps = ignored.iter().any(|name| name == "x_seq");
-        ignored.retain(|name| !NAMES.contains(&&**name) || name == "seq_len" && !has_steps);
-        ignored.sort_unstable();
-        let (path, list, names) = (
-            self.path.display(),
-            ignored.join(", "),
-            NAMES.join(", ").replace("x_seq, ", "x_seq with its "),
-        );
-        (!ignored.is_empty())
-            .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
-    }
-
-    pub(super) fn array(&mut self, name: &str) -> Result<Option<Array<'_>>> {
-        let file = self.file(name);
-        self.member(name)?.map(|(reader, size)| Array::open(file, reader, size)).transpose()
-    }
-
-    /// A vector of strings, if there is one of that name that can be read.
-    pub fn texts(&mut self, name: &str) -> Option<Vec<String>> {
-        self.member(name).ok()?.and_then(|(reader, size)| Array::texts(reader, size))
-    }
-
-    /// An array's bytes, and at least their number.
-    fn member(&mut self, name: &str) -> Result<Option<(Box<dyn Read + '_>, u64)>> {
-        let (file, member) = (self.file(name), format!("{name}.npy"));
-        let Some((archive, archive_size)) = &mut self.archive else {
-            let path = self.path.join(member);
-            return match open_file(&path) {
-                Ok((reader, size)) => Ok(Some((Box::new(reader), size))),
-                Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
-                Err(error) => Err(Error::io(file, error)),
-            };
-        };
-        match archive.by_name(&member) {
-            Ok(entry) => {
-                let size = entry.size().min(archive_size.saturating_mul(MAX_EXPANSION));
-                Ok(Some((Box::new(entry), size)))
-            }
-            Err(ZipError::FileNotFound) => Ok(None),
-            Err(error) => Err(Error::io(file, error.into())),
-        }
-    }
+/// A note on the arrays that are not read.
+pub(super) fn ignored(store: &Store) -> Option<String> {
+    let mut ignored = store.names();
+    let has_steps = ignored.iter().any(|name| name == "x_seq");
+    ignored.retain(|name| !NAMES.contains(&&**name) || name == "seq_len" && !has_steps);
+    ignored.sort_unstable();
+    let (path, list, names) = (
+        store.path.display(),
+        ignored.join(", "),
+        NAMES.join(", ").replace("x_seq, ", "x_seq with its "),
+    );
+    (!ignored.is_empty())
+        .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
 }
 
 /// Whether writing `file` would replace an array of the data in the folder `data`, or add one.

@@ -11,9 +11,9 @@ use std::time::UNIX_EPOCH;
 
 use twox_hash::XxHash3_64;
 
-use super::Imported;
-use super::arrays::{self, Store};
+use super::npz::Store;
 use super::stored::{self, Head};
+use super::{Imported, arrays};
 use crate::values::Home;
 use crate::{Error, ROLES, Result, Room, Task};
 

@@ -11,6 +11,7 @@ mod foreign;
 pub(crate) mod json;
 mod neighbours;
 mod npy;
+mod npz;
 mod pickle;
 mod planetoid;
 mod sequences;
@@ -29,6 +30,7 @@ pub(crate) use writer::{Entry, FeatureWriter};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use self::npz::Store;
 use self::stored::Head;
 use crate::dataset::Content;
 use crate::task::GivenLabels;
@@ -40,7 +42,7 @@ pub(crate) type Imported = (Content, GivenLabels);
 
 pub(crate) enum Source<'a> {
     Demo,
-    Arrays(arrays::Store<'a>),
+    Arrays(Store<'a>),
     /// With its graph file.
     Planetoid(PathBuf),
     Imported(&'a Path, Head),
@@ -55,10 +57,10 @@ impl<'a> Source<'a> {
         let is_npz = metadata.is_file()
             && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
         if is_npz {
-            return arrays::Store::archive(path).map(Self::Arrays);
+            return Store::archive(path).map(Self::Arrays);
         }
         if path.join("edge_index.npy").exists() {
-            return Ok(Self::Arrays(arrays::Store::folder(path)));
+            return Ok(Self::Arrays(Store::folder(path)));
         }
         if stored::is_in(path) {
             let head = Head::read(path)?;
@@ -132,6 +134,6 @@ impl<'a> Source<'a> {
 
     /// A note on what is there but is not read.
     fn ignored(&self) -> Option<String> {
-        if let Self::Arrays(store) = self { store.ignored() } else { None }
+        if let Self::Arrays(store) = self { arrays::ignored(store) } else { None }
     }
 }

@@ -8,7 +8,7 @@ use super::{Files, Reading, files, profile};
 use crate::dataset::check_rows;
 use crate::encoding::{Column, FeatureFile};
 use crate::features::{MAX_WIDTH, check_width};
-use crate::ids::NONE;
+use crate::id_index::NONE;
 use crate::import::{Entry, FeatureWriter, json, read_matrix};
 use crate::table::quoted;
 use crate::values::Home;

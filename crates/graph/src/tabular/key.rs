@@ -6,7 +6,7 @@ use super::columns::is_nothing;
 use super::nodes::Nodes;
 use super::{Files, Tables};
 use crate::Result;
-use crate::ids::whole_number;
+use crate::id_index::whole_number;
 use crate::table::cell::canonical;
 use crate::table::{Hints, Table, names};
 

@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 
 use super::{Reading, key};
 use crate::dataset::MAX_NODES;
-use crate::ids::{IdIndex, NONE, whole_number};
+use crate::id_index::{IdIndex, NONE, whole_number};
 use crate::table::cell::canonical;
 use crate::table::{Hints, Row, Table, quoted};
 use crate::{Error, Result, Room};

@@ -10,8 +10,8 @@ mod wikics;
 
 use std::path::{Path, PathBuf};
 
-use super::arrays::Store;
 use super::npy::Array;
+use super::npz::Store;
 use super::{Imported, from_neighbours};
 use crate::clean::{EdgeList, clean};
 use crate::dataset::{Content, check_rows};

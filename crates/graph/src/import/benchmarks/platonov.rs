@@ -5,7 +5,8 @@ use std::path::Path;
 use super::{Target, labels, required, split};
 use crate::Result;
 use crate::dataset::check_nodes;
-use crate::import::arrays::{Store, read_edges};
+use crate::import::arrays::read_edges;
+use crate::import::npz::Store;
 use crate::import::{Imported, features};
 
 pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::scipy::Matrix;
 use super::{Target, labels, split};
-use crate::ids::whole_number;
-use crate::import::arrays::Store;
+use crate::id_index::whole_number;
+use crate::import::npz::Store;
 use crate::import::{Imported, json, read_matrix};
 use crate::table::quoted;
 use crate::{Error, Result};

@@ -1,7 +1,7 @@
 //! A sparse matrix as SciPy saves it: the arrays `shape`, `indptr`, `indices` and `data`.
 
 use super::{Target, required};
-use crate::import::arrays::Store;
+use crate::import::npz::Store;
 use crate::values::{Home, Values};
 use crate::{Error, Result};
 
