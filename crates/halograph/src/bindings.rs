@@ -1,7 +1,6 @@
 //! What the command and the Python package need of this crate. It is internal, with no stable interface.
 
 use std::path::Path;
-use std::time::Instant;
 
 pub use halograph_graph::{Dataset, Partition, Progress, STATED_HEADER, Status, Stop, UNLABELLED};
 use halograph_tensor::{Disk, Home, Place, Table};
@@ -22,7 +21,7 @@ pub fn partition(
     let parts = config.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
     setup::on_threads(config, || {
         let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
-        let graphs = setup.read(setup::prepare(data, config, None)?, Instant::now(), &mut tell)?;
+        let graphs = setup.open(data, &mut tell)?;
         let [graph] = &graphs[..] else {
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
         };
@@ -40,8 +39,7 @@ pub fn benchmark(
 ) -> Result<Vec<Dataset>> {
     let (config, data) = (&settings.resolve()?, download::locate(root, name, &mut tell)?);
     setup::on_threads(config, || {
-        let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
-        setup.read(setup::prepare(&data, config, None)?, Instant::now(), &mut tell)
+        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(&data, &mut tell)
     })
 }
 

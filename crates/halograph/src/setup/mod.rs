@@ -116,6 +116,12 @@ impl<'a> Setup<'a> {
         })
     }
 
+    /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first.
+    pub fn open(&self, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+        let clock = Instant::now();
+        self.ranks.in_turn(|| self.read(prepare(path, self.config, None)?, clock, tell))
+    }
+
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
     /// That began at `clock`.
     pub fn read(

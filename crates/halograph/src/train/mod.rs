@@ -113,7 +113,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
         let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
-        let graphs = read(&setup, &path, config, &mut on_event)?;
+        let graphs = setup.open(&path, &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
@@ -140,7 +140,7 @@ fn train_on_threads(
     tell_settings(job, config, tell);
     let setup =
         Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
-    let graphs = read(&setup, &path, config, tell)?;
+    let graphs = setup.open(&path, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
@@ -202,16 +202,6 @@ fn train_on_threads(
     let (engine, start, runs) = (held_out.remove(0), { record }.start, Vec::new());
     Trainer { config, metric, engine, start, held_out, labels, folder, report, runs, tell, stopped }
         .train(state)
-}
-
-fn read(
-    setup: &Setup,
-    path: &Path,
-    config: &Config,
-    tell: &mut dyn FnMut(Event),
-) -> Result<Vec<Dataset>> {
-    let clock = Instant::now();
-    setup.ranks.in_turn(|| setup.read(setup::prepare(path, config, None)?, clock, tell))
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {

@@ -93,8 +93,7 @@ impl Trainer<'_> {
                 let [val, test] = [best.val, best.test].map(figure);
                 self.note(&format!("run {run}: Val: {val}, Test: {test}"));
             }
-            if self.engine.ranks().totals([self.stopped.get().into()])? != [0.0] {
-                self.stopped.set(true);
+            if self.is_stopped()? {
                 break;
             }
         }
@@ -131,14 +130,13 @@ impl Trainer<'_> {
 
     /// Trains until the run is over, or the caller asks to stop.
     fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
-        let (mut last, ranks) = (None, self.engine.ranks().clone());
+        let mut last = None;
         while !self.runs[run].is_over(self.config) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
             self.report.count(epoch);
             (self.tell)(Event::Epoch(epoch));
-            self.stopped.set(ranks.totals([self.stopped.get().into()])? != [0.0]);
-            if self.stopped.get() {
+            if self.is_stopped()? {
                 break;
             }
             let is_last = run + 1 == self.config.runs && self.runs[run].is_over(self.config);
@@ -146,7 +144,7 @@ impl Trainer<'_> {
                 self.folder.save(&self.runs, &self.engine)?;
             }
             // A save reads the other ranks' pending gradients.
-            ranks.wait()?;
+            self.engine.ranks().wait()?;
         }
         let standing @ Standing { epoch, best } = self.runs[run];
         if standing.is_out_of_patience(self.config) {
@@ -254,6 +252,12 @@ impl Trainer<'_> {
         }
         let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
+    }
+
+    /// Whether the caller of any rank has asked to stop, which then holds for all.
+    fn is_stopped(&self) -> Result<bool> {
+        self.stopped.set(self.engine.ranks().totals([self.stopped.get().into()])? != [0.0]);
+        Ok(self.stopped.get())
     }
 
     /// Whether `save_every` asks for this epoch.

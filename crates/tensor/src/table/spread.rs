@@ -50,27 +50,23 @@ impl Spread {
         Ok(out)
     }
 
-    pub fn write(&self, Write { values, nodes, rows, adds }: Write) -> Result<()> {
-        let device = values.device();
+    pub fn write(&self, Write { mut values, nodes, rows, adds }: Write) -> Result<()> {
+        let device = &values.device().clone();
         let ids = nodes.in_graph().ids().slice(rows.clone()).to_vec(device)?;
         let mut others = self.by_rank(&ids);
         let (own, places) = std::mem::take(&mut others[self.ranks.rank()]);
-        ensure!(adds || own.len() == ids.len(), "push", "a rank replaces only its own rows");
         if own.len() < ids.len() {
+            ensure!(adds, "push", "a rank replaces only its own rows");
             // Own nodes ascend, and all others' are in the halo, which does too.
             let request = Request { table: self.number, device, rows: others };
             self.ranks.with(|rounds| rounds.add(&request, values.view())).transpose()?;
+            values =
+                values.gathered(&Vec::from_iter(places.iter().map(|&place| place as u32)))?.into();
         }
-        let values = match own.len() < ids.len() {
-            true => {
-                values.gathered(&Vec::from_iter(places.iter().map(|&place| place as u32)))?.into()
-            }
-            false => values,
-        };
         let (mut shard, first_of_halo) =
             (self.shard.lock().unwrap(), nodes.own().saturating_sub(rows.start));
         let nodes = NodeList::new(
-            values.device(),
+            device,
             &own,
             places.partition_point(|&place| place < first_of_halo),
             shard.shape.0,
