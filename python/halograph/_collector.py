@@ -80,13 +80,9 @@ class BatchCollector:
         """As `collect`, for the `length` bytes at a ctypes pointer, array or address."""
         if length != self._bytes:
             raise ValueError(f"a slot holds {self._bytes} bytes, not {length}")
-        held = (
-            len(data)
-            if isinstance(data, bytes)
-            else ctypes.sizeof(data)
-            if isinstance(data, ctypes.Array)
-            else length
-        )
+        held = len(data) if isinstance(data, bytes) else length
+        if isinstance(data, ctypes.Array):
+            held = ctypes.sizeof(data)
         if held < length:
             raise ValueError(f"data has only {held} of the {length} bytes")
         if isinstance(data, str) or not (address := ctypes.cast(data, ctypes.c_void_p).value):

@@ -5,29 +5,17 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import _native
 from ._arrays import as_array
+from ._native import ARRAYS, OWN_DATA, ROLES
 from ._tables import column_name, is_in_memory, is_table, write_table
 
-ARRAYS = [
-    "edge_index",
-    "edge_weight",
-    "x",
-    "x_seq",
-    "seq_len",
-    "y",
-    "train_mask",
-    "val_mask",
-    "test_mask",
-]
 NAMING = ["source", "target", "weight", "id", "label", "features", "ignore", "split_column"]
-ROLES = ["train", "val", "test"]
 
 Words = dict[str, str | None]
 
@@ -37,10 +25,25 @@ def staged(
     data: Any, settings: Mapping[str, Any], parent: Path | None = None
 ) -> Iterator[tuple[Path | None, Words]]:
     """Gives the data's path, and the settings as words. Without a `parent`, files are removed after."""
-    with tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True) as scratch:
-        folder = (parent or Path(scratch)) / _native.OWN_DATA
+    data, given = with_tables_as_settings(data, dict(settings))
+    tables = [key for key, value in given.items() if is_in_memory(key, value)]
+    if tables and data is not None:
+        raise TypeError(
+            f"{tables[0]} in memory needs edges=… in place of the data; arrays go in the data"
+        )
+    if not tables and isinstance(data, str | os.PathLike | None):
+        words = as_words(given, has_tables=False)
+        if data is not None:
+            data = Path(data) if data == "demo" else existing(data)
+        yield data, words
+        return
+    with ExitStack() as stack:
+        if parent is None:
+            scratch = tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True)
+            parent = Path(stack.enter_context(scratch))
+        folder = parent / OWN_DATA
         try:
-            yield write(data, dict(settings), folder)
+            yield folder, write(data, given, tables, folder)
         except ValueError as error:
             # The user knows `x.npy` and `edges.csv`, but not where they are.
             error.args = (
@@ -49,39 +52,39 @@ def staged(
             raise
 
 
-def write(data: Any, settings: dict[str, Any], folder: Path) -> tuple[Path | None, Words]:
+def with_tables_as_settings(data: Any, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     if is_table(data):
         data = {"edges": data}
     elif isinstance(data, tuple | list) and len(data) == 2 and is_table(data[0]):
         data = {"edges": data[0], "nodes": data[1]}
-    if isinstance(data, Mapping) and "edges" in data:
-        if twice := data.keys() & settings.keys():
-            raise TypeError(f"{min(twice)} is given twice")
-        data, settings = None, settings | dict(data)
+    if not (isinstance(data, Mapping) and "edges" in data):
+        return data, settings
+    if twice := data.keys() & settings.keys():
+        raise TypeError(f"{min(twice)} is given twice")
+    return None, settings | dict(data)
 
-    for key, value in settings.items():
-        if is_in_memory(key, value):
-            if data is not None:
-                raise TypeError(
-                    f"{key} in memory needs edges=… in place of the data; arrays go in the data"
-                )
-            folder.mkdir(exist_ok=True)
-            settings[key] = write_table(value, key, folder, "id" in settings)
-    words = {key: word(key, value, folder.exists()) for key, value in settings.items()}
-    if data is None:
-        if folder.exists() and "edges" not in words:
-            raise TypeError("tables need edges=…, also where those have not changed")
-        return folder if folder.exists() else None, words
-    if isinstance(data, str | os.PathLike):
-        return Path(data) if data == "demo" else existing(data), words
-    write_graph(data, folder)
-    return folder, words
+
+def write(data: Any, settings: dict[str, Any], tables: list[str], folder: Path) -> Words:
+    """Writes the settings that are `tables`, or else the arrays in `data`."""
+    for key in tables:
+        folder.mkdir(exist_ok=True)
+        settings[key] = write_table(settings[key], key, folder, "id" in settings)
+    words = as_words(settings, has_tables=bool(tables))
+    if not tables:
+        write_graph(data, folder)
+    elif "edges" not in words:
+        raise TypeError("tables need edges=…, also where those have not changed")
+    return words
 
 
 def existing(path: str | os.PathLike[str]) -> Path:
     if not (found := Path(path).expanduser()).exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     return found
+
+
+def as_words(settings: Mapping[str, Any], has_tables: bool) -> Words:
+    return {key: word(key, value, has_tables) for key, value in settings.items()}
 
 
 def word(key: str, value: Any, has_tables: bool) -> str | None:
@@ -97,13 +100,9 @@ def word(key: str, value: Any, has_tables: bool) -> str | None:
         )
     if getattr(value, "ndim", 0) or isinstance(value, Mapping | set):
         raise TypeError(f"{key} cannot be a {type(value).__name__}; arrays go in the data")
-    return (
-        None
-        if value is None
-        else column_name(value)
-        if key in NAMING and has_tables
-        else str(value)
-    )
+    if value is None:
+        return None
+    return column_name(value) if key in NAMING and has_tables else str(value)
 
 
 def write_graph(data: Any, folder: Path) -> None:

@@ -13,7 +13,9 @@ _Wholes: TypeAlias = NDArray[np.int64]
 _Bytes: TypeAlias = NDArray[np.uint8]
 
 __all__ = [
+    "ARRAYS",
     "OWN_DATA",
+    "ROLES",
     "STATED_HEADER",
     "VERSION",
     "Collector",
@@ -25,13 +27,14 @@ __all__ = [
     "command",
     "info",
     "partition",
-    "predict",
     "rows",
     "tensors",
     "train",
 ]
 
+ARRAYS: list[str]
 OWN_DATA: str
+ROLES: list[str]
 STATED_HEADER: str
 VERSION: str
 
@@ -39,9 +42,6 @@ def command(words: list[str]) -> int: ...
 def train(
     data: Path | None, out: Path, resume: bool, words: _Words, listener: _Listener
 ) -> str: ...
-def predict(
-    run: Path, data: Path | None, words: _Words, listener: _Listener, kind: str, out: Path
-) -> None: ...
 def rows(run: Path, data: Path | None, words: _Words, listener: _Listener, kind: str) -> _Reals: ...
 def columns(
     run: Path, data: Path | None, words: _Words, listener: _Listener

@@ -168,8 +168,9 @@ impl FileGraph {
     }
 }
 
-/// Returns the nodes of `runs`, then the others in `columns`, and makes `columns` positions in that list.
-fn localise(columns: &mut [u32], runs: &[Range<u32>], nodes: usize) -> Vec<u32> {
+/// Returns the nodes of the ascending `runs`, then the others in `columns`, ascending, and makes
+/// `columns` positions in that list. All are below `nodes`.
+pub fn localise(columns: &mut [u32], runs: &[Range<u32>], nodes: usize) -> Vec<u32> {
     /// Of 64 nodes, which are own and which in the halo, and the position of the first of each.
     #[derive(Clone, Copy, Default)]
     struct Word {

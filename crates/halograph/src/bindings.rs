@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-pub use halograph_graph::{Dataset, Partition, Progress, STATED_HEADER, Status, Stop, UNLABELLED};
+pub use halograph_graph::{
+    ARRAYS, Dataset, Partition, Progress, ROLES, STATED_HEADER, Status, Stop, UNLABELLED, localise,
+};
 use halograph_tensor::{Disk, Home, Place, Table};
 
 pub use crate::applied::OWN_DATA;

@@ -64,22 +64,6 @@ fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResul
 }
 
 #[pyfunction]
-pub fn predict(
-    run: PathBuf,
-    data: Option<PathBuf>,
-    words: Words,
-    listener: &Bound<PyAny>,
-    kind: &str,
-    out: PathBuf,
-) -> PyResult<()> {
-    let mut job = job(run, data, kind, words)?;
-    job.out = out;
-    worker::run(listener.py(), Some(listener), move |tell| {
-        halograph::predict(&job, |event| _ = tell(event))
-    })
-}
-
-#[pyfunction]
 pub fn rows<'py>(
     run: PathBuf,
     data: Option<PathBuf>,

@@ -18,10 +18,14 @@ mod _native {
     #[pymodule_export]
     use super::{
         benchmark::benchmark, block::block, collector::Collector, history::History, jobs::columns,
-        jobs::command, jobs::info, jobs::partition, jobs::predict, jobs::rows, jobs::tensors,
-        jobs::train, rnn::Layer,
+        jobs::command, jobs::info, jobs::partition, jobs::rows, jobs::tensors, jobs::train,
+        rnn::Layer,
     };
 
+    #[pymodule_export]
+    const ARRAYS: &[&str] = &halograph::bindings::ARRAYS;
+    #[pymodule_export]
+    const ROLES: &[&str] = &halograph::bindings::ROLES;
     #[pymodule_export]
     const OWN_DATA: &str = halograph::bindings::OWN_DATA;
     #[pymodule_export]

@@ -69,20 +69,18 @@ class History(torch.nn.Module):
         count: Tensor | None = None,
     ) -> None:
         """Replaces the rows `n_id`, or all. It is faster where they are given as runs too."""
-        runs = [(0, self.num_embeddings)] if n_id is None else None
+        runs, rows = [(0, self.num_embeddings)], self.num_embeddings
+        where: Tensor | list[tuple[int, int]] = runs
         if offset is not None and count is not None:
-            runs = list(zip(offset.tolist(), count.tolist(), strict=True))
-        shape = (
-            len(n_id) if runs is None and n_id is not None else sum(run[1] for run in runs or []),
-            self.embedding_dim,
-        )
-        if x.shape != shape:
+            where = runs = list(zip(offset.tolist(), count.tolist(), strict=True))
+            rows = sum(length for _, length in runs)
+        elif n_id is not None:
+            where, rows = n_id, len(n_id)
+        if x.shape != (shape := (rows, self.embedding_dim)):
             raise ValueError(f"this push needs rows of the shape {shape}, but got {tuple(x.shape)}")
-        if any(
-            not 0 <= first <= first + length <= self.num_embeddings for first, length in runs or []
-        ):
+        if any(not 0 <= first <= first + length <= self.num_embeddings for first, length in runs):
             raise IndexError(f"offset and count reach beyond the {self.num_embeddings} rows")
-        self._rows.push(x.detach().float(), n_id if runs is None else runs)
+        self._rows.push(x.detach().float(), where)
 
     def extra_repr(self) -> str:
         return f"{self.num_embeddings}, {self.embedding_dim}, {self._rows}, device={self._device}"

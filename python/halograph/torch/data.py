@@ -8,7 +8,6 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.datasets import GNNBenchmarkDataset
 
 from .. import _native
-from .._data import ROLES
 from .._listener import Listener
 from ._adjacency import Graph, from_csr, of_graph
 from .utils import gen_masks
@@ -50,9 +49,9 @@ def get_data(root: Root, name: str) -> tuple[Data, int, int]:
 
 def get_ppi(root: Root, split: str = "train") -> tuple[Data, int, int]:
     """The same for PPI's graphs of one `split`, side by side. That split's mask has all nodes."""
-    if split not in ROLES:
-        raise ValueError(f"split must be one of {', '.join(ROLES)}, not {split!r}")
-    data, features, classes = read(root, "ppi", ROLES.index(split))
+    if split not in _native.ROLES:
+        raise ValueError(f"split must be one of {', '.join(_native.ROLES)}, not {split!r}")
+    data, features, classes = read(root, "ppi", _native.ROLES.index(split))
     data[f"{split}_mask"] = torch.ones(data.num_nodes, dtype=torch.bool)
     return data, features, classes
 
@@ -62,7 +61,7 @@ def read(root: Root, name: str, graph: int) -> tuple[Data, int, int]:
     arrays = _native.benchmark(Path(root).expanduser(), name, graph, words, Listener(depth=4))
     x, y, rowptr, col = (torch.from_numpy(arrays[key]) for key in ("x", "y", "rowptr", "col"))
     data = Graph(x=x, y=y, adj_t=from_csr(rowptr, col, None, (len(x), len(x))))
-    for role, lists in zip(ROLES, zip(*arrays["splits"], strict=True), strict=False):
+    for role, lists in zip(_native.ROLES, zip(*arrays["splits"], strict=True), strict=False):
         mask = torch.zeros(len(x), len(lists), dtype=torch.bool)
         for split, nodes in enumerate(lists):
             mask[nodes.astype("int64"), split] = True

@@ -241,3 +241,8 @@ def test_parts_follow_the_communities(graph):
     ).shape == (250,)
     with pytest.raises(ValueError, match="num_parts"):
         halograph.partition(graph, 0)
+
+
+def test_data_in_files_needs_no_temporary_folder(monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "no-such-folder")
+    assert halograph.train("demo", epochs=1, out="run").predict().shape == (3000,)

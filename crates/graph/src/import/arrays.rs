@@ -14,7 +14,8 @@ use crate::values::{Home, Values};
 use crate::{Error, Labels, Outline, Result, Room, Sequences, Split, Task};
 
 const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
-const NAMES: [&str; 9] = [
+/// The names of all arrays that are read.
+pub const ARRAYS: [&str; 9] = [
     "edge_index",
     "edge_weight",
     "x",
@@ -32,12 +33,12 @@ const MAX_UNNAMED: usize = 1 << 24;
 pub(super) fn ignored(store: &Store) -> Option<String> {
     let mut ignored = store.names();
     let has_steps = ignored.iter().any(|name| name == "x_seq");
-    ignored.retain(|name| !NAMES.contains(&&**name) || name == "seq_len" && !has_steps);
+    ignored.retain(|name| !ARRAYS.contains(&&**name) || name == "seq_len" && !has_steps);
     ignored.sort_unstable();
     let (path, list, names) = (
         store.path.display(),
         ignored.join(", "),
-        NAMES.join(", ").replace("x_seq, ", "x_seq with its "),
+        ARRAYS.join(", ").replace("x_seq, ", "x_seq with its "),
     );
     (!ignored.is_empty())
         .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
@@ -49,12 +50,12 @@ pub fn is_array_of(data: &Path, file: &Path) -> bool {
     let inside = folder.zip(data.canonicalize().ok()).is_some_and(|(folder, data)| {
         folder.starts_with(data) && folder.join("edge_index.npy").exists()
     });
-    inside && NAMES.iter().any(|name| file.ends_with(format!("{name}.npy")))
+    inside && ARRAYS.iter().any(|name| file.ends_with(format!("{name}.npy")))
 }
 
 /// A hash of the size and the time of change of each file that is read.
 pub(super) fn stamp(path: &Path) -> u64 {
-    let files = NAMES
+    let files = ARRAYS
         .map(|name| if path.is_dir() { path.join(format!("{name}.npy")) } else { path.into() });
     cache::stamp(&files)
 }

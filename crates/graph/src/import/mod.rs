@@ -18,7 +18,7 @@ mod sequences;
 pub(crate) mod stored;
 mod writer;
 
-pub use arrays::is_array_of;
+pub use arrays::{ARRAYS, is_array_of};
 pub(crate) use edges::EdgeWriter;
 pub(crate) use features::{SPARSE_WIDTH, read_matrix};
 pub(crate) use folder::check_finished;
