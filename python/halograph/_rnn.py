@@ -21,7 +21,7 @@ class Module:
     """What layers and cells share. Without a `seed`, the weights are drawn from Python's `random`."""
 
     mode: str
-    is_cell = False
+    _is_cell = False
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Module:
         )
         self.dropout, self.device = float(dropout), "cpu" if device is None else str(device)
         seed = random.getrandbits(63) if seed is None else size(seed, "seed")
-        self._layer = _native.Layer(self, self.is_cell, self.device, seed)
+        self._layer = _native.Layer(self, self._is_cell, self.device, seed)
         for warning in self._layer.warnings:
             warnings.warn(warning, stacklevel=2)
 
@@ -79,7 +79,7 @@ class Module:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._layer = _native.Layer(self, self.is_cell, self.device, 0)
+        self._layer = _native.Layer(self, self._is_cell, self.device, 0)
         self.load_state_dict(state["_layer"])
 
     def _forward(self, input: Any, hx: Any, lengths: Any = None) -> list[Array]:
@@ -146,7 +146,7 @@ class LSTM(Module):
 
 
 class Cell(Module):
-    is_cell = True
+    _is_cell = True
 
     def __init__(
         self,

@@ -38,7 +38,7 @@ class TemporaryFolder:
 
 
 class Run:
-    """What `train` and `load` give.
+    """What `train` and `load` give. Its constructor is no public interface.
 
     The methods that apply the model take other `data` in any form that `train` takes, and the
     settings under Batches, Tables and Machine. Their rows are in the order of the data's nodes.

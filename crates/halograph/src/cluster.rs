@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::thread::available_parallelism;
 
-pub use halograph_tensor::{Failure, Parcels, Ranks, Transport};
+pub use halograph_tensor::{Parcels, Ranks, Transport};
 
 use crate::machine;
 

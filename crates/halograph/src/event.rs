@@ -5,6 +5,21 @@ use std::fmt::{self, Display};
 use serde_json::{Value, json};
 
 /// Something that happened in a job, such as [`train`](crate::train).
+///
+/// ```
+/// use halograph::{Event, Settings};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let out = folder.path().join("imported");
+/// let mut warnings = Vec::new();
+/// halograph::import("demo", out, Settings::default().set("lr", "0.1")?, |event| match event {
+///     Event::Note(note) => eprintln!("{note}"),
+///     Event::Warning(warning) => warnings.push(warning.to_owned()),
+///     _ => {}
+/// })?;
+/// assert_eq!(warnings, ["lr has no effect on an import; give it to train"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {

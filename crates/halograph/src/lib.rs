@@ -28,6 +28,17 @@
 //! halograph::predict(&job, |_| {})?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | For | See |
+//! |---|---|
+//! | Saying how a job runs, and following it | [`Settings`], [`plan()`], [`Event`], [`Error`] |
+//! | Model files | [`Network`], [`StateDict`] |
+//! | A model of your own | [`nn`] |
+//! | PyTorch's recurrent layers | [`nn::rnn`] |
+//! | Parts for your own programs | [`History`], [`BatchCollector`], [`Tensor`], [`Device`] |
+//!
+//! Only what these pages show is stable. Hidden items serve the command and the Python package,
+//! and may change in any release.
 
 mod applied;
 #[doc(hidden)]

@@ -14,8 +14,8 @@ from .utils import gen_masks
 
 __all__ = ["get_data", "get_ppi"]
 
-Root = str | os.PathLike[str]
-SCALING = {
+_Root = str | os.PathLike[str]
+_SCALING = {
     "cora": "row",
     "citeseer": "row",
     "pubmed": "row",
@@ -24,7 +24,7 @@ SCALING = {
 }
 
 
-def get_data(root: Root, name: str) -> tuple[Data, int, int]:
+def get_data(root: _Root, name: str) -> tuple[Data, int, int]:
     """The graph with its `adj_t`, `x`, `y` and masks, and the numbers of features and of classes.
 
     It is looked for where PyG and OGB keep it below `root`, and else downloaded there.
@@ -40,24 +40,24 @@ def get_data(root: Root, name: str) -> tuple[Data, int, int]:
             graphs.num_features,
             graphs.num_classes,
         )
-    data, features, classes = read(root, name, 0)
+    data, features, classes = _read(root, name, 0)
     if name.startswith(("coauthor", "amazon")):
         masks = gen_masks(data.y, generator=torch.Generator().manual_seed(12345))
         data.train_mask, data.val_mask, data.test_mask = masks
     return data, features, classes
 
 
-def get_ppi(root: Root, split: str = "train") -> tuple[Data, int, int]:
+def get_ppi(root: _Root, split: str = "train") -> tuple[Data, int, int]:
     """The same for PPI's graphs of one `split`, side by side. That split's mask has all nodes."""
     if split not in _native.ROLES:
         raise ValueError(f"split must be one of {', '.join(_native.ROLES)}, not {split!r}")
-    data, features, classes = read(root, "ppi", _native.ROLES.index(split))
+    data, features, classes = _read(root, "ppi", _native.ROLES.index(split))
     data[f"{split}_mask"] = torch.ones(data.num_nodes, dtype=torch.bool)
     return data, features, classes
 
 
-def read(root: Root, name: str, graph: int) -> tuple[Data, int, int]:
-    words: dict[str, str | None] = {"normalize_features": SCALING.get(name), "device": "cpu"}
+def _read(root: _Root, name: str, graph: int) -> tuple[Data, int, int]:
+    words: dict[str, str | None] = {"normalize_features": _SCALING.get(name), "device": "cpu"}
     arrays = _native.benchmark(Path(root).expanduser(), name, graph, words, Listener(depth=4))
     x, y, rowptr, col = (torch.from_numpy(arrays[key]) for key in ("x", "y", "rowptr", "col"))
     data = Graph(x=x, y=y, adj_t=from_csr(rowptr, col, None, (len(x), len(x))))

@@ -100,14 +100,7 @@ impl Network {
     }
 
     /// Reads `folder/name.extension`, where the extension is `safetensors` unless one is given.
-    ///
-    /// ```no_run
-    /// use halograph::{Device, Network, checkpoint_name};
-    ///
-    /// let name = checkpoint_name("epoch", 50, 0);
-    /// let network = Network::load_named("runs/cora-gcn-1", &name, None, &Device::cpu())?;
-    /// # Ok::<(), halograph::Error>(())
-    /// ```
+    /// [`checkpoint_name`](crate::checkpoint_name) gives the names that `save_every` writes.
     pub fn load_named(
         folder: impl AsRef<Path>,
         name: &str,

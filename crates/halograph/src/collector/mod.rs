@@ -85,11 +85,6 @@ impl<'a> BatchCollector<'a> {
         &self.shape
     }
 
-    /// The type of the values.
-    pub fn element_type(&self) -> ElementType {
-        self.element
-    }
-
     /// Puts `sample` in the slot that has been free longest, and gives that. `None` says that the
     /// batch is full. A sample's shape may have a first axis of 1 beside the slot's.
     pub fn collect<'s>(&self, sample: impl Into<Sample<'s>>) -> Result<Option<usize>> {

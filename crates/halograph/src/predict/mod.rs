@@ -55,13 +55,19 @@ pub enum Output {
 
 /// Applies a model to every node, and writes the rows in the order of the data's nodes.
 ///
-/// ```no_run
+/// ```
+/// # use halograph::{Device, Network, Settings};
 /// use halograph::{Output, PredictJob};
 ///
-/// let mut job = PredictJob::new("runs/cora-gcn-1", "embeddings.npy");
-/// job.output = Output::Embeddings;
-/// halograph::predict(&job, |event| eprintln!("{event:?}"))?;
-/// # Ok::<(), halograph::Error>(())
+/// # let folder = tempfile::tempdir()?;
+/// # let [model, out] = ["model.safetensors", "rows.npy"].map(|name| folder.path().join(name));
+/// # Network::new(&Settings::default(), 32, 6, &Device::cpu())?.save(&model)?;
+/// let mut job = PredictJob::new(model, &out);
+/// (job.data, job.output) = (Some("demo".into()), Output::Embeddings);
+/// # job.settings.set("device", "cpu")?.set("num_parts", "1")?;
+/// halograph::predict(&job, |_| {})?;
+/// assert!(std::fs::read(out)?.starts_with(b"\x93NUMPY"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<()> {
     let format = Format::choose(&job.out, job.output)?;

@@ -59,12 +59,6 @@ impl FromStr for Mode {
 }
 
 /// The arguments of PyTorch's recurrent layers.
-///
-/// ```
-/// let mut options = halograph::nn::rnn::Options::new(64, 128);
-/// options.num_layers = 2;
-/// options.bidirectional = true;
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
