@@ -8,11 +8,11 @@ use super::{Files, Reading, files, profile};
 use crate::dataset::check_rows;
 use crate::encoding::{Column, FeatureFile};
 use crate::features::{MAX_WIDTH, check_width};
-use crate::ids::NONE;
+use crate::id_index::NONE;
 use crate::import::{Entry, FeatureWriter, json, read_matrix};
 use crate::table::quoted;
 use crate::values::Home;
-use crate::{Encoding, Error, FeatureRows, Features, Result, Room, SparseRows};
+use crate::{Encoding, Error, FeatureRows, Features, Progress, Result, Room, SparseRows};
 
 const INDICES: &str = "a list of feature numbers for each node, as in {\"u17\": [3, 40]}";
 
@@ -229,7 +229,7 @@ impl Reading<'_> {
                     Err(refuse(format!("lists the node {} twice", quoted(self.nodes.ids.id(node)))))
                 }
                 None => {
-                    let _: () = unknown += 1;
+                    unknown += 1;
                     Ok(())
                 }
             }
@@ -260,7 +260,8 @@ pub(super) fn join(parts: &[Part], nodes: usize, home: Home, room: &Room) -> Res
     let mut writer = FeatureWriter::new([nodes, width], filled, home, room)?;
     let step = (room.buffer() as u64 / 16 / (filled / nodes as u64 + 4)).max(1) as usize;
     let mut band = vec![Vec::<Entry>::new(); step.min(nodes)];
-    for first in (0..nodes).step_by(step) {
+    let _step = Progress::step("joining the features", 1);
+    for first in Progress::pass((0..nodes).step_by(step)) {
         let mut start = 0;
         for Part { rows, row_of_node } in parts {
             let wanted = row_of_node

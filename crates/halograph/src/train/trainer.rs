@@ -9,7 +9,7 @@ use super::claim::METRICS;
 use super::folder::RunFolder;
 use super::metric::Outputs;
 use super::resume::State;
-use super::score::{Progress, Scores};
+use super::score::{Scores, Standing};
 use super::{Summary, seed_of_run, split_of_run, staleness};
 use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Sealed;
@@ -34,7 +34,7 @@ pub(super) struct Trainer<'a> {
     pub folder: RunFolder,
     pub report: Report,
     /// Each run that has started.
-    pub runs: Vec<Progress>,
+    pub runs: Vec<Standing>,
     pub tell: &'a mut dyn FnMut(Event),
     /// Whether the caller has asked to stop.
     pub stopped: &'a Cell<bool>,
@@ -93,8 +93,7 @@ impl Trainer<'_> {
                 let [val, test] = [best.val, best.test].map(figure);
                 self.note(&format!("run {run}: Val: {val}, Test: {test}"));
             }
-            if self.engine.ranks().totals([self.stopped.get().into()])? != [0.0] {
-                self.stopped.set(true);
+            if self.is_stopped()? {
                 break;
             }
         }
@@ -120,7 +119,7 @@ impl Trainer<'_> {
             infer(&mut self.engine, self.labels[0].task, self.metric, self.runs[run].epoch)?;
         } else {
             let best = self.evaluate(run, 0, split)?;
-            self.runs.push(Progress { epoch: 0, best });
+            self.runs.push(Standing { epoch: 0, best });
         }
         if self.runs[run].best.val.is_none() {
             let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
@@ -131,14 +130,13 @@ impl Trainer<'_> {
 
     /// Trains until the run is over, or the caller asks to stop.
     fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
-        let (mut last, ranks) = (None, self.engine.ranks().clone());
+        let mut last = None;
         while !self.runs[run].is_over(self.config) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
             self.report.count(epoch);
             (self.tell)(Event::Epoch(epoch));
-            self.stopped.set(ranks.totals([self.stopped.get().into()])? != [0.0]);
-            if self.stopped.get() {
+            if self.is_stopped()? {
                 break;
             }
             let is_last = run + 1 == self.config.runs && self.runs[run].is_over(self.config);
@@ -146,10 +144,10 @@ impl Trainer<'_> {
                 self.folder.save(&self.runs, &self.engine)?;
             }
             // A save reads the other ranks' pending gradients.
-            ranks.wait()?;
+            self.engine.ranks().wait()?;
         }
-        let progress @ Progress { epoch, best } = self.runs[run];
-        if progress.is_out_of_patience(self.config) {
+        let standing @ Standing { epoch, best } = self.runs[run];
+        if standing.is_out_of_patience(self.config) {
             let cause = format!("no better validation score since epoch {}", best.epoch);
             self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
         }
@@ -170,7 +168,7 @@ impl Trainer<'_> {
         let trained = Instant::now();
         let scores = self.evaluate(run, epoch, split)?;
         let best = if scores.beats(&best) { scores } else { best };
-        self.runs[run] = Progress { epoch, best };
+        self.runs[run] = Standing { epoch, best };
         Ok(Epoch {
             run,
             epoch,
@@ -254,6 +252,12 @@ impl Trainer<'_> {
         }
         let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
+    }
+
+    /// Whether the caller of any rank has asked to stop, which then holds for all.
+    fn is_stopped(&self) -> Result<bool> {
+        self.stopped.set(self.engine.ranks().totals([self.stopped.get().into()])? != [0.0]);
+        Ok(self.stopped.get())
     }
 
     /// Whether `save_every` asks for this epoch.

@@ -6,7 +6,8 @@ use super::{Target, labels, required, split};
 use crate::clean::{EdgeList, node_id};
 use crate::dataset::check_nodes;
 use crate::features::{check_finite, check_width};
-use crate::import::arrays::{Store, read_edges};
+use crate::import::arrays::read_edges;
+use crate::import::npz::Store;
 use crate::import::{EdgeWriter, FeatureWriter, Imported, features};
 use crate::table::{Hints, Table, quoted};
 use crate::{Error, FeatureRows, Result};
@@ -78,7 +79,7 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
     let [edge, feat, label, sizes] = &TEXT.map(|name| raw.join(name));
     let mut counts = Vec::new();
     each_row(sizes, |row| {
-        let _: () = counts.push(row[0]);
+        counts.push(row[0]);
         Ok(())
     })?;
     let nodes = node_count(&counts, sizes, target)?;
@@ -93,7 +94,7 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
     })?;
     let mut values = Vec::new();
     each_row(label, |row| {
-        let _: () = values.extend(row.iter().map(|&value| value as f32));
+        values.extend(row.iter().map(|&value| value as f32));
         Ok(())
     })?;
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::{Target, labels, required, split};
 use crate::Result;
 use crate::dataset::check_nodes;
-use crate::import::arrays::{Store, read_edges};
+use crate::import::arrays::read_edges;
+use crate::import::npz::Store;
 use crate::import::{Imported, features};
 
 pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
@@ -26,7 +27,7 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
         }
         splits.resize(count, [const { Vec::new() }; 3]);
         masks.visit(|number, node, value| {
-            let _: () = splits[number][set].extend((value != 0.0).then_some(node as u32));
+            splits[number][set].extend((value != 0.0).then_some(node as u32));
             Ok(())
         })?;
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::scipy::Matrix;
 use super::{Target, labels, split};
-use crate::ids::whole_number;
-use crate::import::arrays::Store;
+use crate::id_index::whole_number;
+use crate::import::npz::Store;
 use crate::import::{Imported, json, read_matrix};
 use crate::table::quoted;
 use crate::{Error, Result};
@@ -48,7 +48,7 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
             .filter(|&node| node < nodes && values.len() == nodes * row.len())
         {
             Some(node) => {
-                let _: () = values[node * row.len()..][..row.len()].copy_from_slice(row);
+                values[node * row.len()..][..row.len()].copy_from_slice(row);
                 Ok(())
             }
             None => {
