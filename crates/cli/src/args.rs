@@ -160,6 +160,12 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
                     words.settings.set(key, value)?;
                 }
                 _ if words.paths.len() < syntax.max_paths => words.paths.push(word.into()),
+                _ if syntax.name == "train" => {
+                    let cause = Value(word).unexpected();
+                    return Err(bad(format!(
+                        "{cause}; two tables are given as edges=FILE nodes=FILE"
+                    )));
+                }
                 _ => return Err(Value(word).unexpected().into()),
             },
             Short(_) => return Err(word.unexpected().into()),

@@ -51,6 +51,8 @@ fn a_bad_command_line_exits_with_2_and_says_why() {
         ("fit demo", "no command `fit`"),
         ("train", "no data"),
         ("train demo demo", "unexpected argument"),
+        ("train a.csv b.csv", "edges=FILE nodes=FILE"),
+        ("train nodes=b.csv", "needs edges=FILE"),
         ("train demo -x", "invalid option"),
         ("train demo --hiden-channels 8", "did you mean `hidden_channels`"),
         ("train demo --epochs", "epochs needs a value"),
@@ -102,6 +104,8 @@ fn bash_completes_commands_flags_and_settings() {
         ("train --res", "--resume"),
         ("train demo hidden_", "hidden_channels= hidden_heads="),
         ("serve max_q", "max_queue="),
+        // Bash makes a word of the sign. After it, only files are offered.
+        ("train nodes = sc", ""),
     ] {
         let mut bash = std::process::Command::new("bash");
         let done = bash

@@ -76,8 +76,12 @@ impl Reading<'_> {
         })?;
 
         if let Count { count: count @ 1.., cell, line } = unknown {
+            let or = match is_trained {
+                true => "give both edges= and nodes= if one of these files is that of training",
+                false => "set id, source or target",
+            };
             let cause = format!(
-                "node {} is not in {} ({count} such edges); add it there, or set id, source or target",
+                "node {} is not in {} ({count} such edges); add it there, or {or}",
                 quoted(&cell),
                 nodes.origin
             );

@@ -169,7 +169,7 @@ impl NodeTable {
                 (_, first) if first == hash => repeated.add(cell, row.line),
                 (line, _) => {
                     let cause = format!(
-                        "{} has other values than at {}; keep one row for each node, or set id= if {column} is not the id",
+                        "{} has other values than at {}; keep one row for each node, set id= if {column} is not the id, or give this file as edges= if its rows are edges",
                         quoted(cell), table.place(line)
                     );
                     return Err(table.error_in(&row, cause));

@@ -235,6 +235,6 @@ fn describe(kind: &Kind) -> String {
         Kind::Category { .. } => "categories".into(),
         Kind::List { .. } => "lists".into(),
         Kind::Vector { .. } => "lists of numbers".into(),
-        Kind::Text { .. } => "free text".into(),
+        Kind::Text { .. } => "free text, which ignore= leaves out".into(),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use halograph_graph::FeatureRows;
+use halograph_graph::{FeatureRows, Progress};
 use halograph_tensor::{
     Block, Device, Disk, Dtype, Home, Place, Pull, Ranks, Sequences, Table, Tape, Var,
 };
@@ -85,8 +85,8 @@ impl Homes {
         let (width, mut values) = (features.width(), Vec::new());
         let mut table = self.table(item, Dtype::F32, width)?;
         let first = self.own().start as usize;
-        for band in bands(self.own().len(), width).map(|band| first + band.start..first + band.end)
-        {
+        for band in Progress::pass(bands(self.own().len(), width)) {
+            let band = first + band.start..first + band.end;
             values.resize(band.len() * width, 0.0);
             features.gather_dense(&original[band.clone()], &mut values)?;
             table.write(band.start, &values)?;

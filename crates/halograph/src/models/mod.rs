@@ -153,7 +153,7 @@ pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
 
 /// The model that `config` names, and the tensors that it needs.
 pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Stages, Layout)> {
-    let (mut layout, encoder) = (Layout::default(), encoder::shape(config, ends)?);
+    let (mut layout, encoder) = (Layout::empty(), encoder::shape(config, ends)?);
     let features = ends.features + encoder.map_or(0, |shape| shape.outputs());
     let spec = Spec { config, ends: Ends { features, ..ends } };
     let model = (kind(&config.model)?.build)(&spec, &mut layout)?;

@@ -56,10 +56,15 @@ struct Entry {
 }
 
 /// The names and shapes of a model's tensors. Layers add theirs when they are made.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Layout(Vec<Entry>);
 
 impl Layout {
+    /// Not public, as a layer works only with the layout that its model was given.
+    pub(crate) fn empty() -> Self {
+        Self(Vec::new())
+    }
+
     pub(crate) fn add(
         &mut self,
         name: String,

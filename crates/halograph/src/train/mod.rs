@@ -264,6 +264,9 @@ fn find_data(config: &Config, tell: &mut dyn FnMut(Event)) -> Result<PathBuf> {
         (_, Some(root), Some(dataset)) => {
             Cluster::current().ranks.in_turn(|| download::locate(root, dataset, tell))
         }
+        _ if config.nodes.is_some() => {
+            Err(Error::bad_input("nodes= needs edges=FILE too: a table with a row for each edge"))
+        }
         _ => Err(Error::bad_input(
             "there is no data to train on; give a data set's folder or file, or `demo`, or edges=FILE, \
              or both dataset=NAME and root=DIR",

@@ -26,6 +26,7 @@ impl Model for Mistaken {
             3 => step.add(1.0, sum, 1.0, x),
             4 => step.aggregate(sum, Aggregator::Max),
             5 => step.kept(0),
+            8 => step.dropout(sum, 1.5),
             _ => Ok(sum),
         }
     }
@@ -49,6 +50,7 @@ fn each_mistake_has_its_own_message() -> Result<()> {
         "entry 0 of a carry of 0",
         "readout gives 2 columns, not 3",
         "two tensors named twice.weight",
+        "dropout of 1.5; it must be from 0 to 1",
     ];
     for (mistake, cause) in (1..).zip(causes) {
         let config = config(&format!("model=mistaken hidden_channels={mistake}"));

@@ -47,7 +47,7 @@ pub(super) struct Index {
 
 impl Index {
     pub fn new(shape: Shape, is_cell: bool) -> Self {
-        let (mut layout, mut size) = (Layout::default(), 0);
+        let (mut layout, mut size) = (Layout::empty(), 0);
         nn::Recurrence::new(&mut layout, shape, |name| {
             if is_cell { in_cell(name) } else { name }.into()
         });

@@ -9,6 +9,11 @@ use crate::{Error, Result};
 impl Step<'_> {
     /// In training, zeroes values with probability `p` and scales the others by 1 / (1 − `p`).
     pub fn dropout(&mut self, x: Rows, p: f32) -> Result<Rows> {
+        if !(0.0..=1.0).contains(&p) {
+            return Err(Error::failure(format!(
+                "the model asks for dropout of {p}; it must be from 0 to 1"
+            )));
+        }
         match self.noise(p) {
             Some(noise) => Ok(Rows(self.tape.dropout(x.0, noise)?)),
             None => Ok(x),
