@@ -136,7 +136,8 @@ impl Terms {
         for (sources, weights) in sources.chunks(64).zip(weights.chunks(64)) {
             let mut bits = 0;
             for (bit, (&source, &weight)) in sources.iter().zip(weights).enumerate() {
-                bits |= u64::from((source < rows) & ((weight != 0.0) | keeps_zeros)) << bit;
+                bits |= u64::from((source < rows) & ((weight != 0.0) | keeps_zeros))
+                    .wrapping_shl(bit as u32);
             }
             self.counted.push((bits, kept));
             kept += bits.count_ones() as usize;
