@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::settings::Precision;
+use crate::{Error, Event, Result};
 
 /// The CPU, or an NVIDIA GPU. Clones are the same device.
 ///
@@ -57,6 +58,18 @@ impl Device {
             Err(halograph_tensor::Error::NoGpu(_)) if !wanted => (Self::cpu(), None),
             Err(cause) => (Self::cpu(), Some(format!("using the CPU, because {cause}"))),
         })
+    }
+
+    /// The same device in that `precision`, or with a warning as it is.
+    pub(crate) fn with_precision(self, precision: Precision, tell: &mut dyn FnMut(Event)) -> Self {
+        let cause = match (precision, self.0.gpu(), halograph_tensor::Device::cpu_in_bf16()) {
+            (Precision::F32, ..) => return self,
+            (_, None, Some(cpu)) => return Self(cpu),
+            (_, None, None) => "this processor lacks AVX-512 BF16",
+            (_, Some(_), _) => "a GPU computes in f32",
+        };
+        tell(Event::Warning(&format!("precision=bf16 has no effect, as {cause}")));
+        self
     }
 
     pub(crate) fn check_name(name: &str) -> Result<()> {

@@ -23,7 +23,13 @@ impl Device {
 
     /// The CPU.
     pub fn cpu() -> Self {
-        Self::new(cpu::Cpu)
+        Self::new(cpu::Cpu::F32)
+    }
+
+    /// The CPU, rounding the factors of matrix products to bf16, if it has instructions for that.
+    /// Sums, and all else, stay in f32.
+    pub fn cpu_in_bf16() -> Option<Self> {
+        cpu::Cpu::in_bf16().map(Self::new)
     }
 
     /// An NVIDIA GPU, not yet checked: see [`Self::self_check`].

@@ -111,8 +111,12 @@ fn the_machine_and_the_printing_may_change() {
     let (results, remarks) = sandbox.ok("train --resume --out run epochs=6");
     assert!(remarks.contains("threads=1 memory=1GiB") && results.lines().count() == 3, "{remarks}");
     assert_same(&sandbox, "run", "whole", &["resume/job"]);
-    let remarks = sandbox.ok("train --resume --out run epochs=7 history_dtype=bf16").1;
-    assert!(remarks.contains("warning: history_dtype has changed"), "{remarks}");
+    for (epochs, name) in [(7, "history_dtype"), (8, "precision")] {
+        let remarks =
+            sandbox.ok(&format!("train --resume --out run epochs={epochs} {name}=bf16")).1;
+        assert!(remarks.contains(&format!("warning: {name} has changed")), "{remarks}");
+        assert_eq!(remarks.matches("has changed").count(), 1, "{remarks}");
+    }
 }
 
 #[test]

@@ -19,6 +19,19 @@ fn the_demo_learns_with_the_default_settings() {
 }
 
 #[test]
+fn bf16_moves_the_loss_a_little_or_says_that_it_cannot() {
+    let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
+    let loss = |setting: &str| {
+        let (results, remarks) = sandbox.ok(&format!("train data epochs=5 {setting} --json"));
+        (number(&json_lines(&results)[4]["loss"]), remarks.contains("precision=bf16 has no effect"))
+    };
+    let ((exact, _), (rounded, is_lacking)) = (loss(""), loss("precision=bf16"));
+    assert_eq!(rounded == exact, is_lacking);
+    assert!((rounded - exact).abs() < 0.01 * exact, "{rounded} against {exact}");
+    assert_eq!(loss("precision=bf16 threads=1").0, rounded);
+}
+
+#[test]
 fn json_has_a_line_for_each_epoch_and_one_at_the_end() {
     let sandbox = Sandbox::with(&Graph::noisy(200, 3.0));
     let mut lines = sandbox.json("train data epochs=3 --out run");

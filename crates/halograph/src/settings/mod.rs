@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::presets::same_name;
 pub(crate) use self::rule::text;
-pub(crate) use self::table::{Config, HistoryPlace, Mode};
+pub(crate) use self::table::{Config, HistoryPlace, Mode, Precision};
 use self::table::{Group, Setting, TABLE};
 use crate::{Error, Result, models};
 

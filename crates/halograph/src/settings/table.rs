@@ -37,6 +37,13 @@ pub(crate) enum HistoryPlace {
     Host,
 }
 
+/// Of the factors of matrix products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Precision {
+    F32,
+    Bf16,
+}
+
 /// A heading in the help, which also decides what a model file keeps and `predict` accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Group {
@@ -284,6 +291,8 @@ settings! {
         threads: Option<usize> = "auto", Or("auto", 1..=1024);
         /// The most resident memory to use; auto is what the machine or container has free.
         memory: Option<u64> = "auto", Or("auto", Size);
+        /// What matrix products round their factors to; bf16 is faster on a CPU with AVX-512 BF16.
+        precision: Precision = "f32", Choice(&[("f32", Precision::F32), ("bf16", Precision::Bf16)]);
         /// How histories are stored; bf16 and int8 take a half and a quarter of the room.
         history_dtype: Dtype = "f32", Choice(&[
             ("f32", Dtype::F32),

@@ -92,8 +92,9 @@ impl<'a> Setup<'a> {
             let cause = "mode=full has one part, which ranks cannot share; set mode=exact, which gives the same results";
             return Err(Error::bad_input(cause));
         }
-        let (Device(device), warning) = Device::open(&cluster.device(&config.device))?;
+        let (device, warning) = Device::open(&cluster.device(&config.device))?;
         warning.iter().for_each(|warning| tell(Event::Warning(warning)));
+        let Device(device) = device.with_precision(config.precision, tell);
         let wish = |name, value: Option<usize>| match config.mode {
             Mode::Full => {
                 Wish { value: Some(1), is_firm: asked.is_some() && purpose == Purpose::Training }

@@ -117,9 +117,14 @@ impl Earlier {
             ))
             .in_file(path));
         }
-        if now.history_dtype != then.history_dtype {
-            let warning = "history_dtype has changed, so the results will not be an unbroken run's";
-            tell(Event::Warning(warning));
+        let roundings = [
+            ("precision", now.precision != then.precision),
+            ("history_dtype", now.history_dtype != then.history_dtype),
+        ];
+        for (name, _) in roundings.into_iter().filter(|&(_, differs)| differs) {
+            let warning =
+                format!("{name} has changed, so the results will not be an unbroken run's");
+            tell(Event::Warning(&warning));
         }
         Ok(now)
     }

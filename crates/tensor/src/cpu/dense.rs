@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::product::{PIECE, Panels, ROWS, Start, Strided, multiply};
+use super::product::{PIECE, Panels, ROWS, Start, multiply};
+use super::words::Words;
 use super::{
     Cpu, for_rows, narrow, paged, row, row_or_only, sum_tiles, tile_rows, timed, vectorized,
 };
@@ -18,13 +19,10 @@ const TILE_ROWS: usize = 42 * ROWS;
 const FEW_ROWS: usize = 48;
 /// The most partial results of a contraction, and the fewest rows in one.
 const SHARES: (usize, usize) = (64, 1024);
-/// The rows that a contraction takes at one time.
+/// The rows of words that a contraction takes at one time.
 const DEPTH: usize = 128;
-
-fn strided(view: View<'_>) -> Strided<'_> {
-    Strided::new(view.host(), view.cols)
-}
-
+/// The rows that are rounded to bf16 at one time, which stay in the first-level cache.
+const PAIRED_ROWS: usize = 2 * ROWS;
 /// Squares of this side are transposed within the cache.
 const SQUARE: usize = 32;
 
@@ -52,11 +50,12 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
 
 /// `aᵀ b`, and the sums of the columns of `a` if it `has_sums`. Shares of so many `rows` are added
 /// in pairs, so that few exist at one time.
-fn contracted([a, b]: [View; 2], rows: usize, has_sums: bool) -> [Vec<f32>; 2] {
+fn contracted(words: Words, [a, b]: [View; 2], rows: usize, has_sums: bool) -> [Vec<f32>; 2] {
     if a.rows > rows {
         let middle = a.rows.div_ceil(rows) / 2 * rows;
-        let half =
-            |of: Range<usize>| contracted([a.slice(of.clone()), b.slice(of)], rows, has_sums);
+        let half = |of: Range<usize>| {
+            contracted(words, [a.slice(of.clone()), b.slice(of)], rows, has_sums)
+        };
         let (mut first, second) = rayon::join(|| half(0..middle), || half(middle..a.rows));
         second.iter().zip(&mut first).for_each(|(values, sums)| add(values, sums));
         return first;
@@ -65,27 +64,29 @@ fn contracted([a, b]: [View; 2], rows: usize, has_sums: bool) -> [Vec<f32>; 2] {
     let [mut out, mut sums] = [a.cols * b.cols, a.cols].map(|size| vec![0.0; size]);
     let strips = out.par_chunks_mut(strip * b.cols).zip(sums.par_chunks_mut(strip));
     strips.enumerate().for_each(|(number, (out, sums))| {
-        contract_strip([a, b], number * strip, out, has_sums.then_some(sums));
+        contract_strip(words, [a, b], number * strip, out, has_sums.then_some(sums));
     });
     [out, sums]
 }
 
 /// Adds the rows of `aᵀ b` from `first_column` to `out`, and those columns of `a` to `sums`.
 fn contract_strip(
+    words: Words,
     [a, b]: [View; 2],
     first_column: usize,
     out: &mut [f32],
     mut sums: Option<&mut [f32]>,
 ) {
-    let (columns, mut room) = (first_column..first_column + out.len() / b.cols, Vec::new());
-    let from =
-        |first: usize| [a, b].map(|view| view.slice(first.min(a.rows)..a.rows.min(first + DEPTH)));
-    for first in (0..a.rows).step_by(DEPTH) {
-        let ([a, b], [next_a, next_b]) = (from(first), from(first + DEPTH).map(View::host));
+    let (columns, depth) = (first_column..first_column + out.len() / b.cols, DEPTH * words.terms());
+    let [of_a, of_b, of_panels] = &mut <[Vec<f32>; 3]>::default();
+    let from = |first| [a, b].map(|view| some_rows(view, first, depth));
+    for first in (0..a.rows).step_by(depth) {
+        let ([a, b], [next_a, next_b]) = (from(first), from(first + depth).map(View::host));
         paged::touched(4 * (a.len() + b.len()));
         let upcoming = [if columns.len() == a.cols { next_a } else { &[] }, next_b];
-        let left = strided(a).transposed().rows(columns.clone());
-        multiply(left, Panels::of(strided(b), &mut room), Start::OUTPUT, out, Some(upcoming));
+        let left = words.down_columns(a, of_a).transposed().rows(columns.clone());
+        let right = Panels::of(words.down_columns(b, of_b), of_panels);
+        multiply(words, left, right, Start::OUTPUT, out, Some(upcoming));
         let Some(sums) = &mut sums else { continue };
         vectorized(
             #[inline(always)]
@@ -105,6 +106,32 @@ fn add(values: &[f32], sums: &mut [f32]) {
     }
 }
 
+/// `out = start + x w`, on this thread.
+fn multiply_tile(
+    words: Words,
+    x: View,
+    w: Panels,
+    start: Start,
+    mut out: &mut [f32],
+    room: &mut Vec<f32>,
+) {
+    if let Words::Floats = words {
+        return multiply(words, x.into(), w, start, out, None);
+    }
+    let cols = out.len() / x.rows;
+    for first in (0..x.rows).step_by(PAIRED_ROWS) {
+        let [x, next] = [first, first + PAIRED_ROWS].map(|first| some_rows(x, first, PAIRED_ROWS));
+        let sums = out.split_off_mut(..x.rows * cols).expect("it has a row for each of x");
+        let upcoming = [next.host(), &out[..next.rows * cols]];
+        multiply(words, words.along_rows(x, room), w, start, sums, Some(upcoming));
+    }
+}
+
+/// Up to `count` of them, from `first` on.
+fn some_rows(x: View, first: usize, count: usize) -> View {
+    x.slice(first.min(x.rows)..x.rows.min(first + count))
+}
+
 impl DenseKernels for Cpu {
     fn multiply(
         &self,
@@ -116,6 +143,7 @@ impl DenseKernels for Cpu {
         out: ViewMut,
     ) -> Result<()> {
         let (cols, bias, mut room) = (out.cols(), bias.map(View::host), Vec::new());
+        let (words, [of_x, of_w]) = (self.words, &mut <[Vec<f32>; 2]>::default());
         if transposed && !adds && (1..=FEW_ROWS.min(cols / 2)).contains(&x.rows) {
             let mut flipped = vec![0.0; cols * x.rows];
             flipped
@@ -123,8 +151,9 @@ impl DenseKernels for Cpu {
                 .zip(bias.unwrap_or_default())
                 .for_each(|(row, &bias)| row.fill(bias));
             multiply(
-                strided(w),
-                Panels::of(strided(x).transposed(), &mut room),
+                words,
+                words.along_rows(w, of_w),
+                Panels::of(words.along_rows(x, of_x).transposed(), &mut room),
                 Start::OUTPUT,
                 &mut flipped,
                 None,
@@ -133,22 +162,28 @@ impl DenseKernels for Cpu {
             return Ok(());
         }
         let w = Panels::copied(
-            if transposed { strided(w).transposed() } else { strided(w) },
+            if transposed {
+                words.along_rows(w, of_w).transposed()
+            } else {
+                words.down_columns(w, of_w)
+            },
             &mut room,
         );
         let _timed = timed(cols, 2 * x.len() * cols);
-        out.host().par_chunks_mut(TILE_ROWS * cols).enumerate().for_each(|(tile, out)| {
+        let tiles = out.host().par_chunks_mut(TILE_ROWS * cols).enumerate();
+        tiles.for_each_init(Vec::new, |room, (tile, out)| {
             let x = x.slice(tile * TILE_ROWS..tile * TILE_ROWS + out.len() / cols);
             paged::touched(4 * (x.len() + out.len()));
-            multiply(strided(x), w, Start { bias, adds }, out, None);
+            multiply_tile(words, x, w, Start { bias, adds }, out, room);
         });
         Ok(())
     }
 
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
         multiply(
-            strided(x),
-            Panels::of(strided(w), &mut Vec::new()),
+            Words::Floats,
+            x.into(),
+            Panels::of(w.into(), &mut Vec::new()),
             Start { bias: None, adds },
             out.host(),
             Some([&[]; 2]),
@@ -160,7 +195,7 @@ impl DenseKernels for Cpu {
         let _timed = timed(a.cols, 2 * a.len() * b.cols);
         // A share covers at least as many rows as it has, so all shares are no larger than `b`.
         let rows = a.rows.div_ceil(SHARES.0).max(SHARES.1).max(a.cols);
-        let [product, of_columns] = contracted([a, b], rows, sums.is_some());
+        let [product, of_columns] = contracted(self.words, [a, b], rows, sums.is_some());
         out.host().copy_from_slice(&product);
         sums.into_iter().for_each(|sums| sums.host().copy_from_slice(&of_columns));
         Ok(())

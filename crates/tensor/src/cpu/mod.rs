@@ -14,15 +14,28 @@ mod product;
 mod profile;
 mod rows;
 mod sparse;
+mod words;
 
 use rayon::prelude::*;
 
 use self::profile::timed;
+use self::words::{Bf16Unit, Words};
 use crate::GpuInfo;
 use crate::backend::Backend;
 use crate::matrix::View;
 
-pub(crate) struct Cpu;
+pub(crate) struct Cpu {
+    /// Of the factors of matrix products.
+    words: Words,
+}
+
+impl Cpu {
+    pub const F32: Self = Self { words: Words::Floats };
+
+    pub fn in_bf16() -> Option<Self> {
+        Bf16Unit::find().map(|unit| Self { words: Words::Pairs(unit) })
+    }
+}
 
 impl Backend for Cpu {
     fn gpu(&self) -> Option<&GpuInfo> {

@@ -10,6 +10,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::prefetch;
+use super::words::Words;
+use crate::matrix::View;
 
 /// The rows whose sums are in registers at one time.
 pub(super) const ROWS: usize = 6;
@@ -28,6 +30,12 @@ pub(super) struct Strided<'a> {
     values: &'a [f32],
     shape: [usize; 2],
     strides: [usize; 2],
+}
+
+impl<'a> From<View<'a>> for Strided<'a> {
+    fn from(view: View<'a>) -> Self {
+        Self::new(view.host(), view.cols)
+    }
 }
 
 impl<'a> Strided<'a> {
@@ -80,11 +88,8 @@ impl<'a> Panels<'a> {
     pub fn copied(matrix: Strided, room: &'a mut Vec<f32>) -> Self {
         let Strided { values, shape: shape @ [depth, cols], strides: [down, across] } = matrix;
         let width = Arch::new().dispatch(Width);
-        room.clear();
-        room.resize(LINE + depth * cols.next_multiple_of(width), 0.0);
-        let start = room.as_ptr().align_offset(4 * LINE);
-        for (first, panel) in (0..cols).step_by(width).zip(room[start..].chunks_mut(depth * width))
-        {
+        let panels = aligned(room, depth * cols.next_multiple_of(width));
+        for (first, panel) in (0..cols).step_by(width).zip(panels.chunks_mut(depth * width)) {
             let count = width.min(cols - first);
             for (k, to) in panel.chunks_exact_mut(width).enumerate() {
                 let from = &values[k * down + first * across..];
@@ -92,10 +97,18 @@ impl<'a> Panels<'a> {
                     1 => to[..count].copy_from_slice(&from[..count]),
                     _ => (0..count).for_each(|j| to[j] = from[j * across]),
                 }
+                to[count..].fill(0.0);
             }
         }
-        Self { values: &room[start..], shape, strides: [width, depth] }
+        Self { values: panels, shape, strides: [width, depth] }
     }
+}
+
+/// So many values of `room`, from the start of a line of the cache.
+pub(super) fn aligned(room: &mut Vec<f32>, count: usize) -> &mut [f32] {
+    room.resize(room.len().max(LINE + count), 0.0);
+    let start = room.as_ptr().align_offset(4 * LINE);
+    &mut room[start..][..count]
 }
 
 /// Of a panel.
@@ -125,6 +138,7 @@ impl Start<'_> {
 /// `out = start + left right`, on this thread. It brings what is `upcoming` into the cache meanwhile,
 /// or without that its own next rows.
 pub(super) fn multiply(
+    words: Words,
     left: Strided,
     right: Panels,
     start: Start,
@@ -134,12 +148,15 @@ pub(super) fn multiply(
     let ([rows, inner], [depth, cols]) = (left.shape, right.shape);
     assert!(inner == depth && depth > 0 && out.len() == rows * cols, "the shapes do not fit");
     assert!(start.bias.is_none_or(|bias| bias.len() == cols), "the bias does not fit");
-    if rows > 0 {
-        Arch::new().dispatch(Product { left, right, start, out, upcoming });
+    let product = Product { left, right, start, out, upcoming };
+    match words {
+        _ if rows == 0 => {}
+        Words::Floats => Arch::new().dispatch(product),
+        Words::Pairs(unit) => unit.run(product),
     }
 }
 
-struct Product<'a> {
+pub(super) struct Product<'a> {
     left: Strided<'a>,
     right: Panels<'a>,
     start: Start<'a>,
@@ -152,6 +169,22 @@ impl WithSimd for Product<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        self.run(
+            simd,
+            #[inline(always)]
+            |left, right, sum| simd.mul_add_e_f32s(left, right, sum),
+        );
+    }
+}
+
+/// `left · right + sum` in each lane.
+pub(super) trait MulAdd<S: Simd>: Fn(S::f32s, S::f32s, S::f32s) -> S::f32s + Copy {}
+
+impl<S: Simd, F: Fn(S::f32s, S::f32s, S::f32s) -> S::f32s + Copy> MulAdd<S> for F {}
+
+impl Product<'_> {
+    #[inline(always)]
+    pub fn run<S: Simd>(self, simd: S, mul_add: impl MulAdd<S>) {
         let Self { left, right, start, out, upcoming } = self;
         let ([rows, depth], [down, across], cols) = (left.shape, left.strides, right.shape[1]);
         let width = Width.with_simd(simd);
@@ -199,10 +232,10 @@ impl WithSimd for Product<'_> {
                             stride: cols,
                         };
                         match tile.shape[1].div_ceil(S::F32_LANES) {
-                            1 => tile.run::<S, 1>(simd),
-                            3 if vectors::<S>() > 2 => tile.run::<S, 3>(simd),
-                            4 if vectors::<S>() > 2 => tile.run::<S, 4>(simd),
-                            _ => tile.run::<S, 2>(simd),
+                            1 => tile.run::<S, 1>(simd, mul_add),
+                            3 if vectors::<S>() > 2 => tile.run::<S, 3>(simd, mul_add),
+                            4 if vectors::<S>() > 2 => tile.run::<S, 4>(simd, mul_add),
+                            _ => tile.run::<S, 2>(simd, mul_add),
                         }
                     }
                 }
@@ -230,7 +263,7 @@ struct Tile<'a> {
 impl Tile<'_> {
     /// Its columns fit in `N` vectors.
     #[inline(always)]
-    fn run<S: Simd, const N: usize>(self, simd: S) {
+    fn run<S: Simd, const N: usize>(self, simd: S, mul_add: impl MulAdd<S>) {
         let Self {
             sources,
             across,
@@ -275,7 +308,7 @@ impl Tile<'_> {
                     // SAFETY: by the same assertion.
                     let left = simd.splat_f32s(unsafe { *source.get_unchecked(k * across) });
                     for (sum, right) in sums.iter_mut().zip(right) {
-                        *sum = simd.mul_add_e_f32s(left, right, *sum);
+                        *sum = mul_add(left, right, *sum);
                     }
                 }
             }
