@@ -37,7 +37,7 @@ pub use gradients::accumulate;
 pub use matrix::Matrix;
 pub use nodes::NodeList;
 pub use ops::{
-    Block, EntryLoss, Factors, Lengths, Moments, NO_CLASS, Norm, Onto, Over, Sequences, Spread,
+    Block, EntryLoss, Factors, Lengths, Moments, NO_CLASS, Norm, Onto, Over, Sequences, Summation,
     Take,
 };
 pub use random::{Dropout, Key};

@@ -63,6 +63,12 @@ impl NodeList {
         self.ascends
     }
 
+    /// Whether the own nodes are among the `first` own nodes of `other`, in the same order.
+    pub(crate) fn follows(&self, other: &Self, first: usize) -> bool {
+        let mut theirs = other.runs.iter().cloned().flatten().take(first);
+        self.runs.iter().cloned().flatten().all(|id| theirs.any(|other| other == id))
+    }
+
     /// The number of own and halo nodes.
     pub fn count(&self) -> usize {
         self.ids.rows()

@@ -1,5 +1,6 @@
 //! The values that ops take and give: one row for each node of a batch.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::backend::{EntryMask, Mask, Scaling, SparseProduct};
@@ -56,11 +57,7 @@ impl Noise {
         Ok(())
     }
 
-    pub(crate) fn on_rows<'a>(
-        &'a self,
-        nodes: &'a NodeList,
-        rows: std::ops::Range<usize>,
-    ) -> Mask<'a> {
+    pub(crate) fn on_rows<'a>(&'a self, nodes: &'a NodeList, rows: Range<usize>) -> Mask<'a> {
         Mask {
             dropout: self.dropout,
             nodes: nodes.ids().slice(rows),
@@ -139,6 +136,12 @@ impl Var {
         }
     }
 
+    /// The table and these rows in it, if they lie side by side there, as own rows do in inference.
+    pub(crate) fn run_in_table(&self) -> Option<(Arc<Matrix>, Range<usize>)> {
+        let (table, (_, ids)) = self.table().zip(self.nodes.in_graph().runs().next())?;
+        (ids.len() == self.rows).then(|| (table.clone(), ids))
+    }
+
     /// The own rows alone, without a copy.
     pub fn own(mut self) -> Self {
         self.rows = self.rows.min(self.nodes.own());
@@ -198,7 +201,7 @@ impl Var {
     /// The rows in a new matrix, after `noise`.
     pub(crate) fn copied(&self, noise: Option<&Noise>) -> Result<Matrix> {
         let mut out = Matrix::scratch(self.device(), self.rows, self.cols)?;
-        let mut gather = |from: &Matrix, by_id: bool, rows: std::ops::Range<usize>| {
+        let mut gather = |from: &Matrix, by_id: bool, rows: Range<usize>| {
             let ids = by_id.then(|| self.nodes.in_graph().ids().slice(rows.clone()));
             let mask = noise.map(|noise| noise.on_rows(&self.nodes, rows.clone()));
             let out = out.view_mut().slice(rows);

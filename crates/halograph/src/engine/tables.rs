@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use halograph_graph::{FeatureRows, Progress};
 use halograph_tensor::{
-    Block, Device, Disk, Dtype, Home, Place, Pull, Ranks, Sequences, Table, Tape, Var,
+    Block, Device, Disk, Dtype, Home, Place, Pull, Ranks, Sequences, Summation, Table, Tape, Var,
 };
 
 use super::Sketch;
@@ -149,7 +149,7 @@ impl Tables {
             let subgraph = batch?.subgraph;
             let rows = features.deliver(features.pull(&subgraph.nodes)?, None)?;
             let block = Block::new(&subgraph.adjacency, &subgraph.nodes);
-            table.push(&Tape::new(false).aggregate(&block, rows, None)?)?;
+            table.push(&Tape::new(false).aggregate(&block, rows, Summation::PLAIN)?)?;
         }
         self.aggregated = Some(table);
         Ok(())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     Adam, Block, Cell, Csr, Device, Dropout, Dtype, Error, Factors, Home, Key, Matrix, NodeList,
-    Noise, Norm, Onto, Over, Parameter, Place, Result, Sequences, Shape, Sparse, Spread, Table,
+    Noise, Norm, Onto, Over, Parameter, Place, Result, Sequences, Shape, Sparse, Summation, Table,
     Take, Tape, Var,
 };
 
@@ -76,8 +76,8 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0))?;
     let x = tape.linear(x, &parameters[0], None)?;
     let (onto, degrees) = (Some(Onto::Rows(0.3, x.clone().own())), block.degrees()?);
-    let how = Spread { onto, gain: 0.7, factors: Some((Factors::Mean, &degrees)) };
-    let z = tape.spread(&block, x.clone(), how)?;
+    let how = Summation { onto, gain: 0.7, factors: Some((Factors::Mean, &degrees)) };
+    let z = tape.aggregate(&block, x.clone(), how)?;
     let mut results = vec![("aggregation", z.to_vec()?)];
     let (weight, bias) = (parameters[1].clone(), parameters[2].clone());
     let norm = Norm { weight, bias, moments: z.moments()?, over: Over::TheseRows };

@@ -126,12 +126,12 @@ impl Matrix {
 
     /// The rows `ids`, with zeros for an id past the end.
     pub fn gathered(&self, ids: &[u32]) -> Result<Self> {
-        Self::rows_of(self.view(), &Matrix::new(&self.device, ids, 1)?)
+        Self::rows_of(&self.device, self.view(), Matrix::new(&self.device, ids, 1)?.view())
     }
 
-    pub(crate) fn rows_of(from: View, ids: &Matrix<u32>) -> Result<Self> {
-        let mut out = Self::scratch(&ids.device, ids.rows, from.cols)?;
-        ids.device.backend.gather(Lane::Compute, from, Some(ids.view()), None, out.view_mut())?;
+    pub(crate) fn rows_of(device: &Device, from: View, ids: View<u32>) -> Result<Self> {
+        let mut out = Self::scratch(device, ids.rows, from.cols)?;
+        device.backend.gather(Lane::Compute, from, Some(ids), None, out.view_mut())?;
         Ok(out)
     }
 

@@ -6,7 +6,7 @@ use crate::tape::Slot;
 use crate::{Block, Factors, Lane, Matrix, NodeList, Parameter, Result, Tape, Var};
 
 /// What turns `block · x` into `onto + gain · factors · block · x`, in the same pass.
-pub struct Spread<'a> {
+pub struct Summation<'a> {
     #[allow(missing_docs)]
     pub onto: Option<Onto<'a>>,
     #[allow(missing_docs)]
@@ -23,21 +23,16 @@ pub enum Onto<'a> {
     Rows(f32, Var),
 }
 
-impl Spread<'_> {
+impl Summation<'_> {
     /// The sum as it is.
     pub const PLAIN: Self = Self { onto: None, gain: 1.0, factors: None };
 }
 
 impl Tape {
-    /// `block · x + bias`: from rows for the sources to rows for the targets.
-    pub fn aggregate(&mut self, block: &Block, x: Var, bias: Option<&Parameter>) -> Result<Var> {
-        self.spread(block, x, Spread { onto: bias.map(Onto::Bias), ..Spread::PLAIN })
-    }
-
-    /// As [`Self::aggregate`], in general.
-    pub fn spread(&mut self, block: &Block, x: Var, how: Spread) -> Result<Var> {
+    /// `block · x`: from rows for the sources to rows for the targets.
+    pub fn aggregate(&mut self, block: &Block, x: Var, how: Summation) -> Result<Var> {
         block.check(&x)?;
-        let (Spread { onto, gain, factors }, shape) = (how, (block.targets.own(), x.cols));
+        let (Summation { onto, gain, factors }, shape) = (how, (block.targets.own(), x.cols));
         let factors = factors.map(|(factors, degrees)| factors.of(degrees, shape.0)).transpose()?;
         let (start, bias, onto): (_, _, Option<(f32, Slot)>) = match onto {
             None => (None, None, None),
@@ -102,25 +97,22 @@ impl Tape {
         if x.is_sparse() || x.table().is_some() && x.slot.is_none() {
             return Ok(Var { nodes: targets.clone(), rows: targets.own(), ..x });
         }
-        let out = moved(&*x.matrix()?, &x.nodes, targets, targets.own())?;
+        let fits = x.slot.is_none_or(|slot| targets.follows(&x.nodes, slot.rows));
+        ensure!(fits, "select", "a gradient needs targets among the own nodes, in their order");
+        // Positions are moved as if they were floats, which keeps their bits.
+        let (device, own) = (x.device(), targets.ids().head(targets.own()));
+        let places = Matrix::rows_of(device, x.nodes.positions()?.cast(), own)?;
+        let out = Matrix::rows_of(device, x.matrix()?.view(), places.view().cast())?;
 
-        let (slot, needed, nodes, selected) = (x.slot, x.needed(), x.nodes, targets.clone());
-        let rows = slot.map_or(0, |_| out.rows());
+        let (slot, rows) = (x.slot, x.slot.map_or(0, |_| out.rows()));
         Ok(self.record(out, targets, rows, move |grad, gradients| {
-            gradients.add(slot, moved(&grad, &selected, &nodes, needed)?)
+            let device = grad.device();
+            gradients.add_with(slot, (device, grad.cols()), |mut dx, adds| {
+                if !adds {
+                    device.backend.fill(0, dx.reborrow().cast())?;
+                }
+                device.backend.scatter_add(Lane::Compute, grad.view(), places.view().cast(), dx)
+            })
         }))
     }
-}
-
-/// From rows for the first nodes of `from` to rows for the first `rows` nodes of `to`; zeros where
-/// there is none.
-fn moved(x: &Matrix, from: &NodeList, to: &NodeList, rows: usize) -> Result<Matrix> {
-    let (device, backend) = (x.device(), &x.device().backend);
-    // Positions are moved as if they were floats, which keeps their bits.
-    let mut ids = Matrix::<u32>::scratch(device, rows, 1)?;
-    let (positions, wanted) = (from.positions()?.cast(), to.ids().head(rows));
-    backend.gather(Lane::Compute, positions, Some(wanted), None, ids.view_mut().cast())?;
-    let mut out = Matrix::scratch(device, rows, x.cols())?;
-    backend.gather(Lane::Compute, x.view(), Some(ids.view()), None, out.view_mut())?;
-    Ok(out)
 }

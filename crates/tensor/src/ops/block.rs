@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::backend::{EntryMask, Scaling, SparseProduct};
 use crate::error::ensure;
 use crate::matrix::View;
-use crate::{Csr, Device, Dropout, Lane, Matrix, NodeList, Noise, Result, Sparse, Var};
+use crate::{Csr, Device, Dropout, Matrix, NodeList, Noise, Result, Sparse, Var};
 
 /// The rows `targets` and the columns `sources` of a graph's adjacency.
 ///
@@ -35,11 +35,8 @@ impl Block {
         self.check_graph()?;
         let device = self.sources.device();
         if self.dropout.is_none() {
-            let (ids, mut out) =
-                (self.targets.ids(), Matrix::scratch(device, self.targets.own(), 1)?);
-            let (all, ids) = (self.adjacency.degrees(device)?.view(), ids.head(out.rows()));
-            device.backend.gather(Lane::Compute, all, Some(ids), None, out.view_mut())?;
-            return Ok(out);
+            let ids = self.targets.ids().head(self.targets.own());
+            return Matrix::rows_of(device, self.adjacency.degrees(device)?.view(), ids);
         }
         let ones = Matrix::ones(device, self.sources.count(), 1)?;
         self.forward(ones.view())?.unweighted().run(device)

@@ -95,17 +95,20 @@ impl Tape {
         bias: Option<&Parameter>,
         source: impl FnOnce(Matrix) -> Result<Option<(usize, Matrix)>> + 'static,
     ) -> Result<Var> {
-        let (input, rows, slot, adds) = (x.matrix()?, x.rows, x.slot, sum.is_some());
+        // Features are cheaper to fetch again on the way back than to keep.
+        let x = if x.table().is_some() && x.slot.is_none() { x } else { x.fetched()? };
+        let (input, span) = match x.run_in_table().filter(|_| !self.is_recording()) {
+            Some(in_place) => in_place,
+            None => (x.matrix()?, 0..x.rows),
+        };
+        let (rows, slot, adds) = (x.rows, x.slot, sum.is_some());
         let of_sum = sum.as_ref().and_then(|sum| sum.slot);
         let fresh = || Matrix::scratch(x.device(), rows, weight.rows());
         let mut out = sum.map_or_else(fresh, Var::into_matrix)?;
         let (w, b) = (weight.view(), bias.map(|bias| bias.value.view()));
-        x.device().backend.multiply(input.view().head(rows), w, true, b, adds, out.view_mut())?;
+        x.device().backend.multiply(input.view().slice(span), w, true, b, adds, out.view_mut())?;
 
-        // A halo's features are many rows, and cheaper to fetch again than to keep.
-        let is_large = x.table().is_some() && slot.is_none() && rows > x.nodes.own();
         let (nodes, bias) = (x.nodes.clone(), bias.map(|bias| bias.index));
-        let x = if is_large { x } else { Var { data: Data::Dense(input), ..x } };
         Ok(self.record(out, &nodes, rows, move |grad, gradients| {
             let (device, w, input) = (grad.device(), weight.view(), x.matrix()?);
             let mut dw = Matrix::scratch(device, w.rows, w.cols)?;

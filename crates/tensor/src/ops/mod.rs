@@ -12,7 +12,7 @@ mod loss;
 mod recurrent;
 mod relu;
 
-pub use aggregate::{Onto, Spread};
+pub use aggregate::{Onto, Summation};
 pub use block::Block;
 pub use combine::Factors;
 pub use loss::{EntryLoss, NO_CLASS};

@@ -95,7 +95,7 @@ impl Schedule {
     pub(crate) fn arranged_from(&self, given: View) -> Result<Matrix> {
         let (needed, found) = (self.given_rows, given.rows);
         ensure!(needed == found, "rnn", "expected {needed} rows of steps, got {found}");
-        Matrix::rows_of(given, &self.places.1)
+        Matrix::rows_of(self.places.1.device(), given, self.places.1.view())
     }
 
     /// Our rows in the caller's order, with zeros as padding.
@@ -106,7 +106,7 @@ impl Schedule {
 
     /// From a row for each of the caller's sequences to one for each of ours.
     pub(super) fn sorted(&self, states: View) -> Result<Matrix> {
-        Matrix::rows_of(states, &self.order[0])
+        Matrix::rows_of(self.order[0].device(), states, self.order[0].view())
     }
 
     pub(super) fn unsort(&self, states: View, out: ViewMut) -> Result<()> {

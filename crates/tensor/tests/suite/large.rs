@@ -21,34 +21,58 @@ fn rows(device: &Device, values: &[f32], cols: usize) -> Result<Var> {
     Var::new(matrix(device, values, cols), &nodes)
 }
 
-#[test]
-fn a_linear_layer_is_right_across_tiles() -> Result<()> {
-    for (n, inputs, outputs) in [(2600, 37, 20), (1100, 3, 1030)] {
-        let (x, w, b) = (random(0, n * inputs), random(1, outputs * inputs), random(2, outputs));
-        let up = random(3, n * outputs);
-        let out = by_hand(n, outputs, inputs + 1, |i, o, k| {
-            if k == inputs { b[o] } else { x[i * inputs + k] * w[o * inputs + k] }
-        });
-        let expected = [
-            by_hand(n, inputs, outputs, |i, k, o| up[i * outputs + o] * w[o * inputs + k]),
-            by_hand(outputs, inputs, n, |o, k, i| up[i * outputs + o] * x[i * inputs + k]),
-            by_hand(1, outputs, n, |_, o, i| up[i * outputs + o]),
-        ];
-        for device in devices() {
-            let mut tape = Tape::new(true);
-            let x = tape.watch(rows(&device, &x, inputs)?, 0);
-            let weight = Parameter { index: 1, value: matrix(&device, &w, inputs) };
-            let bias = Parameter { index: 2, value: matrix(&device, &b, outputs) };
-            let ours = tape.linear(x, &weight, Some(&bias))?;
-            assert_close(&ours.to_vec()?, &out, 1e-5, "the output");
-            let gradients = tape.backward(ours, Matrix::new(&device, &up, outputs)?)?;
-            for (i, expected) in expected.iter().enumerate() {
-                let ours = gradients[i].as_ref().unwrap().to_vec()?;
-                assert_close(&ours, expected, 1e-5, &format!("gradient {i} on {device}"));
-            }
+/// Checks a linear layer and its gradients, whose products see each factor `rounded`.
+fn check_linear(
+    devices: &[Device],
+    (n, inputs, outputs): (usize, usize, usize),
+    rounded: fn(f32) -> f32,
+) -> Result<()> {
+    let (x, w, b) = (random(0, n * inputs), random(1, outputs * inputs), random(2, outputs));
+    let (up, times) = (random(3, n * outputs), |a: f32, b: f32| rounded(a) * rounded(b));
+    let out = by_hand(n, outputs, inputs + 1, |i, o, k| {
+        if k == inputs { b[o] } else { times(x[i * inputs + k], w[o * inputs + k]) }
+    });
+    let expected = [
+        by_hand(n, inputs, outputs, |i, k, o| times(up[i * outputs + o], w[o * inputs + k])),
+        by_hand(outputs, inputs, n, |o, k, i| times(up[i * outputs + o], x[i * inputs + k])),
+        by_hand(1, outputs, n, |_, o, i| up[i * outputs + o]),
+    ];
+    for device in devices {
+        let mut tape = Tape::new(true);
+        let x = tape.watch(rows(device, &x, inputs)?, 0);
+        let weight = Parameter { index: 1, value: matrix(device, &w, inputs) };
+        let bias = Parameter { index: 2, value: matrix(device, &b, outputs) };
+        let ours = tape.linear(x, &weight, Some(&bias))?;
+        assert_close(&ours.to_vec()?, &out, 1e-5, "the output");
+        let gradients = tape.backward(ours, Matrix::new(device, &up, outputs)?)?;
+        for (i, expected) in expected.iter().enumerate() {
+            let ours = gradients[i].as_ref().unwrap().to_vec()?;
+            assert_close(&ours, expected, 1e-5, &format!("gradient {i} on {device}"));
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_linear_layer_is_right_across_tiles() -> Result<()> {
+    let shapes = [(2600, 37, 20), (1100, 3, 1030)];
+    shapes.into_iter().try_for_each(|shape| check_linear(&devices(), shape, |value| value))
+}
+
+#[test]
+fn bf16_rounds_both_factors_and_sums_in_f32() -> Result<()> {
+    let Some(device) = Device::cpu_in_bf16() else {
+        eprintln!("skipped: this processor lacks AVX-512 BF16");
+        return Ok(());
+    };
+    // To eight significant bits, with ties to even.
+    let rounded = |value: f32| {
+        let step = f32::from_bits(value.to_bits() & 0x7f80_0000).max(1e-30) / 128.0;
+        (value / step).round_ties_even() * step
+    };
+    let shapes = [(2601, 37, 20), (301, 3, 1031), (515, 64, 48), (7, 601, 33), (1, 1, 1)];
+    let devices = [device];
+    shapes.into_iter().try_for_each(|shape| check_linear(&devices, shape, rounded))
 }
 
 #[test]
@@ -62,7 +86,7 @@ fn aggregation_is_right_where_long_and_short_rows_share_a_block() -> Result<()> 
         let block = Block::new(&sparse(&device, &a, n), &nodes);
         let x = Var::new(matrix(&device, &x, cols), &block.sources)?;
         assert_close(
-            &Tape::new(false).aggregate(&block, x, None)?.to_vec()?,
+            &Tape::new(false).aggregate(&block, x, Summation::PLAIN)?.to_vec()?,
             &expected,
             1e-5,
             "A x",
@@ -97,10 +121,10 @@ fn a_mean_is_added_onto_rows_where_a_tile_has_many_entries_outside_the_batch() -
     for device in devices() {
         let [out, grad] = with_gradient(&device, (&a, own), cols, |tape, block, x| {
             let (onto, degrees) = (Some(Onto::Rows(-0.5, x.clone().own())), block.degrees()?);
-            tape.spread(
+            tape.aggregate(
                 block,
                 x,
-                Spread { onto, gain: 0.75, factors: Some((Factors::Mean, &degrees)) },
+                Summation { onto, gain: 0.75, factors: Some((Factors::Mean, &degrees)) },
             )
         })?;
         assert_close(

@@ -160,17 +160,27 @@ fn halo_rows_count_in_the_gradient_of_a_weight_and_get_none_themselves() {
 fn aggregation_reads_computed_rows_a_table_or_sparse_rows() {
     check("aggregate", |c| {
         let (x, bias) = (c.input(NODES)?, c.parameter(1, c.width));
-        c.tape.aggregate(&c.block, x, Some(&bias))
+        c.tape.aggregate(
+            &c.block,
+            x,
+            Summation { onto: Some(Onto::Bias(&bias)), ..Summation::PLAIN },
+        )
     });
     for place in [Place::Device, Place::Host] {
         check("aggregate_table", |c| {
             let table = Matrix::stored(&c.device, place, &random(62, NODES * c.width), c.width)?;
             let (x, bias) =
                 (Var::in_table(&table.into(), &c.block.sources)?, c.parameter(1, c.width));
-            c.tape.aggregate(&c.block, x, Some(&bias))
+            c.tape.aggregate(
+                &c.block,
+                x,
+                Summation { onto: Some(Onto::Bias(&bias)), ..Summation::PLAIN },
+            )
         });
     }
-    check("aggregate_sparse", |c| c.features().and_then(|x| c.tape.aggregate(&c.block, x, None)));
+    check("aggregate_sparse", |c| {
+        c.features().and_then(|x| c.tape.aggregate(&c.block, x, Summation::PLAIN))
+    });
 }
 
 #[test]
@@ -178,7 +188,7 @@ fn a_block_can_be_narrowed_to_some_own_nodes() {
     check("aggregate_targets", |c| {
         let (x, block) =
             (c.joined(Place::Host)?, Block { targets: c.targets(), ..c.block.clone() });
-        c.tape.aggregate(&block, x, None)
+        c.tape.aggregate(&block, x, Summation::PLAIN)
     });
     check("select", |c| {
         let (x, targets) = (c.input(OWN)?, c.targets());
@@ -211,7 +221,7 @@ fn a_mean_counts_the_edges_that_dropout_leaves() {
     check("mean", |c| {
         let (x, block) =
             (c.joined(Place::Device)?, Block { dropout: Some(c.noise()?), ..c.block.clone() });
-        let sum = c.tape.aggregate(&block, x, None)?;
+        let sum = c.tape.aggregate(&block, x, Summation::PLAIN)?;
         c.tape.scale_rows(sum, &block.degrees()?, Factors::Mean)
     });
 }
@@ -250,7 +260,7 @@ fn relu_with_a_skip_sums_both_paths_of_the_gradient() {
     check("relu", |c| c.input(OWN).and_then(|z| c.tape.relu(z, None, None)));
     check("relu_skip", |c| {
         let x = c.input(NODES)?;
-        let z = c.tape.aggregate(&c.block, x.clone(), None)?;
+        let z = c.tape.aggregate(&c.block, x.clone(), Summation::PLAIN)?;
         c.tape.relu(z, None, Some(x.own()))
     });
 }
@@ -300,12 +310,17 @@ fn a_row_that_is_not_finite_has_no_class_even_after_relu() -> Result<()> {
 fn a_wrong_shape_names_the_op_and_what_it_got() -> Result<()> {
     let mut c = Case::new(&Device::cpu(), 7, true);
     let (own, narrow, weight) = (c.input(OWN)?, c.shaped(OWN, 3)?, c.parameter(2, 5));
+    let backwards = list(&c.device, &[ids()[3], ids()[2]], 2, NODES);
     let failures = [
+        (c.tape.select(own.clone(), &backwards), "among the own nodes, in their order"),
         (
             c.tape.linear(own.clone(), &weight, None),
             "linear: the weight takes 5 columns, but got 7",
         ),
-        (c.tape.aggregate(&c.block, own.clone(), None), "110 own and halo nodes, but got 20"),
+        (
+            c.tape.aggregate(&c.block, own.clone(), Summation::PLAIN),
+            "110 own and halo nodes, but got 20",
+        ),
         (c.tape.relu(own, None, Some(narrow)), "relu: cannot add (20, 3) to (20, 7)"),
     ];
     for (result, cause) in failures {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Factors, Matrix, Onto, Spread};
+use halograph_tensor::{Block, Factors, Matrix, Onto, Summation};
 
 use super::Step;
 use crate::Result;
@@ -49,14 +49,14 @@ impl Step<'_> {
     fn spread(&mut self, x: Rows, aggregator: Aggregator, onto: Option<Onto>) -> Result<Rows> {
         let degrees = (aggregator == Aggregator::Mean).then(|| self.degrees()).transpose()?;
         let factors = degrees.as_deref().map(|degrees| (Factors::Mean, degrees));
-        Ok(Rows(self.tape.spread(&self.block, x.0, Spread { onto, gain: 1.0, factors })?))
+        Ok(Rows(self.tape.aggregate(&self.block, x.0, Summation { onto, gain: 1.0, factors })?))
     }
 
     /// (1 − α) A x + α `start`.
     pub(crate) fn teleport(&mut self, x: Rows, alpha: f32, start: Rows) -> Result<Rows> {
         let how =
-            Spread { onto: Some(Onto::Rows(alpha, start.0)), gain: 1.0 - alpha, factors: None };
-        Ok(Rows(self.tape.spread(&self.block, x.0, how)?))
+            Summation { onto: Some(Onto::Rows(alpha, start.0)), gain: 1.0 - alpha, factors: None };
+        Ok(Rows(self.tape.aggregate(&self.block, x.0, how)?))
     }
 
     /// `x + y`, with each row of `y` scaled by its node's in-degree.
