@@ -92,7 +92,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "classes": model.classes,
         "class_names": model.encoding.labels.as_ref().map(|labels| &labels.names),
         "task": model.task.to_string(),
-        "data": model.data.to_string_lossy(),
+        "data": Some(model.data.to_string_lossy()).filter(|path| !path.is_empty()),
         "run": model.run,
         "epoch": model.epoch,
         "settings": model.config.stored(),

@@ -2,8 +2,8 @@
 
 use super::nodes::NodeTable;
 use super::{Files, Reading, Tables, key, splits};
-use crate::Result;
 use crate::table::{Table, names, quoted};
+use crate::{Encoding, Result};
 
 /// The value of `id` or `label` that says there is none.
 const NOTHING: &str = "none";
@@ -41,6 +41,31 @@ impl Roles {
         left.retain(|at| !labels.contains(at));
         reading.forbid(table, &labels);
         Ok(Roles { features: features(table, left, files, reading)?, labels, split })
+    }
+}
+
+/// Refuses a table of `nodes` that lacks a column, where the table of edges has all that it needs.
+pub(super) fn check_not_swapped(
+    nodes: &Table,
+    files: &Files,
+    trained: Option<&Encoding>,
+) -> Result<()> {
+    let needed = match trained {
+        Some(trained) => Vec::from_iter(trained.columns.iter().map(|column| &column.name)),
+        None => Vec::from_iter(files.settings.label.iter().filter(|_| files.labels.is_none())),
+    };
+    let Some(lacking) = needed.iter().find(|name| nodes.find(name).is_none()) else {
+        return Ok(());
+    };
+    match Table::open(&files.edges, &files.settings.hints()) {
+        Ok(edges) if edges.has_header && needed.iter().all(|name| edges.find(name).is_some()) => {
+            Err(nodes.error(format!(
+                "has no column {}, but {} has; swap edges= and nodes= if that is the table of nodes",
+                quoted(lacking),
+                edges.name()
+            )))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -47,7 +47,7 @@ impl Reading<'_> {
 
         let (listed, adds) = (nodes.len(), nodes.is_open && !by_row);
         let mut edges = EdgeWriter::new(weight.is_some(), home, room)?;
-        let (mut unknown, mut meets_listed, mut keys) = (Count::new(), false, Vec::new());
+        let (mut unknown, mut has_edge, mut keys) = (Count::new(), vec![false; listed], Vec::new());
         let [open, unweighted] = in_batches(&table, ends, weight, room, |batch| {
             for (edge, &line) in batch.lines.iter().enumerate() {
                 if edge % PREFETCHED == 0 {
@@ -64,7 +64,11 @@ impl Reading<'_> {
                     };
                 match [node(2 * edge)?, node(2 * edge + 1)?] {
                     [Some(source), Some(target)] => {
-                        meets_listed |= (source.min(target) as usize) < listed;
+                        for end in
+                            [source, target].into_iter().filter(|&end| (end as usize) < listed)
+                        {
+                            has_edge[end as usize] = true;
+                        }
                         edges.push([source, target], batch.weights.get(edge).copied())?;
                     }
                     [source, _] => {
@@ -77,7 +81,7 @@ impl Reading<'_> {
 
         if let Count { count: count @ 1.., cell, line } = unknown {
             let or = match is_trained {
-                true => "give both edges= and nodes= if one of these files is that of training",
+                true => "give edges= and nodes= from the same export",
                 false => "set id, source or target",
             };
             let cause = format!(
@@ -86,7 +90,7 @@ impl Reading<'_> {
                 nodes.origin
             );
             return Err(Error::invalid(table.place(line), cause));
-        } else if listed > 0 && nodes.len() > listed && !meets_listed {
+        } else if listed > 0 && nodes.len() > listed && !has_edge.contains(&true) {
             let (first, origin) = (quoted(sampled().next().unwrap_or_default()), &nodes.origin);
             return Err(table.error(format!(
                 "none of its nodes, such as {first}, is in {origin}; set id, source or target"
@@ -97,6 +101,15 @@ impl Reading<'_> {
             let (count, first) = (nodes.len() - listed, quoted(nodes.ids.id(listed as u32)));
             notes.push(format!(
                 "{name}: added {count} nodes that only the edges name, such as {first}"
+            ));
+        }
+        let mut alone = (0..listed).filter(|&node| !has_edge[node]);
+        if let Some(first) = alone.next() {
+            let (count, first) = (1 + alone.count(), quoted(nodes.ids.id(first as u32)));
+            let advice =
+                if is_trained { "; if they are new, give the newer edges= too" } else { "" };
+            notes.push(format!(
+                "{name}: has no edge for {count} of the {listed} nodes, such as {first}{advice}"
             ));
         }
         notes.extend(open.note(&name, "left out", "rows without a source or a target"));
@@ -171,7 +184,7 @@ fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
     match chosen.map(|at| at.or_else(|| left.next())) {
         [Some(source), Some(target)] if source != target => Ok([source, target]),
         [None, _] => Err(table.choose(
-            "it is not clear which columns are the source and the target",
+            "it is not clear which columns are the source and the target (a table of nodes goes in nodes=)",
             "source= and target",
         )),
         _ => Err(table.choose("it is not clear which column is the target", "target")),

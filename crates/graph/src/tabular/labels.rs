@@ -71,6 +71,9 @@ impl Reading<'_> {
             (task, _) => self.numbers(from, columns, task)?,
         };
         let what = match (encoding.task, encoding.names.len()) {
+            (Task::Classes, count @ 3..) if task.is_none() && survey.texts == 0 => {
+                format!("one of {count} classes; task=regression takes them as amounts")
+            }
             (Task::Classes, count) => format!("one of {count} classes"),
             (Task::Multilabel, count) => format!("any of {count} labels"),
             (Task::Regression, _) => "a number to predict".into(),

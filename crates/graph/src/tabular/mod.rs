@@ -61,6 +61,8 @@ struct Reading<'a> {
     forbidden: HashSet<String>,
     /// The names in `ignore` that no table so far has.
     unmatched: Vec<&'a String>,
+    /// The columns of each table so far, for the error that such a name gives.
+    met: Vec<String>,
     /// Each decision, for people.
     notes: Vec<String>,
     room: &'a Room,
@@ -71,6 +73,7 @@ impl Reading<'_> {
     fn meet(&mut self, table: &Table) {
         self.notes.extend(table.note());
         self.unmatched.retain(|name| table.find(name).is_none());
+        self.met.push(format!("{} has {}", table.name(), table.list(0..table.columns.len())));
     }
 }
 
@@ -83,11 +86,13 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
         nodes: Nodes::new(room),
         forbidden,
         unmatched,
+        met: Vec::new(),
         notes: files.notes.clone(),
         room,
     };
     let table = files.nodes.as_ref().map(|path| {
         let table = Table::open(path, &settings.hints())?;
+        columns::check_not_swapped(&table, files, trained)?;
         let id = key::of_nodes(&table, files, trained.and_then(|trained| trained.id.as_ref()))?;
         NodeTable::new(table, id, true, &mut reading)
     });
@@ -111,7 +116,7 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
         if let Some(name) = reading.unmatched.first() {
             return Err(Error::invalid(
                 "ignore",
-                format!("no table has the column {}", quoted(name)),
+                format!("no table has the column {}; {}", quoted(name), reading.met.join("; ")),
             ));
         }
     }

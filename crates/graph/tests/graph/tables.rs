@@ -260,6 +260,41 @@ fn a_later_export_is_encoded_as_the_first_was() {
 }
 
 #[test]
+fn nodes_without_an_edge_are_counted() {
+    let read = |edges: &str, encoding| {
+        let files = folder(&[("nodes.csv", NODES), ("edges.csv", edges)]);
+        open_folder(files.path(), "label=risk", encoding).unwrap()
+    };
+    let first = read(EDGES, None);
+    assert!(first.notes.iter().all(|note| !note.contains("no edge")), "{:#?}", first.notes);
+    assert_says(&read("source,target\n", None), "no edge for 6 of the 6 nodes, such as \"u17\"");
+    assert_says(
+        &read("source,target,weight\nu17,7,1\n", Some(&first.encoding)),
+        "no edge for 4 of the 6 nodes, such as \"007\"; if they are new, give the newer edges=",
+    );
+}
+
+#[test]
+fn swapped_tables_are_told_so_in_training_and_later() {
+    let first = open(&[("nodes.csv", NODES), ("edges.csv", EDGES)], "label=risk").unwrap();
+    let swapped = folder(&[("nodes.csv", EDGES), ("edges.csv", NODES)]);
+    for (encoding, column) in [(None, "\"risk\""), (Some(&first.encoding), "\"age\"")] {
+        assert_refused(
+            open_folder(swapped.path(), "label=risk", encoding),
+            &[column, "but edges.csv has; swap edges= and nodes="],
+        );
+    }
+}
+
+#[test]
+fn a_misspelt_column_to_ignore_gets_the_list_of_columns() {
+    assert_refused(
+        open(&[("nodes.csv", NODES), ("edges.csv", EDGES)], "label=risk ignore=contry"),
+        &["\"contry\"", "nodes.csv has \"id\", \"age\", \"country\"", "edges.csv has \"source\""],
+    );
+}
+
+#[test]
 fn labels_are_a_class_several_or_a_number() {
     let labelled = |header: &str, cells: [&str; 3], words: &str| {
         let rows =
@@ -271,6 +306,7 @@ fn labels_are_a_class_several_or_a_number() {
         (names(&data).join(" ").as_str(), &data.labels.of_node[..]),
         ("-1 9 10", &[2, 1, 0][..])
     );
+    assert_says(&data, "one of 3 classes; task=regression");
     assert_says(
         &labelled("y", ["High", "high.", "low"], "").unwrap(),
         "\"High\" and \"high.\" count as two",
