@@ -64,10 +64,10 @@ impl Reading<'_> {
                     };
                 match [node(2 * edge)?, node(2 * edge + 1)?] {
                     [Some(source), Some(target)] => {
-                        for end in
-                            [source, target].into_iter().filter(|&end| (end as usize) < listed)
-                        {
-                            has_edge[end as usize] = true;
+                        for end in [source, target] {
+                            if let Some(has_edge) = has_edge.get_mut(end as usize) {
+                                *has_edge = true;
+                            }
                         }
                         edges.push([source, target], batch.weights.get(edge).copied())?;
                     }
