@@ -2,11 +2,12 @@
 //!
 //! `run` was trained for three epochs on the generated tables in its `data.own`, which `imported` is
 //! the import of. `logits.npy` is what that version predicted, and `resumed.jsonl` how it went on.
+//! `pinned` is from scripts/pin_release.py: a run of every model, and of each kind of column and label.
 
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Sandbox, floats, json_lines, number};
 
@@ -69,4 +70,60 @@ fn its_run_goes_on_as_it_did() {
             .zip(&then[3..5])
             .all(|(now, then)| (number(&now["loss"]) - number(&then["loss"])).abs() < 1e-4)
     );
+}
+
+/// Calls `check` with each pinned run's folder, its data, and what the release made of it.
+fn each_pinned(check: impl Fn(&Sandbox, &str, &str, &Value)) {
+    let sandbox = released();
+    let cases: Vec<Value> = serde_json::from_str(&sandbox.text("pinned/cases.json")).unwrap();
+    assert_eq!(cases.len(), 26);
+    for case in &cases {
+        let [name, data] = ["name", "data"].map(|key| case[key].as_str().unwrap());
+        check(&sandbox, &format!("pinned/runs/{name}"), &format!("pinned/{data}"), case);
+    }
+}
+
+/// Text must be equal, and numbers close.
+fn is_same_row(now: &str, then: &str) -> bool {
+    let mut now = now.split(',');
+    then.split(',').all(|then| match (now.next().unwrap(), then.parse::<f64>()) {
+        (now, Ok(then)) => (now.parse::<f64>().unwrap() - then).abs() < 1e-4 * then.abs().max(1.0),
+        (now, Err(_)) => now == then,
+    })
+}
+
+#[test]
+fn every_pinned_run_answers_as_it_did() {
+    each_pinned(|sandbox, run, data, case| {
+        sandbox.ok(&format!("predict {run} {data} --logits --out now.npy"));
+        let now = floats(&sandbox.read("now.npy")[128..]);
+        let then = Vec::from_iter(case["logits"].as_array().unwrap().iter().map(number));
+        assert_eq!(now.len(), then.len(), "{run}");
+        for (now, then) in now.into_iter().map(f64::from).zip(then) {
+            assert!((now - then).abs() < 1e-5 * then.abs().max(1.0), "{run}: {now}, not {then}");
+        }
+
+        sandbox.ok(&format!("predict {run} {data} --out now.csv"));
+        let (now, then) = (sandbox.text("now.csv"), case["predictions"].as_array().unwrap());
+        for (now, then) in now.lines().zip(then) {
+            assert!(is_same_row(now, then.as_str().unwrap()), "{run}: {now}, not {then}");
+        }
+    });
+}
+
+#[test]
+fn every_pinned_run_goes_on_as_it_did() {
+    each_pinned(|sandbox, run, data, case| {
+        let longer = case["longer"].as_str().unwrap();
+        let now = sandbox.json(&format!("train {data} --resume --out {run} {longer}"));
+        let then = case["resumed"].as_array().unwrap();
+        assert!(then.len() >= 2 && now.len() > then.len(), "{run}");
+        for (now, then) in now.iter().zip(then) {
+            assert_eq!(now["epoch"], then["epoch"], "{run}");
+            assert!((number(&now["loss"]) - number(&then["loss"])).abs() < 1e-4, "{run}: {now}");
+        }
+        // What it has stored now is in today's formats, and goes on too.
+        sandbox.ok(&format!("train {data} --resume --out {run}"));
+        sandbox.ok(&format!("predict {run} --out now.csv"));
+    });
 }

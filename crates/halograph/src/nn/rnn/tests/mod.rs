@@ -1,6 +1,7 @@
 mod by_hand;
 mod pytorch;
 mod refusals;
+mod released;
 
 use halograph_tensor::testing::{gpu, random};
 
