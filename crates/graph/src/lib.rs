@@ -22,62 +22,30 @@
 
 #![forbid(unsafe_code)]
 
+mod base;
 mod batch;
-mod clean;
-mod csr;
 mod dataset;
-mod disk;
-mod encoding;
-mod error;
-mod features;
-mod file_graph;
-mod graph;
-mod id_index;
-mod ids;
 mod import;
-mod inductive;
-mod intake;
-mod labels;
-mod layout;
-mod lookup;
-mod outline;
+mod layouts;
+mod matrix;
 mod partition;
-mod progress;
-mod random;
-mod room;
-mod rows;
-mod scaling;
-mod sequences;
-mod sort;
-mod stop;
-mod table;
-mod tabular;
-mod task;
-mod values;
+mod schema;
+mod source;
+mod tables;
 
-pub use batch::{Batch, Batcher, choose_batches, in_order, shuffled};
-pub use csr::Csr;
-pub use dataset::{Dataset, MADE_FEATURES};
-pub use encoding::{Encoding, LabelEncoding};
-pub use error::{Error, Result};
-pub use features::{FeatureRows, Features};
-pub use file_graph::{Block, FileGraph, localise};
-pub use graph::Graph;
-pub use ids::Ids;
-pub use import::{ARRAYS, Prepared, Request, import, is_array_of, prepare, reads};
-pub use inductive::{ROLES, is_inductive, open_graphs, outline, split_graphs};
-pub use intake::Intake;
-pub use labels::{Labels, Split, UNLABELLED};
-pub use layout::Adjacency;
-pub use lookup::Lookup;
-pub use outline::Outline;
+pub use base::{Error, Ongoing, Progress, Result, Room, Status, Stop};
+pub use batch::{
+    Adjacency, Batch, Batcher, Block, FileGraph, Graph, Intake, choose_batches, in_order, localise,
+    shuffled,
+};
+pub use dataset::{Dataset, Ids, Labels, Lookup, MADE_FEATURES, Outline, Split, UNLABELLED};
+pub use import::{
+    Prepared, ROLES, Request, import, is_inductive, open_graphs, outline, prepare, reads,
+    split_graphs,
+};
+pub use layouts::{ARRAYS, is_array_of};
+pub use matrix::{Band, Csr, FeatureRows, Features, Normalization, Scaling, Sequences, SparseRows};
 pub use partition::{PartSize, Partition, Partitioner};
-pub use progress::{Ongoing, Progress, Status};
-pub use room::Room;
-pub use rows::{Band, SparseRows};
-pub use scaling::{Normalization, Scaling};
-pub use sequences::Sequences;
-pub use stop::Stop;
-pub use table::STATED_HEADER;
-pub use tabular::Tables;
-pub use task::Task;
+pub use schema::{Encoding, LabelEncoding, Task};
+pub use source::STATED_HEADER;
+pub use tables::Tables;

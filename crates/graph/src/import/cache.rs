@@ -11,11 +11,14 @@ use std::time::UNIX_EPOCH;
 
 use twox_hash::XxHash3_64;
 
-use super::npz::Store;
-use super::stored::{self, Head};
-use super::{Imported, arrays};
-use crate::values::Home;
-use crate::{Error, ROLES, Result, Room, Task};
+use super::inductive::ROLES;
+use super::stored;
+use super::stored::Head;
+use crate::base::{Error, Home, Result, Room};
+use crate::dataset::{Imported, Origin, Outline};
+use crate::layouts::arrays;
+use crate::schema::Task;
+use crate::source::Store;
 
 const PREFIX: &str = "import-";
 
@@ -26,7 +29,7 @@ pub(super) fn read(
     room: &Room,
     notes: &mut Vec<String>,
 ) -> Result<Imported> {
-    let (source, stamp) = (store.path, arrays::stamp(store.path));
+    let (source, stamp) = (store.path, stamp(&arrays::files(store.path)));
     let mut import = |home: Home| arrays::read(store, directed, task, home, room);
     let Some((entry, _lock)) = lock(source, room, notes) else { return import(Home::Scratch) };
 
@@ -77,10 +80,21 @@ pub(super) fn stamp(files: &[PathBuf]) -> u64 {
     )))
 }
 
+impl Outline {
+    /// The most disk that reading takes, in the cache and scratch folders together. It is 0 if
+    /// the graph fits in memory or is already imported.
+    pub fn disk_bytes(&self, room: &Room) -> u64 {
+        match &self.origin {
+            Origin::Arrays { path, directed, .. } if holds(path, *directed, room) => 0,
+            _ => self.import_bytes(room),
+        }
+    }
+}
+
 /// Whether the cache has a current entry for the arrays at `source`.
-pub(crate) fn holds(source: &Path, directed: bool, room: &Room) -> bool {
+fn holds(source: &Path, directed: bool, room: &Room) -> bool {
     let head = room.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
-    head.is_some_and(|head| head.stamp == arrays::stamp(source) && head.serves(directed))
+    head.is_some_and(|head| head.stamp == stamp(&arrays::files(source)) && head.serves(directed))
 }
 
 /// Removes the entries that nobody is writing, if they are unfinished or their source is gone.

@@ -4,11 +4,13 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::foreign::Foreign;
-use super::{Imported, Request, Source, stored};
-use crate::inductive::folders;
-use crate::values::Home;
-use crate::{Error, Progress, ROLES, Result, Room, Task};
+use super::foreign::{Foreign, Request};
+use super::inductive::{ROLES, folders};
+use super::open::Source;
+use super::stored;
+use crate::base::{Error, Home, Progress, Result, Room};
+use crate::dataset::Imported;
+use crate::schema::Task;
 
 /// A file that is in the folder, and locked, for as long as it is written.
 const UNFINISHED: &str = "unfinished.halograph";

@@ -9,13 +9,15 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 use twox_hash::XxHash3_64;
 
-use super::benchmarks::Benchmark;
-use super::stored::{self, Head};
-use super::{Imported, cache, folder, planetoid};
-use crate::inductive::folders;
-use crate::tabular::{self, Files};
-use crate::values::Home;
-use crate::{Encoding, Error, Progress, Result, Room, Tables, Task, is_inductive};
+use super::inductive::{folders, is_inductive};
+use super::stored::Head;
+use super::{cache, folder, stored};
+use crate::base::{Error, Home, Progress, Result, Room};
+use crate::dataset::Imported;
+use crate::layouts::{Benchmark, planetoid};
+use crate::schema::{Encoding, Task};
+use crate::tables;
+use crate::tables::{Files, Tables};
 
 /// Which data to read, and all that shapes it.
 #[derive(Clone, Copy, Debug)]
@@ -127,7 +129,7 @@ impl Foreign {
         room: &Room,
     ) -> Result<Imported> {
         match self {
-            Foreign::Tables(files) => tabular::read(files, request, home, room),
+            Foreign::Tables(files) => tables::read(files, request, home, room),
             Foreign::Benchmark(benchmark) => benchmark.read(graph, request.directed, home, room),
         }
     }

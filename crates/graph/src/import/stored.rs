@@ -13,26 +13,22 @@ use std::path::{Path, PathBuf};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_64;
 
-use super::Imported;
-use crate::clean::Cleaned;
-use crate::dataset::{Content, check_nodes};
-use crate::disk::{Disk, FileArray, open_file};
-use crate::features::{DEGREE_BUCKETS, Form, MAX_WIDTH, check_width};
-use crate::ids::IDS;
-use crate::labels::MAX_CLASSES;
-use crate::rows::Files;
-use crate::sequences::SEQUENCES;
-use crate::task::GivenLabels;
-use crate::values::Values;
-use crate::{Error, FeatureRows, Ids, Outline, Result, Room, Sequences, SparseRows, Split};
+use crate::base::{Disk, Error, FileArray, Result, Room, Values, open_file};
+use crate::dataset::IDS;
+use crate::dataset::{
+    Cleaned, Content, EDGES, GivenLabels, Ids, Imported, Outline, Split, check_nodes,
+};
+use crate::matrix::{
+    DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, SEQUENCES, Sequences,
+    SparseRows, check_width,
+};
+use crate::schema::MAX_CLASSES;
 
 const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// Raise this when the format or the cleaning changes.
 const VERSION: u64 = 1;
 const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
-pub(crate) const EDGES: &str = "edges";
-pub(crate) const FEATURES: &str = "features";
 const ARRAYS: [&str; 6] = [
     "edges.columns",
     "edges.values",

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Partition;
-use crate::{Dataset, Result, Room};
+use crate::base::{Result, Room};
+use crate::dataset::Dataset;
 
 /// Raise this when the format or the partitioning changes.
 const VERSION: u32 = 2;

@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::{cast_slice, cast_slice_mut};
 use metis::option::{NCuts, Seed, UFactor};
 
-use crate::{Csr, Error, Result};
+use crate::base::{Error, Result};
+use crate::matrix::Csr;
 
 /// With fewer nodes in a part, a bisection may run out of nodes, and METIS then prints to standard output.
 const MIN_PART: usize = 4;

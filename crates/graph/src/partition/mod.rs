@@ -9,8 +9,8 @@ mod whole;
 
 pub use sizes::PartSize;
 
-use crate::random::{Random, Site};
-use crate::{Dataset, Error, Progress, Result, Room};
+use crate::base::{Error, Progress, Random, Result, Room, Site};
+use crate::dataset::Dataset;
 
 /// A way to cut a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,9 @@
 //! What each part would bring to a batch, for planning.
 
 use super::Partition;
-use crate::{Dataset, Progress, Result, Room, SparseRows};
+use crate::base::{Progress, Result, Room};
+use crate::dataset::Dataset;
+use crate::matrix::SparseRows;
 
 /// The counts of one part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,7 +97,7 @@ fn count_directed_halos(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Csr;
+    use crate::matrix::Csr;
 
     #[test]
     fn directed_halos_are_the_same_in_any_number_of_passes() {

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Partition, metis};
-use crate::clean::with_reverses;
-use crate::{Csr, Dataset, Result};
+use crate::base::Result;
+use crate::dataset::{Dataset, with_reverses};
+use crate::matrix::Csr;
 
 /// The most entries that METIS would get.
 pub(super) fn entries(data: &Dataset) -> u64 {

@@ -12,6 +12,7 @@ mod planetoid;
 mod rooms;
 mod sequences;
 mod splits;
+mod structure;
 mod tables;
 mod tasks;
 

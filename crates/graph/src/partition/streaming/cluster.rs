@@ -2,8 +2,7 @@
 
 use super::Rows;
 use super::tally::Tally;
-use crate::Result;
-use crate::random::Random;
+use crate::base::{Random, Result};
 
 /// How many neighbours a node consults in each pass. Each costs a cache miss or two, and
 /// tells little while clusters are still many.

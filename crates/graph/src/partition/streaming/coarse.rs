@@ -5,8 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::Rows;
 use super::cluster::Clusters;
-use crate::Result;
-use crate::random::Random;
+use crate::base::{Random, Result};
 
 /// The most that an edge weighs on average, which bounds the sorting and the sums in METIS.
 const MEAN_WEIGHT: u64 = 8;

@@ -15,8 +15,9 @@ use std::cmp::Reverse;
 use self::cluster::cluster;
 use self::coarse::Coarse;
 use super::{Partition, metis};
-use crate::random::{Random, Site};
-use crate::{Dataset, Result, Room, SparseRows};
+use crate::base::{Random, Result, Room, Site};
+use crate::dataset::Dataset;
+use crate::matrix::SparseRows;
 
 /// Enough for METIS to balance the parts with.
 const CLUSTERS_IN_PART: usize = 16;

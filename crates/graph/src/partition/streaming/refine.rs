@@ -5,8 +5,7 @@
 
 use super::Rows;
 use super::tally::Tally;
-use crate::Result;
-use crate::random::Random;
+use crate::base::{Random, Result};
 
 const PASSES: usize = 6;
 

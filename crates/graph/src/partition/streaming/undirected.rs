@@ -1,8 +1,7 @@
 //! A directed graph with the reverse of each edge, since a node's part matters to both directions.
 
-use crate::sort::{Entries, sort};
-use crate::values::Home;
-use crate::{Result, Room, SparseRows};
+use crate::base::{Home, Result, Room};
+use crate::matrix::{Entries, SparseRows, sort};
 
 /// The structure of `edges` and of its transpose in one: in memory if that leaves room to
 /// partition it, and else in a scratch file.

@@ -1,0 +1,18 @@
+//! What every other folder needs: errors, the memory budget, progress, and arrays in files.
+
+mod disk;
+mod error;
+mod progress;
+mod random;
+mod room;
+mod stop;
+mod values;
+
+pub(crate) use self::disk::{Disk, FileArray, open_file};
+pub use self::error::{Error, Result};
+pub use self::progress::{Ongoing, Progress, Status};
+pub(crate) use self::random::{Random, Site, mix};
+pub(crate) use self::room::MAX_BUFFER;
+pub use self::room::Room;
+pub use self::stop::Stop;
+pub(crate) use self::values::{Buckets, Home, Values, pieces};

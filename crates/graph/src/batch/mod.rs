@@ -1,0 +1,13 @@
+//! From a partitioned graph to batches of parts with their halo.
+
+mod batcher;
+mod file_graph;
+mod graph;
+mod intake;
+mod layout;
+
+pub use self::batcher::{Batch, Batcher, choose_batches, in_order, shuffled};
+pub use self::file_graph::{Block, FileGraph, localise};
+pub use self::graph::Graph;
+pub use self::intake::Intake;
+pub use self::layout::Adjacency;

@@ -1,0 +1,249 @@
+//! From a list of edges to a matrix without repeats, whose rows are the targets.
+
+use crate::base::{Home, Progress, Result, Room, Values, mix, pieces};
+use crate::matrix::{Csr, Entries, SparseRows, sort, sort_and_then};
+
+/// What the files of the edges are called.
+pub(crate) const EDGES: &str = "edges";
+/// Edges that are read at a time.
+const PIECE: usize = 1 << 14;
+
+/// Checked edges, as they were given.
+pub(crate) struct EdgeList {
+    pub ids: Values<u32>,
+    /// Whether each source is followed by its target. Otherwise all sources come first.
+    pub paired: bool,
+    pub weights: Option<Values<f32>>,
+}
+
+pub(crate) struct Cleaned {
+    pub edges: SparseRows,
+    /// The `directed` that gave these edges; `None` where the given ones were symmetric.
+    pub directed: Option<bool>,
+    pub notes: Vec<String>,
+}
+
+/// Cleans checked (source, target) pairs in memory.
+pub(crate) fn clean_pairs(
+    nodes: usize,
+    pairs: &[(u32, u32)],
+    weights: Option<&[f32]>,
+    directed: bool,
+) -> Result<Cleaned> {
+    let ids = Values::Memory(pairs.iter().flat_map(|&(source, target)| [source, target]).collect());
+    let weights = weights.map(|weights| Values::Memory(weights.into()));
+    clean(
+        nodes,
+        EdgeList { ids, paired: true, weights },
+        directed,
+        Home::Memory,
+        &Room::unlimited(),
+    )
+}
+
+pub(crate) fn clean(
+    nodes: usize,
+    list: EdgeList,
+    directed: bool,
+    home: Home,
+    room: &Room,
+) -> Result<Cleaned> {
+    let (given, weighted) = (list.ids.len() / 2, list.weights.is_some());
+    let is_one_way = !directed && !weighted && nodes <= 1 << 31 && !symmetry_and_loops(&list)?.0;
+    let (edges, Found { distinct, symmetric, raised, loops }) = match is_one_way {
+        true => sort_both_ways(nodes, list, home, room)?,
+        false => sort_and_mirror(nodes, list, directed, home, room)?,
+    };
+    let (kept, added) =
+        (if weighted { ", keeping the largest weight" } else { "" }, edges.entries() - distinct);
+    let notes = [
+        (given - distinct, format!("merged {} repeated edges{kept}", given - distinct)),
+        (added, format!("added the reverse of {added} edges; directed=true keeps them one-way")),
+        (raised, format!("gave {raised} edges the larger weight of their reverse")),
+        (loops, format!("kept {loops} self-loops")),
+    ];
+    let notes = notes.into_iter().filter(|note| note.0 > 0).map(|note| note.1).collect();
+    Ok(Cleaned { edges, directed: (!symmetric).then_some(directed), notes })
+}
+
+/// What sorting tells of the given edges.
+struct Found {
+    distinct: u64,
+    symmetric: bool,
+    /// Those that got the larger weight of their reverse.
+    raised: u64,
+    loops: u64,
+}
+
+/// Sorts the edges, and then sorts them again with their reverses if they need those.
+fn sort_and_mirror(
+    nodes: usize,
+    list: EdgeList,
+    directed: bool,
+    home: Home,
+    room: &Room,
+) -> Result<(SparseRows, Found)> {
+    let shape = (nodes, list.weights.is_some());
+    let mut edges = sort(list, shape, f32::max, (home, EDGES), room)?;
+    let (distinct, (symmetric, loops), mut unequal) =
+        (edges.entries(), symmetry_and_loops(&edges)?, 0);
+    if !symmetric && !directed {
+        // An edge and a reverse of another weight meet twice, and one of the two is raised.
+        let merge = |a: f32, b: f32| {
+            unequal += u64::from(a != b);
+            a.max(b)
+        };
+        edges = sort(WithReverses::<_, false>(edges), shape, merge, (home, EDGES), room)?;
+    }
+    Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
+}
+
+/// The same in one sort, for edges without weights. Until its row is sorted, a column's lowest bit
+/// tells a reverse from a given edge.
+fn sort_both_ways(
+    nodes: usize,
+    list: EdgeList,
+    home: Home,
+    room: &Room,
+) -> Result<(SparseRows, Found)> {
+    let (mut distinct, mut loops) = (0, 0);
+    let unmark = |first: usize, Csr { offsets, columns, .. }: &mut Csr| {
+        let (mut start, mut kept) = (0, 0);
+        for (row, end) in (first..).zip(&mut offsets[1..]) {
+            let mut last = u32::MAX;
+            for at in start..*end as usize {
+                let (column, is_given) = (columns[at] >> 1, columns[at] & 1 == 0);
+                distinct += u64::from(is_given);
+                loops += u64::from(is_given && column as usize == row);
+                columns[kept] = column;
+                kept += usize::from(std::mem::replace(&mut last, column) != column);
+            }
+            start = std::mem::replace(end, kept as u64) as usize;
+        }
+        columns.truncate(kept);
+    };
+    let edges = sort_and_then(
+        WithReverses::<_, true>(list),
+        (nodes, false),
+        f32::max,
+        unmark,
+        (home, EDGES),
+        room,
+    )?;
+    let symmetric = edges.entries() == distinct;
+    Ok((edges, Found { distinct, symmetric, raised: 0, loops }))
+}
+
+impl Entries for EdgeList {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        let count = self.ids.len() / 2;
+        let (mut first, mut second, mut third) = (Vec::new(), Vec::new(), Vec::new());
+        for piece in Progress::pass(pieces(0..count, PIECE)) {
+            let (sources, targets, step) = if self.paired {
+                let pairs = self.ids.get(2 * piece.start..2 * piece.end, &mut first)?;
+                (pairs, &pairs[1..], 2)
+            } else {
+                let targets = self.ids.get(count + piece.start..count + piece.end, &mut second)?;
+                (self.ids.get(piece.clone(), &mut first)?, targets, 1)
+            };
+            let weights = self.weights.as_ref().map(|all| all.get(piece.clone(), &mut third));
+            let weights = weights.transpose()?;
+            for at in 0..(piece.end - piece.start) as usize {
+                // Adding 0 turns −0 into 0, so that equal weights have equal bits.
+                let weight = weights.map_or(1.0, |weights| weights[at] + 0.0);
+                visit(targets[at * step], sources[at * step], weight)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Entries for SparseRows {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        self.scan(|band| {
+            band.rows().try_for_each(|row| {
+                band.span(row)
+                    .try_for_each(|at| visit(row as u32, band.columns[at], band.value(at)))
+            })
+        })
+    }
+}
+
+struct WithReverses<E, const MARKS: bool>(E);
+
+impl<E: Entries, const MARKS: bool> Entries for WithReverses<E, MARKS> {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        let mark = u32::from(MARKS);
+        self.0.each(|row, column, value| {
+            visit(row, column << mark, value)
+                .and_then(|()| visit(column, row << mark | mark, value))
+        })
+    }
+}
+
+/// Whether the entries equal their reverses, and the number of self-loops.
+///
+/// Looking up each reverse would be a read from anywhere in a file. Instead, the entries on each
+/// side of the diagonal add up their hashes. Unequal sides have equal sums once in 2⁶⁴.
+fn symmetry_and_loops(edges: &impl Entries) -> Result<(bool, u64)> {
+    let _step = Progress::step("checking the edges", 1);
+    let (mut balance, mut loops) = (0u64, 0);
+    edges.each(|row, column, weight| {
+        let pair = u64::from(row.min(column)) << 32 | u64::from(row.max(column));
+        let hash = mix(mix(pair) ^ u64::from(weight.to_bits()));
+        balance = balance.wrapping_add(hash.wrapping_mul(row.cmp(&column) as i64 as u64));
+        loops += u64::from(row == column);
+        Ok(())
+    })?;
+    Ok((balance == 0, loops))
+}
+
+/// The symmetric matrix of these entries and their reverses, each pair with its largest weight.
+pub(crate) fn with_reverses(
+    entries: impl Iterator<Item = (u32, u32, f32)> + Clone,
+    nodes: usize,
+    weighted: bool,
+) -> Csr {
+    let reverses = entries.clone().map(|(row, column, value)| (column, row, value));
+    let mut both = Csr::from_entries(nodes, nodes, weighted, entries.chain(reverses));
+    both.coalesce(f32::max);
+    both
+}
+
+/// Checks one end of edge number `edge`.
+#[inline]
+pub(crate) fn node_id(edge: usize, id: f64, nodes: usize) -> Result<u32, String> {
+    #[cold]
+    fn missing(edge: usize, id: f64, nodes: usize) -> String {
+        format!(
+            "edge {edge} names node {id}, which does not exist: ids are whole numbers from 0 to {}",
+            nodes - 1
+        )
+    }
+    let node = id as u32;
+    if f64::from(node) == id && (node as usize) < nodes {
+        Ok(node)
+    } else {
+        Err(missing(edge, id, nodes))
+    }
+}
+
+/// Checks that there is a weight for each edge.
+pub(crate) fn check_weight_count(weights: usize, edges: usize) -> Result<(), String> {
+    if weights == edges {
+        return Ok(());
+    }
+    Err(format!("has {weights} weights, but there are {edges} edges; the lengths must agree"))
+}
+
+/// Checks the weights of the edges from number `first` on.
+pub(crate) fn check_weights(weights: &[f32], first: usize) -> Result<(), String> {
+    match weights.iter().position(|weight| !(0.0..f32::INFINITY).contains(weight)) {
+        Some(at) => Err(format!(
+            "edge {} has the weight {}; weights must be finite and not negative",
+            first + at,
+            weights[at]
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,218 @@
+//! A graph as the user gave it: checked and cleaned, in the user's node order.
+
+use bytemuck::cast_slice;
+use twox_hash::XxHash3_64;
+
+use super::clean::{Cleaned, EDGES, check_weight_count, check_weights, clean_pairs, node_id};
+use super::ids::Ids;
+use super::labels::Labels;
+use super::targets::GivenLabels;
+use crate::base::{Error, Home, Progress, Result, Room};
+use crate::matrix::{FEATURES, FeatureRows, Features, Sequences, SparseRows};
+use crate::schema::Encoding;
+
+/// Node ids are `u32`.
+pub(crate) const MAX_NODES: usize = u32::MAX as usize;
+
+/// How the note on features that were made from the edges starts.
+pub const MADE_FEATURES: &str = "found no features, so made";
+
+/// Edges, features and labels, in the user's node order.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// A row is a target, and its columns are the sources. No repeats; given self-loops are kept.
+    pub edges: SparseRows,
+    /// Whether `edges` equals its transpose.
+    pub symmetric: bool,
+    /// One row for each node.
+    pub features: FeatureRows,
+    /// Whether the data had no features, so that they were made from the edges.
+    pub made_features: bool,
+    /// If the data has any.
+    pub sequences: Option<Sequences>,
+    /// Each node's labels, and the splits.
+    pub labels: Labels,
+    /// The user's ids, where nodes are not known by their numbers.
+    pub ids: Option<Ids>,
+    /// How tables became its features, and the names of its classes.
+    pub encoding: Encoding,
+    /// Each cleaning decision with its count, for printing.
+    pub notes: Vec<String>,
+    loops: u64,
+    /// Without and with added self-loops.
+    mean_log_degrees: [f32; 2],
+    /// Of the edges without and with their weights, and of the features with any sequences and ids.
+    hashes: [u64; 3],
+}
+
+impl Dataset {
+    /// Checks and cleans a graph in memory. An edge is (source, target).
+    pub fn new(
+        nodes: usize,
+        edges: &[(u32, u32)],
+        weights: Option<&[f32]>,
+        directed: bool,
+        features: Features,
+        labels: Labels,
+    ) -> Result<Dataset> {
+        check_nodes(nodes).map_err(|cause| Error::invalid("the graph", cause))?;
+        for (edge, &(source, target)) in edges.iter().enumerate() {
+            node_id(edge, source.max(target).into(), nodes)
+                .map_err(|cause| Error::invalid("edges", cause))?;
+        }
+        if let Some(weights) = weights {
+            check_weight_count(weights.len(), edges.len())
+                .and_then(|()| check_weights(weights, 0))
+                .map_err(|cause| Error::invalid("weights", cause))?;
+        }
+        features.check(nodes).map_err(|cause| Error::invalid("features", cause))?;
+        labels.check(nodes)?;
+        let cleaned = clean_pairs(nodes, edges, weights, directed)?;
+        Ok(Content::new(cleaned, Some(features.into()))?.with_labels(labels))
+    }
+
+    /// Gives each node a sequence.
+    pub fn with_sequences(mut self, sequences: Sequences) -> Result<Dataset> {
+        sequences.check(self.nodes()).map_err(|cause| Error::invalid("sequences", cause))?;
+        self.hashes[2] ^= sequences.hash()?;
+        Ok(Dataset { sequences: Some(sequences), ..self })
+    }
+
+    /// The number of nodes.
+    pub fn nodes(&self) -> usize {
+        self.edges.rows()
+    }
+
+    /// The number of directed entries, without self-loops.
+    pub fn edge_count(&self) -> u64 {
+        self.edges.entries() - self.loops
+    }
+
+    /// A hash of the edges, weights, features, sequences, labels and given splits as they were
+    /// read. It is the same in memory and in files, and scaling does not change it.
+    pub fn fingerprint(&self) -> u64 {
+        XxHash3_64::oneshot_with_seed(self.labels.hash(), cast_slice(&self.hashes))
+    }
+
+    /// A hash of which edges exist, whatever their weights.
+    pub fn structure_hash(&self) -> u64 {
+        self.hashes[0]
+    }
+
+    /// The memory that this holds now.
+    pub fn resident_bytes(&self) -> usize {
+        let sequences = self.sequences.as_ref().map_or(0, Sequences::resident_bytes);
+        self.edges.resident_bytes()
+            + self.features.resident_bytes()
+            + sequences
+            + self.labels.bytes()
+    }
+
+    /// The mean of ln(d + 1) over the in-degrees d, with `self_loops` added or not.
+    pub fn mean_log_degree(&self, self_loops: bool) -> f32 {
+        self.mean_log_degrees[usize::from(self_loops)]
+    }
+}
+
+/// Data that is cleaned, but not yet read for a task.
+pub(crate) type Imported = (Content, GivenLabels);
+
+/// A [`Dataset`] but for its labels, with all that takes a pass over its edges or features.
+pub(crate) struct Content {
+    pub cleaned: Cleaned,
+    pub features: Option<FeatureRows>,
+    pub sequences: Option<Sequences>,
+    pub ids: Option<Ids>,
+    pub encoding: Encoding,
+    pub hashes: [u64; 3],
+    loops: u64,
+    mean_log_degrees: [f32; 2],
+}
+
+impl Content {
+    pub fn new(cleaned: Cleaned, features: Option<FeatureRows>) -> Result<Content> {
+        let _step = Progress::step("hashing the data", 1 + u64::from(features.is_some()));
+        let (mut loops, mut sums) = (0, [0.0; 2]);
+        let [structure, weights] = cleaned.edges.hashes(|band| {
+            for row in band.rows() {
+                let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
+                loops += u64::from(has_loop);
+                sums[0] += (degree as f64).ln_1p();
+                sums[1] += ((degree + usize::from(!has_loop)) as f64).ln_1p();
+            }
+        })?;
+        let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
+        let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
+        let (sequences, ids, encoding) = Default::default();
+        Ok(Content { cleaned, features, sequences, ids, encoding, hashes, loops, mean_log_degrees })
+    }
+
+    pub fn with_sequences(mut self, sequences: Option<Sequences>) -> Result<Content> {
+        self.hashes[2] ^= sequences.as_ref().map_or(Ok(0), Sequences::hash)?;
+        Ok(Content { sequences, ..self })
+    }
+
+    pub fn with_names(mut self, ids: Option<Ids>, encoding: Encoding) -> Result<Content> {
+        self.hashes[2] ^= ids.as_ref().map_or(Ok(0), Ids::hash)?;
+        Ok(Content { ids, encoding, ..self })
+    }
+
+    /// The same content in `home`. Only a folder needs the ids, which are read once at most.
+    pub fn moved(mut self, home: Home, room: &Room) -> Result<Content> {
+        if !matches!((home, self.cleaned.edges.in_memory()), (Home::Memory, Some(_))) {
+            self.cleaned.edges = self.cleaned.edges.copied((home, EDGES), room)?;
+            let features = self.features.map(|features| features.copied((home, FEATURES), room));
+            self.features = features.transpose()?;
+            self.sequences = self.sequences.map(|all| all.moved(home, room)).transpose()?;
+        }
+        if let Home::Folder(_) = home {
+            self.ids = self.ids.map(|ids| ids.copied(home, room)).transpose()?;
+        }
+        Ok(self)
+    }
+
+    pub fn with_labels(self, labels: Labels) -> Dataset {
+        let Content {
+            cleaned,
+            features,
+            sequences,
+            ids,
+            encoding,
+            hashes,
+            loops,
+            mean_log_degrees,
+        } = self;
+        let Cleaned { edges, directed, mut notes } = cleaned;
+        let (symmetric, made_features) = (directed != Some(true), features.is_none());
+        let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
+        if made_features {
+            notes.push(format!("{MADE_FEATURES} {} from each node's in-degree", features.width()));
+        }
+        if labels.classes > 1 && labels.are_one_hot() {
+            notes
+                .push("each node has exactly one label; task=classes reads them as classes".into());
+        }
+        Dataset {
+            edges,
+            symmetric,
+            features,
+            made_features,
+            sequences,
+            labels,
+            ids,
+            encoding,
+            notes,
+            loops,
+            mean_log_degrees,
+            hashes,
+        }
+    }
+}
+
+pub(crate) fn check_nodes(nodes: usize) -> Result<(), String> {
+    match nodes {
+        0 => Err("has no nodes".into()),
+        1..=MAX_NODES => Ok(()),
+        _ => Err(format!("has {nodes} nodes, and the limit is {MAX_NODES}")),
+    }
+}

@@ -1,0 +1,29 @@
+//! A graph as the user gave it, checked and cleaned.
+
+mod clean;
+mod content;
+mod edge_list;
+mod id_index;
+mod ids;
+mod labels;
+mod lookup;
+mod neighbours;
+mod outline;
+mod targets;
+
+pub(crate) use self::clean::{
+    Cleaned, EDGES, EdgeList, check_weight_count, check_weights, clean, clean_pairs, node_id,
+    with_reverses,
+};
+pub(crate) use self::content::{Content, Imported, MAX_NODES, check_nodes};
+pub use self::content::{Dataset, MADE_FEATURES};
+pub(crate) use self::edge_list::EdgeWriter;
+pub(crate) use self::id_index::{IdIndex, NONE, whole_number};
+pub(crate) use self::ids::IDS;
+pub use self::ids::Ids;
+pub use self::labels::{Labels, Split, UNLABELLED};
+pub use self::lookup::Lookup;
+pub(crate) use self::neighbours::{from_neighbours, neighbour_value};
+pub(crate) use self::outline::Origin;
+pub use self::outline::Outline;
+pub(crate) use self::targets::GivenLabels;

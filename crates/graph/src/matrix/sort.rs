@@ -1,0 +1,149 @@
+//! Sorts entries into rows without repeats, a band of rows at a time.
+//!
+//! One pass counts each row, which fixes the bands. A second appends each entry to its band's
+//! stretch of a scratch file. Then each band is read and sorted in memory. So the work is linear,
+//! however small the room. In memory there is one band, and no file.
+
+use super::csr::Csr;
+use super::rows::{RowsWriter, SparseRows, bands};
+use crate::base::{Buckets, FileArray, Home, Progress, Result, Room, pieces};
+
+/// Entries that can be read more than once.
+pub(crate) trait Entries {
+    /// Calls `visit(row, column, value)` for each.
+    fn each(&self, visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()>;
+}
+
+/// The square matrix of `entries`, with `merge` of the values that share a place. They are freed
+/// as early as possible. In a folder, the result is called `name`.
+pub(crate) fn sort(
+    entries: impl Entries,
+    shape: (usize, bool),
+    merge: impl FnMut(f32, f32) -> f32,
+    home: (Home, &str),
+    room: &Room,
+) -> Result<SparseRows> {
+    sort_and_then(entries, shape, merge, |_, _| (), home, room)
+}
+
+/// The same, where `settle` may shorten each sorted band, given its first row.
+pub(crate) fn sort_and_then(
+    entries: impl Entries,
+    (nodes, valued): (usize, bool),
+    mut merge: impl FnMut(f32, f32) -> f32,
+    mut settle: impl FnMut(usize, &mut Csr),
+    (home, name): (Home, &str),
+    room: &Room,
+) -> Result<SparseRows> {
+    let _step = Progress::step("sorting the edges", 3);
+    let mut offsets = vec![0u64; nodes + 1];
+    entries.each(|row, _, _| {
+        offsets[row as usize + 1] += 1;
+        Ok(())
+    })?;
+    (0..nodes).for_each(|row| offsets[row + 1] += offsets[row]);
+    let total = offsets[nodes] as usize;
+    if let Home::Memory = home {
+        let values = valued.then(|| vec![0.0; total]);
+        let mut matrix = Csr { offsets, columns: vec![0; total], values, width: nodes };
+        scatter(&entries, 0, &mut matrix)?;
+        drop(entries);
+        matrix.merge_repeats(merge);
+        settle(0, &mut matrix);
+        matrix.shrink();
+        return Ok(matrix.into());
+    }
+
+    let words = 2 + usize::from(valued);
+    let size = (room.band() / 4 / (words - 1)).max(2 * nodes).min(total);
+    let bands: Vec<_> = bands(&offsets, size as u64).collect();
+    let file = FileArray::scratch(&room.scratch)?;
+    let starts = bands.iter().map(|rows| offsets[rows.start] * words as u64);
+    let mut buckets = Buckets::new(&file, starts, size);
+    let ends: Vec<u32> = bands.iter().map(|rows| rows.end as u32).collect();
+    entries.each(|row, column, value| {
+        let band = ends.partition_point(|&end| end <= row);
+        match valued {
+            true => buckets.push(band, &[row, column, value.to_bits()]),
+            false => buckets.push(band, &[row, column]),
+        }
+    })?;
+    buckets.finish()?;
+    drop(entries);
+
+    let mut sorted = RowsWriter::new((nodes, nodes), valued, 0, (home, name), room)?;
+    let mut band = Csr::reserved(size, valued);
+    for rows in Progress::pass(bands) {
+        let span = offsets[rows.start]..offsets[rows.end];
+        let is_hub = span.end - span.start > size as u64;
+        let bucket = Bucket { file: &file, span, words, buffer: room.buffer() };
+        if is_hub {
+            collect_hub(&bucket, size, &mut band, &mut merge)?;
+        } else {
+            band.reshape(&offsets[rows.start..=rows.end]);
+            scatter(&bucket, rows.start, &mut band)?;
+        }
+        band.merge_repeats(&mut merge);
+        settle(rows.start, &mut band);
+        sorted.push(band.band())?;
+    }
+    Ok(sorted.finish())
+}
+
+/// Fills `band`, whose offsets fit `entries` and whose rows are those from `first` on.
+fn scatter(entries: &impl Entries, first: usize, band: &mut Csr) -> Result<()> {
+    // Shifted by one, a row's end starts out as its start, and counts up to what it was.
+    band.offsets.rotate_right(1);
+    band.offsets[0] = 0;
+    entries.each(|row, column, value| {
+        let next = &mut band.offsets[row as usize - first + 1];
+        band.columns[*next as usize] = column;
+        if let Some(values) = &mut band.values {
+            values[*next as usize] = value;
+        }
+        *next += 1;
+        Ok(())
+    })
+}
+
+/// Reads one row of more than `size` entries. Repeats are merged whenever it has that many, or
+/// twice its distinct ones if those are more.
+fn collect_hub(
+    entries: &impl Entries,
+    mut size: usize,
+    row: &mut Csr,
+    mut merge: impl FnMut(f32, f32) -> f32,
+) -> Result<()> {
+    row.reshape(&[0, 0]);
+    entries.each(|_, column, value| {
+        if row.columns.len() == size {
+            row.merge_repeats(&mut merge);
+            size = size.max(2 * row.columns.len());
+        }
+        row.columns.push(column);
+        row.values.iter_mut().for_each(|values| values.push(value));
+        row.offsets[1] += 1;
+        Ok(())
+    })
+}
+
+/// One band's entries in the scratch file. Each is `words` words: row, column and perhaps value.
+struct Bucket<'a> {
+    file: &'a FileArray<u32>,
+    span: std::ops::Range<u64>,
+    words: usize,
+    buffer: usize,
+}
+
+impl Entries for Bucket<'_> {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        let (words, mut buffer) = (self.words as u64, Vec::new());
+        for piece in pieces(self.span.clone(), self.buffer / 32) {
+            let piece = self.file.read_span(piece.start * words..piece.end * words, &mut buffer)?;
+            for entry in piece.chunks_exact(self.words) {
+                visit(entry[0], entry[1], entry.get(2).map_or(1.0, |&bits| f32::from_bits(bits)))?;
+            }
+        }
+        Ok(())
+    }
+}
