@@ -52,7 +52,9 @@ CASES = [
     ("pandas", "pandas", SMALL),
     ("of_import", "imported", SMALL),
 ]
-INTERRUPTED = "label=risk features=age,country hidden_channels=3 num_parts=3 mode=deferred epochs=40"
+INTERRUPTED = (
+    "label=risk features=age,country hidden_channels=3 num_parts=3 mode=deferred epochs=40"
+)
 
 
 def write_data() -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ._arrays import as_array
 from ._native import ARRAYS, OWN_DATA, ROLES
-from ._tables import column_name, is_in_memory, is_table, write_table
+from ._tables import SUFFIX, column_name, is_graph, is_in_memory, is_table, tables_of, write_table
 
 NAMING = ["source", "target", "weight", "id", "label", "features", "ignore", "split_column"]
 
@@ -45,15 +45,16 @@ def staged(
         try:
             yield folder, write(data, given, tables, folder)
         except ValueError as error:
-            # The user knows `x.npy` and `edges.csv`, but not where they are.
-            error.args = (
-                str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data"),
-            )
+            # The user knows `x.npy` and `edges`, but not where they are.
+            cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data")
+            error.args = (cause.replace(SUFFIX, ""),)
             raise
 
 
 def with_tables_as_settings(data: Any, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    if is_table(data):
+    if is_graph(data):
+        data = tables_of(data)
+    elif is_table(data):
         data = {"edges": data}
     elif isinstance(data, tuple | list) and len(data) == 2 and is_table(data[0]):
         data = {"edges": data[0], "nodes": data[1]}
@@ -68,7 +69,7 @@ def write(data: Any, settings: dict[str, Any], tables: list[str], folder: Path) 
     """Writes the settings that are `tables`, or else the arrays in `data`."""
     for key in tables:
         folder.mkdir(exist_ok=True)
-        settings[key] = write_table(settings[key], key, folder, "id" in settings)
+        settings[key] = write_table(settings[key], key, folder)
     words = as_words(settings, has_tables=bool(tables))
     if not tables:
         write_graph(data, folder)
@@ -98,6 +99,10 @@ def word(key: str, value: Any, has_tables: bool) -> str | None:
             str(word(key, item, has_tables)).replace(",", " " if key in NAMING else ",")
             for item in value
         )
+    if key == "kinds" and isinstance(value, Mapping):
+        return ",".join(
+            f"{word('ignore', [name], has_tables)}:{kind}" for name, kind in value.items()
+        )
     if getattr(value, "ndim", 0) or isinstance(value, Mapping | set):
         raise TypeError(f"{key} cannot be a {type(value).__name__}; arrays go in the data")
     if value is None:
@@ -122,8 +127,8 @@ def write_graph(data: Any, folder: Path) -> None:
         arrays = of_pyg(data)
     else:
         raise TypeError(
-            "data must be a path, a dict of arrays, a PyG Data with one kind of node, or pandas "
-            f"tables of edges and nodes, not a {type(data).__name__}"
+            "data must be a path, a dict of arrays, a PyG Data with one kind of node, a NetworkX "
+            f"graph, or tables of edges and nodes, not a {type(data).__name__}"
         )
     if arrays.get("edge_index") is None:
         raise ValueError("the data has no edge_index; name the arrays as in PyG: edge_index, x, y")

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ._tables import SUFFIX
+
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -20,6 +22,7 @@ class Listener:
     depth: int = 3
 
     def __call__(self, kind: str, line: str, epoch: str | None) -> object:
+        line = line.replace(SUFFIX, "")
         self.has_started |= kind == "started"
         if kind == "warning":
             warnings.warn(line, stacklevel=self.depth)

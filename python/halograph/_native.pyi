@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, final
 
@@ -11,16 +11,17 @@ _Reals: TypeAlias = NDArray[np.float32]
 _Ids: TypeAlias = NDArray[np.uint32]
 _Wholes: TypeAlias = NDArray[np.int64]
 _Bytes: TypeAlias = NDArray[np.uint8]
+_Column: TypeAlias = tuple[str, Any, NDArray[np.bool_] | None]
 
 __all__ = [
     "ARRAYS",
     "OWN_DATA",
     "ROLES",
-    "STATED_HEADER",
     "VERSION",
     "Collector",
     "History",
     "Layer",
+    "Time",
     "benchmark",
     "block",
     "columns",
@@ -30,12 +31,13 @@ __all__ = [
     "rows",
     "tensors",
     "train",
+    "write_columns",
+    "write_stream",
 ]
 
 ARRAYS: list[str]
 OWN_DATA: str
 ROLES: list[str]
-STATED_HEADER: str
 VERSION: str
 
 def command(words: list[str]) -> int: ...
@@ -53,6 +55,14 @@ def benchmark(
 def block(rowptr: _Wholes, col: _Wholes, runs: list[tuple[int, int]]) -> list[_Wholes]: ...
 def info(model: Path) -> str: ...
 def tensors(model: Path) -> dict[str, _Reals]: ...
+def write_stream(capsule: object, path: Path) -> None: ...
+def write_columns(
+    names: list[str], chunks: Iterator[list[_Column]], plain: Callable[[Any], object], path: Path
+) -> None: ...
+
+@final
+class Time:
+    def __new__(cls, nanoseconds: int) -> Time: ...
 
 @final
 class History:

@@ -1,7 +1,7 @@
-"""From pandas tables to CSV files that say what pandas knew."""
+"""Tables in memory keep their types on the way to the engine, which reads them as Arrow."""
 
 import sys
-import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,33 @@ import numpy as np
 
 from . import _native
 from ._arrays import as_array
+from ._columns import Column, Columns, of_objects, of_pandas
+
+SUFFIX = ".arrows"
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Without importing a package that the user has not."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
 def is_table(value: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+    if isinstance(value, Columns) or is_instance(value, "polars", "LazyFrame"):
+        return True
+    # A single column has the stream too, and a type in place of a schema.
+    is_column = hasattr(type(value), "dtype") or is_instance(value, "pyarrow", "ChunkedArray")
+    has_stream = hasattr(value, "__arrow_c_stream__") and not is_column
+    return has_stream or is_instance(value, "pandas", "DataFrame")
+
+
+def is_graph(value: Any) -> bool:
+    return is_instance(value, "networkx", "Graph")
 
 
 def is_in_memory(key: str, value: Any) -> bool:
     """Whether a setting holds what a file would."""
-    if key.endswith("_ids"):
-        return hasattr(value, "__len__") and not isinstance(value, str)
+    if key.endswith("_ids") and hasattr(value, "__len__") and not isinstance(value, str):
+        return True
     return is_table(value) or key == "features" and getattr(value, "ndim", 0) == 2
 
 
@@ -27,82 +44,61 @@ def column_name(name: object) -> str:
     return f"column {name}" if isinstance(name, int | np.integer) else str(name)
 
 
-def write_table(value: Any, key: str, folder: Path, names_id: bool) -> str:
+def write_table(value: Any, key: str, folder: Path) -> str:
     """Gives the file's name."""
     if key == "features" and not is_table(value):
         np.save(folder / f"{key}.npy", as_array(value))
         return f"{key}.npy"
+    path = folder / f"{key}{SUFFIX}"
+    if isinstance(value, Columns):
+        value.write(path)
+    elif is_instance(value, "pandas", "DataFrame"):
+        # pandas' own stream needs pyarrow, and refuses a column of mixed objects.
+        Columns(of_frame(value, has_ids=key != "edges")).write(path)
+    elif is_table(value):
+        table = value.collect() if is_instance(value, "polars", "LazyFrame") else value
+        _native.write_stream(table.__arrow_c_stream__(), path)
+    else:
+        ids = value.to_pylist() if hasattr(value, "to_pylist") else list(value)
+        Columns(of_objects("id", ids)).write(path)
+    return path.name
+
+
+def of_frame(table: Any, has_ids: bool) -> list[Column]:
+    """Row labels without a name are no feature, but may be the ids."""
     import pandas as pd
 
-    table = (
-        value
-        if is_table(value)
-        else pd.DataFrame({"id": list(value) if isinstance(value, set) else as_array(value)})
-    )
-    names = [name for name in table.index.names if name is not None]
-    counts = not names and table.index.equals(pd.RangeIndex(len(table)))
-    if counts and key == "nodes" and not names_id:
-        warn_of_false_ids(table)
-    # Row labels without a name are no feature, but may be the ids.
-    has_index = any(name not in table.columns for name in names) or not (
-        names or counts or key == "edges"
-    )
-    columns = [plain(cells) for _, cells in table.items()]
-    header = [
-        column_name(name) + ":string" * is_code
-        for name, (_, is_code) in zip(table.columns, columns, strict=True)
-    ]
-    table = pd.DataFrame(
-        {at: cells.array for at, (cells, _) in enumerate(columns)}, table.index, copy=False
-    )
-    if table.index.dtype.kind == "f":
-        table.index = table.index.astype(np.float64)
-    with (folder / f"{key}.csv").open("w", encoding="utf-8", newline="") as file:
-        print(_native.STATED_HEADER, file=file)
-        # With this ending, a lone carriage return is quoted too.
-        table.to_csv(file, header=header, index=has_index, lineterminator="\r\n")
-    return f"{key}.csv"
+    index, named = table.index, [(column_name(name), cells) for name, cells in table.items()]
+    counts = index.equals(pd.RangeIndex(len(table)))
+    for level, name in reversed(list(enumerate(index.names))):
+        labels = pd.Series(index.get_level_values(level))
+        if name is not None and name not in table.columns:
+            named.insert(0, (column_name(name), labels))
+        elif name is None and index.nlevels == 1 and has_ids and not counts:
+            named.insert(0, ("__index_level_0__", labels))
+    return [column for name, cells in named for column in of_pandas(name, cells)]
 
 
-def plain(cells: Any) -> tuple[Any, bool]:
-    """Cells that print in full, and whether any digits in them are codes and not amounts."""
-    import pandas as pd
-
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        return cells.dt.to_timestamp(), False
-    if cells.dtype.kind == "m":
-        return cells.dt.total_seconds(), False
-    if cells.dtype.kind == "f":
-        # Whole numbers may be ids, and a narrow float prints a million as 1e+06.
-        return cells.astype("Float64") if (cells.dropna() % 1 == 0).all() else cells, False
-    if pd.api.types.infer_dtype(cells) == "string":
-        return cells, bool(cells.dropna().str.isdecimal().all())
-    if cells.dtype == np.dtype(object):
-        return cells.map(listed), False
-    return cells, isinstance(
-        cells.dtype, pd.CategoricalDtype
-    ) and cells.cat.categories.dtype.kind in "iuO"
+def tables_of(graph: Any) -> dict[str, Columns]:
+    """The attributes of a NetworkX graph's nodes and edges are their columns."""
+    edges = list(graph.edges(data=True))
+    if not graph.is_directed():
+        edges += [(target, source, data) for source, target, data in edges if source != target]
+    ends = {"source": [edge[0] for edge in edges], "target": [edge[1] for edge in edges]}
+    return {
+        "edges": with_attributes(ends, [edge[2] for edge in edges]),
+        "nodes": with_attributes({"id": list(graph)}, list(graph.nodes.values())),
+    }
 
 
-def listed(cell: Any) -> Any:
-    if isinstance(cell, set):
-        return sorted(cell, key=str)
-    return as_array(cell).tolist() if isinstance(cell, list | tuple) or np.ndim(cell) else cell
+def with_attributes(ids: Mapping[str, list[Any]], rows: list[Mapping[Any, Any]]) -> Columns:
+    columns = [column for name, nodes in ids.items() for column in of_objects(name, as_ids(nodes))]
+    for key in dict.fromkeys(key for row in rows for key in row):
+        name = f"{key} attribute" if key in ids else column_name(key)
+        columns += of_objects(name, [row.get(key) for row in rows])
+    return Columns(columns)
 
 
-def warn_of_false_ids(nodes: Any) -> None:
-    """Edges that name the rows fit any column that shuffles their numbers just as well."""
-    if any(str(name).lower().endswith(("id", "node", "vertex")) for name in nodes.columns):
-        return
-    rows = np.arange(len(nodes))
-    for name, cells in nodes.items():
-        if (
-            cells.dtype.kind in "iu"
-            and not cells.hasnans
-            and np.array_equal(np.sort(cells), rows)
-            and (cells != rows).any()
-        ):
-            warnings.warn(
-                f"{name!r} may be taken for the ids; set id={name!r}, or id=None if the edges name the rows",
-                stacklevel=7,
-            )
+def as_ids(nodes: Iterable[Any]) -> list[Any]:
+    """A node may be any object, such as a grid's `(0, 1)`."""
+    return [node if isinstance(node, str | int | np.integer) else str(node) for node in nodes]

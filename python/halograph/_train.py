@@ -24,8 +24,9 @@ def train(
     """Trains a model, and keeps the weights of its best validation epoch.
 
     Args:
-        data: A path or "demo"; a dict of arrays named as in PyG; a PyG `Data`; or pandas tables,
-            as `(edges, nodes)` or as the settings `edges` and `nodes`.
+        data: A path or "demo"; a dict of arrays named as in PyG; a PyG `Data`; a NetworkX
+            graph; or tables of pandas, polars or Arrow, as `(edges, nodes)` or as the settings
+            `edges` and `nodes`.
         out: The run's folder. Without it, the run lasts as long as the result, unless it is saved.
         resume: Continue the run in `out`, or start it if there is none.
         callback: Gets a dict for each epoch. If it returns `True`, training ends there.

@@ -16,6 +16,7 @@ pub enum Command {
     Predict(PredictJob),
     Serve(halograph_serve::Job),
     Import { source: PathBuf, out: PathBuf, settings: Settings },
+    Schema { path: PathBuf, settings: Settings },
     Info { path: PathBuf, settings: Settings, json: bool },
 }
 
@@ -59,7 +60,7 @@ const COMMANDS: [Syntax; 6] = [
     },
     Syntax {
         name: "info",
-        options: &["json"],
+        options: &["json", "schema"],
         max_paths: 1,
         help: || include_str!("help/info.txt").into(),
         build: info,
@@ -89,6 +90,7 @@ struct Words {
     resume: bool,
     plan: bool,
     json: bool,
+    schema: bool,
     logits: bool,
     embeddings: bool,
 }
@@ -124,7 +126,9 @@ fn find(name: &OsStr) -> Result<&'static Syntax, Failure> {
 }
 
 fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> {
-    let is_option = |name: &str| COMMANDS.iter().any(|syntax| syntax.options.contains(&name));
+    // `schema` is an option of `info`, and also a setting.
+    let is_option =
+        |name: &str| name != "schema" && COMMANDS.iter().any(|it| it.options.contains(&name));
     let mut words = Words::default();
     while let Some(word) = parser.next()? {
         match word {
@@ -142,6 +146,7 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
             Long("name") => words.name = Some(parser.value()?.string()?),
             Long("resume") => words.resume = true,
             Long("plan") => words.plan = true,
+            Long("schema") if syntax.name == "info" => words.schema = true,
             Long("json") => words.json = true,
             Long("logits") => words.logits = true,
             Long("embeddings") => words.embeddings = true,
@@ -152,7 +157,7 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
                 words.settings.set(&key, &parser.value().unwrap_or_default().string()?)?;
             }
             Value(word) => match word.to_str().and_then(|word| word.split_once('=')) {
-                Some((key, value)) if syntax.options.contains(&key) => {
+                Some((key, value)) if is_option(key) && syntax.options.contains(&key) => {
                     return Err(bad(format!("{key} is no setting; write --{key} {value}")));
                 }
                 Some((key, value)) if !key.contains(path::is_separator) => {
@@ -221,7 +226,11 @@ fn import(mut words: Words) -> Result<Command, Failure> {
 
 fn info(mut words: Words) -> Result<Command, Failure> {
     let path = words.data().ok_or_else(|| bad("info needs a data set, a run, or `cuda`"))?;
-    Ok(Command::Info { path, settings: words.settings, json: words.json })
+    match (words.schema, words.json) {
+        (true, true) => Err(bad("a schema is TOML; give --schema or --json, not both")),
+        (true, false) => Ok(Command::Schema { path, settings: words.settings }),
+        (false, json) => Ok(Command::Info { path, settings: words.settings, json }),
+    }
 }
 
 fn completions(words: Words) -> Result<Command, Failure> {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use halograph::Event;
+use halograph::bindings::printable;
 use halograph::cluster::Cluster;
 use indicatif::{HumanBytes, ProgressBar};
 
@@ -21,8 +22,8 @@ impl Console {
     pub fn show(&mut self, event: Event, json: bool) {
         match event {
             _ if !speaks() => {}
-            Event::Note(note) => self.remark(note),
-            Event::Warning(warning) => self.remark(format_args!("warning: {warning}")),
+            Event::Note(note) => self.remark(printable(note)),
+            Event::Warning(warning) => self.remark(format_args!("warning: {}", printable(warning))),
             Event::Started { epochs, .. } => {
                 self.progress =
                     Some(bars::add("{wide_bar} {pos}/{len} epochs, {eta} left", epochs));
@@ -52,13 +53,13 @@ impl Console {
     /// Prints a line of the results. If that fails the job goes on, as its files are worth more.
     pub fn result(&mut self, line: impl Display) {
         if self.failed.is_none() && speaks() {
-            self.failed = bars::above(|| writeln!(io::stdout(), "{line}")).err();
+            self.failed = bars::above(|| writeln!(io::stdout(), "{}", harmless(line))).err();
         }
     }
 
     pub fn remark(&self, line: impl Display) {
         // There is nowhere left to report a failure of standard error.
-        let _ = bars::above(|| writeln!(io::stderr(), "{line}"));
+        let _ = bars::above(|| writeln!(io::stderr(), "{}", harmless(line)));
     }
 
     pub fn end_progress(&mut self) {
@@ -69,6 +70,11 @@ impl Console {
     pub fn check(&mut self) -> io::Result<()> {
         self.failed.take().filter(|cause| cause.kind() != ErrorKind::BrokenPipe).map_or(Ok(()), Err)
     }
+}
+
+/// With every control character escaped but the breaks between its lines. JSON stays the same JSON.
+fn harmless(text: impl Display) -> String {
+    Vec::from_iter(text.to_string().split('\n').map(printable)).join("\n")
 }
 
 pub fn speaks() -> bool {

@@ -71,7 +71,8 @@ fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
                 "a server is one process; start it without mpirun".into(),
             ));
         }
-        Command::Import { .. } | Command::Info { .. } if !ranks.leads() => {}
+        Command::Import { .. } | Command::Info { .. } | Command::Schema { .. }
+            if !ranks.leads() => {}
         Command::Print(text) => console.result(text.trim_end()),
         Command::Train { job, json } => train(&job, json, console)?,
         Command::Plan { job, json } => {
@@ -82,6 +83,9 @@ fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
         Command::Serve(job) => serve(&job)?,
         Command::Import { source, out, settings } => {
             halograph::import(source, out, &settings, |event| console.show(event, false))?;
+        }
+        Command::Schema { path, settings } => {
+            console.result(halograph::schema(path, &settings)?.trim_end())
         }
         Command::Info { path, settings, json } => {
             let info = halograph::info(path, &settings)?;

@@ -13,7 +13,7 @@ use std::error::Error;
 use std::process::Command;
 use std::{env, fs};
 
-use halograph_graph::{Features, Partition, Partitioner, Room, open_graphs};
+use halograph_graph::{Cleaning, Features, Partition, Partitioner, Room, open_graphs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -52,7 +52,7 @@ fn measure(path: &str, parts: usize, way: &str, directed: bool) -> Result<()> {
     if let Some(mib) = mib {
         room.bytes = mib.parse::<usize>()? << 20;
     }
-    let mut data = open_graphs(path.as_ref(), directed, None, &room)?.remove(0);
+    let mut data = open_graphs(path.as_ref(), Cleaning::new(directed), None, &room)?.remove(0);
     data.features = Features::Dense { width: 0, values: Vec::new() }.into();
 
     // This sets the peak back to what is resident now.

@@ -32,20 +32,25 @@ mod partition;
 mod schema;
 mod source;
 mod tables;
+mod text;
 
-pub use base::{Error, Ongoing, Progress, Result, Room, Status, Stop};
+pub use base::{Error, Ongoing, Progress, Result, Room, Status, Stop, printable};
 pub use batch::{
     Adjacency, Batch, Batcher, Block, FileGraph, Graph, Intake, choose_batches, in_order, localise,
     shuffled,
 };
-pub use dataset::{Dataset, Ids, Labels, Lookup, MADE_FEATURES, Outline, Split, UNLABELLED};
+pub use dataset::{
+    Cleaning, Dataset, Ids, Labels, Lookup, MADE_FEATURES, Outline, Remarks, Split, UNLABELLED,
+};
 pub use import::{
-    Prepared, ROLES, Request, import, is_inductive, open_graphs, outline, prepare, reads,
-    split_graphs,
+    Prepared, ROLES, import, is_inductive, open_graphs, outline, prepare, reads, split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
-pub use matrix::{Band, Csr, FeatureRows, Features, Normalization, Scaling, Sequences, SparseRows};
+pub use matrix::{
+    Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
+};
 pub use partition::{PartSize, Partition, Partitioner};
-pub use schema::{Encoding, LabelEncoding, Task};
-pub use source::STATED_HEADER;
-pub use tables::Tables;
+pub use schema::{BlankSource, ColumnKind, LabelEncoding, Reasons, RowOrder, Schema, Task};
+pub use source::{Cell, Charset, MixedColumn, write_table};
+pub use tables::{Request, Tables, is_edge_table, is_table_file, locate};
+pub use text::{DateOrder, Mark};

@@ -4,17 +4,30 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Normalization, ROLES, is_inductive};
+use halograph_graph::{Dataset, Normalization, ROLES, is_inductive, is_table_file};
 
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::file::folder_of;
-use crate::settings::Config;
+use crate::settings::{Config, Reading};
 use crate::setup::{self, Setup};
 use crate::{Error, Event, Result, Settings};
 
 /// A run's folder may hold its data under this name. The two then move together.
 pub const OWN_DATA: &str = "data.own";
+
+/// The settings under Tables that shape only a schema, the labels or the split.
+const FOR_TRAINING: [&str; 9] = [
+    "schema",
+    "kinds",
+    "ignore",
+    "label",
+    "unlabelled",
+    "split_column",
+    "train_ids",
+    "val_ids",
+    "test_ids",
+];
 
 /// Where the data of the run in `folder` is now, which was at `stored`.
 pub(crate) fn own_data(folder: &Path, stored: &Path) -> PathBuf {
@@ -29,6 +42,8 @@ pub(crate) struct Applied {
     pub data: PathBuf,
     /// Whether that is the data which the model was trained on.
     is_own: bool,
+    /// A warning for each setting that has no effect.
+    idle: Vec<String>,
 }
 
 impl Applied {
@@ -44,13 +59,17 @@ impl Applied {
         if data.as_os_str().is_empty() && config.edges.is_none() {
             return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
         }
-        Ok(Self { model, model_file, config, data, is_own })
+        let idle = settings.idle(&FOR_TRAINING, "the model's schema says how tables are read");
+        Ok(Self { model, model_file, config, data, is_own, idle })
     }
 
     /// The graph, with its features scaled as in training.
     pub fn read(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let path = &self.data;
-        let is_gone = || self.is_own && !path.exists() && !path.as_os_str().is_empty();
+        self.idle.iter().for_each(|warning| tell(Event::Warning(warning)));
+        let is_gone = || {
+            self.is_own && !path.exists() && !is_table_file(path) && !path.as_os_str().is_empty()
+        };
         let gone = "the run's data is no longer there; give DATA after RUN";
         let data = self.read_unchecked(setup, tell).map_err(|error| {
             if is_gone() { Error::bad_input(gone).in_file(path) } else { error }
@@ -72,7 +91,8 @@ impl Applied {
 
     fn read_unchecked(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let (Self { model, config, data: path, .. }, clock) = (self, Instant::now());
-        let (mut data, mut graph) = (setup::prepare(path, config, Some(&model.encoding))?, 0);
+        let (mut data, mut graph) =
+            (setup::prepare(path, config, Reading::Prediction(&model.schema))?, 0);
         if is_inductive(&data.path) {
             tell(Event::Note("predicting on the graph in test/"));
             data.path.push("test");
@@ -93,8 +113,8 @@ impl Applied {
 
 /// Checks that `data` has the kind of features that `model` was trained on.
 fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
-    if !data.encoding.has_features_of(&model.encoding) {
-        let cause = match (data.encoding.is_of_tables(), model.encoding.is_of_tables()) {
+    if !data.schema.has_features_of(&model.schema) {
+        let cause = match (data.schema.is_of_tables(), model.schema.is_of_tables()) {
             (true, true) => {
                 "was imported with another encoding of its columns than the model has; give its tables"
             }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 pub use halograph_graph::{
-    ARRAYS, Dataset, Partition, Progress, ROLES, STATED_HEADER, Status, Stop, UNLABELLED, localise,
+    ARRAYS, Cell, Dataset, MixedColumn, Partition, Progress, ROLES, Status, Stop, UNLABELLED,
+    localise, printable, write_table,
 };
 use halograph_tensor::{Disk, Home, Place, Table};
 
@@ -23,7 +24,7 @@ pub fn partition(
     let parts = config.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
     setup::on_threads(config, || {
         let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
-        let graphs = setup.open(data, &mut tell)?;
+        let graphs = setup.open(data, None, &mut tell)?;
         let [graph] = &graphs[..] else {
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
         };
@@ -41,7 +42,7 @@ pub fn benchmark(
 ) -> Result<Vec<Dataset>> {
     let (config, data) = (&settings.resolve()?, download::locate(root, name, &mut tell)?);
     setup::on_threads(config, || {
-        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(&data, &mut tell)
+        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(&data, None, &mut tell)
     })
 }
 

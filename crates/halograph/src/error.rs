@@ -43,7 +43,7 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&halograph_graph::printable(&self.message))
     }
 }
 

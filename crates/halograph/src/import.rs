@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use halograph_graph::Room;
 
+use crate::settings::Reading;
 use crate::{Event, Result, Settings, setup};
 
 /// Cleans and sorts the data set at `source` within `memory`, and writes it to the folder `out`,
 /// which must be new or empty. Any job takes that folder as its data.
 ///
-/// Of the settings, `directed` shapes the result, and for tables also `task` and those under Tables.
+/// Of the settings, `directed` and `repeats` shape the result, and for tables also `task`, `seed` and those under Tables.
 /// Where these name the files, `source` may be empty.
 ///
 /// ```
@@ -30,24 +31,27 @@ pub fn import(
     mut on_event: impl FnMut(Event) + Send,
 ) -> Result<()> {
     let (source, out, config) = (source.as_ref(), out.as_ref(), &settings.resolve()?);
-    for name in settings.for_later_jobs() {
+    let of_tables = config.with_request(source, Reading::Training(None), |it| it.is_of_tables())?;
+    for name in settings.for_later_jobs(of_tables) {
         on_event(Event::Warning(&format!("{name} has no effect on an import; give it to train")));
     }
     setup::on_threads(config, || {
         let clock = Instant::now();
-        let notes = config.with_request(source, None, |request| {
-            let room = if request.is_foreign()? {
-                setup::room_to_import(config)
-            } else {
-                setup::room_to_read(source, config)
-            };
-            // What is sorted goes beside the result, on the disk that the user chose.
-            let room = Room { scratch: out.into(), cache: None, ..room? };
-            Result::<_>::Ok(halograph_graph::import(request, out, &room)?)
-        })?;
+        let (notes, warnings) =
+            config.with_request(source, Reading::Training(None), |request| {
+                let room = if request.is_foreign()? {
+                    setup::room_to_import(config)
+                } else {
+                    setup::room_to_read(source, config)
+                };
+                // What is sorted goes beside the result, on the disk that the user chose.
+                let room = Room { scratch: out.into(), cache: None, ..room? };
+                Result::<_>::Ok(halograph_graph::import(request, out, &room)?)
+            })?;
         let source =
             config.edges.as_deref().filter(|_| source.as_os_str().is_empty()).unwrap_or(source);
         notes.iter().for_each(|note| on_event(Event::Note(note)));
+        warnings.iter().for_each(|warning| on_event(Event::Warning(warning)));
         let (source, out, seconds) =
             (source.display(), out.display(), clock.elapsed().as_secs_f64());
         on_event(Event::Note(&format!("imported {source} to {out} in {seconds:.2} s")));

@@ -3,14 +3,14 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Sequences, Split, open_graphs, split_graphs};
+use halograph_graph::{Dataset, Sequences, Split, open_graphs, printable, split_graphs};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
 use crate::device::cuda_report;
-use crate::settings::{Config, text};
+use crate::settings::{Config, Reading, text};
 use crate::train::holds_run;
-use crate::{Result, Settings, setup};
+use crate::{Error, Result, Settings, setup};
 
 /// Named facts, which `Display` lists for people.
 #[derive(Clone, Debug)]
@@ -39,26 +39,55 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
         Some(name) if name == "cuda" || name.starts_with("cuda:") => {
             cuda_report(name)?.into_iter().collect()
         }
-        _ if holds_run(path) || path.extension().is_some_and(|end| end == "safetensors") => {
-            of_model(&Checkpoint::load(&Checkpoint::path(path))?)
-        }
+        _ if is_model(path) => of_model(&Checkpoint::load(&Checkpoint::path(path))?),
         _ => setup::on_threads(config, || of_data(path, config))?,
     };
     Ok(Info(facts))
 }
 
+/// The schema of tables as TOML, with a comment on each guess, or the one that a model has stored.
+/// The setting `schema` takes it back.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// std::fs::write(folder.join("edges.csv"), "payer,payee\nu1,u2\n")?;
+/// let schema = halograph::schema(folder, &halograph::Settings::default())?;
+/// assert!(schema.contains(r#"payer = { role = "source" }"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn schema(path: impl AsRef<Path>, settings: &Settings) -> Result<String> {
+    let (path, config) = (path.as_ref(), &settings.resolve()?);
+    let printed = if is_model(path) {
+        Checkpoint::load(&Checkpoint::path(path))?.schema.to_toml(&Default::default())
+    } else {
+        let data = setup::on_threads(config, || read(path, config))?.swap_remove(0);
+        data.schema.to_toml(&data.remarks.reasons)
+    };
+    printed.ok_or_else(|| Error::bad_input("has no schema, as only tables have one").in_file(path))
+}
+
+fn is_model(path: &Path) -> bool {
+    holds_run(path) || path.extension().is_some_and(|end| end == "safetensors")
+}
+
+fn read(path: &Path, config: &Config) -> Result<Vec<Dataset>> {
+    let data = setup::prepare(path, config, Reading::Training(None))?;
+    let room = setup::room_to_read(&data.path, config)?;
+    Ok(open_graphs(&data.path, config.cleaning(), config.task, &room)?)
+}
+
 fn of_data(path: &Path, config: &Config) -> Result<Value> {
-    let data = setup::prepare(path, config, None)?;
-    let path = &data.path;
-    let graphs =
-        open_graphs(path, config.directed, config.task, &setup::room_to_read(path, config)?)?;
+    let graphs = read(path, config)?;
     let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
     let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
     let features = graphs[0].features.width();
     let sequences = graphs[0].sequences.as_ref().map(Sequences::shape);
-    let class_names = graphs[0].encoding.labels.clone().map(|labels| labels.names);
-    let (labels, mut notes): (Vec<_>, Vec<_>) =
-        graphs.into_iter().map(|graph| (graph.labels, graph.notes)).unzip();
+    let class_names = graphs[0].schema.labels.clone().map(|labels| labels.names);
+    let (labels, mut notes): (Vec<_>, Vec<_>) = graphs
+        .into_iter()
+        .map(|graph| (graph.labels, [graph.notes, graph.remarks.warnings].concat()))
+        .unzip();
     // Data without labels cannot be split, but can be predicted on.
     let split = match labels[0].any() {
         true => split_graphs(&Vec::from_iter(&labels), config.split.unwrap_or(0), config.seed)?,
@@ -90,7 +119,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "features": model.features,
         "step_features": model.config.encoder.map(|_| model.step_features),
         "classes": model.classes,
-        "class_names": model.encoding.labels.as_ref().map(|labels| &labels.names),
+        "class_names": model.schema.labels.as_ref().map(|labels| &labels.names),
         "task": model.task.to_string(),
         "data": Some(model.data.to_string_lossy()).filter(|path| !path.is_empty()),
         "run": model.run,
@@ -107,12 +136,15 @@ impl Display for Info {
                 Value::Array(items) => items.iter().map(text).collect(),
                 Value::Object(map) => map.iter().map(|(k, v)| format!("{k}={}", text(v))).collect(),
                 _ => {
-                    lines.push(format!("{key}: {}", text(value)));
+                    lines.push(format!("{key}: {}", printable(&text(value))));
                     continue;
                 }
             };
             if !items.is_empty() {
-                lines.push(format!("{key}:\n  {}", items.join("\n  ")));
+                lines.push(format!(
+                    "{key}:\n  {}",
+                    Vec::from_iter(items.iter().map(|it| printable(it))).join("\n  ")
+                ));
             }
         }
         f.write_str(&lines.join("\n"))

@@ -31,7 +31,7 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Saying how a job runs, and following it | [`Settings`], [`plan()`], [`Event`], [`Error`] |
+//! | Saying how a job runs, and following it | [`Settings`], [`schema()`], [`plan()`], [`Event`], [`Error`] |
 //! | Model files | [`Network`], [`StateDict`] |
 //! | A model of your own | [`nn`] |
 //! | PyTorch's recurrent layers | [`nn::rnn`] |
@@ -79,7 +79,7 @@ pub use event::{Epoch, Event};
 pub use half::f16;
 pub use history::History;
 pub use import::import;
-pub use info::{Info, info};
+pub use info::{Info, info, schema};
 pub use predict::{Output, PredictJob, predict};
 pub use settings::Settings;
 pub use tensor::Tensor;

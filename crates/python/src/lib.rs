@@ -8,6 +8,7 @@ mod collector;
 mod history;
 mod jobs;
 mod rnn;
+mod tables;
 mod worker;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -19,7 +20,7 @@ mod _native {
     use super::{
         benchmark::benchmark, block::block, collector::Collector, history::History, jobs::columns,
         jobs::command, jobs::info, jobs::partition, jobs::rows, jobs::tensors, jobs::train,
-        rnn::Layer,
+        rnn::Layer, tables::Time, tables::write_columns, tables::write_stream,
     };
 
     #[pymodule_export]
@@ -28,8 +29,6 @@ mod _native {
     const ROLES: &[&str] = &halograph::bindings::ROLES;
     #[pymodule_export]
     const OWN_DATA: &str = halograph::bindings::OWN_DATA;
-    #[pymodule_export]
-    const STATED_HEADER: &str = halograph::bindings::STATED_HEADER;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

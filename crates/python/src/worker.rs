@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use halograph::Event;
-use halograph::bindings::Stop;
+use halograph::bindings::{Stop, printable};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -85,8 +85,8 @@ fn listen(
 
 fn message(event: Event) -> Option<Message> {
     Some(match event {
-        Event::Note(note) => ("note", note.into(), None),
-        Event::Warning(warning) => ("warning", warning.into(), None),
+        Event::Note(note) => ("note", printable(note).into(), None),
+        Event::Warning(warning) => ("warning", printable(warning).into(), None),
         Event::Started { .. } => ("started", String::new(), None),
         Event::Epoch(epoch) => {
             let line = if epoch.logged { epoch.to_string() } else { String::new() };

@@ -40,7 +40,14 @@ def files(graph, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/tables.md", "docs/large-graphs.md", "docs/sequences.md", "docs/pygas.md"],
+    [
+        "README.md",
+        "docs/tables.md",
+        "docs/schema.md",
+        "docs/large-graphs.md",
+        "docs/sequences.md",
+        "docs/pygas.md",
+    ],
 )
 def test_the_commands_of_a_page_succeed(files, page):
     lines = [line for block in blocks(page, "") for line in block.splitlines()]

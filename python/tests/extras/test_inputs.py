@@ -80,7 +80,7 @@ def test_the_cache_lets_go_of_tables_that_are_gone(tables):
 
 def test_a_fault_in_a_table_names_it(tables):
     edges, nodes = tables
-    with pytest.raises(ValueError, match="^edges.csv line .* is not in nodes.csv"):
+    with pytest.raises(ValueError, match="^edges row .* is not in nodes, whose"):
         halograph.train((edges, nodes[1:]), label="risk")
     with pytest.raises(TypeError, match="Series"):
         halograph.train(tables, label=nodes.risk)
@@ -106,9 +106,9 @@ def test_what_pandas_knows_of_a_table_is_not_guessed_again(graph, capsys):
     assert (run.predict() == y + 0.5).mean() > 0.9
 
 
-def test_a_column_that_may_be_mistaken_for_the_ids_is_warned_of(graph):
+def test_a_column_that_may_be_mistaken_for_the_ids_is_refused(graph):
     nodes = pd.DataFrame({"rank": np.arange(240)[::-1], "label": graph["y"]})
     tables = pd.DataFrame(graph["edge_index"].T), nodes
-    with pytest.warns(UserWarning, match="id=None"):
+    with pytest.raises(ValueError, match="id=rank.*id=none"):
         halograph.train(tables, epochs=0)
     assert list(halograph.train(tables, id=None, epochs=0).table().id) == list(range(240))

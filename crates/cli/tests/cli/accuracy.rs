@@ -60,6 +60,28 @@ fn other_peoples_tables_train_as_they_are() {
 }
 
 #[test]
+fn twitchs_edges_join_the_nodes_by_new_id() {
+    let Some(path) = real_data("twitch").map(|root| root.join("twitch")) else { return };
+    // With nothing but its neighbours, a streamer's partnership shows only on the right graph.
+    let words = "train --json label=partner ignore=days,mature,views metric=roc_auc";
+    let summary = lines(&Sandbox::new(), words, path).pop().unwrap();
+    assert!(number(&summary["test"]) > 0.9, "{summary}");
+}
+
+#[test]
+fn countys_borders_are_refused_with_each_setting_that_they_need() {
+    let Some(root) = real_data("county") else { return };
+    let (sandbox, edges) = (Sandbox::new(), root.join("county/adjacency.txt"));
+    let words = format!("info edges={}", edges.display());
+    sandbox.refuses(&words, &["charset=windows-1252"]);
+    sandbox.refuses(&format!("{words} charset=windows-1252"), &["source=", "blank_source=above"]);
+    let info =
+        sandbox.last(&format!("{words} charset=windows-1252 source=2 target=4 blank_source=above"));
+    // Each of its 22,200 lines is a border, or a county beside itself.
+    assert_eq!([&info["nodes"], &info["edges"]], [3234, 18_966]);
+}
+
+#[test]
 fn gnn_benchmarks_splits_have_twenty_and_thirty_nodes_of_each_class() {
     let Some(root) = real_data("npz/cora.npz") else { return };
     let info = &lines(&Sandbox::new(), "info --json split=19", root.join("npz/cora.npz"))[0];

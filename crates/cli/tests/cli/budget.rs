@@ -4,6 +4,9 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
+use parquet::data_type::DoubleType;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use serde_json::json;
 
 use crate::sequences::ordered;
@@ -118,6 +121,29 @@ fn tables_stream_within_the_budget_and_too_many_nodes_are_refused() {
 
     write("many.csv", 600_000, &|at| format!("a{at},b{at}"));
     sandbox.refuses("info edges=many.csv threads=2 memory=88MiB", &["many.csv", "raise memory"]);
+}
+
+#[test]
+fn a_wide_parquet_file_streams_within_the_budget() {
+    let (sandbox, rows, columns) = (Sandbox::new(), 12_000, 600);
+    let fields = String::from_iter((0..columns).map(|at| format!("required double x{at};")));
+    let schema = parse_message_type(&format!("message nodes {{ {fields} }}")).unwrap();
+    let file = File::create(sandbox.path("nodes.parquet")).unwrap();
+    let mut writer = SerializedFileWriter::new(file, schema.into(), Default::default()).unwrap();
+    // Its one group of rows takes 55 MiB, and as much again in dictionaries and pages.
+    let mut group = writer.next_row_group().unwrap();
+    for at in 0..columns {
+        let values = Vec::from_iter((0..rows).map(|row| f64::from(row * (at + 1)) + 0.5));
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<DoubleType>().write_batch(&values, None, None).unwrap();
+        column.close().unwrap();
+    }
+    group.close().and_then(|_| writer.close()).unwrap();
+    fs::write(sandbox.path("edges.csv"), "0,1\n").unwrap();
+    let import = "import . label=none threads=2";
+    assert!(peak(&sandbox, &format!("{import} memory=64MiB --out small")) <= 64);
+    assert!(peak(&sandbox, &format!("{import} --out large")) > 64);
+    assert!(sandbox.read("small/features.values") == sandbox.read("large/features.values"));
 }
 
 #[test]

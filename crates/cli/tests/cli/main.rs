@@ -23,6 +23,7 @@ mod report;
 mod resume;
 mod runs;
 mod schedule;
+mod schema;
 mod sequences;
 #[cfg(unix)]
 mod serve;

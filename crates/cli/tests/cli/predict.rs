@@ -154,7 +154,7 @@ fn each_fault_of_a_model_file_has_its_own_error() {
         (Vec::new(), "cut short"),
         (b"id,prediction,probability\n".to_vec(), "not a safetensors file"),
         (serialize(foreign, None).unwrap(), "not a model that `halograph train` wrote"),
-        (edited(r#""format_version":"1""#, r#""format_version":"2""#), "newer format 2"),
+        (edited(r#""format_version":"2""#, r#""format_version":"3""#), "newer format 3"),
         (edited(r#""classes":"3""#, r#""classes":"0""#), "`classes`"),
         (edited(r#"\"gcn\""#, r#"\"xyz\""#), "xyz"),
         (edited("convs.1.bias", "convs.7.bias"), "convs.7.bias"),

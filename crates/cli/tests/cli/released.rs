@@ -47,14 +47,11 @@ fn its_model_file_predicts_what_it_did() {
 fn its_imported_data_opens_whole() {
     let sandbox = released();
     assert_predicts(&sandbox, "run imported");
-    let [stored, fresh] =
-        ["imported", "run/data.own"].map(|data| sandbox.last(&format!("info {data}")));
+    let stored = sandbox.last("info imported");
     assert_eq!(stored["class_names"], json!(["high", "low", "mid"]));
-    assert!(
-        ["nodes", "edges", "features", "train", "val", "test"]
-            .iter()
-            .all(|key| stored[key] == fresh[key])
-    );
+    // As 0.1.0 printed them.
+    let sizes = ["nodes", "edges", "features", "train", "val", "test"].map(|key| &stored[key]);
+    assert_eq!(json!(sizes), json!([60, 230, 5, 36, 12, 12]));
 }
 
 #[test]
@@ -126,4 +123,23 @@ fn every_pinned_run_goes_on_as_it_did() {
         sandbox.ok(&format!("train {data} --resume --out {run}"));
         sandbox.ok(&format!("predict {run} --out now.csv"));
     });
+}
+
+#[test]
+fn a_run_that_saved_nothing_starts_from_its_tables_again() {
+    let sandbox = released();
+    for file in ["model.safetensors", "metrics.jsonl", "resume/state"] {
+        fs::remove_file(sandbox.path(&format!("pinned/runs/columns/{file}"))).unwrap();
+    }
+    assert_eq!(sandbox.json("train pinned/columns --resume --out pinned/runs/columns").len(), 3);
+    assert_eq!(sandbox.last("info pinned/runs/columns")["settings"]["repeats"], "max");
+}
+
+#[test]
+fn its_weights_score_as_they_did_in_a_new_run() {
+    let sandbox = released();
+    let then = json_lines(&sandbox.text("pinned/runs/amount/metrics.jsonl")).pop().unwrap();
+    let words = "label=spend features=age,country model=sage hidden_channels=3 epochs=0";
+    let now = sandbox.last(&format!("train pinned/columns {words} weights=pinned/runs/amount"));
+    assert!((number(&now["test"]) - number(&then["test"])).abs() < 1e-4, "{now}, not {then}");
 }

@@ -115,6 +115,21 @@ impl<T: Pod> FileArray<T> {
     }
 }
 
+/// Reads a stretch of a file that others read too, each at a position of its own.
+pub(crate) struct Stretch {
+    pub file: Arc<File>,
+    pub left: Range<u64>,
+}
+
+impl io::Read for Stretch {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = (self.left.end - self.left.start).min(bytes.len() as u64);
+        read_at(&self.file, &mut bytes[..count as usize], self.left.start)?;
+        self.left.start += count;
+        Ok(count as usize)
+    }
+}
+
 /// With its size.
 pub(crate) fn open_file(path: &Path) -> io::Result<(File, u64)> {
     let file = File::open(path)?;

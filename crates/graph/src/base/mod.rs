@@ -2,14 +2,17 @@
 
 mod disk;
 mod error;
+mod escape;
 mod progress;
 mod random;
 mod room;
 mod stop;
 mod values;
 
-pub(crate) use self::disk::{Disk, FileArray, open_file};
+pub(crate) use self::disk::{Disk, FileArray, Stretch, open_file};
 pub use self::error::{Error, Result};
+pub use self::escape::printable;
+pub(crate) use self::escape::{listed, quoted};
 pub use self::progress::{Ongoing, Progress, Status};
 pub(crate) use self::random::{Random, Site, mix};
 pub(crate) use self::room::MAX_BUFFER;

@@ -10,6 +10,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::escape::printable;
+
 thread_local! {
     static CURRENT: RefCell<Progress> = RefCell::default();
 }
@@ -58,7 +60,7 @@ impl Progress {
 
     /// Begins a step of so many passes or other `units`, or with 0 of a number that nobody knows.
     pub fn step(name: impl Display, units: u64) -> Ongoing {
-        Self::begin(Some(name.to_string()), units)
+        Self::begin(Some(printable(&name.to_string()).into()), units)
     }
 
     /// Begins to read so many `units` of `file`.

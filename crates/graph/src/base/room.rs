@@ -1,7 +1,12 @@
 //! How much memory a call may use, and where it puts what does not fit.
 
 use std::env;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
+
+use super::error::{Error, Result};
+use super::stop::Stop;
 
 pub(crate) const MAX_BUFFER: usize = 2 << 20;
 
@@ -22,6 +27,32 @@ impl Room {
     /// Everything stays in memory.
     pub fn unlimited() -> Room {
         Room { bytes: usize::MAX, scratch: env::temp_dir(), cache: None }
+    }
+
+    /// A new file without a name.
+    pub(crate) fn scratch_file(&self) -> Result<File> {
+        let file =
+            fs::create_dir_all(&self.scratch).and_then(|()| tempfile::tempfile_in(&self.scratch));
+        file.map_err(|error| self.unwritable(error))
+    }
+
+    /// Copies `packed` into a [`Room::scratch_file`].
+    pub(crate) fn unpack(
+        &self,
+        mut packed: impl Read,
+        unreadable: impl Fn(io::Error) -> Error,
+    ) -> Result<File> {
+        let (mut file, mut buffer) = (self.scratch_file()?, vec![0; 1 << 16]);
+        while let count @ 1.. = packed.read(&mut buffer).map_err(&unreadable)? {
+            Stop::check()?;
+            file.write_all(&buffer[..count]).map_err(|error| self.unwritable(error))?;
+        }
+        file.rewind().map(|()| file).map_err(|error| self.unwritable(error))
+    }
+
+    /// The error for a scratch file.
+    pub(crate) fn unwritable(&self, cause: io::Error) -> Error {
+        Error::unwritable(&self.scratch, cause)
     }
 
     /// The bytes of one read or write.

@@ -74,6 +74,24 @@ impl<T: Pod> Values<T> {
         Ok(())
     }
 
+    /// Replaces each value where it lies.
+    pub fn update(&mut self, change: impl Fn(T) -> T) -> Result<()> {
+        let apply = |values: &mut [T]| values.iter_mut().for_each(|value| *value = change(*value));
+        match self {
+            Self::Memory(values) => apply(values),
+            Self::File(file, len) => {
+                let mut buffer = Vec::new();
+                for piece in pieces(0..*len, 1 << 16) {
+                    Stop::check()?;
+                    let values = file.read_span(piece.clone(), &mut buffer)?;
+                    apply(values);
+                    file.write(piece.start, values)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The values of `span`, where they lie or else in `buffer`.
     pub fn get<'a>(&'a self, span: Range<u64>, buffer: &'a mut Vec<T>) -> Result<&'a [T]> {
         match self {

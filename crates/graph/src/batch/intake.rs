@@ -36,15 +36,19 @@ impl Intake {
                 Ok(())
             })?;
         }
-        let made = match data.encoding.neighbours {
+        let made = match data.schema.neighbours {
             0 if data.made_features => Made::Degree,
             0 => Made::None,
             buckets => {
                 let of = |id: String| bucket(&id, buckets) as u16;
-                Made::DegreeAndNeighbours(match &data.ids {
-                    Some(ids) => ids.iter().map(|id| id.map(of)).collect::<Result<_>>()?,
-                    None => (0..data.nodes()).map(|node| of(node.to_string())).collect(),
-                })
+                let mut of_node =
+                    Vec::from_iter((0..data.nodes()).map(|node| of(node.to_string())));
+                if let Some(ids) = &data.ids {
+                    for (place, id) in ids.iter().enumerate().take(data.nodes()) {
+                        of_node[ids.node(place) as usize] = of(id?);
+                    }
+                }
+                Made::DegreeAndNeighbours(of_node)
             }
         };
         Ok(Self { adjacency, scales, made })

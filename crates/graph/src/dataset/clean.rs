@@ -1,7 +1,7 @@
 //! From a list of edges to a matrix without repeats, whose rows are the targets.
 
 use crate::base::{Home, Progress, Result, Room, Values, mix, pieces};
-use crate::matrix::{Csr, Entries, SparseRows, sort, sort_and_then};
+use crate::matrix::{Csr, Entries, Repeats, SparseRows, sort, sort_and_then};
 
 /// What the files of the edges are called.
 pub(crate) const EDGES: &str = "edges";
@@ -16,10 +16,34 @@ pub(crate) struct EdgeList {
     pub weights: Option<Values<f32>>,
 }
 
+/// The settings that shape the edges.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cleaning {
+    /// Whether edges stay one-way.
+    pub directed: bool,
+    /// Without it, the layout decides: tables and weighted arrays sum, and the others keep one.
+    pub repeats: Option<Repeats>,
+}
+
+impl Cleaning {
+    /// With the layout's own rule for repeats.
+    pub fn new(directed: bool) -> Self {
+        Self { directed, repeats: None }
+    }
+
+    /// With the rule of arrays, unless another is set.
+    pub(crate) fn of_arrays(self, is_weighted: bool) -> Self {
+        let repeats = if is_weighted { Repeats::Sum } else { Repeats::Max };
+        Self { repeats: self.repeats.or(Some(repeats)), ..self }
+    }
+}
+
 pub(crate) struct Cleaned {
     pub edges: SparseRows,
     /// The `directed` that gave these edges; `None` where the given ones were symmetric.
     pub directed: Option<bool>,
+    /// The `repeats` that did; `None` where there were none.
+    pub repeats: Option<Repeats>,
     pub notes: Vec<String>,
 }
 
@@ -28,42 +52,52 @@ pub(crate) fn clean_pairs(
     nodes: usize,
     pairs: &[(u32, u32)],
     weights: Option<&[f32]>,
-    directed: bool,
+    cleaning: Cleaning,
 ) -> Result<Cleaned> {
     let ids = Values::Memory(pairs.iter().flat_map(|&(source, target)| [source, target]).collect());
     let weights = weights.map(|weights| Values::Memory(weights.into()));
     clean(
         nodes,
         EdgeList { ids, paired: true, weights },
-        directed,
+        cleaning,
         Home::Memory,
         &Room::unlimited(),
     )
 }
 
+/// Merges the repeats of each direction, and then adds any reverses. Of an edge and a given
+/// reverse, both get the larger weight, so that a list of both directions is not counted twice.
 pub(crate) fn clean(
     nodes: usize,
     list: EdgeList,
-    directed: bool,
+    Cleaning { directed, repeats }: Cleaning,
     home: Home,
     room: &Room,
 ) -> Result<Cleaned> {
     let (given, weighted) = (list.ids.len() / 2, list.weights.is_some());
+    let repeats = repeats.unwrap_or(Repeats::Max);
     let is_one_way = !directed && !weighted && nodes <= 1 << 31 && !symmetry_and_loops(&list)?.0;
     let (edges, Found { distinct, symmetric, raised, loops }) = match is_one_way {
-        true => sort_both_ways(nodes, list, home, room)?,
-        false => sort_and_mirror(nodes, list, directed, home, room)?,
+        true => sort_both_ways(nodes, list, repeats, home, room)?,
+        false => sort_and_mirror(nodes, list, (directed, repeats), home, room)?,
     };
-    let (kept, added) =
-        (if weighted { ", keeping the largest weight" } else { "" }, edges.entries() - distinct);
+    let how = match (repeats, weighted) {
+        (Repeats::Sum, true) => ", adding up their weights",
+        (Repeats::Sum, false) => ", whose number is now their weight; repeats=max counts them once",
+        (Repeats::Mean, true) => ", keeping their mean weight",
+        (Repeats::Max, true) => ", keeping the largest weight",
+        (_, false) => "",
+    };
+    let (merged, added) = (given - distinct, edges.entries() - distinct);
     let notes = [
-        (given - distinct, format!("merged {} repeated edges{kept}", given - distinct)),
+        (merged, format!("merged {merged} repeated edges{how}")),
         (added, format!("added the reverse of {added} edges; directed=true keeps them one-way")),
         (raised, format!("gave {raised} edges the larger weight of their reverse")),
         (loops, format!("kept {loops} self-loops")),
     ];
     let notes = notes.into_iter().filter(|note| note.0 > 0).map(|note| note.1).collect();
-    Ok(Cleaned { edges, directed: (!symmetric).then_some(directed), notes })
+    let (directed, repeats) = ((!symmetric).then_some(directed), (merged > 0).then_some(repeats));
+    Ok(Cleaned { edges, directed, repeats, notes })
 }
 
 /// What sorting tells of the given edges.
@@ -79,22 +113,19 @@ struct Found {
 fn sort_and_mirror(
     nodes: usize,
     list: EdgeList,
-    directed: bool,
+    (directed, repeats): (bool, Repeats),
     home: Home,
     room: &Room,
 ) -> Result<(SparseRows, Found)> {
     let shape = (nodes, list.weights.is_some());
-    let mut edges = sort(list, shape, f32::max, (home, EDGES), room)?;
+    let (mut edges, _) = sort(list, shape, repeats, (home, EDGES), room)?;
     let (distinct, (symmetric, loops), mut unequal) =
         (edges.entries(), symmetry_and_loops(&edges)?, 0);
     if !symmetric && !directed {
-        // An edge and a reverse of another weight meet twice, and one of the two is raised.
-        let merge = |a: f32, b: f32| {
-            unequal += u64::from(a != b);
-            a.max(b)
-        };
-        edges = sort(WithReverses::<_, false>(edges), shape, merge, (home, EDGES), room)?;
+        let (shape, both) = ((nodes, edges.has_values()), WithReverses::<_, false>(edges));
+        (edges, unequal) = sort(both, shape, Repeats::Max, (home, EDGES), room)?;
     }
+    // An edge and a reverse of another weight meet twice, and one of the two is raised.
     Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
 }
 
@@ -103,11 +134,12 @@ fn sort_and_mirror(
 fn sort_both_ways(
     nodes: usize,
     list: EdgeList,
+    repeats: Repeats,
     home: Home,
     room: &Room,
 ) -> Result<(SparseRows, Found)> {
-    let (mut distinct, mut loops) = (0, 0);
-    let unmark = |first: usize, Csr { offsets, columns, .. }: &mut Csr| {
+    let (mut distinct, mut loops, mut unequal) = (0, 0, 0);
+    let unmark = |first: usize, Csr { offsets, columns, values, .. }: &mut Csr| {
         let (mut start, mut kept) = (0, 0);
         for (row, end) in (first..).zip(&mut offsets[1..]) {
             let mut last = u32::MAX;
@@ -115,23 +147,27 @@ fn sort_both_ways(
                 let (column, is_given) = (columns[at] >> 1, columns[at] & 1 == 0);
                 distinct += u64::from(is_given);
                 loops += u64::from(is_given && column as usize == row);
+                let is_new = std::mem::replace(&mut last, column) != column;
                 columns[kept] = column;
-                kept += usize::from(std::mem::replace(&mut last, column) != column);
+                match values {
+                    Some(counts) if is_new => counts[kept] = counts[at],
+                    Some(counts) => {
+                        unequal += u64::from(counts[kept - 1] != counts[at]);
+                        counts[kept - 1] = counts[kept - 1].max(counts[at]);
+                    }
+                    None => {}
+                }
+                kept += usize::from(is_new);
             }
             start = std::mem::replace(end, kept as u64) as usize;
         }
         columns.truncate(kept);
+        values.iter_mut().for_each(|counts| counts.truncate(kept));
     };
-    let edges = sort_and_then(
-        WithReverses::<_, true>(list),
-        (nodes, false),
-        f32::max,
-        unmark,
-        (home, EDGES),
-        room,
-    )?;
-    let symmetric = edges.entries() == distinct;
-    Ok((edges, Found { distinct, symmetric, raised: 0, loops }))
+    let both = WithReverses::<_, true>(list);
+    let (edges, _) = sort_and_then(both, (nodes, false), repeats, unmark, (home, EDGES), room)?;
+    let symmetric = edges.entries() == distinct && unequal == 0;
+    Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
 }
 
 impl Entries for EdgeList {
@@ -206,7 +242,7 @@ pub(crate) fn with_reverses(
 ) -> Csr {
     let reverses = entries.clone().map(|(row, column, value)| (column, row, value));
     let mut both = Csr::from_entries(nodes, nodes, weighted, entries.chain(reverses));
-    both.coalesce(f32::max);
+    both.coalesce(Repeats::Max);
     both
 }
 

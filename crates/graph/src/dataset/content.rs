@@ -1,15 +1,18 @@
-//! A graph as the user gave it: checked and cleaned, in the user's node order.
+//! A graph as the user gave it, checked and cleaned.
 
 use bytemuck::cast_slice;
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::clean::{Cleaned, EDGES, check_weight_count, check_weights, clean_pairs, node_id};
+use super::clean::{
+    Cleaned, Cleaning, EDGES, check_weight_count, check_weights, clean_pairs, node_id,
+};
 use super::ids::Ids;
 use super::labels::Labels;
 use super::targets::GivenLabels;
 use crate::base::{Error, Home, Progress, Result, Room};
 use crate::matrix::{FEATURES, FeatureRows, Features, Sequences, SparseRows};
-use crate::schema::Encoding;
+use crate::schema::{Reasons, Schema};
 
 /// Node ids are `u32`.
 pub(crate) const MAX_NODES: usize = u32::MAX as usize;
@@ -17,7 +20,17 @@ pub(crate) const MAX_NODES: usize = u32::MAX as usize;
 /// How the note on features that were made from the edges starts.
 pub const MADE_FEATURES: &str = "found no features, so made";
 
-/// Edges, features and labels, in the user's node order.
+/// What the reader of tables has to say, beside its notes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remarks {
+    /// Each thing that was left out, or replaced.
+    pub warnings: Vec<String>,
+    /// Why the schema is as it is.
+    pub reasons: Reasons,
+}
+
+/// Edges, features and labels. The nodes of tables are in the order of their ids, so that the order
+/// of the rows changes nothing. All others are in the user's order.
 #[derive(Clone, Debug)]
 pub struct Dataset {
     /// A row is a target, and its columns are the sources. No repeats; given self-loops are kept.
@@ -35,9 +48,11 @@ pub struct Dataset {
     /// The user's ids, where nodes are not known by their numbers.
     pub ids: Option<Ids>,
     /// How tables became its features, and the names of its classes.
-    pub encoding: Encoding,
+    pub schema: Schema,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
+    /// What else reading its tables found.
+    pub remarks: Remarks,
     loops: u64,
     /// Without and with added self-loops.
     mean_log_degrees: [f32; 2],
@@ -67,7 +82,8 @@ impl Dataset {
         }
         features.check(nodes).map_err(|cause| Error::invalid("features", cause))?;
         labels.check(nodes)?;
-        let cleaned = clean_pairs(nodes, edges, weights, directed)?;
+        let cleaning = Cleaning::new(directed).of_arrays(weights.is_some());
+        let cleaned = clean_pairs(nodes, edges, weights, cleaning)?;
         Ok(Content::new(cleaned, Some(features.into()))?.with_labels(labels))
     }
 
@@ -106,6 +122,7 @@ impl Dataset {
             + self.features.resident_bytes()
             + sequences
             + self.labels.bytes()
+            + self.ids.as_ref().map_or(0, |ids| 4 * ids.nodes.len())
     }
 
     /// The mean of ln(d + 1) over the in-degrees d, with `self_loops` added or not.
@@ -123,7 +140,8 @@ pub(crate) struct Content {
     pub features: Option<FeatureRows>,
     pub sequences: Option<Sequences>,
     pub ids: Option<Ids>,
-    pub encoding: Encoding,
+    pub schema: Schema,
+    pub remarks: Remarks,
     pub hashes: [u64; 3],
     loops: u64,
     mean_log_degrees: [f32; 2],
@@ -132,19 +150,33 @@ pub(crate) struct Content {
 impl Content {
     pub fn new(cleaned: Cleaned, features: Option<FeatureRows>) -> Result<Content> {
         let _step = Progress::step("hashing the data", 1 + u64::from(features.is_some()));
+        // Most degrees are small.
+        let logs = Vec::from_iter((0..1024).map(|degree| f64::from(degree).ln_1p()));
+        let log =
+            |degree: usize| logs.get(degree).copied().unwrap_or_else(|| (degree as f64).ln_1p());
         let (mut loops, mut sums) = (0, [0.0; 2]);
         let [structure, weights] = cleaned.edges.hashes(|band| {
             for row in band.rows() {
                 let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
                 loops += u64::from(has_loop);
-                sums[0] += (degree as f64).ln_1p();
-                sums[1] += ((degree + usize::from(!has_loop)) as f64).ln_1p();
+                sums[0] += log(degree);
+                sums[1] += log(degree + usize::from(!has_loop));
             }
         })?;
         let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
         let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
-        let (sequences, ids, encoding) = Default::default();
-        Ok(Content { cleaned, features, sequences, ids, encoding, hashes, loops, mean_log_degrees })
+        let (sequences, ids, schema, remarks) = Default::default();
+        Ok(Content {
+            cleaned,
+            features,
+            sequences,
+            ids,
+            schema,
+            remarks,
+            hashes,
+            loops,
+            mean_log_degrees,
+        })
     }
 
     pub fn with_sequences(mut self, sequences: Option<Sequences>) -> Result<Content> {
@@ -152,9 +184,13 @@ impl Content {
         Ok(Content { sequences, ..self })
     }
 
-    pub fn with_names(mut self, ids: Option<Ids>, encoding: Encoding) -> Result<Content> {
+    pub fn with_names(mut self, ids: Option<Ids>, schema: Schema) -> Result<Content> {
         self.hashes[2] ^= ids.as_ref().map_or(Ok(0), Ids::hash)?;
-        Ok(Content { ids, encoding, ..self })
+        Ok(Content { ids, schema, ..self })
+    }
+
+    pub fn with_remarks(self, remarks: Remarks) -> Content {
+        Content { remarks, ..self }
     }
 
     /// The same content in `home`. Only a folder needs the ids, which are read once at most.
@@ -177,12 +213,13 @@ impl Content {
             features,
             sequences,
             ids,
-            encoding,
+            schema,
+            remarks,
             hashes,
             loops,
             mean_log_degrees,
         } = self;
-        let Cleaned { edges, directed, mut notes } = cleaned;
+        let Cleaned { edges, directed, mut notes, .. } = cleaned;
         let (symmetric, made_features) = (directed != Some(true), features.is_none());
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {
@@ -200,7 +237,8 @@ impl Content {
             sequences,
             labels,
             ids,
-            encoding,
+            schema,
+            remarks,
             notes,
             loops,
             mean_log_degrees,

@@ -2,11 +2,13 @@
 
 use std::hint::black_box;
 
+use rayon::prelude::*;
 use twox_hash::XxHash3_128;
 
 use super::ids::IDS;
 use super::ids::Ids;
 use crate::base::{Home, Result, Room, Values};
+use crate::text::whole_number;
 
 /// It stands for no node.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -20,33 +22,89 @@ pub(crate) enum Key {
     Hash([u32; 3]),
 }
 
+/// A [`digest`], and the complement of its node. So zeros have [`NONE`].
+type Slot = [u32; 4];
+
+/// Ids in the order in which they were added.
+pub(crate) struct IdList {
+    /// Each with a zero byte after it.
+    text: String,
+    /// Where each id starts, and where the next will.
+    starts: Vec<usize>,
+}
+
+impl IdList {
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn id(&self, place: u32) -> &str {
+        &self.text[self.starts[place as usize]..self.starts[place as usize + 1] - 1]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len() as u32).map(|place| self.id(place))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len() + 8 * self.starts.len()
+    }
+
+    /// The places, from the shortest id to the longest, and then by their bytes. So whole numbers ascend.
+    pub fn sorted(&self) -> Vec<u32> {
+        // Most ids differ in their length or their first bytes, and these sort without a detour.
+        let start = |(id, place): (&str, u32)| {
+            let mut bytes = [0; 16];
+            let length = id.len().min(11);
+            bytes[0] = id.len().min(255) as u8;
+            bytes[1..=length].copy_from_slice(&id.as_bytes()[..length]);
+            u128::from_be_bytes(bytes) | u128::from(place)
+        };
+        let mut keys = Vec::from_iter(self.iter().zip(0..).map(start));
+        keys.par_sort_unstable();
+        for alike in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|alike| alike.len() > 1) {
+            alike.par_sort_unstable_by_key(|&key| self.id(key as u32));
+        }
+        keys.iter().map(|&key| key as u32).collect()
+    }
+
+    /// `nodes` has the node of each id, or is empty where that is its place.
+    pub fn stored(self, nodes: Vec<u32>, home: Home, room: &Room) -> Result<Ids> {
+        let mut text = Values::new(home, IDS, self.text.len() as u64, room)?;
+        text.push(self.text.as_bytes()).map(|()| Ids { text, nodes })
+    }
+}
+
 /// From an id to its node and back. Nodes are numbered as they are added.
 ///
 /// Finding a node reads one place in memory, where a map of strings would read three in a row.
 pub(crate) struct IdIndex {
     /// Numbers below this are small.
     small: usize,
-    text: String,
-    /// Where each id starts, and where the next will.
-    starts: Vec<usize>,
+    list: IdList,
     of_number: Vec<u32>,
     /// An open-addressed table of a power of two, of which at most three quarters are `taken`.
-    slots: Vec<([u32; 3], u32)>,
+    slots: Vec<Slot>,
     taken: usize,
 }
 
 impl IdIndex {
     pub fn new(room: &Room) -> Self {
-        let (small, slots) = ((room.bytes / 64).min(1 << 25), vec![([0; 3], NONE); 64]);
-        Self { small, text: String::new(), starts: vec![0], of_number: Vec::new(), slots, taken: 0 }
+        let (small, slots) = ((room.bytes / 64).min(1 << 25), vec![[0; 4]; 64]);
+        let list = IdList { text: String::new(), starts: vec![0] };
+        Self { small, list, of_number: Vec::new(), slots, taken: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.starts.len() - 1
+        self.list.len()
     }
 
     pub fn id(&self, node: u32) -> &str {
-        &self.text[self.starts[node as usize]..self.starts[node as usize + 1] - 1]
+        self.list.id(node)
+    }
+
+    pub fn list(&self) -> &IdList {
+        &self.list
     }
 
     pub fn find(&self, id: &str) -> Option<u32> {
@@ -61,29 +119,51 @@ impl IdIndex {
         Key::Hash(digest(id))
     }
 
+    /// The key of a whole number, if that needs no text.
+    #[inline]
+    pub fn key_of_number(&self, number: i128) -> Option<Key> {
+        (0..self.small as i128).contains(&number).then_some(Key::Number(number as u32))
+    }
+
     #[inline]
     pub fn get(&self, key: Key) -> Option<u32> {
         let node = match key {
             Key::Number(number) => *self.of_number.get(number as usize)?,
-            Key::Hash(hash) => self.slots[self.slot(hash)].1,
+            Key::Hash(hash) => !self.slots[self.slot(hash)][3],
         };
         (node != NONE).then_some(node)
     }
 
-    /// Brings the places of these keys into the cache. As no read waits for another, they overlap.
-    pub fn prefetch(&self, keys: &[Key]) {
-        let read = |key: &Key| match *key {
-            Key::Number(number) => self.of_number.get(number as usize).map_or(0, |&node| node),
-            Key::Hash(hash) => self.slots[self.home(hash)].1,
-        };
-        black_box(keys.iter().map(read).fold(0, u32::wrapping_add));
+    /// Writes the node of each key, or [`NONE`].
+    pub fn get_all(&self, keys: &[Option<Key>], nodes: &mut [u32]) {
+        let slots = &self.slots[..];
+        // In a loop as short as this, the reads from all over memory overlap.
+        for (key, node) in keys.iter().zip(&mut *nodes) {
+            *node = match *key {
+                Some(Key::Number(number)) => {
+                    self.of_number.get(number as usize).map_or(NONE, |&it| it)
+                }
+                Some(Key::Hash(hash)) => {
+                    // A search often goes on into the next line of the cache.
+                    let home = self.home(hash);
+                    slots[home][3] | slots[(home + 2) & (slots.len() - 1)][3]
+                }
+                None => NONE,
+            };
+        }
+        black_box(&nodes);
+        for (key, node) in keys.iter().zip(nodes) {
+            if let Some(Key::Hash(hash)) = *key {
+                *node = !slots[self.slot(hash)][3];
+            }
+        }
     }
 
     /// Gives a new node to an id that has none.
     pub fn add(&mut self, id: &str) -> u32 {
         let node = self.len() as u32;
-        self.text.extend([id, "\0"]);
-        self.starts.push(self.text.len());
+        self.list.text.extend([id, "\0"]);
+        self.list.starts.push(self.list.text.len());
         match self.key(id) {
             Key::Number(number) => {
                 self.of_number.resize(self.of_number.len().max(number as usize + 1), NONE);
@@ -91,11 +171,11 @@ impl IdIndex {
             }
             Key::Hash(hash) => {
                 if self.is_full() {
-                    let larger = vec![([0; 3], NONE); 2 * self.slots.len()];
+                    let larger = vec![[0; 4]; 2 * self.slots.len()];
                     let old = std::mem::replace(&mut self.slots, larger);
-                    old.into_iter().filter(|slot| slot.1 != NONE).for_each(|slot| self.put(slot));
+                    old.iter().filter(|slot| slot[3] != 0).for_each(|&slot| self.put(slot));
                 }
-                self.put((hash, node));
+                self.put([hash[0], hash[1], hash[2], !node]);
                 self.taken += 1;
             }
         }
@@ -105,20 +185,20 @@ impl IdIndex {
     /// The most memory that this holds while one more id is added.
     pub fn bytes(&self) -> usize {
         let table = size_of_val(&self.slots[..]) * if self.is_full() { 3 } else { 1 };
-        self.text.len() + 8 * self.starts.len() + 4 * self.of_number.len() + table
+        self.list.bytes() + 4 * self.of_number.len() + table
     }
 
-    pub fn stored(self, home: Home, room: &Room) -> Result<Ids> {
-        let mut bytes = Values::new(home, IDS, self.text.len() as u64, room)?;
-        bytes.push(self.text.as_bytes()).map(|()| Ids(bytes))
+    /// Frees all that finding an id needs.
+    pub fn into_list(self) -> IdList {
+        self.list
     }
 
     fn is_full(&self) -> bool {
         4 * self.taken >= 3 * self.slots.len()
     }
 
-    fn put(&mut self, slot: ([u32; 3], u32)) {
-        let at = self.slot(slot.0);
+    fn put(&mut self, slot: Slot) {
+        let at = self.slot([slot[0], slot[1], slot[2]]);
         self.slots[at] = slot;
     }
 
@@ -130,9 +210,11 @@ impl IdIndex {
     /// The one that has `hash`, or the free one where it belongs.
     #[inline]
     fn slot(&self, hash: [u32; 3]) -> usize {
-        let mut at = self.home(hash);
-        while self.slots[at].0 != hash && self.slots[at].1 != NONE {
-            at = (at + 1) & (self.slots.len() - 1);
+        let (slots, mut at) = (&self.slots[..], self.home(hash));
+        while let [a, b, c, 1..=u32::MAX] = slots[at]
+            && (a ^ hash[0]) | (b ^ hash[1]) | (c ^ hash[2]) != 0
+        {
+            at = (at + 1) & (slots.len() - 1);
         }
         at
     }
@@ -143,14 +225,4 @@ impl IdIndex {
 pub(crate) fn digest(id: &str) -> [u32; 3] {
     let hash = XxHash3_128::oneshot(id.as_bytes());
     [0, 32, 64].map(|shift| (hash >> shift) as u32)
-}
-
-/// The number that prints as `text`, if that has at most ten digits. So `007` is none.
-#[inline]
-pub(crate) fn whole_number(text: &str) -> Option<usize> {
-    if !(1..=10).contains(&text.len()) || text.len() > 1 && text.starts_with('0') {
-        return None;
-    }
-    let digit = |byte: u8| Some(byte.wrapping_sub(b'0')).filter(|&digit| digit < 10);
-    text.bytes().try_fold(0, |number, byte| Some(10 * number + usize::from(digit(byte)?)))
 }

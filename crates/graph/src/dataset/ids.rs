@@ -10,23 +10,35 @@ use crate::base::{Home, Result, Room, Values, pieces};
 pub(crate) const IDS: &str = "ids.text";
 const PIECE: usize = 1 << 16;
 
-/// Each node's id in turn, and a zero byte after each.
+/// The ids, in the order in which the user's files list them.
 #[derive(Clone, Debug)]
-pub struct Ids(pub(crate) Values<u8>);
+pub struct Ids {
+    /// Each in turn, and a zero byte after each.
+    pub(crate) text: Values<u8>,
+    /// The node of each. It is empty where that is the id's place in the list.
+    pub(crate) nodes: Vec<u32>,
+}
 
 impl Ids {
-    /// Reads them in the order of the nodes, a piece at a time.
+    /// The node whose id is at this place in the list.
+    pub fn node(&self, place: usize) -> u32 {
+        self.nodes.get(place).copied().unwrap_or(place as u32)
+    }
+
+    /// Reads them in the order of the list, a piece at a time.
     pub fn iter(&self) -> impl Iterator<Item = Result<String>> + Send {
         let (mut buffer, mut id) = (Vec::new(), Vec::new());
-        pieces(0..self.0.len(), PIECE).flat_map(move |span| match self.0.get(span, &mut buffer) {
-            Ok(bytes) => {
-                Vec::from_iter(bytes.split_inclusive(|&byte| byte == 0).filter_map(|part| {
-                    id.extend_from_slice(part);
-                    id.pop_if(|last| *last == 0)?;
-                    Some(Ok(String::from_utf8_lossy(&std::mem::take(&mut id)).into_owned()))
-                }))
+        pieces(0..self.text.len(), PIECE).flat_map(move |span| {
+            match self.text.get(span, &mut buffer) {
+                Ok(bytes) => {
+                    Vec::from_iter(bytes.split_inclusive(|&byte| byte == 0).filter_map(|part| {
+                        id.extend_from_slice(part);
+                        id.pop_if(|last| *last == 0)?;
+                        Some(Ok(String::from_utf8_lossy(&std::mem::take(&mut id)).into_owned()))
+                    }))
+                }
+                Err(error) => vec![Err(error)],
             }
-            Err(error) => vec![Err(error)],
         })
     }
 
@@ -40,12 +52,13 @@ impl Ids {
     }
 
     pub(crate) fn copied(&self, home: Home, room: &Room) -> Result<Ids> {
-        let mut copy = Values::new(home, IDS, self.0.len(), room)?;
-        self.scan(|bytes| copy.push(bytes)).map(|()| Ids(copy))
+        let mut copy = Values::new(home, IDS, self.text.len(), room)?;
+        self.scan(|bytes| copy.push(bytes)).map(|()| Ids { text: copy, nodes: self.nodes.clone() })
     }
 
     fn scan(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let mut buffer = Vec::new();
-        pieces(0..self.0.len(), PIECE).try_for_each(|span| visit(self.0.get(span, &mut buffer)?))
+        pieces(0..self.text.len(), PIECE)
+            .try_for_each(|span| visit(self.text.get(span, &mut buffer)?))
     }
 }

@@ -1,9 +1,9 @@
 //! From a user's id to its node, for as long as a graph is served.
 
 use super::content::Dataset;
-use super::id_index::{digest, whole_number};
+use super::id_index::digest;
 use crate::base::Result;
-use crate::source::cell::canonical;
+use crate::text::{canonical, whole_number};
 
 /// It keeps 16 bytes for a node that has an id, and none for one that is known by its number.
 pub struct Lookup {
@@ -18,8 +18,8 @@ impl Lookup {
         let nodes = data.nodes();
         let Some(ids) = &data.ids else { return Ok(Self { nodes, named: None }) };
         let mut named = Vec::with_capacity(nodes);
-        for (id, node) in ids.iter().zip(0..nodes as u32) {
-            named.push((digest(&id?), node));
+        for (place, id) in ids.iter().enumerate().take(nodes) {
+            named.push((digest(&id?), ids.node(place)));
         }
         named.sort_unstable();
         Ok(Self { nodes, named: Some(named) })
@@ -27,7 +27,7 @@ impl Lookup {
 
     /// The node whose id is written so in a table.
     pub fn find(&self, id: &str) -> Option<u32> {
-        let id = canonical(id);
+        let id = &canonical(id);
         let Some(named) = &self.named else { return self.find_number(whole_number(id)? as i64) };
         let digest = digest(id);
         named.binary_search_by_key(&digest, |entry| entry.0).ok().map(|at| named[at].1)

@@ -11,14 +11,15 @@ mod neighbours;
 mod outline;
 mod targets;
 
+pub use self::clean::Cleaning;
 pub(crate) use self::clean::{
     Cleaned, EDGES, EdgeList, check_weight_count, check_weights, clean, clean_pairs, node_id,
     with_reverses,
 };
 pub(crate) use self::content::{Content, Imported, MAX_NODES, check_nodes};
-pub use self::content::{Dataset, MADE_FEATURES};
+pub use self::content::{Dataset, MADE_FEATURES, Remarks};
 pub(crate) use self::edge_list::EdgeWriter;
-pub(crate) use self::id_index::{IdIndex, NONE, whole_number};
+pub(crate) use self::id_index::{IdIndex, IdList, Key, NONE};
 pub(crate) use self::ids::IDS;
 pub use self::ids::Ids;
 pub use self::labels::{Labels, Split, UNLABELLED};

@@ -2,58 +2,75 @@
 //!
 //! Neighbours go by their ids, so a feature means the same in a later export.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
+
 use super::clean::Cleaned;
 use crate::base::{Home, Result, Room};
 use crate::matrix::{
     Band, Csr, DEGREE_BUCKETS, FEATURES, FeatureRows, Form, RowsWriter, degree_bucket,
 };
-use crate::schema::{Encoding, bucket};
+use crate::schema::{Schema, bucket};
 
 /// A smaller graph gets about one for each node.
 const MOST_BUCKETS: usize = 1 << 14;
 
-/// Chooses the number of buckets, unless `encoding` has one.
+/// The rows that one thread makes at a time.
+const PIECE: usize = 4096;
+
+/// `ids` has each node with its id. Chooses the number of buckets, unless `schema` has one.
 pub(crate) fn from_neighbours<Id: AsRef<str>>(
     Cleaned { edges, notes, .. }: &mut Cleaned,
-    id: impl Fn(u32) -> Id,
-    encoding: &mut Encoding,
+    ids: impl Iterator<Item = (u32, Id)>,
+    schema: &mut Schema,
     home: Home,
     room: &Room,
 ) -> Result<FeatureRows> {
-    if encoding.neighbours == 0 {
-        encoding.neighbours = edges.rows().next_power_of_two().min(MOST_BUCKETS);
+    if schema.neighbours == 0 {
+        schema.neighbours = edges.rows().next_power_of_two().min(MOST_BUCKETS);
     }
-    let (nodes, width) = (edges.rows(), encoding.width());
+    let (nodes, width) = (edges.rows(), schema.width());
     notes.push(format!(
         "there are no features, so made {width} from each node's in-degree and neighbours"
     ));
-    let of_node = Vec::from_iter(
-        (0..nodes as u32).map(|node| bucket(id(node).as_ref(), encoding.neighbours) as u16),
-    );
+    let mut of_node = vec![0; nodes];
+    ids.for_each(|(node, id)| {
+        of_node[node as usize] = bucket(id.as_ref(), schema.neighbours) as u16
+    });
     let mut rows = RowsWriter::new((nodes, width), true, edges.entries(), (home, FEATURES), room)?;
-    let (mut made, mut buckets) = (Csr::reserved(0, false), Vec::new());
     edges.scan(|band| {
-        // In a loop of their own, these reads from all over memory overlap.
-        buckets.clear();
-        buckets.extend(band.columns.iter().map(|&source| of_node[source as usize]));
-        made.reshape(&[0]);
-        for node in band.rows() {
-            let sources = band.row(node).iter().zip(&buckets[band.span(node)]);
-            let others = sources.filter(|(source, _)| **source as usize != node);
-            made.columns.push(degree_bucket(band.span(node).len() as u64));
-            made.columns
-                .extend(others.map(|(_, &bucket)| DEGREE_BUCKETS as u32 + u32::from(bucket)));
-            made.offsets.push(made.columns.len() as u64);
-        }
-        made.merge_repeats(f32::max);
-        let mut values = Vec::with_capacity(made.columns.len());
-        for (node, ends) in band.rows().zip(made.offsets.windows(2)) {
-            values.push(1.0);
-            values.resize(ends[1] as usize, neighbour_value(band.span(node).len()));
-        }
-        rows.push(Band { values: Some(&values), ..made.band() })
+        let pieces = Vec::from_iter(band.rows().step_by(PIECE));
+        let piece =
+            |&first: &usize| features(band, first..band.rows().end.min(first + PIECE), &of_node);
+        let made: Vec<Csr> = pieces.par_iter().map(piece).collect();
+        made.iter().try_for_each(|made| rows.push(made.band()))
     })?;
     Ok(FeatureRows::new(Form::Sparse(rows.finish())))
+}
+
+/// The rows of these `nodes` of a `band` of edges, where each node has the bucket `of_node`.
+fn features(band: Band, nodes: Range<usize>, of_node: &[u16]) -> Csr {
+    let span = band.span(nodes.start).start..band.span(nodes.end - 1).end;
+    // In a loop of their own, these reads from all over memory overlap.
+    let buckets = Vec::from_iter(band.columns[span.clone()].iter().map(|&it| of_node[it as usize]));
+    let (mut made, mut row) = (Csr::reserved(span.len() + nodes.len(), false), Vec::new());
+    let mut values = Vec::with_capacity(made.columns.capacity());
+    for node in nodes {
+        let degree = band.span(node).len();
+        let sources = band.row(node).iter().zip(&buckets[band.span(node).start - span.start..]);
+        let others = sources.filter(|(source, _)| **source as usize != node);
+        row.clear();
+        row.extend(others.map(|(_, &bucket)| DEGREE_BUCKETS as u32 + u32::from(bucket)));
+        row.sort_unstable();
+        row.dedup();
+        made.columns.push(degree_bucket(degree as u64));
+        made.columns.extend_from_slice(&row);
+        made.offsets.push(made.columns.len() as u64);
+        values.push(1.0);
+        values.resize(made.columns.len(), neighbour_value(degree));
+    }
+    Csr { values: Some(values), ..made }
 }
 
 /// What a node of this in-degree has in each neighbour's bucket.

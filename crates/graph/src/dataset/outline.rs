@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::clean::Cleaning;
 use crate::base::Room;
 use crate::matrix::SPARSE_WIDTH;
 
@@ -46,7 +47,7 @@ pub(crate) enum Origin {
     Arrays {
         path: PathBuf,
         edges: u64,
-        directed: bool,
+        cleaning: Cleaning,
         column_major: bool,
     },
 }

@@ -15,6 +15,7 @@ use super::inductive::ROLES;
 use super::stored;
 use super::stored::Head;
 use crate::base::{Error, Home, Result, Room};
+use crate::dataset::Cleaning;
 use crate::dataset::{Imported, Origin, Outline};
 use crate::layouts::arrays;
 use crate::schema::Task;
@@ -25,20 +26,20 @@ const PREFIX: &str = "import-";
 /// Reads arrays that do not fit in memory, through the cache if there is one. `notes` hears of it.
 pub(super) fn read(
     store: &mut Store,
-    (directed, task): (bool, Option<Task>),
+    (cleaning, task): (Cleaning, Option<Task>),
     room: &Room,
     notes: &mut Vec<String>,
 ) -> Result<Imported> {
-    let (source, stamp) = (store.path, stamp(&arrays::files(store.path)));
-    let mut import = |home: Home| arrays::read(store, directed, task, home, room);
+    let (source, stamp) = (store.path, stamp(&arrays::files(store.path)) ^ repeats_stamp(cleaning));
+    let mut import = |home: Home| arrays::read(store, cleaning, task, home, room);
     let Some((entry, _lock)) = lock(source, room, notes) else { return import(Home::Scratch) };
 
     let mut why = "it does not fit in memory";
     if stored::is_in(&entry) {
-        let fresh = Head::read(&entry).map(|head| head.stamp == stamp && head.serves(directed));
+        let fresh = Head::read(&entry).map(|head| head.stamp == stamp && head.serves(cleaning));
         match fresh.and_then(|fresh| fresh.then(|| stored::read(&entry, room)).transpose()) {
             Ok(Some(data)) => return Ok(data),
-            Ok(None) => why = "its files or `directed` have changed",
+            Ok(None) => why = "its files, `directed` or `repeats` have changed",
             Err(_) => why = "the earlier copy was damaged, or of another version",
         }
     }
@@ -68,6 +69,11 @@ pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Optio
     Some((entry, lock.map_err(note).ok()?))
 }
 
+/// Keeps apart the entries of each `repeats`, and those of 0.1.0, whose default was another.
+fn repeats_stamp(cleaning: Cleaning) -> u64 {
+    cleaning.repeats.map_or(1, |repeats| 2 + repeats as u64)
+}
+
 /// A hash of the size and the time of change of each file.
 pub(super) fn stamp(files: &[PathBuf]) -> u64 {
     let stamps = files.iter().map(|file| {
@@ -85,16 +91,19 @@ impl Outline {
     /// the graph fits in memory or is already imported.
     pub fn disk_bytes(&self, room: &Room) -> u64 {
         match &self.origin {
-            Origin::Arrays { path, directed, .. } if holds(path, *directed, room) => 0,
+            Origin::Arrays { path, cleaning, .. } if holds(path, *cleaning, room) => 0,
             _ => self.import_bytes(room),
         }
     }
 }
 
 /// Whether the cache has a current entry for the arrays at `source`.
-fn holds(source: &Path, directed: bool, room: &Room) -> bool {
+fn holds(source: &Path, cleaning: Cleaning, room: &Room) -> bool {
     let head = room.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
-    head.is_some_and(|head| head.stamp == stamp(&arrays::files(source)) && head.serves(directed))
+    head.is_some_and(|head| {
+        head.stamp == stamp(&arrays::files(source)) ^ repeats_stamp(cleaning)
+            && head.serves(cleaning)
+    })
 }
 
 /// Removes the entries that nobody is writing, if they are unfinished or their source is gone.

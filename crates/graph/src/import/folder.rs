@@ -3,37 +3,42 @@
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
-use super::foreign::{Foreign, Request};
+use super::foreign::Foreign;
 use super::inductive::{ROLES, folders};
 use super::open::Source;
 use super::stored;
 use crate::base::{Error, Home, Progress, Result, Room};
 use crate::dataset::Imported;
 use crate::schema::Task;
+use crate::tables::Request;
 
 /// A file that is in the folder, and locked, for as long as it is written.
 const UNFINISHED: &str = "unfinished.halograph";
 
 /// Cleans the data of `request`, and writes it to the folder `out`, which
-/// [`open_graphs`](crate::open_graphs) then reads without sorting. Returns the notes.
+/// [`open_graphs`](crate::open_graphs) then reads without sorting. Returns the notes and the warnings.
 ///
 /// `out` must be new, empty, or left by an import that did not finish.
-pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>> {
+pub fn import(request: &Request, out: &Path, room: &Room) -> Result<(Vec<String>, Vec<String>)> {
     let _step = Progress::step("importing the data", 0);
-    let (foreign, directed) = (Foreign::find(request)?, request.directed);
+    let (foreign, cleaning) = (Foreign::find(request)?, request.cleaning);
     let paths = if foreign.is_some() { Vec::new() } else { folders(request.path)? };
-    let sources = paths.iter().map(|path| Source::find(path, directed));
+    let sources = paths.iter().map(|path| Source::find(path, cleaning));
     let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
     let is_new = !out.exists();
     let _lock = claim(out)?;
     clear(out);
     let (graphs, mut notes) = (foreign.as_ref().map_or(sources.len(), Foreign::graphs), Vec::new());
+    let mut warnings = Vec::new();
     let written = write(out, graphs, 0, |graph, home| {
         let data = match &foreign {
-            Some(foreign) => foreign.read(graph, request, home, room)?,
+            Some(foreign) => syncing(out, || foreign.read(graph, request, home, room))?,
             // Labels that suit any task suit regression.
-            None => sources[graph].read(directed, Some(Task::Regression), home, room)?,
+            None => sources[graph].read(cleaning, Some(Task::Regression), home, room)?,
         };
         let prefix = if graphs > 1 { format!("{}/: ", ROLES[graph]) } else { String::new() };
         let all = data
@@ -44,6 +49,7 @@ pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>>
             .cloned()
             .chain(sources.get(graph).and_then(Source::ignored));
         notes.extend(all.map(|note| format!("{prefix}{note}")));
+        warnings.extend_from_slice(&data.0.remarks.warnings);
         Ok(data)
     });
     let written =
@@ -55,7 +61,22 @@ pub fn import(request: &Request, out: &Path, room: &Room) -> Result<Vec<String>>
     if written.is_err() && is_new {
         _ = fs::remove_dir(out);
     }
-    written.and(unmarked.map_err(|error| Error::unwritable(out, error))).map(|()| notes)
+    written.and(unmarked.map_err(|error| Error::unwritable(out, error))).map(|()| (notes, warnings))
+}
+
+/// Runs `work` while the disk takes what that writes to `out`, so that little is left to wait for.
+fn syncing<T>(out: &Path, work: impl FnOnce() -> T) -> T {
+    let (working, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                // The last sync of all is the one that counts.
+                _ = stored::sync(out);
+            }
+        });
+        let _working = working;
+        work()
+    })
 }
 
 /// Stores the one graph, or the three, that `read` puts in its home. Returns their folders.

@@ -4,7 +4,6 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use tempfile::TempDir;
 use twox_hash::XxHash3_64;
@@ -13,37 +12,22 @@ use super::inductive::{folders, is_inductive};
 use super::stored::Head;
 use super::{cache, folder, stored};
 use crate::base::{Error, Home, Progress, Result, Room};
+use crate::dataset::Cleaning;
 use crate::dataset::Imported;
 use crate::layouts::{Benchmark, planetoid};
-use crate::schema::{Encoding, Task};
+use crate::source::location::on_disk;
 use crate::tables;
-use crate::tables::{Files, Tables};
+use crate::tables::{Files, Request, Tables};
 
-/// Which data to read, and all that shapes it.
-#[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
-    /// A data set's folder or file. It is empty where `tables` names all files.
-    pub path: &'a Path,
-    /// Whether edges stay one-way.
-    pub directed: bool,
-    /// What the labels of tables are read for.
-    pub task: Option<Task>,
-    /// The settings for tables.
-    pub tables: &'a Tables,
-    /// A trained model's. Tables are then encoded by it, and their labels and split are not read.
-    pub encoding: Option<&'a Encoding>,
-}
-
-impl<'a> Request<'a> {
-    /// For the data at `path`, with all else left to be recognised.
-    pub fn new(path: &'a Path, directed: bool) -> Self {
-        static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
-        Request { path, directed, task: None, tables: &NO_SETTINGS, encoding: None }
-    }
-
+impl Request<'_> {
     /// Whether the data must be imported before its sizes are known.
     pub fn is_foreign(&self) -> Result<bool> {
         Ok(Foreign::find(self)?.is_some())
+    }
+
+    /// Whether it is tables.
+    pub fn is_of_tables(&self) -> Result<bool> {
+        Ok(matches!(Foreign::find(self)?, Some(Foreign::Tables(_))))
     }
 }
 
@@ -72,7 +56,7 @@ pub(super) enum Foreign {
 }
 
 impl Foreign {
-    pub fn find(&Request { path, tables, encoding, .. }: &Request) -> Result<Option<Foreign>> {
+    pub fn find(&Request { path, tables, schema, .. }: &Request) -> Result<Option<Foreign>> {
         let is_named = tables.edges.is_some();
         if !is_named && path.as_os_str().is_empty() {
             return Err(Error::invalid(
@@ -88,8 +72,10 @@ impl Foreign {
         };
         let found = if is_named {
             Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
-        } else if !path.exists() || is_own() || folder::check_finished(path).is_err() {
+        } else if !on_disk(path).exists() || is_own() || folder::check_finished(path).is_err() {
             None
+        } else if !path.exists() {
+            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
         } else if let Some(benchmark) = Benchmark::find(path)? {
             Some(Foreign::Benchmark(benchmark))
         } else if planetoid::find(path)?.is_none() {
@@ -98,11 +84,11 @@ impl Foreign {
             None
         };
         let refuse = |cause: &str| Err(Error::invalid(path.display(), cause));
-        match (&found, encoding) {
-            _ if !path.as_os_str().is_empty() && !path.exists() && is_named => {
+        match (&found, schema) {
+            _ if !path.as_os_str().is_empty() && !on_disk(path).exists() && is_named => {
                 refuse("does not exist")
             }
-            (Some(Foreign::Tables(_)), Some(encoding)) if !encoding.is_of_tables() => refuse(
+            (Some(Foreign::Tables(_)), Some(schema)) if !schema.is_of_tables() => refuse(
                 "has tables, but the model was trained on arrays; give such data, or train on this",
             ),
             (Some(Foreign::Tables(_)), _) | (_, Some(_)) => Ok(found),
@@ -130,32 +116,34 @@ impl Foreign {
     ) -> Result<Imported> {
         match self {
             Foreign::Tables(files) => tables::read(files, request, home, room),
-            Foreign::Benchmark(benchmark) => benchmark.read(graph, request.directed, home, room),
+            Foreign::Benchmark(benchmark) => benchmark.read(graph, request.cleaning, home, room),
         }
     }
 
     /// The files that are read. The first stands for all.
     fn files(&self) -> Vec<PathBuf> {
         match self {
-            Foreign::Tables(files) => files.all().cloned().collect(),
+            Foreign::Tables(files) => files.all(),
             Foreign::Benchmark(benchmark) => benchmark.files(),
         }
     }
 
     /// A hash of the files as they are now, of the settings that shape the result, and of this program.
-    fn stamp(&self, request: &Request, encoding: Option<&Encoding>) -> u64 {
+    fn stamp(&self, request: &Request) -> u64 {
         let files = Vec::from_iter(
             self.files().iter().map(|file| file.canonicalize().unwrap_or(file.clone())),
         );
+        let Request {
+            cleaning: Cleaning { repeats, .. }, task, seed, schema, reads_labels, ..
+        } = *request;
         let settings = match self {
-            Foreign::Tables(found) => format!(
-                "{} {:?} {encoding:?}",
-                found.choices(),
-                request.task.filter(|_| encoding.is_none())
-            ),
+            Foreign::Tables(found) => {
+                let labels = reads_labels.then_some((task, seed));
+                format!("{} {labels:?} {schema:?}", found.choices())
+            }
             Foreign::Benchmark(_) => String::new(),
         };
-        let all = format!("{} {files:?} {settings}", env!("CARGO_PKG_VERSION"));
+        let all = format!("{} {files:?} {repeats:?} {settings}", env!("CARGO_PKG_VERSION"));
         XxHash3_64::oneshot_with_seed(cache::stamp(&files), all.as_bytes())
     }
 }
@@ -181,22 +169,19 @@ pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
             (folder.path().into(), (None, Some(folder)))
         }
     };
-    let stamp = foreign.stamp(request, request.encoding);
+    let stamp = foreign.stamp(request);
     // What was read for training also serves the model that came of it.
-    let fitted = request.encoding.map(|encoding| (foreign.stamp(request, None), encoding));
+    let training =
+        |task| foreign.stamp(&Request { task, schema: None, reads_labels: true, ..*request });
+    let trainings = request.schema.map(|_| [None, request.task].map(training));
     let is_current = |folder: &PathBuf| {
-        let head = Head::read(folder).ok().filter(|head| head.serves(request.directed));
-        let is_fitted = |head: &Head, found: &Encoding| {
-            fitted.is_some_and(|(stamp, wanted)| head.stamp == stamp && wanted == found)
-        };
-        head.filter(|head| {
-            head.stamp == stamp || fitted.is_some_and(|fitted| fitted.0 == head.stamp)
-        })
-        .is_some_and(|head| {
-            stored::read(folder, room).is_ok_and(|(content, _)| {
-                head.stamp == stamp || is_fitted(&head, &content.encoding)
-            })
-        })
+        let head = Head::read(folder).ok().filter(|head| head.serves(request.cleaning));
+        let is_same = head.is_some_and(|head| head.stamp == stamp);
+        let is_trained_on =
+            head.zip(trainings).is_some_and(|(head, all)| all.contains(&head.stamp));
+        (is_same || is_trained_on)
+            && stored::read(folder, room)
+                .is_ok_and(|(content, _)| is_same || request.schema == Some(&content.schema))
     };
     if !folders(&path)?.iter().all(is_current) {
         folder::clear(&path);

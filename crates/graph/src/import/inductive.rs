@@ -6,6 +6,7 @@ use super::cache;
 use super::folder::check_finished;
 use super::open::Source;
 use crate::base::{Error, Progress, Result, Room};
+use crate::dataset::Cleaning;
 use crate::dataset::{Dataset, Labels, Outline, Split};
 use crate::schema::Task;
 
@@ -33,8 +34,8 @@ pub(crate) fn folders(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The sizes of the graphs that [`open_graphs`] would return, from headers alone. Only arrays
 /// without `x` and `y` take a pass over their edges, for the number of nodes.
-pub fn outline(path: &Path, directed: bool) -> Result<Vec<Outline>> {
-    let outline = |folder: &PathBuf| Source::find(folder, directed)?.outline(directed);
+pub fn outline(path: &Path, cleaning: Cleaning) -> Result<Vec<Outline>> {
+    let outline = |folder: &PathBuf| Source::find(folder, cleaning)?.outline(cleaning);
     let mut outlines: Vec<_> = folders(path)?.iter().map(outline).collect::<Result<_>>()?;
     Outline::join(&mut outlines);
     Ok(outlines)
@@ -45,7 +46,7 @@ pub fn outline(path: &Path, directed: bool) -> Result<Vec<Outline>> {
 /// A graph is in memory if it takes at most half of its share of `room`, and else in files.
 pub fn open_graphs(
     path: &Path,
-    directed: bool,
+    cleaning: Cleaning,
     mut task: Option<Task>,
     room: &Room,
 ) -> Result<Vec<Dataset>> {
@@ -53,12 +54,12 @@ pub fn open_graphs(
     room.cache.as_deref().into_iter().for_each(cache::sweep);
     let folders = folders(path)?;
     if let [folder] = &folders[..] {
-        return Ok(vec![Source::find(folder, directed)?.open(directed, task, room)?]);
+        return Ok(vec![Source::find(folder, cleaning)?.open(cleaning, task, room)?]);
     }
     let mut graphs: Vec<Dataset> = Vec::new();
-    for (folder, outline) in folders.iter().zip(outline(path, directed)?) {
+    for (folder, outline) in folders.iter().zip(outline(path, cleaning)?) {
         let graph =
-            Source::find(folder, directed)?.open(directed, task, &outline.share_of(room))?;
+            Source::find(folder, cleaning)?.open(cleaning, task, &outline.share_of(room))?;
         match graphs.first() {
             Some(train) => check_widths(&graph, train)
                 .map_err(|cause| Error::invalid(folder.display(), cause))?,

@@ -8,5 +8,5 @@ mod open;
 mod stored;
 
 pub use self::folder::import;
-pub use self::foreign::{Prepared, Request, prepare, reads};
+pub use self::foreign::{Prepared, prepare, reads};
 pub use self::inductive::{ROLES, is_inductive, open_graphs, outline, split_graphs};

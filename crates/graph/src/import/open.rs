@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::stored::Head;
 use super::{cache, stored};
 use crate::base::{Error, Home, Result, Room};
+use crate::dataset::Cleaning;
 use crate::dataset::{Dataset, Imported, Outline};
 use crate::layouts::{arrays, demo, planetoid};
 use crate::schema::Task;
@@ -17,12 +18,12 @@ impl Dataset {
     ///
     /// Unless `directed`, the reverse of each edge is added.
     pub fn open(path: &Path, directed: bool) -> Result<Dataset> {
-        Dataset::open_as(path, directed, None)
+        Dataset::open_as(path, Cleaning::new(directed), None)
     }
 
-    /// As [`Dataset::open`], with the labels read for `task` if there is one.
-    pub fn open_as(path: &Path, directed: bool, task: Option<Task>) -> Result<Dataset> {
-        Source::find(path, directed)?.open(directed, task, &Room::unlimited())
+    /// As [`Dataset::open`], with this `cleaning`, and the labels read for `task` if there is one.
+    pub fn open_as(path: &Path, cleaning: Cleaning, task: Option<Task>) -> Result<Dataset> {
+        Source::find(path, cleaning)?.open(cleaning, task, &Room::unlimited())
     }
 }
 
@@ -35,7 +36,7 @@ pub(crate) enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn find(path: &'a Path, directed: bool) -> Result<Self> {
+    pub fn find(path: &'a Path, cleaning: Cleaning) -> Result<Self> {
         if path.as_os_str() == "demo" {
             return Ok(Self::Demo);
         }
@@ -50,10 +51,9 @@ impl<'a> Source<'a> {
         }
         if stored::is_in(path) {
             let head = Head::read(path)?;
-            if !head.serves(directed) {
+            if let Some((then, now)) = head.conflict(cleaning) {
                 let cause = format!(
-                    "was imported with directed={0}, and its edges differ with directed={directed}; set directed={0}, or import it again",
-                    !directed
+                    "was imported with {then}, and its edges differ with {now}; set {then}, or import it again"
                 );
                 return Err(Error::invalid(path.display(), cause));
             }
@@ -65,22 +65,22 @@ impl<'a> Source<'a> {
             .ok_or_else(|| Error::invalid(path.display(), cause))
     }
 
-    pub fn outline(&mut self, directed: bool) -> Result<Outline> {
+    pub fn outline(&mut self, cleaning: Cleaning) -> Result<Outline> {
         match self {
             Self::Demo => Ok(demo::outline()),
-            Self::Arrays(store) => arrays::outline(store, directed),
+            Self::Arrays(store) => arrays::outline(store, cleaning),
             Self::Planetoid(graph_file) => planetoid::outline(graph_file),
             Self::Imported(_, head) => Ok(head.outline()),
         }
     }
 
     /// Reads the data into memory if it fits in `room`, and else into files.
-    pub fn open(mut self, directed: bool, task: Option<Task>, room: &Room) -> Result<Dataset> {
-        let (fits, mut notes) = (self.outline(directed)?.fits(room), Vec::new());
+    pub fn open(mut self, cleaning: Cleaning, task: Option<Task>, room: &Room) -> Result<Dataset> {
+        let (fits, mut notes) = (self.outline(cleaning)?.fits(room), Vec::new());
         let mut data = match &mut self {
-            Self::Arrays(store) if !fits => cache::read(store, (directed, task), room, &mut notes)?,
+            Self::Arrays(store) if !fits => cache::read(store, (cleaning, task), room, &mut notes)?,
             Self::Imported(folder, _) if !fits => stored::read(folder, room)?,
-            source => source.read(directed, task, Home::Memory, room)?,
+            source => source.read(cleaning, task, Home::Memory, room)?,
         };
         // Cleaning may have left less than the outline allowed for.
         if !fits && Head::of(&data, 0).outline().fits(room) {
@@ -88,7 +88,7 @@ impl<'a> Source<'a> {
         }
         let (content, labels) = data;
         // Names and scales belong to the task that the labels were read for.
-        let own = content.encoding.labels.as_ref().map(|labels| labels.task);
+        let own = content.schema.labels.as_ref().map(|labels| labels.task);
         if let Some((own, task)) = own.zip(task).filter(|(own, task)| own != task) {
             let cause = format!(
                 "was read for task={own}; for task={task}, import its tables again with that"
@@ -104,15 +104,15 @@ impl<'a> Source<'a> {
     /// Reads the data into `home`. Labels that do not suit `task` may be refused early.
     pub(super) fn read(
         &mut self,
-        directed: bool,
+        cleaning: Cleaning,
         task: Option<Task>,
         home: Home,
         room: &Room,
     ) -> Result<Imported> {
         let (content, labels) = match self {
-            Self::Arrays(store) => return arrays::read(store, directed, task, home, room),
-            Self::Demo => demo::generate(directed)?,
-            Self::Planetoid(graph_file) => planetoid::read(graph_file, directed)?,
+            Self::Arrays(store) => return arrays::read(store, cleaning, task, home, room),
+            Self::Demo => demo::generate(cleaning)?,
+            Self::Planetoid(graph_file) => planetoid::read(graph_file, cleaning)?,
             Self::Imported(folder, _) => stored::read(folder, room)?,
         };
         Ok((content.moved(home, room)?, labels))

@@ -16,17 +16,25 @@ use twox_hash::XxHash3_64;
 use crate::base::{Disk, Error, FileArray, Result, Room, Values, open_file};
 use crate::dataset::IDS;
 use crate::dataset::{
-    Cleaned, Content, EDGES, GivenLabels, Ids, Imported, Outline, Split, check_nodes,
+    Cleaned, Cleaning, Content, EDGES, GivenLabels, Ids, Imported, Outline, Split, check_nodes,
 };
 use crate::matrix::{
-    DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, SEQUENCES, Sequences,
+    DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, Repeats, SEQUENCES, Sequences,
     SparseRows, check_width,
 };
-use crate::schema::MAX_CLASSES;
+use crate::schema::{MAX_CLASSES, Schema};
 
 const MAGIC: &[u8; 16] = b"halograph graph\n";
-/// Raise this when the format or the cleaning changes.
-const VERSION: u64 = 1;
+/// From version 1 on, each takes the index of one version to the next. Add one when the format or
+/// the cleaning changes.
+const MIGRATIONS: [Migration; 1] = [
+    // Repeats kept their largest weight, the nodes were in the order of their ids' file, and warnings were notes.
+    Migration {
+        head: |words| words.push(Repeats::Max as u64),
+        tail: |sections| sections.extend([br#"{"warnings":[],"reasons":{}}"#.to_vec(), Vec::new()]),
+    },
+];
+const VERSION: u64 = MIGRATIONS.len() as u64 + 1;
 const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
 const ARRAYS: [&str; 6] = [
@@ -44,13 +52,22 @@ const DENSE: u64 = 1;
 const SPARSE: u64 = 2;
 const SPARSE_ONES: u64 = 3;
 
+struct Migration {
+    /// Changes the words of the [`Head`].
+    head: fn(&mut Vec<u64>),
+    /// Changes the sections after the splits.
+    tail: fn(&mut Vec<Vec<u8>>),
+}
+
 /// The first section: all that is needed to plan for the data, or to tell that it is stale.
 #[derive(Clone, Copy)]
 pub(crate) struct Head {
     /// Of the source's files, in a cache.
     pub stamp: u64,
     /// [`Cleaned::directed`].
-    pub directed: Option<bool>,
+    directed: Option<bool>,
+    /// [`Cleaned::repeats`].
+    repeats: Option<Repeats>,
     weighted: bool,
     nodes: u64,
     entries: u64,
@@ -68,7 +85,8 @@ pub(crate) struct Head {
 
 impl Head {
     pub fn of((content, labels): &Imported, stamp: u64) -> Head {
-        let Content { cleaned: Cleaned { edges, directed, .. }, features, hashes, .. } = content;
+        let Content { cleaned: Cleaned { edges, directed, repeats, .. }, features, hashes, .. } =
+            content;
         let (form, feature_values) = match features.as_ref().map(|features| &features.form) {
             None => (MADE, 0),
             Some(Form::Dense { values, .. }) => (DENSE, values.len()),
@@ -78,6 +96,7 @@ impl Head {
         Head {
             stamp,
             directed: *directed,
+            repeats: *repeats,
             weighted: edges.has_values(),
             nodes: edges.rows() as u64,
             entries: edges.entries(),
@@ -90,7 +109,7 @@ impl Head {
                 .sequences
                 .as_ref()
                 .map_or([0; 2], |all| all.shape().map(|axis| axis as u64)),
-            id_bytes: content.ids.as_ref().map_or(0, |ids| ids.0.len()),
+            id_bytes: content.ids.as_ref().map_or(0, |ids| ids.text.len()),
             hashes: *hashes,
         }
     }
@@ -99,9 +118,22 @@ impl Head {
         Ok(Reader::open(folder)?.1)
     }
 
-    /// Whether the data is what cleaning with `directed` gives.
-    pub fn serves(&self, directed: bool) -> bool {
-        self.directed.is_none_or(|own| own == directed)
+    /// Whether the data is what this `cleaning` gives.
+    pub fn serves(&self, cleaning: Cleaning) -> bool {
+        self.conflict(cleaning).is_none()
+    }
+
+    /// The setting that gave the data, and the one of `cleaning` that would give other edges.
+    pub fn conflict(&self, cleaning: Cleaning) -> Option<(String, String)> {
+        match (self.directed, self.repeats.zip(cleaning.repeats)) {
+            (Some(own), _) if own != cleaning.directed => {
+                Some((format!("directed={own}"), format!("directed={}", !own)))
+            }
+            (_, Some((own, other))) if own != other => {
+                Some((format!("repeats={}", own.name()), format!("repeats={}", other.name())))
+            }
+            _ => None,
+        }
     }
 
     pub fn outline(&self) -> Outline {
@@ -127,14 +159,17 @@ impl Head {
         let directed = self.directed.map_or(2, u64::from);
         let edges = [self.stamp, directed, self.weighted.into(), self.nodes, self.entries];
         let rest = [self.form, self.width, self.feature_values, self.label_values, self.splits];
-        [&edges[..], &rest, &self.sequence_shape, &[self.id_bytes], &self.hashes].concat()
+        let repeats = self.repeats.map_or(u64::MAX, |repeats| repeats as u64);
+        [&edges[..], &rest, &self.sequence_shape, &[self.id_bytes], &self.hashes, &[repeats]]
+            .concat()
     }
 
     fn from_words(words: &[u64]) -> Option<Head> {
         let (&[stamp, directed, weighted, nodes, entries], words) = words.split_first_chunk()?;
         let (&[form, width, feature_values, label_values, splits], words) =
             words.split_first_chunk()?;
-        let (&[steps, step_width, id_bytes], hashes) = words.split_first_chunk()?;
+        let (&[steps, step_width, id_bytes], words) = words.split_first_chunk()?;
+        let (&repeats, hashes) = words.split_last()?;
         check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
         let sane = form <= SPARSE_ONES
             && (form != DENSE || feature_values == nodes * width)
@@ -146,6 +181,7 @@ impl Head {
         sane.then_some(Head {
             stamp,
             directed: (directed < 2).then_some(directed == 1),
+            repeats: Repeats::NAMED.get(repeats as usize).map(|named| named.1),
             weighted: weighted == 1,
             nodes,
             entries,
@@ -196,9 +232,11 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
     for Split { train, val, test, .. } in &labels.splits {
         sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
     }
-    let (notes, encoding) = (content.cleaned.notes.join("\n"), content.encoding.to_json());
-    sections
-        .extend([&labels.labels_file, &labels.split_file, &notes, &encoding].map(String::as_bytes));
+    let (notes, schema) = (content.cleaned.notes.join("\n"), content.schema.to_json());
+    let remarks = serde_json::to_string(&content.remarks).expect("its keys are text");
+    let texts = [&labels.labels_file, &labels.split_file, &notes, &schema, &remarks];
+    sections.extend(texts.map(String::as_bytes));
+    sections.push(content.ids.as_ref().map_or(&[], |ids| cast_slice(&ids.nodes)));
     let write = || {
         let mut file = io::BufWriter::new(File::create(folder.join(NEW_INDEX))?);
         file.write_all(MAGIC)?;
@@ -250,17 +288,24 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
     };
     let split = |_| Ok(Split { train: list()?, val: list()?, test: list()?, notes: Vec::new() });
     let splits = (0..head.splits).map(split).collect::<Result<_>>()?;
-    let mut text = || index.section().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let (labels_file, split_file) = (text()?, text()?);
-    let notes = text()?.lines().map(String::from).collect();
-    let encoding = text()?.parse().map_err(|()| Error::damaged(folder))?;
+    let damaged = || Error::damaged(folder);
+    let [texts @ .., order]: [Vec<u8>; 6] = index.tail()?.try_into().map_err(|_| damaged())?;
+    let [labels_file, split_file, notes, schema, remarks] =
+        texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let notes = notes.lines().map(String::from).collect();
+    let schema = Schema::from_json(&schema).ok_or_else(damaged)?;
+    let remarks = serde_json::from_str(&remarks).map_err(|_| damaged())?;
+    let order = Vec::from_iter(order.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)));
+    let is_whole = order.is_empty() || order.len() == nodes;
+    index.require(is_whole && order.iter().all(|&node| (node as usize) < nodes))?;
     let ids = (head.id_bytes > 0).then(|| array(folder.join(IDS), head.id_bytes)).transpose()?;
-    let ids = ids.map(|file| Ids(Values::File(file, head.id_bytes)));
+    let ids = ids.map(|file| Ids { text: Values::File(file, head.id_bytes), nodes: order });
 
-    let cleaned = Cleaned { edges, directed: head.directed, notes };
+    let cleaned = Cleaned { edges, directed: head.directed, repeats: head.repeats, notes };
     let content = Content::new(cleaned, form.map(FeatureRows::new))?
         .with_sequences(sequences)?
-        .with_names(ids, encoding)?;
+        .with_names(ids, schema)?
+        .with_remarks(remarks);
     if content.hashes != head.hashes {
         return Err(Error::damaged(folder));
     }
@@ -296,25 +341,41 @@ struct Reader {
     left: u64,
     /// Each checksum is seeded with the one before.
     checksum: u64,
+    /// Those that it needs.
+    migrations: &'static [Migration],
 }
 
 impl Reader {
     fn open(folder: &Path) -> Result<(Reader, Head)> {
         let path = folder.join(INDEX);
         let (file, left) = open(&path)?;
-        let mut reader = Reader { file, path, left, checksum: VERSION };
+        let mut reader = Reader { file, path, left, checksum: 0, migrations: &[] };
         let magic = reader.take::<u8>(MAGIC.len() as u64)?;
         reader.require(magic == MAGIC)?;
         let version = reader.word()?;
-        if version != VERSION {
+        let migrations = version.checked_sub(1).and_then(|done| MIGRATIONS.get(done as usize..));
+        reader.migrations = migrations.ok_or_else(|| {
             let cause = format!(
-                "has format version {version}, and this halograph reads only {VERSION}; update halograph, or import the data again"
+                "has format version {version}, and this halograph reads up to {VERSION}; update halograph, or import the data again"
             );
-            return Err(Error::invalid(reader.path.display(), cause));
-        }
-        let head = Head::from_words(&reader.section()?);
+            Error::invalid(reader.path.display(), cause)
+        })?;
+        reader.checksum = version;
+        let mut words = reader.section()?;
+        reader.migrations.iter().for_each(|migration| (migration.head)(&mut words));
+        let head = Head::from_words(&words);
         let head = head.ok_or_else(|| Error::damaged(&reader.path))?;
         Ok((reader, head))
+    }
+
+    /// All sections that are left, as today's version has them.
+    fn tail(&mut self) -> Result<Vec<Vec<u8>>> {
+        let mut sections = Vec::new();
+        while self.left > 0 {
+            sections.push(self.section()?);
+        }
+        self.migrations.iter().for_each(|migration| (migration.tail)(&mut sections));
+        Ok(sections)
     }
 
     fn section<T: Pod>(&mut self) -> Result<Vec<T>> {

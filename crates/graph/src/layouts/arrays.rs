@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::sequences;
 use crate::base::{Error, Home, Result, Room, Values};
+use crate::dataset::Cleaning;
 use crate::dataset::{
     Content, EdgeList, GivenLabels, Imported, Labels, MAX_NODES, Origin, Outline, Split,
     check_nodes, check_weight_count, check_weights, clean, node_id,
 };
-use crate::matrix::{DEGREE_BUCKETS, Sequences, check_rows, check_width};
+use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};
 use crate::schema::Task;
 use crate::source::{Array, Store, read_features};
 
@@ -57,7 +58,7 @@ pub(crate) fn files(path: &Path) -> [PathBuf; ARRAYS.len()] {
     ARRAYS.map(|name| if path.is_dir() { path.join(format!("{name}.npy")) } else { path.into() })
 }
 
-pub(crate) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
+pub(crate) fn outline(store: &mut Store, cleaning: Cleaning) -> Result<Outline> {
     let stated = stated_nodes(store)?;
     let edges = edge_count(&edge_index(store)?)?.0 as u64;
     let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
@@ -69,7 +70,7 @@ pub(crate) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
     let label_values = columns("y")?;
     let splits =
         MASKS.iter().try_fold(0, |most, name| columns(name).map(|count| count.max(most)))?;
-    let weighted = store.array("edge_weight")?.is_some();
+    let weighted = store.array("edge_weight")?.is_some() || cleaning.repeats == Some(Repeats::Sum);
     let (sequence_shape, transposes) = sequence_shape(store, nodes)?.unwrap_or_default();
     let (features, values, column_major, made_features) =
         match store.array("x")?.filter(|x| !x.is_empty()) {
@@ -82,7 +83,7 @@ pub(crate) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
         };
     Ok(Outline {
         nodes,
-        entries: if directed { edges } else { 2 * edges },
+        entries: if cleaning.directed { edges } else { 2 * edges },
         weighted,
         features,
         feature_bytes: 4 * nodes as u64 * values as u64 + 8,
@@ -93,7 +94,7 @@ pub(crate) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
         origin: Origin::Arrays {
             path: store.path.into(),
             edges,
-            directed,
+            cleaning,
             column_major: column_major || transposes,
         },
         others: (0, 0),
@@ -102,7 +103,7 @@ pub(crate) fn outline(store: &mut Store, directed: bool) -> Result<Outline> {
 
 pub(crate) fn read(
     store: &mut Store,
-    directed: bool,
+    cleaning: Cleaning,
     task: Option<Task>,
     home: Home,
     room: &Room,
@@ -114,9 +115,11 @@ pub(crate) fn read(
     let weights =
         store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
     list.weights = weights.transpose()?;
+    // As PyG's `coalesce` has it.
+    let cleaning = cleaning.of_arrays(list.weights.is_some());
     let labels = read_labels(store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
-    let cleaned = clean(nodes, list, directed, home, room)?;
+    let cleaned = clean(nodes, list, cleaning, home, room)?;
     let features =
         store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, home, room));
     let content = Content::new(cleaned, features.transpose()?)?;

@@ -1,6 +1,7 @@
 //! A small graph of communities, whose features are too noisy to tell the classes without the edges.
 
 use crate::base::{Random, Result, Site};
+use crate::dataset::Cleaning;
 use crate::dataset::{Content, Imported, Labels, Origin, Outline, Split, clean_pairs};
 use crate::matrix::Features;
 
@@ -26,7 +27,7 @@ pub(crate) fn outline() -> Outline {
     }
 }
 
-pub(crate) fn generate(directed: bool) -> Result<Imported> {
+pub(crate) fn generate(cleaning: Cleaning) -> Result<Imported> {
     let mut random = Random::new(0, Site::Demo, 0);
     let community = |node: usize| node % COMMUNITIES;
     let class = |node: usize| community(node) % CLASSES;
@@ -54,7 +55,7 @@ pub(crate) fn generate(directed: bool) -> Result<Imported> {
     let split =
         Split { train: tenths(0, 2), val: tenths(2, 4), test: tenths(4, 10), notes: Vec::new() };
     let labels = Labels::new((0..NODES).map(|node| class(node) as u32).collect(), Some(split));
-    let mut cleaned = clean_pairs(NODES, &edges, None, directed)?;
+    let mut cleaned = clean_pairs(NODES, &edges, None, cleaning)?;
     // How the generator's own edges were cleaned is no news to anyone.
     cleaned.notes.clear();
     let features = Features::Dense { width: WIDTH, values };

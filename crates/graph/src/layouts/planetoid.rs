@@ -7,10 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result};
+use crate::dataset::Cleaning;
 use crate::dataset::{
     Content, Imported, Labels, Origin, Outline, Split, check_nodes, clean_pairs, node_id,
 };
-use crate::matrix::{Csr, Features};
+use crate::matrix::{Csr, Features, Repeats};
 use crate::source::Pickle;
 
 const VALIDATION_NODES: usize = 500;
@@ -81,7 +82,7 @@ fn check_name(graph_file: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn read(graph_file: &Path, directed: bool) -> Result<Imported> {
+pub(crate) fn read(graph_file: &Path, cleaning: Cleaning) -> Result<Imported> {
     let file = |ending: &str| graph_file.with_extension(ending);
     let invalid = |ending: &str, cause: String| Error::invalid(file(ending).display(), cause);
     check_name(graph_file)?;
@@ -146,7 +147,7 @@ pub(crate) fn read(graph_file: &Path, directed: bool) -> Result<Imported> {
 
     let mut edges = read_edges(&graph, nodes)?;
     let loops = edges.extract_if(.., |(source, target)| source == target).count();
-    let mut cleaned = clean_pairs(nodes, &edges, None, directed)?;
+    let mut cleaned = clean_pairs(nodes, &edges, None, cleaning)?;
     if loops > 0 {
         cleaned.notes.push(format!("left out {loops} self-loops, as PyG does for Planetoid"));
     }
@@ -186,7 +187,7 @@ fn read_features(path: &Path) -> Result<Csr> {
         width,
     };
     // SciPy allows unsorted columns, and adds up repeated ones.
-    matrix.coalesce(|a, b| a + b);
+    matrix.coalesce(Repeats::Sum);
     Features::Sparse(matrix.clone())
         .check(rows)
         .map_err(|cause| Error::invalid(&pickle.file, cause))?;

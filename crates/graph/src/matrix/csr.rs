@@ -189,37 +189,10 @@ impl Csr {
         });
     }
 
-    /// [`Csr::merge_repeats`], and frees what that saves.
-    pub(crate) fn coalesce(&mut self, merge: impl FnMut(f32, f32) -> f32) {
-        self.merge_repeats(merge);
-        self.shrink();
-    }
-
     /// Frees the room of entries that are gone.
     pub(crate) fn shrink(&mut self) {
         self.columns.shrink_to_fit();
         self.values.iter_mut().for_each(Vec::shrink_to_fit);
-    }
-
-    /// Sorts each row, and makes one entry of those that share a column, with `merge` of their values.
-    pub(crate) fn merge_repeats(&mut self, mut merge: impl FnMut(f32, f32) -> f32) {
-        self.update_rows(|_, columns, values| sort_row(columns, values));
-        let (mut start, mut kept) = (0, 0);
-        for offset in &mut self.offsets[1..] {
-            let first = kept;
-            for at in start..*offset as usize {
-                let repeat = kept > first && self.columns[kept - 1] == self.columns[at];
-                kept += usize::from(!repeat);
-                self.columns[kept - 1] = self.columns[at];
-                if let Some(values) = &mut self.values {
-                    values[kept - 1] =
-                        if repeat { merge(values[kept - 1], values[at]) } else { values[at] };
-                }
-            }
-            start = std::mem::replace(offset, kept as u64) as usize;
-        }
-        self.columns.truncate(kept);
-        self.values.iter_mut().for_each(|values| values.truncate(kept));
     }
 
     /// Whether the fields agree with each other and with their documentation.

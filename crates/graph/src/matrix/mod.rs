@@ -3,6 +3,7 @@
 mod band;
 mod csr;
 mod features;
+mod repeats;
 mod rows;
 mod scaling;
 mod sequences;
@@ -17,6 +18,7 @@ pub(crate) use self::features::{
     DEGREE_BUCKETS, FEATURES, Form, MAX_WIDTH, check_finite, check_rows, check_width, degree_bucket,
 };
 pub use self::features::{FeatureRows, Features};
+pub use self::repeats::Repeats;
 pub use self::rows::SparseRows;
 pub(crate) use self::rows::{Files, RowsWriter, bands, check_columns};
 pub use self::scaling::{Normalization, Scaling};

@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 
 use super::band::Band;
 use super::csr::Csr;
-use crate::base::{FileArray, Home, MAX_BUFFER, Progress, Result, Room, Stop, Values};
+use crate::base::{FileArray, Home, MAX_BUFFER, Progress, Result, Room, Stop, Values, pieces};
 
 /// A sparse matrix that is read in bands of rows. Its offsets are always in memory.
 #[derive(Clone, Debug)]
@@ -216,7 +216,25 @@ impl RowsWriter {
         let start = self.columns.len();
         self.offsets.extend(offsets[1..].iter().map(|end| end - offsets[0] + start));
         self.columns.push(columns)?;
-        self.values.as_mut().zip(values).map_or(Ok(()), |(all, values)| all.push(values))
+        match (&mut self.values, values) {
+            (Some(all), Some(values)) => all.push(values),
+            _ => self.fill_with_ones(),
+        }
+    }
+
+    /// From now on it has values, where the entries so far have 1.
+    pub fn keep_values(&mut self, (home, name): (Home, &str), room: &Room) -> Result<()> {
+        if self.values.is_none() {
+            self.values = Some(Values::new(home, &format!("{name}.values"), 0, room)?);
+        }
+        self.fill_with_ones()
+    }
+
+    fn fill_with_ones(&mut self) -> Result<()> {
+        const ONES: &[f32] = &[1.0; 1 << 14];
+        let Some(values) = &mut self.values else { return Ok(()) };
+        pieces(values.len()..self.columns.len(), ONES.len())
+            .try_for_each(|piece| values.push(&ONES[..(piece.end - piece.start) as usize]))
     }
 
     pub fn finish(self) -> SparseRows {

@@ -4,9 +4,14 @@
 //! stretch of a scratch file. Then each band is read and sorted in memory. So the work is linear,
 //! however small the room. In memory there is one band, and no file.
 
+use std::collections::HashMap;
+
 use super::csr::Csr;
+use super::repeats::{Merged, Repeats};
 use super::rows::{RowsWriter, SparseRows, bands};
 use crate::base::{Buckets, FileArray, Home, Progress, Result, Room, pieces};
+
+const STRETCH: usize = 1024;
 
 /// Entries that can be read more than once.
 pub(crate) trait Entries {
@@ -14,27 +19,27 @@ pub(crate) trait Entries {
     fn each(&self, visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()>;
 }
 
-/// The square matrix of `entries`, with `merge` of the values that share a place. They are freed
-/// as early as possible. In a folder, the result is called `name`.
+/// The square matrix of `entries`, with their `repeats` merged, and the number of places whose
+/// values differed. The entries are freed as early as possible. In a folder, the result is called `name`.
 pub(crate) fn sort(
     entries: impl Entries,
     shape: (usize, bool),
-    merge: impl FnMut(f32, f32) -> f32,
+    repeats: Repeats,
     home: (Home, &str),
     room: &Room,
-) -> Result<SparseRows> {
-    sort_and_then(entries, shape, merge, |_, _| (), home, room)
+) -> Result<(SparseRows, u64)> {
+    sort_and_then(entries, shape, repeats, |_, _| (), home, room)
 }
 
 /// The same, where `settle` may shorten each sorted band, given its first row.
 pub(crate) fn sort_and_then(
     entries: impl Entries,
     (nodes, valued): (usize, bool),
-    mut merge: impl FnMut(f32, f32) -> f32,
+    repeats: Repeats,
     mut settle: impl FnMut(usize, &mut Csr),
     (home, name): (Home, &str),
     room: &Room,
-) -> Result<SparseRows> {
+) -> Result<(SparseRows, u64)> {
     let _step = Progress::step("sorting the edges", 3);
     let mut offsets = vec![0u64; nodes + 1];
     entries.each(|row, _, _| {
@@ -48,21 +53,26 @@ pub(crate) fn sort_and_then(
         let mut matrix = Csr { offsets, columns: vec![0; total], values, width: nodes };
         scatter(&entries, 0, &mut matrix)?;
         drop(entries);
-        matrix.merge_repeats(merge);
+        let unequal = matrix.merge_repeats(repeats);
         settle(0, &mut matrix);
         matrix.shrink();
-        return Ok(matrix.into());
+        return Ok((matrix.into(), unequal));
     }
 
     let words = 2 + usize::from(valued);
-    let size = (room.band() / 4 / (words - 1)).max(2 * nodes).min(total);
+    let entry_bytes = if valued || repeats == Repeats::Sum { 8 } else { 4 };
+    let size = (room.band() / entry_bytes).max(2 * nodes).min(total);
     let bands: Vec<_> = bands(&offsets, size as u64).collect();
     let file = FileArray::scratch(&room.scratch)?;
     let starts = bands.iter().map(|rows| offsets[rows.start] * words as u64);
     let mut buckets = Buckets::new(&file, starts, size);
     let ends: Vec<u32> = bands.iter().map(|rows| rows.end as u32).collect();
+    let band_of = |row: u32| ends.partition_point(|&end| end <= row);
+    // Most stretches of rows lie in one band, and then need no search.
+    let firsts = Vec::from_iter((0..nodes).step_by(STRETCH).map(|row| band_of(row as u32)));
     entries.each(|row, column, value| {
-        let band = ends.partition_point(|&end| end <= row);
+        let first = firsts[row as usize / STRETCH];
+        let band = if row < ends[first] { first } else { band_of(row) };
         match valued {
             true => buckets.push(band, &[row, column, value.to_bits()]),
             false => buckets.push(band, &[row, column]),
@@ -72,22 +82,28 @@ pub(crate) fn sort_and_then(
     drop(entries);
 
     let mut sorted = RowsWriter::new((nodes, nodes), valued, 0, (home, name), room)?;
-    let mut band = Csr::reserved(size, valued);
+    let (mut band, mut unequal) = (Csr::reserved(size, valued), 0);
     for rows in Progress::pass(bands) {
         let span = offsets[rows.start]..offsets[rows.end];
         let is_hub = span.end - span.start > size as u64;
         let bucket = Bucket { file: &file, span, words, buffer: room.buffer() };
-        if is_hub {
-            collect_hub(&bucket, size, &mut band, &mut merge)?;
+        band.values = band.values.take().filter(|_| valued);
+        if is_hub && (valued || repeats == Repeats::Sum) {
+            unequal += merge_hub(&bucket, repeats, &mut band)?;
+        } else if is_hub {
+            collect_hub(&bucket, size, &mut band)?;
         } else {
             band.reshape(&offsets[rows.start..=rows.end]);
             scatter(&bucket, rows.start, &mut band)?;
         }
-        band.merge_repeats(&mut merge);
+        unequal += band.merge_repeats(repeats);
         settle(rows.start, &mut band);
+        if band.values.is_some() {
+            sorted.keep_values((home, name), room)?;
+        }
         sorted.push(band.band())?;
     }
-    Ok(sorted.finish())
+    Ok((sorted.finish(), unequal))
 }
 
 /// Fills `band`, whose offsets fit `entries` and whose rows are those from `first` on.
@@ -106,25 +122,33 @@ fn scatter(entries: &impl Entries, first: usize, band: &mut Csr) -> Result<()> {
     })
 }
 
-/// Reads one row of more than `size` entries. Repeats are merged whenever it has that many, or
-/// twice its distinct ones if those are more.
-fn collect_hub(
-    entries: &impl Entries,
-    mut size: usize,
-    row: &mut Csr,
-    mut merge: impl FnMut(f32, f32) -> f32,
-) -> Result<()> {
+/// Reads one row of more than `size` entries without values. Repeats are dropped whenever it has
+/// that many, or twice its distinct ones if those are more.
+fn collect_hub(entries: &impl Entries, mut size: usize, row: &mut Csr) -> Result<()> {
     row.reshape(&[0, 0]);
-    entries.each(|_, column, value| {
+    entries.each(|_, column, _| {
         if row.columns.len() == size {
-            row.merge_repeats(&mut merge);
+            row.merge_repeats(Repeats::Max);
             size = size.max(2 * row.columns.len());
         }
         row.columns.push(column);
-        row.values.iter_mut().for_each(|values| values.push(value));
         row.offsets[1] += 1;
         Ok(())
     })
+}
+
+/// The same with values, which cannot be merged piece by piece without rounding twice. Returns the
+/// number of places whose values differed.
+fn merge_hub(entries: &impl Entries, repeats: Repeats, row: &mut Csr) -> Result<u64> {
+    let mut places = HashMap::<u32, Merged>::new();
+    entries.each(|_, column, value| {
+        places.entry(column).or_default().add(value);
+        Ok(())
+    })?;
+    let merged = places.iter().filter_map(|(&column, all)| Some((column, all.value(repeats)?)));
+    let (columns, values) = merged.unzip();
+    (row.offsets, row.columns, row.values) = (vec![0, places.len() as u64], columns, Some(values));
+    Ok(places.values().filter(|all| all.is_unequal()).count() as u64)
 }
 
 /// One band's entries in the scratch file. Each is `words` words: row, column and perhaps value.

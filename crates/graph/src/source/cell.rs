@@ -1,195 +1,175 @@
-//! What the text of a cell can mean: a number, a flag, a list, or words.
+//! One value of a table, of whatever type its source gave it.
 
 use std::borrow::Cow;
 
-/// What stands between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mark {
-    Point,
-    Comma,
+use chrono::{DateTime, NaiveTime};
+
+use crate::text::{self, SECOND};
+
+/// A value of a table. Only [`Cell::Text`] is ever parsed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// No value: a null, a NaN, or nothing but space.
+    Blank,
+    /// Without the space around it.
+    Text(Cow<'a, str>),
+    /// True or false.
+    Flag(bool),
+    /// An integer, or a decimal without a fraction.
+    Whole(i128),
+    /// Any other number but NaN. A span of time is its seconds.
+    Real(f64),
+    /// Nanoseconds since 1970, in UTC.
+    Time(i128),
+    /// None of its items is a list.
+    List(Vec<Cell<'a>>),
 }
 
-impl Mark {
-    /// The one that more of these cells can be read with. `1,234` can be read with both, and then
-    /// goes by the separator: a spreadsheet writes semicolons where the comma is its mark.
-    pub(super) fn of<'a>(cells: impl Iterator<Item = &'a str>, has_semicolons: bool) -> Mark {
-        let (mut lead, mut has_commas) = (0i64, false);
-        for cell in cells.filter(|cell| cell.contains(['.', ','])) {
-            let [point, comma] =
-                [Mark::Point, Mark::Comma].map(|mark| mark.strictly(cell).is_some());
-            lead += i64::from(comma) - i64::from(point);
-            has_commas |= comma && cell.contains(',');
-        }
-        if lead > 0 || lead == 0 && has_semicolons && has_commas {
-            Mark::Comma
-        } else {
-            Mark::Point
-        }
-    }
-
-    /// A finite number, as a spreadsheet shows one. What only the other mark explains is read too.
+impl<'a> Cell<'a> {
+    /// Text without the space around it, or a blank.
     #[inline]
-    pub fn number(self, cell: &str) -> Option<f64> {
-        let other = if self == Mark::Point { Mark::Comma } else { Mark::Point };
-        self.strictly(cell).or_else(|| other.strictly(cell))
+    pub fn text(text: &'a str) -> Self {
+        // Most cells are bare, which two bytes tell.
+        let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+        let is_bare = is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last());
+        match if is_bare { text } else { text.trim() } {
+            "" => Cell::Blank,
+            text => Cell::Text(text.into()),
+        }
     }
 
-    fn strictly(self, cell: &str) -> Option<f64> {
-        if (self == Mark::Point || !cell.contains('.'))
-            && let Ok(number) = cell.parse::<f64>()
-        {
-            return number.is_finite().then_some(number);
+    /// A number, or a blank for NaN.
+    #[inline]
+    pub fn real(number: f64) -> Self {
+        if number.is_nan() { Cell::Blank } else { Cell::Real(number) }
+    }
+
+    /// The number that a 32-bit float was rounded from, if that had the fewest digits. So its 0.1
+    /// is the 0.1 of a text file.
+    pub fn single(number: f32) -> Self {
+        let exact = f64::from(number);
+        if !(1e-12..1e21).contains(&exact.abs()) {
+            return Cell::real(exact);
         }
-        let (mark, grouping) = if self == Mark::Point { ('.', ',') } else { (',', '.') };
-        let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let is_unit = |c: char| c.is_whitespace() || "$€£¥₹%+".contains(c);
-        let bare = bracketed.unwrap_or(cell).trim_matches(is_unit);
-        let unsigned = bare.strip_prefix(['-', '−']).or(bare.strip_suffix('-'));
-        let digits = unsigned.unwrap_or(bare).trim_matches(is_unit);
-        let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-        let mut groups = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']);
-        let first = groups.next()?;
-        let is_grouped = first.len() < whole.len();
-        if !whole.starts_with(|c: char| c.is_ascii_digit())
-            || is_grouped
-                && (first.len() > 3
-                    || first.starts_with('0')
-                    || !groups.all(|group| group.len() == 3))
-            || whole.contains(char::is_alphabetic)
-        {
-            return None;
+        let magnitude = exact.abs().log10().floor() as i32;
+        // A power of ten up to 10²² is exact, so each step rounds as parsing would.
+        let mut rounded = (6..=9).map(|digits: i32| {
+            let power = 10f64.powi((digits - 1 - magnitude).abs());
+            match digits > magnitude {
+                true => (exact * power).round() / power,
+                false => (exact / power).round() * power,
+            }
+        });
+        Cell::Real(rounded.find(|&short| short as f32 == number).unwrap_or(exact))
+    }
+
+    /// A list of `items`, where lists among them give their own items.
+    pub fn list(items: impl Iterator<Item = Cell<'a>>) -> Self {
+        let mut all = Vec::with_capacity(items.size_hint().0);
+        for item in items {
+            match item {
+                Cell::List(inner) => all.extend(inner),
+                item => all.push(item),
+            }
         }
-        let whole = whole.replace([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’'], "");
-        let sign = if bracketed.is_some() || unsigned.is_some() { -1.0 } else { 1.0 };
-        let number = format!("{whole}.{fraction}")
-            .parse::<f64>()
-            .ok()
-            .filter(|number| number.is_finite())?;
-        Some(sign * number / if cell.ends_with('%') { 100.0 } else { 1.0 })
+        Cell::List(all)
+    }
+
+    #[inline]
+    pub(crate) fn is_blank(&self) -> bool {
+        matches!(self, Cell::Blank)
+    }
+
+    /// Whether it is blank, or says that a number is not known.
+    pub(crate) fn is_missing(&self) -> bool {
+        match self {
+            Cell::Text(text) => text::is_missing(text),
+            Cell::Real(number) => number.is_infinite(),
+            cell => cell.is_blank(),
+        }
+    }
+
+    /// Its spelling as an id, which is the same from every source. A blank has none.
+    #[inline]
+    pub(crate) fn key(&self) -> Cow<'_, str> {
+        match self {
+            Cell::Text(text) => text::canonical(text),
+            other => other.shown(),
+        }
+    }
+
+    /// Its spelling as a category or a class.
+    pub(crate) fn value(&self) -> Cow<'_, str> {
+        match self {
+            Cell::Text(text) => text::value(text),
+            other => other.shown(),
+        }
+    }
+
+    /// Whether it is a long number that has lost digits, and so cannot be an id.
+    #[inline]
+    pub(crate) fn is_rounded(&self) -> bool {
+        match self {
+            Cell::Text(text) => text::is_rounded(text),
+            Cell::Real(number) => number.abs() > 2f64.powi(53),
+            _ => false,
+        }
+    }
+
+    /// As a text file would have it.
+    pub(crate) fn shown(&self) -> Cow<'_, str> {
+        match self {
+            Cell::Blank => "".into(),
+            Cell::Text(text) => Cow::Borrowed(text),
+            Cell::Flag(flag) => if *flag { "true" } else { "false" }.into(),
+            Cell::Whole(number) => number.to_string().into(),
+            Cell::Real(number) => (number + 0.0).to_string().into(),
+            Cell::Time(time) => show_time(*time).unwrap_or_else(|| time.to_string()).into(),
+            Cell::List(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(Cell::shown)).join(",")).into()
+            }
+        }
+    }
+
+    /// The items of a list, also of one that is written as text. Any other value is a list of one.
+    pub(crate) fn items(&self) -> Cow<'_, [Cell<'_>]> {
+        match self {
+            Cell::Blank => Cow::Borrowed(&[]),
+            Cell::List(items) => items.into(),
+            Cell::Text(text) => text::items(text).map(Cell::text).collect(),
+            other => std::slice::from_ref(other).into(),
+        }
+    }
+
+    /// As an item of a vector, in which text has a decimal point and nothing else.
+    pub(crate) fn plain_number(&self) -> Option<f64> {
+        let number = match self {
+            Cell::Text(text) => text.parse().ok().or(text::flag(text).map(f64::from))?,
+            Cell::Flag(flag) => f64::from(*flag),
+            Cell::Whole(number) => *number as f64,
+            Cell::Real(number) => *number,
+            _ => return None,
+        };
+        number.is_finite().then_some(number)
     }
 }
 
-pub(crate) fn flag(cell: &str) -> Option<bool> {
-    let is = |words: [&str; 2]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
-    if is(["true", "yes"]) { Some(true) } else { is(["false", "no"]).then_some(false) }
-}
-
-/// Whether it is a usual way to write that a number is not known. Among text, these are values.
-pub(crate) fn is_missing(cell: &str) -> bool {
-    const WORDS: [&str; 13] =
-        ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?", "inf", "-inf", "#div/0!"];
-    WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
-}
-
-/// An id or a class without the `.0` that a spreadsheet or pandas gives a whole number.
-#[inline]
-pub(crate) fn canonical(cell: &str) -> &str {
-    if !cell.ends_with('0') {
-        return cell;
-    }
-    let is_whole = |text: &&str| {
-        let digits = text.strip_prefix('-').unwrap_or(text);
-        !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    let (short, long) = (cell.strip_suffix(",0"), cell.trim_end_matches('0').strip_suffix('.'));
-    // `1,000` and `1.000` may be a thousand.
-    short.or(long.filter(|whole| cell.len() != whole.len() + 4)).filter(is_whole).unwrap_or(cell)
-}
-
-/// The same for a category or a class, where a spreadsheet also writes `true` as `TRUE`.
-pub(crate) fn value(cell: &str) -> &str {
-    let known = ["true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(cell));
-    known.unwrap_or_else(|| canonical(cell))
-}
-
-/// What is inside `[a, b]` or `{a,b}`.
-fn inside(cell: &str) -> Option<&str> {
-    cell.strip_prefix(['[', '{'])?.strip_suffix([']', '}'])
-}
-
-/// Whether it is in brackets, or has short items with `|` or `;` between them.
-pub(crate) fn is_list(cell: &str) -> bool {
-    let is_short = |item: &str| item.split_whitespace().nth(3).is_none();
-    inside(cell).is_some() || cell.contains(['|', ';']) && items(cell).all(is_short)
-}
-
-/// The items of a list. Any other cell is a list of one.
-pub(crate) fn items(cell: &str) -> impl Iterator<Item = &str> {
-    let (text, separators): (_, &[char]) = match inside(cell) {
-        // NumPy prints no commas.
-        Some(text)
-            if !text.contains(',')
-                && text.split_whitespace().all(|item| item.parse::<f64>().is_ok()) =>
-        {
-            (text, &[' ', '\n'])
-        }
-        Some(text) => (text, &[',']),
-        None => (cell, &['|', ';']),
-    };
-    let all = text.split(separators).map(|item| value(item.trim().trim_matches(['"', '\''])));
-    all.filter(|item| !item.is_empty())
-}
-
-/// Runs of letters and digits, in small letters. Scripts without spaces count each sign as a word.
-pub(crate) fn words(cell: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    let is_sign = |c: char| matches!(c, '\u{3040}'..='\u{9fff}');
-    let runs = cell
-        .split(|c: char| !c.is_alphanumeric())
-        .flat_map(move |run| run.split_inclusive(is_sign));
-    runs.map(|word| {
-        if word.contains(char::is_uppercase) { word.to_lowercase().into() } else { word.into() }
-    })
+fn show_time(time: i128) -> Option<String> {
+    let seconds = time.div_euclid(SECOND).try_into().ok()?;
+    let time = DateTime::from_timestamp(seconds, time.rem_euclid(SECOND) as u32)?.naive_utc();
+    Some(if time.time() == NaiveTime::MIN { time.date().to_string() } else { time.to_string() })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::Cell;
+    use crate::base::mix;
 
     #[test]
-    fn numbers_are_read_as_spreadsheets_show_them() {
-        for (cell, point, comma) in [
-            ("1,234", 1234.0, 1.234),
-            ("1.234", 1.234, 1234.0),
-            ("0.125", 0.125, 0.125),
-            ("-1.234,5", -1234.5, -1234.5),
-            ("1,5E-3", 0.0015, 0.0015),
-            ("$1,234.50", 1234.5, 1234.5),
-            ("1\u{202f}234,5 €", 1234.5, 1234.5),
-            ("(12)", -12.0, -12.0),
-            ("−3", -3.0, -3.0),
-            ("3-", -3.0, -3.0),
-            ("12.5%", 0.125, 0.125),
-        ] {
-            assert_eq!(
-                [Mark::Point, Mark::Comma].map(|mark| mark.number(cell)),
-                [Some(point), Some(comma)],
-                "{cell}"
-            );
+    fn a_32_bit_float_is_the_number_that_it_prints_as() {
+        let all = (0..200_000).map(|seed| f32::from_bits(mix(seed) as u32));
+        for number in all.filter(|number| (1e-12..1e21).contains(&number.abs())) {
+            assert_eq!(Cell::single(number), Cell::Real(number.to_string().parse().unwrap()));
         }
-        for cell in
-            ["", "-", "$", "nan", "inf", "1e999", "1,2,3", "1.2.3", "12 kg", "2024-03-01", "1 2"]
-        {
-            assert_eq!(Mark::Point.number(cell), None, "{cell}");
-        }
-    }
-
-    #[test]
-    fn only_a_whole_number_loses_its_zero_fraction() {
-        let cells = ["3702.0", "3702,0", "-7.00", "007", "10", "1.10", "v1.0", "1.000", ".0"];
-        assert_eq!(
-            cells.map(canonical),
-            ["3702", "3702", "-7", "007", "10", "1.10", "v1.0", "1.000", ".0"]
-        );
-    }
-
-    #[test]
-    fn lists_have_the_same_items_however_they_were_printed() {
-        for cell in ["[1, 2]", "['1', '2']", "{1,2}", "[1.0 2.0]", "1|2", "1; 2;"] {
-            assert!(is_list(cell) && items(cell).eq(["1", "2"]), "{cell}");
-        }
-        assert!(
-            items("['New York']").eq(["New York"])
-                && !is_list("It was late; we all went back home")
-        );
     }
 }

@@ -1,236 +1,381 @@
-//! The table of edges.
+//! Reading the edges, with their ends numbered as they come, and later finding those ends' nodes.
 
-use std::path::Path;
+use std::sync::mpsc::sync_channel;
+use std::{panic, thread};
 
-use super::batches::in_batches;
-use super::nodes::{Count, Nodes};
-use super::{Reading, Tables, columns};
-use crate::base::{Error, Home, Result};
-use crate::dataset::{EdgeList, EdgeWriter, check_nodes};
-use crate::schema::Encoding;
-use crate::source::{Hints, Table, names, quoted};
+use super::annotated::Annotated;
+use super::edge_columns::two_types;
+use super::nodes::{Nodes, lacks_id, unfit_id};
+use super::reading::Reading;
+use super::report::Cases;
+use crate::base::{Error, Home, Progress, Result, Stop, quoted};
+use crate::dataset::{EdgeList, EdgeWriter, IdList, Key, NONE, check_nodes};
+use crate::schema::{BlankSource, Evidence, NodesBy, OwnEnd, Role};
+use crate::source::{Batch, Cell, Cells, Table};
+use crate::text::{self, Mark};
 
 /// The edges whose places in the index fit the nearest cache.
 const PREFETCHED: usize = 128;
+/// The batches that may wait.
+const AHEAD: usize = 2;
+
+/// The edges as they were read. An end is the place of its name among all names.
+pub(super) struct Edges {
+    pub file: Annotated,
+    pub list: EdgeList,
+    /// What comes before the ids of each end, to keep a second type of node apart.
+    prefixes: [String; 2],
+}
+
+/// One pass over the edges.
+struct Scan<'a> {
+    table: &'a Table,
+    prefixes: &'a [String; 2],
+    blank_source: Option<BlankSource>,
+    mark: Mark,
+    names: Nodes,
+    writer: EdgeWriter,
+    /// For each name, a bit for each end that has it, if that is to be known.
+    sides: Option<Vec<u8>>,
+    last_source: Option<u32>,
+    edges: u64,
+    /// The rows that lack an end, those of them that lack the source, and those that lack a weight.
+    incomplete: Cases,
+    sourceless: Cases,
+    unweighted: Cases,
+    marks: Evidence,
+}
 
 impl Reading<'_> {
-    /// A trained `encoding` tells the columns, and a new one is told them.
-    pub(super) fn edges(
+    /// Also gives the names of the ends.
+    pub fn read_edges(
         &mut self,
-        path: &Path,
-        encoding: &mut Encoding,
-        is_trained: bool,
+        mut file: Annotated,
+        own_end: Option<OwnEnd>,
         home: Home,
-    ) -> Result<EdgeList> {
-        let mut settings = self.settings.clone();
-        let table = open(path, &settings, &encoding.edges, &self.nodes)?;
-        self.meet(&table);
-        let [source, target, weight] = encoding.edges.clone();
-        let known = |name: Option<String>| name.filter(|name| table.find(name).is_some());
-        settings.source = settings.source.or(known(source));
-        settings.target = settings.target.or(known(target));
-        settings.weight = settings.weight.or(weight);
+    ) -> Result<(Edges, Nodes)> {
+        let columns = [Role::Source, Role::Target, Role::Weight].map(|role| file.only(role));
+        let prefixes =
+            [(OwnEnd::Target, columns[0]), (OwnEnd::Source, columns[1])].map(|(own, at)| {
+                at.filter(|_| own_end == Some(own))
+                    .map_or(String::new(), |at| format!("{}:", file.names[at]))
+            });
+        let mut mark = columns[2].and_then(|at| file.specs[at].decimal).unwrap_or(Mark::Point);
+        loop {
+            let mut scan = Scan {
+                table: &file.table,
+                prefixes: &prefixes,
+                blank_source: self.description.blank_source,
+                mark,
+                names: Nodes::new(self.room),
+                writer: EdgeWriter::new(columns[2].is_some(), home, self.room)?,
+                sides: own_end.is_none().then(Vec::new),
+                last_source: None,
+                edges: 0,
+                incomplete: Cases::default(),
+                sourceless: Cases::default(),
+                unweighted: Cases::default(),
+                marks: Evidence::default(),
+            };
+            scan.run(&Vec::from_iter(columns.into_iter().flatten()))?;
+            scan.check(&file)?;
+            let Scan { names, writer, incomplete, unweighted, marks, .. } = scan;
 
-        let Reading { nodes, notes, room, .. } = self;
-        let (name, ends) = (table.name(), ends(&table, &settings, nodes)?);
-        let weight = self::weight(&table, ends, &settings)?
-            .filter(|_| !is_trained || settings.weight.is_some());
-        if !is_trained && table.has_header {
-            encoding.edges =
-                [Some(ends[0]), Some(ends[1]), weight].map(|at| Some(table.columns[at?].clone()));
-        }
-        let sampled = || ends.into_iter().flat_map(|at| table.sampled(at));
-        let by_row = nodes.are_row_numbers(sampled());
-        notes.push(describe(&table, ends, weight, by_row));
-
-        let (listed, adds) = (nodes.len(), nodes.is_open && !by_row);
-        let mut edges = EdgeWriter::new(weight.is_some(), home, room)?;
-        let (mut unknown, mut has_edge, mut keys) = (Count::new(), vec![false; listed], Vec::new());
-        let [open, unweighted] = in_batches(&table, ends, weight, room, |batch| {
-            for (edge, &line) in batch.lines.iter().enumerate() {
-                if edge % PREFETCHED == 0 {
-                    keys.clear();
-                    let ends = 2 * edge..2 * batch.lines.len().min(edge + PREFETCHED);
-                    keys.extend(ends.map(|end| nodes.ids.key(batch.id(end))));
-                    nodes.ids.prefetch(&keys);
-                }
-                let mut node =
-                    |end: usize| match (by_row, nodes.ids.get(keys[end % (2 * PREFETCHED)])) {
-                        (true, _) => Ok(nodes.of_row_number(batch.id(end))),
-                        (false, None) if adds => nodes.add(batch.id(end), path).map(Some),
-                        (false, found) => Ok(found),
-                    };
-                match [node(2 * edge)?, node(2 * edge + 1)?] {
-                    [Some(source), Some(target)] => {
-                        for end in [source, target] {
-                            if let Some(has_edge) = has_edge.get_mut(end as usize) {
-                                *has_edge = true;
-                            }
-                        }
-                        edges.push([source, target], batch.weights.get(edge).copied())?;
-                    }
-                    [source, _] => {
-                        unknown.add(batch.id(2 * edge + usize::from(source.is_some())), line)
-                    }
+            // Only the whole column tells its mark, so a first pass may have had the wrong one.
+            if let Some(at) = columns[2] {
+                self.settle_marks(&mut file, &[(at, &marks)])?;
+                let settled = file.specs[at].decimal.unwrap_or(mark);
+                if std::mem::replace(&mut mark, settled) != settled && marks.open > 0 {
+                    self.report.notes.pop_if(|note| note.ends_with("decimal commas"));
+                    continue;
                 }
             }
-            Ok(())
-        })?;
-
-        if let Count { count: count @ 1.., cell, line } = unknown {
-            let or = match is_trained {
-                true => "give edges= and nodes= from the same export",
-                false => "set id, source or target",
-            };
-            let cause = format!(
-                "node {} is not in {} ({count} such edges); add it there, or {or}",
-                quoted(&cell),
-                nodes.origin
+            self.description.own_end = own_end.or(Some(OwnEnd::Both));
+            self.report.warn_of(
+                &file.table,
+                "left out",
+                &incomplete,
+                "rows without a source or a target",
             );
-            return Err(Error::invalid(table.place(line), cause));
-        } else if listed > 0 && nodes.len() > listed && !has_edge.contains(&true) {
-            let (first, origin) = (quoted(sampled().next().unwrap_or_default()), &nodes.origin);
-            return Err(table.error(format!(
-                "none of its nodes, such as {first}, is in {origin}; set id, source or target"
-            )));
+            self.report.warn_of(
+                &file.table,
+                "gave the weight 1 to",
+                &unweighted,
+                "edges without one",
+            );
+            self.describe_edges(&mut file);
+            return Ok((Edges { file, list: writer.finish()?, prefixes }, names));
         }
-        check_nodes(nodes.len()).map_err(|cause| table.error(cause))?;
-        if listed > 0 && nodes.len() > listed {
+    }
+
+    fn describe_edges(&mut self, file: &mut Annotated) {
+        let named = |role| file.only(role).map(|at| file.quoted(at));
+        let [source, target] =
+            [Role::Source, Role::Target].map(|role| named(role).unwrap_or_default());
+        let mut note = format!("{source} is the source and {target} the target");
+        note.extend(named(Role::Weight).map(|name| format!("; {name} is the weight")));
+        match self.description.own_end {
+            Some(OwnEnd::Source) => note += "; the targets are nodes of a second type",
+            Some(OwnEnd::Target) => note += "; the sources are nodes of a second type",
+            _ => {}
+        }
+        self.report.note(file.table.name(), note);
+
+        let mut unused = file.ignore_rest("no model reads it, unless it is the weight");
+        unused.retain(|&at| Some(at) != file.table.index);
+        if !unused.is_empty() && self.trained.is_none() {
+            let list = file.table.list(unused);
+            self.report
+                .warn(file.table.name(), format!("ignored {list}; weight= can name one of them"));
+        }
+    }
+
+    /// The node of each of the `names` of the ends. Where nodes have no features, an edge may bring new ones.
+    pub fn find_ends(&mut self, edges: &Edges, names: &IdList) -> Result<Vec<u32>> {
+        let (table, nodes_by) = (&edges.file.table, edges.file.nodes_by.unwrap_or(NodesBy::Id));
+        // A table without ids has its rows' numbers as ids.
+        let (listed, adds) = (self.nodes.len(), self.nodes.is_open && nodes_by == NodesBy::Id);
+        let is_other =
+            |name: &str| edges.prefixes.iter().any(|it| !it.is_empty() && name.starts_with(it));
+        let (mut ends, mut has_edge) = (Vec::with_capacity(names.len()), vec![false; listed]);
+        for name in names.iter() {
+            let node = match nodes_by.node(name, &self.nodes) {
+                None if adds || is_other(name) => self.nodes.add(name, &table.path)?,
+                found => found.unwrap_or(NONE),
+            };
+            has_edge.get_mut(node as usize).into_iter().for_each(|has_edge| *has_edge = true);
+            ends.push(node);
+        }
+        if ends.contains(&NONE) {
+            return Err(self.unknown_end(edges, nodes_by)?);
+        }
+
+        let Self { nodes, report, .. } = self;
+        if nodes.len() > listed {
             let (count, first) = (nodes.len() - listed, quoted(nodes.ids.id(listed as u32)));
-            notes.push(format!(
-                "{name}: added {count} nodes that only the edges name, such as {first}"
-            ));
+            if !has_edge.contains(&true) {
+                let origin = &nodes.origin;
+                return Err(table.error(format!(
+                    "none of its nodes, such as {first}, is in {origin}; set id, source or target"
+                )));
+            }
+            report.note(
+                table.name(),
+                format!("added {count} nodes that only the edges name, such as {first}"),
+            );
         }
         let mut alone = (0..listed).filter(|&node| !has_edge[node]);
         if let Some(first) = alone.next() {
             let (count, first) = (1 + alone.count(), quoted(nodes.ids.id(first as u32)));
             let advice =
-                if is_trained { "; if they are new, give the newer edges= too" } else { "" };
-            notes.push(format!(
-                "{name}: has no edge for {count} of the {listed} nodes, such as {first}{advice}"
-            ));
+                self.trained.map_or("", |_| "; if they are new, give the newer edges= too");
+            let warning =
+                format!("has no edge for {count} of the {listed} nodes, such as {first}{advice}");
+            report.warn(table.name(), warning);
         }
-        notes.extend(open.note(&name, "left out", "rows without a source or a target"));
-        notes.extend(unweighted.note(&name, "gave the weight 1 to", "edges without one"));
-        edges.finish()
+        check_nodes(nodes.len()).map_err(|cause| table.error(cause))?;
+        Ok(ends)
     }
-}
 
-fn open(path: &Path, settings: &Tables, known: &[Option<String>], nodes: &Nodes) -> Result<Table> {
-    let names = [&settings.source, &settings.target, &settings.weight];
-    let names = names.into_iter().chain(known).flatten().map(String::as_str).collect();
-    let is_id = |cell: &str| nodes.is_id(cell);
-    let is_id = Some(&is_id as &dyn Fn(&str) -> bool).filter(|_| !nodes.is_open);
-    let table = Table::open(path, &Hints { names, is_of_edges: true, is_id })?;
-    match table.columns.len() {
-        0 => Err(table.error("is empty")),
-        1 => Err(table.error("has one column, and needs a source and a target, with commas, semicolons, tabs or spaces between")),
-        _ => Ok(table),
-    }
-}
-
-/// The columns of the source and of the target.
-fn ends(table: &Table, settings: &Tables, nodes: &Nodes) -> Result<[usize; 2]> {
-    let is_weight = |at: usize| match &settings.weight {
-        Some(name) => table.find(name) == Some(at),
-        None => table.named(names::WEIGHTS).contains(&at),
-    };
-    // A column `source` may also tell where an edge came from.
-    let could_be_nodes = |at: usize| {
-        let has_nodes = |at: usize| table.sampled(at).any(|cell| nodes.is_id(cell));
-        has_nodes(at)
-            || (0..table.columns.len()).filter(|&at| has_nodes(at)).count() < 2
-            || table.sampled(at).all(|cell| table.mark.number(cell).is_some())
-    };
-    let roles = [
-        ("source", &settings.source, names::SOURCES),
-        ("target", &settings.target, names::TARGETS),
-    ];
-    let [source, target] =
-        roles.map(|(setting, given, usual)| match (given, &table.named(usual)[..]) {
-            (Some(name), _) => table.require(setting, name).map(Some),
-            (None, &[only]) if could_be_nodes(only) => Ok(Some(only)),
-            (None, _) => Ok(None),
-        });
-    let chosen = [source?, target?];
-    let is_left = |&at: &usize| {
-        !chosen.contains(&Some(at))
-            && Some(at) != table.index
-            && !is_weight(at)
-            && !columns::is_ignored(table, at, settings)
-    };
-    let mut left = Vec::from_iter((0..table.columns.len()).filter(is_left));
-    let needed = chosen.iter().filter(|at| at.is_none()).count();
-    if left.len() > needed && table.has_header {
-        // Only a column of nodes can be an end.
-        let are_ids = |&at: &usize| {
-            2 * table.sampled(at).filter(|cell| nodes.is_id(cell)).count() > table.sample.len()
+    /// Reads the edges again, for the line of the first that names no node.
+    fn unknown_end(
+        &self,
+        Edges { file, prefixes, .. }: &Edges,
+        nodes_by: NodesBy,
+    ) -> Result<Error> {
+        let columns =
+            Vec::from_iter([Role::Source, Role::Target].into_iter().filter_map(|it| file.only(it)));
+        let mut unknown = Cases::default();
+        file.table.each(&columns, |row| {
+            let mut own = row
+                .cells()
+                .zip(prefixes)
+                .filter(|(cell, prefix)| prefix.is_empty() && !lacks_id(cell));
+            let found = own.find(|(cell, _)| nodes_by.node(&cell.key(), &self.nodes).is_none());
+            found.into_iter().for_each(|(cell, _)| unknown.add(&cell.shown(), row.line));
+            Ok(())
+        })?;
+        let or = match self.trained {
+            Some(_) => "give edges= and nodes= from the same export",
+            None => "set id, source or target",
         };
-        let are_rows =
-            |&at: &usize| table.distinct(at) > 1 && nodes.are_row_numbers(table.sampled(at));
-        let of_ids = |&at: &usize| {
-            names::is_of_ids(&table.columns[at]) && !table.named(names::IDS).contains(&at)
+        let (Cases { count, cell, line }, origin) = (unknown, &self.nodes.origin);
+        let cause = format!(
+            "node {} is not in {origin} ({count} such edges); add it there, or {or}",
+            quoted(&cell)
+        );
+        Ok(file.table.error_in(line, cause))
+    }
+}
+
+impl Scan<'_> {
+    /// Parses on one thread, while this one finds the names.
+    fn run(&mut self, columns: &[usize]) -> Result<()> {
+        let ((sender, receiver), table) = (sync_channel(AHEAD), self.table);
+        let (progress, stop) = (Progress::current(), Stop::current());
+        let parse = move || {
+            progress.adopt();
+            stop.adopt();
+            // The receiver leaves only with an error of its own, which then counts.
+            table.scan(columns, |batch| sender.send(batch).map_err(|_| Error::Stopped))
         };
-        let tests: [&dyn Fn(&usize) -> bool; 3] = [&are_ids, &of_ids, &are_rows];
-        let mut narrowed =
-            tests.into_iter().map(|test| Vec::from_iter(left.iter().copied().filter(test)));
-        left = narrowed
-            .find(|columns| columns.len() == needed)
-            .unwrap_or_else(|| numbered_pair(table, &left));
+        thread::scope(|scope| {
+            let parser = scope.spawn(parse);
+            let taken = receiver.into_iter().try_for_each(|batch| self.take(&batch, columns));
+            taken.and(parser.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+        })
     }
-    let mut left = left.into_iter();
-    match chosen.map(|at| at.or_else(|| left.next())) {
-        [Some(source), Some(target)] if source != target => Ok([source, target]),
-        [None, _] => Err(table.choose(
-            "it is not clear which columns are the source and the target (a table of nodes goes in nodes=)",
-            "source= and target",
-        )),
-        _ => Err(table.choose("it is not clear which column is the target", "target")),
-    }
-}
 
-/// The two columns that are called alike but for a 1 and a 2, or an A and a B, if there is one such pair.
-fn numbered_pair(table: &Table, left: &[usize]) -> Vec<usize> {
-    let is_pair = |pair: &&[usize]| {
-        let [first, second] = [0, 1].map(|which| names::key(&table.columns[pair[which]]));
-        let stem = |ends: [char; 2]| first.strip_suffix(ends[0]).zip(second.strip_suffix(ends[1]));
-        [['1', '2'], ['a', 'b']].into_iter().filter_map(stem).any(|(first, second)| first == second)
-    };
-    match Vec::from_iter(left.windows(2).filter(is_pair))[..] {
-        [only] => only.into(),
-        _ => Vec::new(),
+    fn take(&mut self, batch: &Batch, columns: &[usize]) -> Result<()> {
+        let cells = Vec::from_iter(batch.arrays.iter().map(|array| Cells::of(array)));
+        let (mut keys, mut found) = ([[None; PREFETCHED]; 2], [[NONE; PREFETCHED]; 2]);
+        for first in (0..batch.lines.len()).step_by(PREFETCHED) {
+            let rows = first..batch.lines.len().min(first + PREFETCHED);
+            for (side, keys) in keys.iter_mut().enumerate() {
+                keys.iter_mut()
+                    .zip(rows.clone())
+                    .for_each(|(key, row)| *key = self.key(&cells[side], row, side));
+            }
+            self.names.ids.get_all(keys.as_flattened(), found.as_flattened_mut());
+            for (at, row) in rows.enumerate() {
+                let ends = match [found[0][at], found[1][at]] {
+                    [NONE, _] | [_, NONE] => {
+                        self.new_ends(&cells, batch, row, [keys[0][at], keys[1][at]])?
+                    }
+                    known => Some(known),
+                };
+                let Some(ends) = ends else { continue };
+                let weight = cells
+                    .get(2)
+                    .map(|all| self.weight(&all.get(row), batch.lines[row], columns[2]));
+                self.push(ends, weight.transpose()?)?;
+            }
+        }
+        Ok(())
     }
-}
 
-fn weight(table: &Table, ends: [usize; 2], settings: &Tables) -> Result<Option<usize>> {
-    let is_free = |at: &usize| !ends.contains(at) && !columns::is_ignored(table, *at, settings);
-    match &settings.weight {
-        Some(name) => table.require("weight", name).map(Some),
-        None => Ok(table.named(names::WEIGHTS).into_iter().find(is_free)),
+    /// `None` for a cell that holds no id.
+    #[inline]
+    fn key(&self, cells: &Cells, row: usize, side: usize) -> Option<Key> {
+        let (ids, prefix) = (&self.names.ids, self.prefixes[side].as_str());
+        // Nearly all ids are text that needs no change.
+        if let (Cells::Text(texts), "") = (cells, prefix)
+            && let id @ [b'0'..=b'9' | b'a'..=b'z', .., last] = texts.value(row).as_bytes()
+            && last.is_ascii_graphic()
+            && text::is_canonical(id)
+        {
+            return Some(ids.key(texts.value(row)));
+        }
+        match (cells.get(row), prefix) {
+            (cell, _) if lacks_id(&cell) => None,
+            (Cell::Whole(number), "") if let Some(key) = ids.key_of_number(number) => Some(key),
+            (cell, "") => Some(ids.key(&cell.key())),
+            (cell, prefix) => Some(ids.key(&[prefix, &cell.key()].concat())),
+        }
     }
-}
 
-fn describe(table: &Table, ends: [usize; 2], weight: Option<usize>, by_row: bool) -> String {
-    let [source, target] = ends.map(|at| quoted(&table.columns[at]));
-    let mut note = format!("{}: {source} is the source and {target} the target", table.name());
-    let is_text =
-        |at: usize| table.sampled(at).all(|cell| !cell.contains(|c: char| c.is_ascii_digit()));
-    if table.has_header
-        && ends.iter().all(|&at| is_text(at))
-        && table.named(names::SOURCES).is_empty()
-    {
-        note += " (if that first row is an edge, set source=1 target=2)";
+    /// The ends of a row of which one is new or missing, if it is an edge.
+    fn new_ends(
+        &mut self,
+        cells: &[Cells],
+        batch: &Batch,
+        row: usize,
+        keys: [Option<Key>; 2],
+    ) -> Result<Option<[u32; 2]>> {
+        let fills_down = self.blank_source == Some(BlankSource::Above);
+        let find = |scan: &mut Self, side: usize, key| match scan.names.ids.get(key) {
+            Some(name) => Ok(name),
+            None => scan.add(&cells[side].get(row), side, batch.lines[row]),
+        };
+        Ok(match (keys, self.last_source.filter(|_| fills_down)) {
+            ([Some(source), Some(target)], _) => {
+                Some([find(self, 0, source)?, find(self, 1, target)?])
+            }
+            ([None, Some(target)], Some(above)) => Some([above, find(self, 1, target)?]),
+            ([source, _], _) => {
+                self.skip(batch, row, source.is_some());
+                if let Some(key) = source.filter(|_| fills_down) {
+                    self.last_source = Some(find(self, 0, key)?);
+                }
+                None
+            }
+        })
     }
-    if by_row {
-        note += ", as numbers of the nodes' rows";
+
+    fn add(&mut self, cell: &Cell, side: usize, line: u64) -> Result<u32> {
+        match (unfit_id(cell), self.prefixes[side].as_str()) {
+            (Some(cause), _) => Err(self.table.error_in(line, cause)),
+            (None, "") => self.names.add(&cell.key(), &self.table.path),
+            (None, prefix) => self.names.add(&[prefix, &cell.key()].concat(), &self.table.path),
+        }
     }
-    let unused = (0..table.columns.len())
-        .filter(|at| !ends.contains(at) && ![weight, table.index].contains(&Some(*at)));
-    note.extend(weight.map(|at| format!("; {} is the weight", quoted(&table.columns[at]))));
-    note.extend(
-        Some(table.list(unused))
-            .filter(|list| !list.is_empty())
-            .map(|list| format!("; ignored {list}")),
-    );
-    note
+
+    #[inline]
+    fn push(&mut self, ends: [u32; 2], weight: Option<f32>) -> Result<()> {
+        if let Some(sides) = &mut self.sides {
+            sides.resize(self.names.len(), 0);
+            sides[ends[0] as usize] |= 1;
+            sides[ends[1] as usize] |= 2;
+        }
+        self.last_source = Some(ends[0]);
+        self.edges += 1;
+        self.writer.push(ends, weight)
+    }
+
+    /// Counts a row that lacks an end.
+    fn skip(&mut self, batch: &Batch, row: usize, has_source: bool) {
+        if batch.blanks.binary_search(&row).is_ok() {
+            return;
+        }
+        self.incomplete.add("", batch.lines[row]);
+        if !has_source {
+            self.sourceless.add("", batch.lines[row]);
+        }
+    }
+
+    #[inline]
+    fn weight(&mut self, cell: &Cell, line: u64, column: usize) -> Result<f32> {
+        let number = match cell {
+            Cell::Text(text) => {
+                let both = text::numbers(text);
+                self.marks.add(text, line, &both);
+                both[self.mark as usize].or(both[1 - self.mark as usize])
+            }
+            typed => typed.plain_number(),
+        };
+        match number.map(|weight| weight as f32) {
+            Some(weight) if (0.0..f32::INFINITY).contains(&weight) => Ok(weight),
+            None if cell.is_missing() && !cell.shown().to_lowercase().contains("inf") => {
+                self.unweighted.add(&cell.shown(), line);
+                Ok(1.0)
+            }
+            _ => {
+                let (cell, name) = (quoted(&cell.shown()), &self.table.columns[column]);
+                let cause = format!(
+                    "the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"
+                );
+                Err(self.table.error_in(line, cause))
+            }
+        }
+    }
+
+    /// Refuses edges that have a second plausible reading.
+    fn check(&self, file: &Annotated) -> Result<()> {
+        let shared = (0..).zip(self.sides.iter().flatten()).filter(|&(_, &sides)| sides == 3);
+        let numbers =
+            shared.map(|(name, _)| self.names.ids.id(name)).filter(|id| text::is_number(id));
+        if let Some(id) = numbers.min_by_key(|id| (id.len(), *id)) {
+            return Err(two_types(file, id));
+        }
+        let Cases { count, line, .. } = self.sourceless;
+        if self.blank_source.is_none() && self.edges > 0 && count > self.edges {
+            return Err(self.table.error_in(line, format!(
+                "has no source in {}, as {count} rows have. If that is the source's column, set \
+                 blank_source=above for the source of the row above, or blank_source=skip to leave \
+                 such rows out; else set source= and target=",
+                file.quoted(file.only(Role::Source).unwrap_or(0))
+            )));
+        }
+        Ok(())
+    }
 }

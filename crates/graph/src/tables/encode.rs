@@ -1,130 +1,146 @@
-//! From a row's cells to its features, as an [`Encoding`](crate::Encoding) says.
+//! From a row's cells to its features, as a schema says.
 
 use std::collections::HashMap;
 
-use super::nodes::Count;
-use crate::base::Result;
-use crate::matrix::Entry;
-use crate::schema::{Column, Kind, bucket};
-use crate::source::cell::is_missing;
-use crate::source::{Row, Table, cell, quoted};
+use super::join::{Part, PartWriter};
+use super::node_table::NodeTable;
+use super::reading::Reading;
+use super::report::Cases;
+use crate::base::{Result, quoted};
+use crate::matrix::{Entry, check_width};
+use crate::schema::{Column, Fitted, Parser, Reads, bucket};
+use crate::source::Cell;
+use crate::text;
 
 /// A scaled number is at most this far from 0, so that one outlier cannot drown its neighbours.
 const FARTHEST: f64 = 10.0;
 
-pub(super) struct Encoder<'a> {
-    table: &'a Table,
-    columns: Vec<Reader<'a>>,
-    pub width: usize,
-}
-
-struct Reader<'a> {
-    column: &'a Column,
-    /// Its place in the table, and its first feature.
-    at: usize,
+/// Encodes one column.
+struct Encoder<'a> {
+    fitted: &'a Fitted,
+    parser: Parser,
+    /// The first of its features.
     first: u32,
     places: HashMap<&'a str, u32>,
     filled: u64,
     /// Cells that had nothing for a feature.
-    strange: Count,
+    strange: Cases,
 }
 
-impl<'a> Encoder<'a> {
-    pub fn new(table: &'a Table, columns: &'a [Column]) -> Result<Self> {
-        let places: HashMap<&str, usize> =
-            table.columns.iter().map(String::as_str).zip(0..).collect();
-        let mut width = 0;
-        let readers = columns.iter().map(|column| {
-            let at = places.get(column.name.as_str()).copied().or_else(|| table.find(&column.name)).ok_or_else(|| {
-                let (name, all) = (quoted(&column.name), table.list(0..table.columns.len()));
-                table.error(format!("has no column {name}, which the model was trained on; its columns are {all}"))
-            })?;
-            let places = match &column.kind {
-                Kind::Category { values } | Kind::List { values } => values.iter().map(String::as_str).zip(0..).collect(),
-                _ => HashMap::new(),
-            };
-            let first = width as u32;
-            width += column.kind.width();
-            Ok(Reader { column, at, first, places, filled: 0, strange: Count::new() })
-        });
-        let columns = readers.collect::<Result<_>>()?;
-        Ok(Self { table, columns, width })
-    }
-
-    pub fn encode(&mut self, row: &Row, entries: &mut Vec<Entry>) {
-        for reader in &mut self.columns {
-            let (cell, first) = (row.cell(reader.at), reader.first);
-            let mut put = |place: u32, value: f64| {
-                entries.extend((value != 0.0).then_some((first + place, value as f32)))
-            };
-            let mut put_named =
-                |name: &str| reader.places.get(name).map(|&place| put(place, 1.0)).is_some();
-            let is_understood = match reader.column.kind {
-                Kind::Number { mean, scale, marks_blanks } => {
-                    let number = self.table.quantity(cell);
-                    match number {
-                        Some(number) => {
-                            put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST))
-                        }
-                        None => put(1, marks_blanks.into()),
-                    }
-                    number.is_some() || is_missing(cell)
-                }
-                Kind::Category { .. } => put_named(cell::value(cell)),
-                Kind::List { .. } => cell::items(cell).filter(|item| !put_named(item)).count() == 0,
-                Kind::Vector { width } => {
-                    let number =
-                        |item: &str| item.parse::<f32>().ok().filter(|number| number.is_finite());
-                    let numbers = cell::items(cell)
-                        .map(number)
-                        .collect::<Option<Vec<_>>>()
-                        .filter(|all| all.len() == width);
-                    numbers
-                        .iter()
-                        .flatten()
-                        .zip(0..)
-                        .for_each(|(&number, place)| put(place, number.into()));
-                    numbers.is_some() || is_missing(cell)
-                }
-                Kind::Text { buckets } => {
-                    cell::words(cell)
-                        .filter(|word| !word.is_empty())
-                        .for_each(|word| put(bucket(&word, buckets), 1.0));
-                    true
-                }
-            };
-            reader.filled += u64::from(!cell.is_empty());
-            if !is_understood && !cell.is_empty() {
-                reader.strange.add(cell, row.line);
-            }
+impl Reading<'_> {
+    /// The features of these `columns` of a table, if there are any.
+    pub fn encode(&mut self, from: &NodeTable, columns: &[Column]) -> Result<Option<Part>> {
+        let file = &from.file;
+        let width = columns.iter().map(|column| column.fitted.width()).sum();
+        if width == 0 {
+            return Ok(None);
         }
-    }
+        check_width(width).map_err(|cause| file.table.error(format!("once encoded, {cause}")))?;
+        let by_name: HashMap<&String, usize> = file.names.iter().zip(0..).collect();
+        let places = Vec::from_iter(
+            columns.iter().map(|it| file.place(&it.name).unwrap_or_else(|| by_name[&it.name])),
+        );
+        let mut first = 0;
+        let mut encoders = Vec::from_iter(columns.iter().zip(&places).map(|(column, &at)| {
+            let encoder = Encoder::new(&column.fitted, self.parser(&file.specs[at]), first);
+            first += column.fitted.width() as u32;
+            encoder
+        }));
 
-    /// Says what was not understood, and refuses a column that no longer holds what it did.
-    pub fn finish(self, is_trained: bool, notes: &mut Vec<String>) -> Result<()> {
-        for Reader { column: Column { name, kind }, filled, strange, .. } in self.columns {
-            let place = format!("{}, column {}", self.table.name(), quoted(name));
-            match kind {
-                Kind::Number { .. } | Kind::Vector { .. } if 2 * strange.count > filled => {
-                    let (cell, name, count) = (quoted(&strange.cell), quoted(name), strange.count);
-                    let cause = format!(
-                        "{cell} is not what the model was trained on in {name}: numbers ({count} such cells)"
-                    );
-                    return Err(crate::base::Error::invalid(self.table.place(strange.line), cause));
+        let mut part = PartWriter::new(self.nodes.len(), width, self.room)?;
+        from.each(&places, |node, row| {
+            let cells = encoders.iter_mut().zip(row.cells());
+            cells.for_each(|(encoder, cell)| encoder.encode(&cell, row.line, &mut part.entries));
+            part.push(node)
+        })?;
+
+        for (Encoder { fitted, parser, filled, strange, .. }, at) in
+            encoders.into_iter().zip(places)
+        {
+            let (table, name) = (&file.table, file.quoted(at));
+            let what = if parser.reads == Reads::Dates { "dates" } else { "numbers" };
+            match fitted {
+                Fitted::Number { .. } | Fitted::Vector { .. } if 2 * strange.count > filled => {
+                    let by = if self.trained.is_some() {
+                        "the model was trained on"
+                    } else {
+                        "the schema says"
+                    };
+                    let (cell, count) = (quoted(&strange.cell), strange.count);
+                    let cause =
+                        format!("{cell} is not what {by} in {name}: {what} ({count} such cells)");
+                    return Err(table.error_in(strange.line, cause));
                 }
-                Kind::Number { .. } | Kind::Vector { .. } => notes.extend(strange.note(
-                    place,
-                    "took as blank",
-                    "cells that are not its numbers",
-                )),
-                _ if is_trained => notes.extend(strange.note(
-                    place,
-                    "found",
-                    "cells with a value that the model does not know",
-                )),
+                Fitted::Number { .. } | Fitted::Vector { .. } => {
+                    let what = format!("cells of {name} that are not its {what}");
+                    self.report.warn_of(table, "took as blank", &strange, what);
+                }
+                _ if !self.request.reads_labels => {
+                    let what = format!("cells of {name} with a value that the model does not know");
+                    self.report.warn_of(table, "found", &strange, what);
+                }
                 _ => {}
             }
         }
-        Ok(())
+        part.finish().map(Some)
+    }
+}
+
+impl<'a> Encoder<'a> {
+    fn new(fitted: &'a Fitted, parser: Parser, first: u32) -> Self {
+        let places = match fitted {
+            Fitted::Category { values } | Fitted::List { values } => {
+                values.iter().map(String::as_str).zip(0..).collect()
+            }
+            _ => HashMap::new(),
+        };
+        Self { fitted, parser, first, places, filled: 0, strange: Cases::default() }
+    }
+
+    #[inline]
+    fn encode(&mut self, cell: &Cell, line: u64, entries: &mut Vec<Entry>) {
+        let mut put = |place: u32, value: f64| {
+            entries.extend((value != 0.0).then_some((self.first + place, value as f32)))
+        };
+        let mut put_named = |cell: &Cell| {
+            cell.is_blank()
+                || self.places.get(&*cell.value()).map(|&place| put(place, 1.0)).is_some()
+        };
+        let is_understood = match *self.fitted {
+            Fitted::Number { mean, scale, marks_blanks } => {
+                let number = self.parser.quantity(cell);
+                match number {
+                    Some(number) => put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST)),
+                    None => put(1, marks_blanks.into()),
+                }
+                number.is_some() || cell.is_missing()
+            }
+            Fitted::Category { .. } => put_named(cell),
+            Fitted::List { .. } => cell.items().iter().filter(|item| !put_named(item)).count() == 0,
+            Fitted::Vector { width } => {
+                let items = cell.items();
+                let number =
+                    |item: &Cell| item.plain_number().filter(|it| it.abs() <= f32::MAX.into());
+                let numbers = items.iter().map(number).zip(0..).filter(|_| items.len() == width);
+                let found =
+                    numbers.filter_map(|(number, place)| number.map(|it| put(place, it))).count();
+                let gaps = if found < width {
+                    items.iter().filter(|it| it.is_missing()).count()
+                } else {
+                    0
+                };
+                found + gaps == items.len()
+            }
+            Fitted::Text { buckets } => {
+                let text = cell.shown();
+                let words = text::words(&text).filter(|word| !word.is_empty());
+                words.for_each(|word| put(bucket(&word, buckets), 1.0));
+                true
+            }
+        };
+        self.filled += u64::from(!cell.is_blank());
+        if !is_understood {
+            self.strange.add(&cell.shown(), line);
+        }
     }
 }

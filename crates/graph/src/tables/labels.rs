@@ -1,292 +1,378 @@
 //! From columns to classes, several labels, or numbers.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::nodes::{Count, NodeTable};
-use super::{Files, Reading, columns};
-use crate::base::{Error, Result};
-use crate::schema::{LabelEncoding, MAX_CLASSES, Task};
-use crate::source::cell::is_missing;
-use crate::source::{cell, names, quoted};
+use super::label_survey::{Survey, Unlabelled, task_of_kind};
+use super::node_table::NodeTable;
+use super::reading::Reading;
+use super::report::Cases;
+use super::splits::Use;
+use crate::base::{Result, quoted};
+use crate::dataset::{Labels, UNLABELLED};
+use crate::schema::{
+    ColumnKind, LabelEncoding, MAX_CLASSES, Moments, Parser, Profile, Role, Task, name_order, word,
+};
+use crate::source::Cell;
+use crate::text::{is_missing, names};
 
-/// Whole numbers of up to so many values are classes, whatever they are.
-const FEW: usize = 32;
+/// A row of values for each node so far, with NaN for no label.
+pub(super) struct Targets {
+    pub encoding: LabelEncoding,
+    values: Vec<f32>,
+    /// In a regression, the values until they are scaled.
+    amounts: Vec<f64>,
+}
 
-/// A row for each node so far, as `y` would have it, and what they mean.
-type Labelled = (Vec<f32>, LabelEncoding);
+/// The label's columns, and how to read them.
+struct Source<'a> {
+    from: &'a NodeTable,
+    columns: Vec<usize>,
+    parsers: Vec<Parser>,
+    unlabelled: Unlabelled<'a>,
+}
 
-/// Sees a node with one of its classes or labels, or with none where its list starts.
-type Visit<'a> = &'a mut dyn FnMut(u32, Option<&str>) -> Result<(), String>;
+impl Targets {
+    /// The values in a row.
+    pub fn width(&self) -> usize {
+        if self.encoding.task == Task::Classes { 1 } else { self.encoding.names.len() }
+    }
 
-/// The values in a row of `y`.
-pub(super) fn width(encoding: &LabelEncoding) -> usize {
-    if encoding.task == Task::Classes { 1 } else { encoding.names.len() }
+    pub fn has_label(&self, node: u32) -> bool {
+        let span = node as usize * self.width()..(node as usize + 1) * self.width();
+        self.values.get(span.clone()).is_some_and(|row| row.iter().any(|it| !it.is_nan()))
+            || self.amounts.get(span).is_some_and(|row| row.iter().any(|it| !it.is_nan()))
+    }
+
+    /// Standardises amounts: as a `trained` model of them did, or else by the nodes that train.
+    pub fn scale(&mut self, uses: &[Use], trained: Option<&LabelEncoding>) {
+        if self.encoding.task != Task::Regression {
+            return;
+        }
+        let (width, amounts) = (self.width(), std::mem::take(&mut self.amounts));
+        let mut moments = vec![Moments::default(); width];
+        for (row, _) in amounts.chunks(width).zip(uses).filter(|(_, used)| **used == Use::Training)
+        {
+            moments
+                .iter_mut()
+                .zip(row)
+                .filter(|it| !it.1.is_nan())
+                .for_each(|(all, &it)| all.add(it));
+        }
+        let scale =
+            |it: &Moments| [it.mean(), Some(it.deviation()).filter(|&it| it > 0.0).unwrap_or(1.0)];
+        let trained =
+            trained.filter(|it| it.task == Task::Regression && it.names == self.encoding.names);
+        let scales =
+            trained.map_or_else(|| moments.iter().map(scale).collect(), |it| it.scales.clone());
+        let scaled = amounts.iter().zip(scales.iter().cycle());
+        self.values = scaled
+            .map(|(amount, [mean, scale])| {
+                (((amount - mean) / scale) as f32).clamp(f32::MIN, f32::MAX)
+            })
+            .collect();
+        self.encoding.scales = scales;
+    }
+
+    /// The rows of these `nodes`, once they are scaled.
+    pub fn gather(&self, nodes: &[u32]) -> Vec<f32> {
+        let (width, mut all) = (self.width(), Vec::with_capacity(nodes.len() * self.width()));
+        for &node in nodes {
+            match self.values.get(node as usize * width..(node as usize + 1) * width) {
+                Some(row) => all.extend_from_slice(row),
+                None => all.resize(all.len() + width, f32::NAN),
+            }
+        }
+        all
+    }
 }
 
 impl Reading<'_> {
-    /// From `columns` of the table of nodes, or else from the file of labels.
-    pub(super) fn labels(
+    /// From the columns that have the role, and whose conventions are settled. `None` if all are blank.
+    pub fn read_labels(
         &mut self,
-        nodes: Option<&NodeTable>,
-        columns: &[usize],
-        files: &Files,
-        task: Option<Task>,
-    ) -> Result<Option<Labelled>> {
-        match (nodes.filter(|_| !columns.is_empty()), &files.labels) {
-            (Some(nodes), _) => self.labels_in(nodes, columns, task),
-            (None, Some(path)) => {
-                let file = NodeTable::beside(path, self)?;
-                let columns = columns::labels(&file.table, &file.others(), self.settings, true)?;
-                self.labels_in(&file, &columns, task)
-            }
-            (None, None)
-                if nodes.is_none() && self.settings.label.iter().any(|name| name != "none") =>
-            {
-                Err(Error::invalid(
-                    "label",
-                    "names a column, but there is no table of nodes; set nodes=FILE",
-                ))
-            }
-            (None, None) => Ok(None),
+        from: &mut NodeTable,
+        profiles: &[(usize, Profile)],
+    ) -> Result<Option<Targets>> {
+        let columns = self.label_order(from);
+        let Some((_, profile)) = profiles.iter().find(|(at, _)| columns.first() == Some(at)) else {
+            return Ok(None);
+        };
+        let (stated, kind) = (self.stated_task(from, &columns)?, from.file.specs[columns[0]].kind);
+        let lists = &profile.lists;
+        let are_positions = lists.has_fractions || !lists.has_amounts && lists.width() > Some(1);
+        let is_vector = columns.len() == 1
+            && kind.map_or(
+                are_positions && profile.is_mostly(lists.count) && !self.is_first_release(),
+                |it| it == ColumnKind::Vector,
+            );
+        let width = lists.width().filter(|_| is_vector);
+        if width.is_some() {
+            from.file.specs[columns[0]].kind = Some(ColumnKind::Vector);
         }
-    }
 
-    fn labels_in(
-        &mut self,
-        from: &NodeTable,
-        columns: &[usize],
-        task: Option<Task>,
-    ) -> Result<Option<Labelled>> {
-        let survey = Survey::of(from, columns)?;
-        let (name, list) = (from.table.name(), from.table.list(columns.iter().copied()));
+        let (given, from) = (self.description.unlabelled.clone(), &*from);
+        let is_verbatim = self.is_first_release() || kind == Some(ColumnKind::Category);
+        let parsers = Vec::from_iter(columns.iter().map(|&at| self.parser(&from.file.specs[at])));
+        let mut unlabelled = Unlabelled { given: &given, nulls: !is_verbatim, missing: false };
+        let survey = Survey::of(
+            from,
+            &Vec::from_iter(columns.iter().copied().zip(parsers.clone())),
+            &unlabelled,
+        )?;
         if survey.filled == 0 {
             return Ok(None);
         }
-        let (values, encoding) = match (task.unwrap_or(survey.task(columns.len())), columns) {
-            (Task::Classes, &[column]) => self.named(from, column, Task::Classes)?,
-            (Task::Multilabel, &[column]) if survey.lists > 0 || !survey.is_binary => {
-                self.named(from, column, Task::Multilabel)?
+        unlabelled.missing = !is_verbatim && survey.is_numeric();
+        let source = &Source { from, columns, parsers, unlabelled };
+
+        let targets = match width {
+            Some(width) => self.positions(source, width, stated, lists.has_amounts)?,
+            None => {
+                let task =
+                    stated.map_or_else(|| survey.task(from, &source.columns, profile), Ok)?;
+                match (task, source.columns.len()) {
+                    (Task::Classes, 1) => self.named(source, task)?,
+                    (Task::Multilabel, 1) if !survey.is_binary() => self.named(source, task)?,
+                    (Task::Classes, _) => {
+                        one_hot(self.numbers(source, None, Task::Multilabel)?, from)?
+                    }
+                    _ => self.numbers(source, None, task)?,
+                }
             }
-            (Task::Classes, _) => one_hot(self.numbers(from, columns, Task::Multilabel)?, from)?,
-            (task, _) => self.numbers(from, columns, task)?,
         };
-        let what = match (encoding.task, encoding.names.len()) {
-            (Task::Classes, count @ 3..) if task.is_none() && survey.texts == 0 => {
+        let may_be_amounts = stated.is_none() && width.is_none() && !survey.has_words();
+        self.describe_labels(source, &targets.encoding, may_be_amounts);
+        if stated.is_none() {
+            self.report.remarks.reasons.add("task", "by the cells of the label");
+        }
+        self.description.task = Some(targets.encoding.task);
+        Ok(Some(targets))
+    }
+
+    /// The label's columns, in the order of the outputs: as the setting or a model has them, or else by name.
+    fn label_order(&self, NodeTable { file, .. }: &NodeTable) -> Vec<usize> {
+        let trained =
+            self.trained.and_then(|it| it.labels.as_ref()).map_or(&[][..], |it| &it.names);
+        let order = [&self.settings.label[..], &self.description.outputs, trained];
+        let order = order.into_iter().flatten().filter_map(|name| file.table.find(name));
+        let mut places = HashMap::new();
+        order.enumerate().for_each(|(place, at)| _ = places.entry(at).or_insert(place));
+        let mut columns = file.with_role(Role::Label);
+        columns.sort_by_cached_key(|at| {
+            (places.get(at).copied().unwrap_or(usize::MAX), name_order(&file.names[*at]))
+        });
+        columns
+    }
+
+    /// The task that the user has given, by itself or by the kind of the label.
+    fn stated_task(&self, from: &NodeTable, columns: &[usize]) -> Result<Option<Task>> {
+        let kind = from.file.specs[columns[0]].kind.filter(|_| columns.len() == 1);
+        let is_set = |it: &(String, ColumnKind)| from.file.table.find(&it.0) == Some(columns[0]);
+        let task = self
+            .description
+            .task
+            .filter(|_| self.request.task.is_some() || !self.settings.kinds.iter().any(is_set));
+        match (task, kind.and_then(task_of_kind)) {
+            (Some(task), Some(other)) if task != other => Err(from.file.table.error(format!(
+                "a label of the kind {} is for task={other}, but the task is {task}; change one",
+                word(kind)
+            ))),
+            (task, of_kind) => Ok(task.or(of_kind)),
+        }
+    }
+
+    fn describe_labels(&mut self, source: &Source, encoding: &LabelEncoding, may_be_amounts: bool) {
+        let (table, names) = (&source.from.file.table, &encoding.names);
+        let what = match (encoding.task, names.len()) {
+            (Task::Classes, count @ 3..) if may_be_amounts => {
                 format!("one of {count} classes; task=regression takes them as amounts")
             }
             (Task::Classes, count) => format!("one of {count} classes"),
             (Task::Multilabel, count) => format!("any of {count} labels"),
-            (Task::Regression, _) => "a number to predict".into(),
+            (Task::Regression, 1) => "a number to predict".into(),
+            (Task::Regression, count) => format!("{count} numbers to predict"),
         };
-        self.notes.push(format!("{name}: the label is {list}: {what}"));
-        if let Some(word) = encoding.names.iter().find(|name| is_missing(name)) {
-            self.notes.push(format!(
-                "{name}: {} is a value like any other; only a blank is no label",
-                quoted(word)
-            ));
+        let list = table.list(source.columns.iter().copied());
+        self.report.note(table.name(), format!("the label is {list}: {what}"));
+        self.description.outputs = match &source.columns[..] {
+            [_] => Vec::new(),
+            several => several.iter().map(|&at| source.from.file.names[at].clone()).collect(),
+        };
+
+        let is_doubtful = |name: &&String| {
+            is_missing(name)
+                || name.eq_ignore_ascii_case("unknown")
+                || *name == "-1" && names.len() > 2
+        };
+        if let Some(name) = names.iter().find(is_doubtful) {
+            let warning = format!(
+                "{} is a value like any other; unlabelled={name} makes it no label",
+                quoted(name)
+            );
+            self.report.warn(table.name(), warning);
         }
         // They stay apart, as `A+` and `A-` must.
         let mut spellings = HashMap::new();
-        let mut alike = encoding
-            .names
-            .iter()
-            .filter_map(|name| Some((spellings.insert(names::key(name), name)?, name)));
+        let mut alike =
+            names.iter().filter_map(|name| Some((spellings.insert(names::key(name), name)?, name)));
         if let Some((first, second)) = alike.find(|(first, _)| first.contains(char::is_alphabetic))
         {
             let (first, second) = (quoted(first), quoted(second));
-            self.notes.push(format!(
-                "{name}: {first} and {second} count as two; if they are one, spell them alike"
-            ));
+            let warning =
+                format!("{first} and {second} count as two; if they are one, spell them alike");
+            self.report.warn(table.name(), warning);
         }
-        Ok(Some((values, encoding)))
     }
 
-    /// One column that holds a class, or a list of labels.
-    fn named(&mut self, from: &NodeTable, column: usize, task: Task) -> Result<Labelled> {
-        let each = |visit: Visit| {
-            from.each(|node, row| {
-                let visited = match row.cell(column) {
-                    "" => Ok(()),
-                    cell if task == Task::Classes => visit(node, Some(cell::value(cell))),
+    /// One column that holds a class, or some labels. A node's labels may be in several rows.
+    fn named(&mut self, source: &Source, task: Task) -> Result<Targets> {
+        let table = &source.from.file.table;
+        // Sees a node with each of its classes or labels, after none where its list starts.
+        let each = |visit: &mut dyn FnMut(u32, Option<&str>) -> Result<(), String>| {
+            let mut skipped = Cases::default();
+            source.from.each_with_repeats(&source.columns, |node, row| {
+                let visited = match row.cell(0) {
+                    Cell::Blank => Ok(()),
+                    cell if source.unlabelled.holds(&cell) => {
+                        Ok(skipped.add(&cell.shown(), row.line))
+                    }
+                    cell if task == Task::Classes => visit(node, Some(&cell.value())),
                     cell => visit(node, None).and_then(|()| {
-                        let items =
-                            cell::items(cell).flat_map(|item| item.split(',')).map(str::trim);
-                        items
-                            .filter(|item| !item.is_empty())
-                            .try_for_each(|item| visit(node, Some(item)))
+                        each_label(&cell, &source.unlabelled, |label| visit(node, Some(label)))
                     }),
                 };
-                visited.map_err(|cause| from.table.error_in(row, cause))
-            })
+                visited.map_err(|cause| table.error_in(row.line, cause))
+            })?;
+            Result::<_>::Ok(skipped)
         };
-        let mut numbers = HashMap::<String, usize>::new();
-        each(&mut |_, name| match name.filter(|name| !numbers.contains_key(*name)) {
-            Some(name) if numbers.len() == MAX_CLASSES => Err(format!(
+        let mut found = BTreeSet::<String>::new();
+        let skipped = each(&mut |_, name| match name.filter(|name| !found.contains(*name)) {
+            Some(name) if found.len() == MAX_CLASSES => Err(format!(
                 "{} is one more than the limit of {MAX_CLASSES} classes; set label= to another column, or task=regression",
                 quoted(name)
             )),
-            Some(name) => Ok(_ = numbers.insert(name.into(), 0)),
-            None => Ok(()),
+            name => Ok(found.extend(name.map(String::from))),
         })?;
-        // In an order that does not depend on that of the rows: numbers by size, and then text.
-        let mut names = Vec::from_iter(numbers.keys().cloned());
-        names.sort_by_cached_key(|name| (name.parse::<i64>().map_err(drop), name.clone()));
-        numbers.extend(names.iter().cloned().zip(0..));
+        self.report.warn_of(table, "took", &skipped, "cells for no label");
+        // Numbers by size, and then text.
+        let mut names = Vec::from_iter(found);
+        names.sort_by_cached_key(|name| name.parse::<i64>().map_err(drop));
         if names.is_empty() {
-            return Err(from.table.error("its lists of labels are all empty"));
+            return Err(table.error("its lists of labels are all empty"));
         }
 
-        let encoding = LabelEncoding { task, names, scales: Vec::new() };
-        let (width, mut values) = (width(&encoding), self.blank_rows(from, width(&encoding))?);
+        let numbers: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+        let width = if task == Task::Classes { 1 } else { names.len() };
+        self.nodes.check_room(8 * width, &table.path)?;
+        let mut values = vec![f32::NAN; self.nodes.len() * width];
         each(&mut |node, name| {
             let row = &mut values[node as usize * width..][..width];
             match name
                 .map(|name| numbers.get(name).ok_or("has changed while it was read"))
                 .transpose()?
             {
-                None => row.fill(0.0),
+                None if row[0].is_nan() => row.fill(0.0),
+                None => {}
                 Some(&class) if task == Task::Classes => row[0] = class as f32,
                 Some(&label) => row[label] = 1.0,
             }
             Ok(())
         })?;
-        Ok((values, encoding))
+        let encoding = LabelEncoding { task, names, scales: Vec::new() };
+        Ok(Targets { encoding, values, amounts: Vec::new() })
     }
 
-    /// A column for each label or target.
-    fn numbers(&mut self, from: &NodeTable, columns: &[usize], task: Task) -> Result<Labelled> {
-        let (table, width) = (&from.table, columns.len());
-        let each = |visit: &mut dyn FnMut(usize, f64)| {
-            let mut missing = Count::new();
-            from.each(|node, row| {
-                for (at, cell) in columns.iter().map(|&column| row.cell(column)).enumerate() {
-                    match table.quantity(cell) {
-                        Some(value)
-                            if task == Task::Regression && value.abs() <= f32::MAX.into()
-                                || value == 0.0
-                                || value == 1.0 =>
-                        {
-                            visit(node as usize * width + at, value);
-                        }
-                        _ if cell.is_empty() => {}
-                        _ if is_missing(cell) => missing.add(cell, row.line),
-                        _ => {
-                            let rule = if task == Task::Regression { "a number" } else { "0 or 1" };
-                            let (cell, column) =
-                                (quoted(cell), quoted(&table.columns[columns[at]]));
-                            return Err(table.error_in(
-                                row,
-                                format!(
-                                    "the label {cell} in {column} must be {rule} for task={task}"
-                                ),
-                            ));
-                        }
-                    }
-                }
-                Ok(())
-            })
-            .map(|()| missing)
-        };
-        let mut moments = vec![super::profile::Moments::default(); width];
-        let missing = each(&mut |at, value| moments[at % width].add(value))?;
-        self.notes.extend(missing.note(table.name(), "left out", "labels that are no number"));
-        let scale = |moments: &super::profile::Moments| {
-            [moments.mean, Some(moments.deviation()).filter(|&it| it > 0.0).unwrap_or(1.0)]
-        };
-        let scales = Vec::from_iter(moments.iter().map(scale).filter(|_| task == Task::Regression));
-
-        let mut values = self.blank_rows(from, width)?;
-        each(&mut |at, value| {
-            values[at] = scales
-                .get(at % width)
-                .map_or(value, |[mean, deviation]| (value - mean) / deviation)
-                as f32;
-        })?;
-        let names = columns.iter().map(|&column| table.columns[column].clone()).collect();
-        Ok((values, LabelEncoding { task, names, scales }))
+    /// One column of vectors, with an output for each position.
+    fn positions(
+        &mut self,
+        source: &Source,
+        width: usize,
+        task: Option<Task>,
+        has_amounts: bool,
+    ) -> Result<Targets> {
+        if task.map_or(has_amounts, |task| task == Task::Regression) {
+            return self.numbers(source, Some(width), Task::Regression);
+        }
+        let targets = self.numbers(source, Some(width), Task::Multilabel)?;
+        let has_several = |row: &[f32]| row.iter().filter(|&&value| value == 1.0).count() > 1;
+        match task
+            .map_or(targets.values.chunks(width).any(has_several), |task| task == Task::Multilabel)
+        {
+            true => Ok(targets),
+            false => one_hot(targets, source.from),
+        }
     }
 
-    fn blank_rows(&self, from: &NodeTable, width: usize) -> Result<Vec<f32>> {
-        self.nodes.check_room(4 * width, &from.table.path)?;
-        Ok(vec![f32::NAN; self.nodes.len() * width])
-    }
-}
-
-/// Classes from a column of zeros and ones for each.
-fn one_hot((values, encoding): Labelled, from: &NodeTable) -> Result<Labelled> {
-    let labels =
-        crate::dataset::Labels::from_values(values, encoding.names.len(), Some(Task::Classes));
-    let classes = labels.map_err(|cause| from.table.error(cause))?.of_node;
-    let value = |class| if class == crate::dataset::UNLABELLED { f32::NAN } else { class as f32 };
-    Ok((
-        classes.into_iter().map(value).collect(),
-        LabelEncoding { task: Task::Classes, ..encoding },
-    ))
-}
-
-/// What the cells of the labels look like.
-struct Survey {
-    filled: usize,
-    lists: usize,
-    /// Neither a number, nor a word for a missing one.
-    texts: usize,
-    has_bars: bool,
-    has_fractions: bool,
-    is_binary: bool,
-    /// The different whole numbers, as far as they could be classes.
-    wholes: std::collections::BTreeSet<i64>,
-}
-
-impl Survey {
-    fn of(from: &NodeTable, columns: &[usize]) -> Result<Survey> {
-        let mut all = Survey {
-            filled: 0,
-            lists: 0,
-            texts: 0,
-            has_bars: false,
-            has_fractions: false,
-            is_binary: true,
-            wholes: [].into(),
+    /// An output for each column, or for each position of a vector of some `width`.
+    fn numbers(&mut self, source: &Source, width: Option<usize>, task: Task) -> Result<Targets> {
+        let (file, mut skipped) = (&source.from.file, Cases::default());
+        let names = match width {
+            Some(width) => Vec::from_iter((0..width).map(|position| position.to_string())),
+            None => source.columns.iter().map(|&at| file.names[at].clone()).collect(),
         };
-        from.each(|_, row| {
-            for cell in
-                columns.iter().map(|&column| row.cell(column)).filter(|cell| !cell.is_empty())
-            {
-                all.filled += 1;
-                all.has_bars |= cell.contains('|');
-                match from.table.mark.number(cell).or(cell::flag(cell).map(f64::from)) {
-                    Some(number) => {
-                        all.has_fractions |= number.fract() != 0.0;
-                        all.is_binary &= number == 0.0 || number == 1.0;
-                        all.wholes
-                            .extend((all.wholes.len() <= MAX_CLASSES).then_some(number as i64));
-                    }
-                    None if is_missing(cell) => {}
-                    None => {
-                        (all.texts, all.lists, all.is_binary) =
-                            (all.texts + 1, all.lists + usize::from(cell::is_list(cell)), false)
+        if names.len() > MAX_CLASSES {
+            return Err(file
+                .table
+                .error(format!("has {} labels, and the limit is {MAX_CLASSES}", names.len())));
+        }
+        self.nodes.check_room(12 * names.len(), &file.table.path)?;
+        let mut amounts = vec![f64::NAN; self.nodes.len() * names.len()];
+        source.from.each_with_repeats(&source.columns, |node, row| {
+            let outputs = &mut amounts[node as usize * names.len()..][..names.len()];
+            let (cells, vector) = (Vec::from_iter(row.cells()), row.cell(0));
+            let cells = if width.is_some() { vector.items() } else { cells.into() };
+            for (position, (output, cell)) in outputs.iter_mut().zip(cells.iter()).enumerate() {
+                let at = if width.is_some() { 0 } else { position };
+                let number = if width.is_some() { cell.plain_number() } else { source.parsers[at].quantity(cell) };
+                let fits = |it: f64| it == 0.0 || it == 1.0 || task == Task::Regression && it.abs() <= f32::MAX.into();
+                match number {
+                    _ if cell.is_blank() => {}
+                    _ if cell.is_missing() || source.unlabelled.holds(cell) => skipped.add(&cell.shown(), row.line),
+                    Some(number) if fits(number) => *output = output.max(number),
+                    _ => {
+                        let rule = if task == Task::Regression { "a number" } else { "0 or 1" };
+                        let (shown, column) = (cell.shown(), file.quoted(source.columns[at]));
+                        return Err(file.table.error_in(row.line, format!(
+                            "the label {} in {column} must be {rule} for task={task}; if it means no label, set unlabelled={shown}",
+                            quoted(&shown)
+                        )));
                     }
                 }
             }
             Ok(())
         })?;
-        Ok(all)
+        self.report.warn_of(&file.table, "took", &skipped, "cells for no label");
+        let encoding = LabelEncoding { task, names, scales: Vec::new() };
+        Ok(match task {
+            Task::Regression => Targets { encoding, values: Vec::new(), amounts },
+            _ => Targets {
+                encoding,
+                values: amounts.iter().map(|&it| it as f32).collect(),
+                amounts: Vec::new(),
+            },
+        })
     }
+}
 
-    fn task(&self, columns: usize) -> Task {
-        let (distinct, ends) = (self.wholes.len(), self.wholes.first().zip(self.wholes.last()));
-        let range = ends.map_or(0, |(least, most)| most.abs_diff(*least));
-        // Classes recur, and are numbered without many gaps.
-        let are_amounts = distinct > FEW
-            && (range > 4 * distinct as u64 || distinct > (self.filled / 2).min(MAX_CLASSES));
-        // A stray word among amounts is an error, and does not make a class of every amount.
-        let is_numeric = 10 * self.texts < self.filled;
-        match columns {
-            2.. if self.is_binary || self.texts > 0 => Task::Multilabel,
-            2.. => Task::Regression,
-            _ if self.has_bars || 20 * self.lists >= self.filled => Task::Multilabel,
-            _ if is_numeric && (self.has_fractions || are_amounts) => Task::Regression,
-            _ => Task::Classes,
-        }
+/// Commas also part the labels in text.
+fn each_label(
+    cell: &Cell,
+    unlabelled: &Unlabelled,
+    mut visit: impl FnMut(&str) -> Result<(), String>,
+) -> Result<(), String> {
+    for item in cell.items().iter().filter(|item| !unlabelled.holds(item)) {
+        let value = item.value();
+        let labels = value.split(|c| c == ',' && matches!(cell, Cell::Text(_))).map(str::trim);
+        labels.filter(|label| !label.is_empty()).try_for_each(&mut visit)?;
     }
+    Ok(())
+}
+
+/// Classes from a zero or a one for each.
+fn one_hot(Targets { encoding, values, amounts }: Targets, from: &NodeTable) -> Result<Targets> {
+    let labels = Labels::from_values(values, encoding.names.len(), Some(Task::Classes));
+    let classes = labels.map_err(|cause| from.file.table.error(cause))?.of_node;
+    let value = |class| if class == UNLABELLED { f32::NAN } else { class as f32 };
+    let encoding = LabelEncoding { task: Task::Classes, ..encoding };
+    Ok(Targets { encoding, values: classes.into_iter().map(value).collect(), amounts })
 }

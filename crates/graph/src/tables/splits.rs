@@ -1,82 +1,96 @@
-//! Which nodes train, validate and test: from a column, from three columns, or from files of ids.
+//! Which nodes train, validate and test: from a column, from three columns, from files of ids, or drawn.
 
-use std::path::Path;
+use twox_hash::XxHash3_64;
 
-use super::nodes::{Count, NodeTable};
-use super::{Files, Reading, Tables};
-use crate::base::{Error, Result};
+use super::annotated::Annotated;
+use super::labels::Targets;
+use super::node_table::NodeTable;
+use super::reading::Reading;
+use crate::base::{Result, mix, quoted};
 use crate::dataset::Split;
-use crate::source::cell::is_missing;
-use crate::source::names::{MASKS, SETS};
-use crate::source::{Hints, Table, names, quoted};
+use crate::schema::Role;
+use crate::source::Cell;
+use crate::text::names::{self, MASKS, SETS};
 
-const WORDS: [&str; 3] = ["training", "validation", "test"];
+/// A fifth of all hashes.
+const FIFTH: u64 = u64::MAX / 5;
 
-/// The columns of the table of nodes that give its split.
-#[derive(Default)]
-pub(super) struct Columns {
-    /// One that names each node's set.
-    named: Option<usize>,
-    masks: [Option<usize>; 3],
+/// What a node is to a fit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    Training,
+    /// It validates or tests, and does not train.
+    HeldOut,
+    /// It is in no set.
+    Context,
 }
 
-impl Columns {
-    pub fn of(table: &Table, settings: &Tables) -> Result<Columns> {
-        let names_sets = |&at: &usize| {
-            names::key(&table.columns[at]) == "split"
-                || table.sampled(at).any(|cell| set_of(cell).is_some())
-        };
-        let named = match &settings.split_column {
-            Some(name) => Some(table.require("split_column", name)?),
-            None => {
-                let usual = table.named(names::SPLITS).into_iter().filter(names_sets);
-                { usual }.find(|&at| !super::columns::is_ignored(table, at, settings))
-            }
-        };
-        Ok(Columns { named, masks: MASKS.map(|keys| table.named(keys).pop()) })
-    }
-
-    pub fn holds(&self, column: usize) -> bool {
-        self.all().any(|at| at == column)
-    }
-
-    fn all(&self) -> impl Iterator<Item = usize> {
-        self.masks.into_iter().chain([self.named]).flatten()
+impl Use {
+    pub fn of_nodes(nodes: usize, split: Option<&Split>) -> Vec<Use> {
+        let mut uses = vec![Use::Context; nodes];
+        if let Some(Split { train, val, test, .. }) = split {
+            val.iter().chain(test).for_each(|&node| uses[node as usize] = Use::HeldOut);
+            train.iter().for_each(|&node| uses[node as usize] = Use::Training);
+        }
+        uses
     }
 }
 
-fn set_of(cell: &str) -> Option<usize> {
-    SETS.iter().position(|words| words.iter().any(|word| word.eq_ignore_ascii_case(cell)))
+fn set_of(cell: &Cell) -> Option<usize> {
+    let Cell::Text(text) = cell else { return None };
+    SETS.iter().position(|words| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
+}
+
+/// The set that a column of true and false is for, by its name.
+fn mask_of(file: &Annotated, column: usize) -> Option<usize> {
+    let key = names::key(&file.table.columns[column]);
+    MASKS.iter().position(|keys| keys.contains(&&*key))
+}
+
+/// Gives the columns that hold a split their `role`.
+pub(super) fn mark_split_columns(file: &mut Annotated, role: Role) -> Result<()> {
+    let is_given = file.with_role(Role::Split).into_iter().any(|at| mask_of(file, at).is_none());
+    let mut columns = file.named(names::SPLITS);
+    columns.retain(|&at| !is_given && file.table.declared[at].refusal.is_none());
+    let mut has_sets =
+        Vec::from_iter(columns.iter().map(|&at| names::key(&file.table.columns[at]) == "split"));
+    if has_sets.contains(&false) && !has_sets.contains(&true) {
+        file.table.each(&columns, |row| {
+            has_sets
+                .iter_mut()
+                .zip(row.cells())
+                .for_each(|(has, cell)| *has |= set_of(&cell).is_some());
+            Ok(())
+        })?;
+    }
+    let named = columns.into_iter().zip(has_sets).find(|(_, has_sets)| *has_sets).map(|it| it.0);
+    let masks = MASKS.into_iter().flat_map(|keys| file.named(keys));
+    Vec::from_iter(masks.chain(named))
+        .into_iter()
+        .for_each(|at| file.decide(at, role, "a split, by its name"));
+    Ok(())
 }
 
 impl Reading<'_> {
     /// The split that is given, and the file that gives it.
-    pub(super) fn split(
-        &mut self,
-        nodes: Option<&NodeTable>,
-        columns: &Columns,
-        files: &Files,
-    ) -> Result<Option<(Split, String)>> {
-        let mut sets = [const { Vec::new() }; 3];
-        let file = match (files.sets.iter().flatten().next(), nodes) {
-            (Some(first), _) => {
-                for ((set, path), word) in sets.iter_mut().zip(&files.sets).zip(WORDS) {
-                    *set = path.as_ref().map_or(Ok(Vec::new()), |path| self.listed(path, word))?;
-                }
-                first
-            }
-            (None, Some(nodes)) if columns.all().next().is_some() => {
-                sets = marked(nodes, columns)?;
-                let (name, list) = (nodes.table.name(), nodes.table.list(columns.all()));
-                let [train, val, test] = sets.each_ref().map(Vec::len);
-                self.notes.push(format!("{name}: the split is {list}: {train} training, {val} validation and {test} test nodes"));
-                &nodes.table.path
-            }
-            (None, None) if self.settings.split_column.is_some() => {
-                return Err(Error::invalid(
-                    "split_column",
-                    "names a column, but there is no table of nodes; set nodes=FILE",
-                ));
+    pub fn given_split(&mut self, nodes: Option<&NodeTable>) -> Result<Option<(Split, String)>> {
+        let columns = nodes.map_or(Vec::new(), |nodes| nodes.file.with_role(Role::Split));
+        let (mut sets, has_training, file) = match (self.files.sets.iter().flatten().next(), nodes)
+        {
+            (Some(first), _) => (self.listed()?, self.files.sets[0].is_some(), first),
+            (None, Some(nodes)) if !columns.is_empty() => {
+                let (sets, table) = (marked(nodes, &columns)?, &nodes.file.table);
+                let (list, [train, val, test]) =
+                    (table.list(columns.clone()), sets.each_ref().map(Vec::len));
+                let note = format!(
+                    "the split is {list}: {train} training, {val} validation and {test} test nodes"
+                );
+                self.report.note(table.name(), note);
+                (
+                    sets,
+                    columns.iter().any(|&at| mask_of(&nodes.file, at).unwrap_or(0) == 0),
+                    &table.path,
+                )
             }
             _ => return Ok(None),
         };
@@ -85,86 +99,93 @@ impl Reading<'_> {
             set.dedup();
         }
         let [mut train, val, test] = sets;
-        if files.sets[0].is_none() && files.sets.iter().any(Option::is_some)
-            || columns.masks[0].is_none() && columns.named.is_none() && train.is_empty()
-        {
+        if !has_training {
             let is_free =
                 |node: &u32| val.binary_search(node).is_err() && test.binary_search(node).is_err();
             train = (0..self.nodes.len() as u32).filter(is_free).collect();
-            self.notes.push(format!(
-                "found no list of training nodes, so took the other {}",
-                train.len()
-            ));
+            let count = train.len();
+            self.report
+                .notes
+                .push(format!("found no list of training nodes, so took the other {count}"));
         }
         Ok(Some((Split { train, val, test, notes: Vec::new() }, file.display().to_string())))
     }
 
-    /// The nodes in a file of ids.
-    fn listed(&mut self, path: &Path, word: &str) -> Result<Vec<u32>> {
-        let is_id = |cell: &str| self.nodes.is_id(cell);
-        let table = Table::open(path, &Hints { is_id: Some(&is_id), ..self.settings.hints() })?;
-        let given = self
-            .settings
-            .id
-            .as_ref()
-            .filter(|_| table.has_header)
-            .and_then(|name| table.find(name));
-        let first = usize::from(table.index == Some(0) && table.columns.len() > 1);
-        let column = given.or(table.named(names::IDS).pop()).unwrap_or(first);
-        let (by_row, mut unknown, mut set) =
-            (self.nodes.are_row_numbers(table.sampled(column)), Count::new(), Vec::new());
-        table.each(|row| {
-            let cell = row.cell(column);
-            match if by_row {
-                self.nodes.of_row_number(cell)
-            } else {
-                self.nodes.of(cell, false, path)?
-            } {
-                Some(node) => set.push(node),
-                None if cell.is_empty() => {}
-                None => unknown.add(cell, row.line),
+    /// Draws what the `given` split leaves open. A node's set follows from its id and the seed alone,
+    /// so it stays when rows are added or sorted.
+    pub fn complete_split(&mut self, given: Option<Split>, labels: &Targets) -> Split {
+        let (ids, seed) = (&self.nodes.ids, mix(self.request.seed));
+        let hash = |node: &u32| XxHash3_64::oneshot_with_seed(seed, ids.id(*node).as_bytes());
+        let has_label = |node: &u32| labels.has_label(*node);
+        // Moves the nodes of one fifth of the hashes, or else the one that is nearest.
+        let hold_out = |pool: &mut Vec<u32>, fifth: u64, may_move: &dyn Fn(&u32) -> bool| {
+            let distance = |node: &u32| hash(node).wrapping_sub(fifth * FIFTH);
+            let mut free = Vec::from_iter(pool.iter().copied().filter(may_move));
+            let nearest = free.iter().map(distance).min().unwrap_or(0);
+            let farthest = free.iter().map(distance).max().unwrap_or(0);
+            free.retain(|node| distance(node) <= nearest.max(FIFTH) && distance(node) < farthest);
+            pool.retain(|node| free.binary_search(node).is_err());
+            free
+        };
+        match given {
+            Some(split)
+                if split
+                    .val
+                    .iter()
+                    .any(|it| has_label(it) && split.test.binary_search(it).is_err()) =>
+            {
+                split
             }
-            Ok(())
-        })?;
-        if let Count { count: count @ 1.., cell, line } = unknown {
-            return Err(Error::invalid(
-                table.place(line),
-                format!("{} is no node's id ({count} such rows)", quoted(&cell)),
-            ));
+            Some(mut split) => {
+                let is_free =
+                    |node: &u32| has_label(node) && split.test.binary_search(node).is_err();
+                split.val = hold_out(&mut split.train, 0, &is_free);
+                let count = split.val.len();
+                self.report.notes.push(format!(
+                    "found no validation nodes, so drew {count} from the training nodes"
+                ));
+                split
+            }
+            None => {
+                let mut train = Vec::from_iter((0..ids.len() as u32).filter(has_label));
+                if train.len() < ids.len() {
+                    self.report.notes.push(format!(
+                        "left out {} nodes that have no label",
+                        ids.len() - train.len()
+                    ));
+                }
+                let [val, test] = [0, 1].map(|fifth| hold_out(&mut train, fifth, &|_| true));
+                let [a, b, c] = [&train, &val, &test].map(Vec::len);
+                self.report.notes.push(format!(
+                    "found no split, so drew {a} training, {b} validation and {c} test nodes by their ids and seed={}",
+                    self.request.seed
+                ));
+                Split { train, val, test, notes: Vec::new() }
+            }
         }
-        let how = if by_row { ", by the numbers of their rows" } else { "" };
-        self.notes.push(format!("{}: lists {} {word} nodes{how}", table.name(), set.len()));
-        Ok(set)
     }
 }
 
-fn marked(nodes: &NodeTable, columns: &Columns) -> Result<[Vec<u32>; 3]> {
-    let (table, mut sets) = (&nodes.table, [const { Vec::new() }; 3]);
-    nodes.each(|node, row| {
-        let refuse = |at: usize, rule: &str| {
-            let (cell, name) = (quoted(row.cell(at)), &table.columns[at]);
-            Err(table.error_in(
-                row,
-                format!("{cell} in the split's column {} must be {rule}, or blank", quoted(name)),
-            ))
-        };
-        if let Some(at) = columns.named {
-            return match set_of(row.cell(at)) {
-                Some(set) => {
-                    sets[set].push(node);
-                    Ok(())
+/// A column that names each node's set counts before any of true and false.
+fn marked(nodes: &NodeTable, columns: &[usize]) -> Result<[Vec<u32>; 3]> {
+    let (file, mut sets) = (&nodes.file, [const { Vec::new() }; 3]);
+    let named = columns.iter().copied().find(|&at| mask_of(file, at).is_none());
+    let columns = if named.is_some() { named.as_slice() } else { columns };
+    let masks = Vec::from_iter(columns.iter().map(|&at| mask_of(file, at)));
+    nodes.each(columns, |node, row| {
+        for ((cell, &column), mask) in row.cells().zip(columns).zip(&masks) {
+            let flag = Cell::text(&cell.key()).plain_number();
+            match (mask, set_of(&cell), flag) {
+                (None, Some(set), _) | (&Some(set), _, Some(1.0)) => sets[set].push(node),
+                (Some(_), _, Some(0.0)) => {}
+                _ if cell.is_missing() => {}
+                _ => {
+                    let rule = if mask.is_some() { "true or false" } else { "train, val or test" };
+                    let (cell, name) = (quoted(&cell.shown()), file.quoted(column));
+                    let cause =
+                        format!("{cell} in the split's column {name} must be {rule}, or blank");
+                    return Err(file.table.error_in(row.line, cause));
                 }
-                None if is_missing(row.cell(at)) => Ok(()),
-                None => refuse(at, "train, val or test"),
-            };
-        }
-        for (set, at) in sets.iter_mut().zip(columns.masks).filter_map(|(set, at)| Some((set, at?)))
-        {
-            match table.quantity(row.cell(at)) {
-                Some(1.0) => set.push(node),
-                Some(0.0) => {}
-                None if is_missing(row.cell(at)) => {}
-                _ => return refuse(at, "true or false"),
             }
         }
         Ok(())

@@ -53,5 +53,5 @@ fn each_layout_gives_what_its_own_loader_gives() {
 fn coauthor_has_twenty_splits_and_the_names_of_its_classes() {
     let data = open("CS/raw/ms_academic_cs.npz", false, 1 << 30).remove(0);
     assert_eq!(data.labels.splits(), 20);
-    assert_eq!(data.encoding.labels.unwrap().names, ["one", "zwei", "três"]);
+    assert_eq!(data.schema.labels.unwrap().names, ["one", "zwei", "três"]);
 }

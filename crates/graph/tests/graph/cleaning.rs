@@ -6,13 +6,14 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn cleaning_equals_a_map_of_largest_weights((nodes, edges, weights, directed) in random_graph()) {
+    fn cleaning_equals_a_map_of_summed_weights((nodes, edges, weights, directed) in random_graph()) {
         let mut map = BTreeMap::new();
         for (at, &(source, target)) in edges.iter().enumerate() {
-            let weight = weights.as_ref().map_or(1.0, |weights| weights[at]);
-            for key in [(target, source), if directed { (target, source) } else { (source, target) }] {
-                map.entry(key).and_modify(|old: &mut f32| *old = old.max(weight)).or_insert(weight);
-            }
+            let sum = map.entry((target, source)).or_insert(0f32);
+            *sum = weights.as_ref().map_or(1.0, |weights| *sum + weights[at]);
+        }
+        for ((target, source), weight) in map.clone().into_iter().filter(|_| !directed) {
+            map.entry((source, target)).and_modify(|old| *old = old.max(weight)).or_insert(weight);
         }
         let data = dataset(nodes, &edges, weights.as_deref(), directed);
         let expected: Vec<_> = map.iter().map(|(&(row, column), &weight)| (row, column, weight)).collect();

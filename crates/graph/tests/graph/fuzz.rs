@@ -98,6 +98,16 @@ proptest! {
     }
 
     #[test]
+    fn damaged_typed_files_are_read_or_refused(edits in edits(), overwrites: bool, name in prop::sample::select(&["types.parquet", "types.arrow", "book.xlsx"][..])) {
+        let folder = tables::folder(&[("edges.csv", b"7,7".to_vec()), (name, fs::read(fixture("typed").join(name)).unwrap())]);
+        // Their offsets hold only as long as their length stays.
+        let same_length = Vec::from_iter(edits.iter().map(|&(place, _, piece)| (place, piece.len(), piece)));
+        damage(&folder.path().join(name), if overwrites { &same_length } else { &edits });
+        let ignored = if name == "book.xlsx" { "risk" } else { "map,records" };
+        check(tables::open_folder(folder.path(), &format!("nodes={name} label=none ignore={ignored}"), None));
+    }
+
+    #[test]
     fn damaged_benchmarks_and_parquet_are_read_or_refused(edits in edits(), layout in 0..=LAYOUTS.len(), victim: prop::sample::Index) {
         let (name, folder) = (LAYOUTS.get(layout).map_or("parquet".into(), |(name, _)| format!("benchmarks/{name}")), TempDir::new().unwrap());
         damage(victim.get::<PathBuf>(&copy(&fixture(&name), folder.path())), &edits);

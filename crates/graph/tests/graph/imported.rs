@@ -38,7 +38,7 @@ fn open_cached(source: &Path, directed: bool, room: &Room) -> String {
 fn an_entry_is_reused_until_its_source_changes_and_its_readers_outlive_it() {
     let folder = ring(40);
     let (source, room) = (folder.path(), cached(folder.path()));
-    let disk = || outline(source, false).unwrap()[0].disk_bytes(&room);
+    let disk = || outline(source, Cleaning::new(false)).unwrap()[0].disk_bytes(&room);
     let promised = disk();
     assert!(open_cached(source, false, &room).contains("does not fit"));
     let size = |file: &PathBuf| file.metadata().unwrap().len();
@@ -123,11 +123,13 @@ fn every_layout_is_the_same_after_import_and_its_task_is_still_open() {
             assert_eq!(found.edges.in_memory().is_some(), in_memory);
             assert_same(&found, &expected);
         }
-        let [bound, exact] = [source, &out].map(|path| outline(path, false).unwrap().remove(0));
+        let [bound, exact] =
+            [source, &out].map(|path| outline(path, Cleaning::new(false)).unwrap().remove(0));
         assert_eq!((exact.nodes, exact.entries), (expected.nodes(), expected.edges.entries()));
         assert_eq!((bound.nodes, bound.features), (exact.nodes, exact.features));
         assert!(bound.entries >= exact.entries && exact.disk_bytes(&tight) == 0);
-        let amounts = |path| Dataset::open_as(path, false, Some(Task::Regression)).unwrap();
+        let amounts =
+            |path| Dataset::open_as(path, Cleaning::new(false), Some(Task::Regression)).unwrap();
         assert_eq!(amounts(&out).labels.task, Task::Regression);
         assert_eq!(amounts(&out).fingerprint(), amounts(source).fingerprint());
     }
@@ -144,9 +146,11 @@ fn inductive_data_is_imported_graph_by_graph() {
     assert!(
         import(&source, &out, false, &room).unwrap()[1].starts_with("val/: added the reverse of 7")
     );
-    assert!(outline(&out, false).unwrap().iter().map(|sizes| sizes.nodes).eq([9, 7, 5]));
+    assert!(
+        outline(&out, Cleaning::new(false)).unwrap().iter().map(|sizes| sizes.nodes).eq([9, 7, 5])
+    );
     let [found, expected] =
-        [&out, &source].map(|path| open_graphs(path, false, None, &room).unwrap());
+        [&out, &source].map(|path| open_graphs(path, Cleaning::new(false), None, &room).unwrap());
     (0..3).for_each(|graph| assert_same(&found[graph], &expected[graph]));
 }
 
@@ -216,8 +220,8 @@ fn any_change_to_imported_data_is_refused() {
             fs::write(&file, intact).unwrap();
         }
         let mut newer = fs::read(out.join("graph.halograph")).unwrap();
-        newer[16] = 2;
+        newer[16] = 3;
         fs::write(out.join("graph.halograph"), newer).unwrap();
-        assert_refused(outline(&out, false), &["version 2", "update halograph"]);
+        assert_refused(outline(&out, Cleaning::new(false)), &["version 3", "update halograph"]);
     }
 }

@@ -21,7 +21,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use halograph_graph::{
-    Csr, Dataset, FeatureRows, Features, Labels, Request, Result, Room, SparseRows, open_graphs,
+    Cleaning, Csr, Dataset, FeatureRows, Features, Labels, Request, Result, Room, SparseRows,
+    open_graphs,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -94,20 +95,20 @@ fn room(folder: &Path, bytes: usize) -> Room {
 }
 
 fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
-    halograph_graph::import(&Request::new(source, directed), out, room)
+    halograph_graph::import(&Request::new(source, directed), out, room).map(|(notes, _)| notes)
 }
 
 fn open_request(request: &Request, room: &Room) -> Result<Vec<Dataset>> {
     open_graphs(
         &halograph_graph::prepare(request, room)?.path,
-        request.directed,
+        request.cleaning,
         request.task,
         room,
     )
 }
 
 fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {
-    Ok(open_graphs(path, directed, None, room)?.remove(0))
+    Ok(open_graphs(path, Cleaning::new(directed), None, room)?.remove(0))
 }
 
 #[track_caller]

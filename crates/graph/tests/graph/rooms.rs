@@ -41,7 +41,7 @@ proptest! {
         if x_step.is_some() {
             assert!(dense(&gathered(&expected.features)).into_iter().eq((0..nodes * 33).map(x)));
         }
-        let sizes = &outline(source, directed).unwrap()[0];
+        let sizes = &outline(source, Cleaning::new(directed)).unwrap()[0];
         assert_eq!((sizes.nodes, sizes.features), (expected.nodes(), expected.features.width()));
         assert!(sizes.entries >= expected.edges.entries() && sizes.feature_bytes >= expected.features.bytes());
 
@@ -98,7 +98,8 @@ fn a_hub_with_more_repeats_than_a_band_holds_is_merged() {
     save_matrix(source, "edge_index", [2, 5000], false, |end, edge| [edge % 10, 3][end] as f64);
     save_matrix(source, "edge_weight", [5000, 1], false, |edge, _| edge as f64);
     let data = open_one(source, true, &room(source, 0)).unwrap();
-    let expected = Vec::from_iter((0..10).map(|node| (3, node, 4990. + node as f32)));
+    // A node's 500 weights go from itself to 4990 more.
+    let expected = Vec::from_iter((0..10).map(|node| (3, node, 500. * (2495. + node as f32))));
     assert_eq!(entries(&whole(&data.edges)), expected);
     assert!(data.notes[0].starts_with("merged 4990 repeated"));
 }
@@ -167,7 +168,7 @@ fn faults_deep_in_an_array_are_named_alike_in_any_room() {
 #[test]
 fn a_graph_that_fits_touches_no_folder() {
     let folder = ring(50);
-    let sizes = &outline(folder.path(), false).unwrap()[0];
+    let sizes = &outline(folder.path(), Cleaning::new(false)).unwrap()[0];
     let room = Room {
         cache: Some(folder.path().join("cache")),
         ..room(folder.path(), sizes.least_bytes())

@@ -3,9 +3,10 @@
 use super::*;
 
 /// Each imports only from those before it.
-const ORDER: [&str; 10] = [
+const ORDER: [&str; 11] = [
     "base",
     "matrix",
+    "text",
     "source",
     "schema",
     "dataset",
@@ -32,7 +33,7 @@ fn each_folder_imports_only_from_earlier_ones() {
         let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
         for path in code.flat_map(|line| line.split("crate::").skip(1)) {
             // A name from the crate's root would hide its folder.
-            let imported = path.split("::").next().unwrap();
+            let imported = path.split([':', ';']).next().unwrap();
             assert!(allowed.contains(&imported), "{file:?} imports crate::{path}");
         }
     }

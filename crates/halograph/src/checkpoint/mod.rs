@@ -12,24 +12,26 @@ use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::Encoding;
+use halograph_graph::Schema;
 use serde_json::Value;
 
 pub(crate) use self::network::drawn;
 pub use self::network::{Loss, Network};
-pub(crate) use self::part::Part;
+pub(crate) use self::part::{Migration, Part};
 pub use self::state_dict::StateDict;
 use crate::models::{self, Ends};
 use crate::nn::{Layout, NamedTensor};
-use crate::settings::Config;
+use crate::settings::{Config, keep_largest_repeat};
 use crate::task::Task;
-use crate::{Device, Error, Result, Settings, Tensor};
+use crate::{Device, Error, Result, Tensor};
 
 /// The model file's name in a run's folder.
 pub(crate) const FILE_NAME: &str = "model.safetensors";
 const FORMAT: &str = "halograph";
-/// Raise this when an older reader would misread the file.
-const VERSION: u32 = 1;
+/// Add one when an older reader would misread the file, or a setting is added. The schema has its own.
+const MIGRATIONS: [Migration; 1] =
+    [|metadata| metadata.get_mut("settings").into_iter().for_each(keep_largest_repeat)];
+const VERSION: usize = MIGRATIONS.len() + 1;
 /// The widths of an input or output. No data is wider, and no size made from these overflows.
 const WIDTHS: RangeInclusive<usize> = 1..=1 << 24;
 
@@ -62,7 +64,7 @@ pub(crate) struct Checkpoint {
     pub step_features: usize,
     pub classes: usize,
     pub task: Task,
-    pub encoding: Encoding,
+    pub schema: Schema,
     pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
@@ -87,10 +89,10 @@ impl Checkpoint {
         Ends { features, step_features, classes, mean_log_degree }
     }
 
-    /// Whether `encoding` gives this model's inputs, and names its outputs.
-    fn suits(&self, encoding: &Encoding) -> bool {
-        let labels = encoding.labels.as_ref();
-        (!encoding.is_of_tables() || encoding.width() == self.features)
+    /// Whether `schema` gives this model's inputs, and names its outputs.
+    fn suits(&self, schema: &Schema) -> bool {
+        let labels = schema.labels.as_ref();
+        (!schema.is_of_tables() || schema.width() == self.features)
             && labels
                 .is_none_or(|labels| labels.task == self.task && labels.names.len() >= self.classes)
     }
@@ -132,7 +134,7 @@ impl Checkpoint {
         let of_encoder =
             self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
         let encoding =
-            (self.encoding != Encoding::default()).then(|| ("encoding", self.encoding.to_json()));
+            (self.schema != Schema::default()).then(|| ("encoding", self.schema.to_json()));
         let metadata = metadata.into_iter().chain(of_encoder).chain(encoding);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
@@ -153,28 +155,30 @@ impl Checkpoint {
                  state dict, train with weights=FILE epochs=0"
             )));
         }
-        part.check_version(VERSION)?;
-        models::kind(&part.field::<String>("model")?)?;
-        let config = Settings::from_stored(&part.field("settings")?)?.resolve()?;
-        let step_features =
-            config.encoder.map(|_| part.field_if("step_features", |width| WIDTHS.contains(width)));
+        let metadata = part.metadata(&MIGRATIONS)?;
+        models::kind(&metadata.field::<String>("model")?)?;
+        let config = Config::from_file(&metadata.field("settings")?)?;
+        let step_features = config
+            .encoder
+            .map(|_| metadata.field_if("step_features", |width| WIDTHS.contains(width)));
         let mut checkpoint = Checkpoint {
             config,
-            encoding: Encoding::default(),
+            schema: Schema::default(),
             step_features: step_features.unwrap_or(Ok(0))?,
-            data: part.field("data")?,
-            features: part.field_if("features", |width| WIDTHS.contains(width))?,
-            made_features: part.field("made_features")?,
-            classes: part.field_if("classes", |width| WIDTHS.contains(width))?,
-            task: part.field("task")?,
-            mean_log_degree: part.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
-            run: part.field("run")?,
-            epoch: part.field("epoch")?,
+            data: metadata.field("data")?,
+            features: metadata.field_if("features", |width| WIDTHS.contains(width))?,
+            made_features: metadata.field("made_features")?,
+            classes: metadata.field_if("classes", |width| WIDTHS.contains(width))?,
+            task: metadata.field("task")?,
+            mean_log_degree: metadata.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
+            run: metadata.field("run")?,
+            epoch: metadata.field("epoch")?,
             tensors: part.tensors()?,
         };
-        if state.metadata.contains_key(&format!("{prefix}encoding")) {
-            checkpoint.encoding =
-                part.field_if("encoding", |encoding| checkpoint.suits(encoding))?;
+        if metadata.has("encoding") {
+            checkpoint.schema = metadata.parsed("encoding", |json| {
+                Schema::from_json(json).filter(|it| checkpoint.suits(it))
+            })?;
         }
         check(&checkpoint.layout()?, &checkpoint.tensors)?;
         Ok(checkpoint)

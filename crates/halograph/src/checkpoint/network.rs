@@ -80,7 +80,7 @@ impl Network {
             features,
             made_features: false,
             step_features: 0,
-            encoding: Default::default(),
+            schema: Default::default(),
             classes: outputs,
             mean_log_degree: 0.0,
             run: 0,

@@ -1,5 +1,6 @@
 //! Reading one of the things in a state dict.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use super::StateDict;
@@ -12,31 +13,37 @@ pub(crate) struct Part<'a> {
     pub prefix: &'a str,
 }
 
+pub(crate) type Migration = fn(&mut BTreeMap<String, String>);
+
+pub(crate) struct Metadata {
+    entries: BTreeMap<String, String>,
+    prefix: String,
+}
+
 impl Part<'_> {
     pub fn is_of(&self, format: &str) -> bool {
-        self.field::<String>("format").is_ok_and(|found| found == format)
+        self.state
+            .metadata
+            .get(&format!("{}format", self.prefix))
+            .is_some_and(|found| found == format)
     }
 
-    pub fn check_version(&self, newest: u32) -> Result<()> {
-        match self.field::<u32>("format_version")? {
-            version if version > newest => Err(Error::bad_input(format!(
+    /// Its metadata, without the prefix, as the newest version of its format has it. Each of the
+    /// `migrations` takes one version to the next, from version 1 on.
+    pub fn metadata(&self, migrations: &[Migration]) -> Result<Metadata> {
+        let all = self.state.metadata.iter();
+        let own = all
+            .filter_map(|(key, text)| Some((key.strip_prefix(self.prefix)?.into(), text.clone())));
+        let mut metadata = Metadata { entries: own.collect(), prefix: self.prefix.into() };
+        let version: usize = metadata.field_if("format_version", |&version| version > 0)?;
+        let steps = migrations.get(version - 1..).ok_or_else(|| {
+            let newest = migrations.len() + 1;
+            Error::bad_input(format!(
                 "has the newer format {version}, and this halograph reads up to {newest}; update it"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn field<T: FromStr>(&self, key: &str) -> Result<T> {
-        self.field_if(key, |_| true)
-    }
-
-    pub fn field_if<T: FromStr>(&self, key: &str, is_sound: impl Fn(&T) -> bool) -> Result<T> {
-        let key = format!("{}{key}", self.prefix);
-        let value = self.state.metadata.get(&key).and_then(|text| text.parse().ok());
-        value.filter(is_sound).ok_or_else(|| {
-            let advice = "copy the file again";
-            Error::bad_input(format!("`{key}` in its metadata is missing or damaged; {advice}"))
-        })
+            ))
+        })?;
+        steps.iter().for_each(|step| step(&mut metadata.entries));
+        Ok(metadata)
     }
 
     pub fn tensors(&self) -> Result<Vec<NamedTensor>> {
@@ -47,5 +54,28 @@ impl Part<'_> {
             Ok(NamedTensor { name, shape, values: tensor.to_vec()? })
         })
         .collect()
+    }
+}
+
+impl Metadata {
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
+    pub fn field<T: FromStr>(&self, key: &str) -> Result<T> {
+        self.field_if(key, |_| true)
+    }
+
+    pub fn field_if<T: FromStr>(&self, key: &str, is_sound: impl Fn(&T) -> bool) -> Result<T> {
+        self.parsed(key, |text| text.parse().ok().filter(is_sound))
+    }
+
+    pub fn parsed<T>(&self, key: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+        self.entries.get(key).and_then(|text| parse(text)).ok_or_else(|| {
+            let (prefix, advice) = (&self.prefix, "copy the file again");
+            Error::bad_input(format!(
+                "`{prefix}{key}` in its metadata is missing or damaged; {advice}"
+            ))
+        })
     }
 }

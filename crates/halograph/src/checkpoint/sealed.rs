@@ -13,8 +13,9 @@ use crate::nn::NamedTensor;
 use crate::{Error, Result};
 
 const MARK: [u8; 16] = *b"halograph resume";
-/// Raise this with any change to the fields, or to what a run computes from them.
-const VERSION: u64 = 1;
+/// Raise this with any change to the fields, or to what a run computes from them, and migrate the
+/// earlier ones where they are read. The state's fields are the same in all versions so far.
+pub(crate) const VERSION: u64 = 2;
 
 /// Counts and hashes what is written through it.
 pub(crate) struct Summed<W> {
@@ -77,6 +78,7 @@ pub(crate) fn write(
 
 /// A file whose checksum holds, and how far it has been read.
 pub(crate) struct Sealed {
+    pub version: u64,
     path: PathBuf,
     /// What to do if it is damaged.
     advice: &'static str,
@@ -98,9 +100,11 @@ impl Sealed {
             io::Result::Ok((u64::get(&mut fields)?, fields))
         };
         match verified() {
-            Ok((VERSION, fields)) => Ok(Some(Sealed { path: path.into(), advice, fields })),
+            Ok((version @ 1..=VERSION, fields)) => {
+                Ok(Some(Sealed { version, path: path.into(), advice, fields }))
+            }
             Ok((version, _)) => Err(Error::bad_input(format!(
-                "has the format {version}, and this halograph resumes only {VERSION}; use the \
+                "has the format {version}, and this halograph resumes up to {VERSION}; use the \
                  version that started the run"
             ))
             .in_file(path)),
@@ -278,8 +282,8 @@ mod tests {
         write(path, |out| (1u64 << 60).put(out)).unwrap();
         assert!(load(path).unwrap_err().is_bad_input());
 
-        let head = [&MARK[..], &2u64.to_le_bytes()].concat();
+        let head = [&MARK[..], &3u64.to_le_bytes()].concat();
         fs::write(path, [&head[..], &XxHash3_64::oneshot(&head).to_le_bytes()].concat()).unwrap();
-        assert!(load(path).unwrap_err().to_string().contains("has the format 2"));
+        assert!(load(path).unwrap_err().to_string().contains("has the format 3"));
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
+use halograph_graph::Schema;
+
 use super::{Checkpoint, FORMAT, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
-use crate::settings::text;
+use crate::settings::{Config, text};
 use crate::{Event, Result};
 
 /// Where PyGAS keeps tensors that a model may not use: a batch norm for each layer whatever
@@ -26,6 +28,13 @@ const SHAPELESS: [&str; 10] = [
 ];
 
 impl Checkpoint {
+    /// The schema of the model that `weights` names, if that was trained on tables. Its weights suit
+    /// only its features. Any fault of the file is left to [`Checkpoint::starting_weights`].
+    pub fn starting_schema(config: &Config) -> Option<Schema> {
+        let model = Checkpoint::load(&Checkpoint::path(config.weights.as_ref()?)).ok()?;
+        Some(model.schema).filter(Schema::is_of_tables)
+    }
+
     /// The tensors that `weights` names, checked against this model. Those of `gin` may lack the
     /// running moments, which PyGAS does not keep and the engine measures. A model file also gives
     /// the mean log degree that its weights were trained with.
@@ -60,7 +69,9 @@ impl Checkpoint {
                 )));
             }
         }
-        if earlier.encoding.is_of_tables() && earlier.encoding != self.encoding {
+        let is_alike = earlier.schema.has_features_of(&self.schema)
+            && earlier.schema.labels == self.schema.labels;
+        if earlier.schema.is_of_tables() && !is_alike {
             tell(Event::Warning(
                 "the weights were trained on tables that were encoded in another way, so they may not suit these",
             ));

@@ -1,6 +1,7 @@
 use halograph_tensor::testing::Emulator;
 
 use super::*;
+use crate::Settings;
 
 fn new(words: &str) -> Network {
     let mut settings = Settings::default();
@@ -75,8 +76,9 @@ fn settings_that_ask_for_gigabytes_are_refused_before_any_is_taken() {
     for (layers, cause) in
         [(4, "has the shape [64, 5], not [16384, 5]"), (1024, "the limit is 2³⁰")]
     {
-        let huge = format!(r#"{{"num_layers":{layers},"hidden_channels":16384}}"#);
-        state.metadata.insert("settings".into(), huge);
+        let mut huge: serde_json::Value = state.metadata["settings"].parse().unwrap();
+        (huge["num_layers"], huge["hidden_channels"]) = (layers.into(), 16384.into());
+        state.metadata.insert("settings".into(), huge.to_string());
         let error = Network::load_from(&state, "", &Device::cpu()).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }

@@ -27,15 +27,18 @@ impl Output<'_> {
         self.table.shape()
     }
 
-    /// A few rows at a time, in the user's order.
-    pub fn bands(&self) -> impl Iterator<Item = Result<Vec<f32>>> {
-        bands(self.shape().0, self.shape().1)
-            .map(|band| Ok(self.table.read(&self.renumbered[band])?))
+    /// A few rows at a time, where row r is that of the data's node `node(r)`.
+    pub fn bands_in(&self, node: impl Fn(usize) -> u32) -> impl Iterator<Item = Result<Vec<f32>>> {
+        bands(self.shape().0, self.shape().1).map(move |band| {
+            let ids = Vec::from_iter(band.map(|row| self.renumbered[node(row) as usize]));
+            Ok(self.table.read(&ids)?)
+        })
     }
 
     pub fn to_vec(&self) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(self.shape().0 * self.shape().1);
-        self.bands().try_for_each(|band| band.map(|band| values.extend(band)))?;
+        self.bands_in(|row| row as u32)
+            .try_for_each(|band| band.map(|band| values.extend(band)))?;
         Ok(values)
     }
 }

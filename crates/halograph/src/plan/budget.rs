@@ -15,6 +15,8 @@ const MIB: u64 = 1 << 20;
 const STEP: u64 = 16 * MIB;
 /// For code, buffers and the window of paged matrices, and for each thread's stack and tiles.
 const RESERVE: (u64, u64) = (20 * MIB, 2 * MIB);
+/// So much of that code may be resident at the start, as after a model is read. It counts once.
+const EARLY_CODE: u64 = 4 * MIB;
 /// One part in so many is left for freed memory that the allocator keeps.
 const SLACK: u64 = 32;
 
@@ -41,7 +43,7 @@ impl Budget {
         let cache = moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")));
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
-        let overhead = held.next_multiple_of(STEP)
+        let overhead = held.saturating_sub(EARLY_CODE).max(1).next_multiple_of(STEP)
             + RESERVE.0
             + RESERVE.1 * threads
             + cluster.ranks.buffer_bytes() as u64;

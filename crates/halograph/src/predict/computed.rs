@@ -44,7 +44,8 @@ impl Computed<'_> {
         let (width, mut first, mut ids) =
             (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
         let step = Progress::step("writing the rows", self.output.shape().0 as u64);
-        self.output.bands().map(move |rows| {
+        let node = |row: usize| self.ids.as_ref().map_or(row as u32, |ids| ids.node(row));
+        self.output.bands_in(node).map(move |rows| {
             let mut rows = rows?;
             let numbers = first..first + rows.len() / width;
             if !self.are_embeddings {

@@ -13,6 +13,7 @@ use self::output::Format;
 pub use self::sheet::Cells;
 pub(crate) use self::sheet::{Meaning, argmax};
 use crate::applied::Applied;
+use crate::settings::Reading;
 use crate::{Error, Event, Result, Settings};
 
 /// What [`predict`] is to do.
@@ -76,7 +77,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     if halograph_graph::is_array_of(path, &job.out) {
         let cause = "is one of the data's own arrays; give --out another file";
         return Err(Error::bad_input(cause).in_file(&job.out));
-    } else if config.with_request(path, Some(&model.encoding), |request| {
+    } else if config.with_request(path, Reading::Prediction(&model.schema), |request| {
         halograph_graph::reads(request, &job.out)
     }) {
         return Err(Error::bad_input("is one of the data's own files; give --out another")

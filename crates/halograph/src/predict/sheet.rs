@@ -25,7 +25,7 @@ pub(super) type Sheet = Vec<(String, Cells)>;
 
 impl<'a> Meaning<'a> {
     pub fn of(model: &'a Checkpoint) -> Self {
-        Self { task: model.task, encoding: model.encoding.labels.as_ref() }
+        Self { task: model.task, encoding: model.schema.labels.as_ref() }
     }
 
     /// Takes a regression's outputs to the units of the user's labels.

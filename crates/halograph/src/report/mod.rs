@@ -68,7 +68,7 @@ impl Report {
                 ),
                 self.breakdown
                     .as_ref()
-                    .map_or(String::new(), |it| it.sections(model.encoding.labels.as_ref())),
+                    .map_or(String::new(), |it| it.sections(model.schema.labels.as_ref())),
                 section(
                     "Staleness",
                     "How far each history was from fresh values. If this stays large and mode=exact scores higher, lower lr or use larger batches.",

@@ -75,10 +75,10 @@ impl Catalog {
         self.meaning().probabilities(logits, self.outputs())
     }
 
-    /// The model's name and task, and for tables their encoding. Each is a string, as in its file.
+    /// The model's name and task, and for tables their schema. Each is a string, as in its file.
     pub fn facts(&self) -> Map<String, Value> {
-        let Checkpoint { config, task, encoding, .. } = &self.model;
-        let encoding = (*encoding != Default::default()).then(|| ("encoding", encoding.to_json()));
+        let Checkpoint { config, task, schema, .. } = &self.model;
+        let encoding = (*schema != Default::default()).then(|| ("encoding", schema.to_json()));
         let facts = [("model", config.model.clone()), ("task", task.to_string())];
         facts.into_iter().chain(encoding).map(|(key, text)| (key.into(), text.into())).collect()
     }

@@ -88,7 +88,7 @@ impl Loader {
             let kept = if is_sparse { data.features.resident_bytes() } else { 0 };
             setup.budget.reserve((NODE_BYTES * data.nodes() + slots + kept) as u64);
 
-            let names = applied.model.encoding.labels.iter().flat_map(|labels| &labels.names);
+            let names = applied.model.schema.labels.iter().flat_map(|labels| &labels.names);
             let step = Progress::step("indexing the nodes", 0);
             let mut catalog = Catalog {
                 lookup: Lookup::new(&data)?,

@@ -4,6 +4,7 @@ mod file;
 mod presets;
 mod resolve;
 mod rule;
+mod stored;
 mod table;
 mod tables;
 #[cfg(test)]
@@ -11,12 +12,14 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub(crate) use self::presets::same_name;
 pub(crate) use self::rule::text;
+pub(crate) use self::stored::keep_largest_repeat;
 pub(crate) use self::table::{Config, HistoryPlace, Mode, Precision};
 use self::table::{Group, Setting, TABLE};
+pub(crate) use self::tables::Reading;
 use crate::{Error, Result, models};
 
 /// The settings that were given, one by one or in a file. The others come from the preset, if
@@ -89,15 +92,6 @@ impl Settings {
     pub(crate) fn server_help() -> String {
         help(|group| group == Group::Server)
     }
-
-    /// The settings that [`Config::stored`] gave.
-    pub(crate) fn from_stored(stored: &Map<String, Value>) -> Result<Settings> {
-        let mut settings = Settings::default();
-        for (key, value) in stored {
-            settings.set(key, &text(value))?;
-        }
-        Ok(settings)
-    }
 }
 
 impl Given {
@@ -123,13 +117,6 @@ impl Given {
 }
 
 impl Config {
-    /// The settings that a model file keeps: all but this machine's, and the paths on it.
-    pub(crate) fn stored(&self) -> Map<String, Value> {
-        let is_path = |row: &Setting| matches!(row.name(), "root" | "weights");
-        let kept = self.rows().filter(|row| row.group != Group::Machine && !is_path(row));
-        kept.map(|setting| (setting.name().into(), (setting.value)(self))).collect()
-    }
-
     /// A line for each group, in words that can be given again.
     pub(crate) fn lines(&self) -> Vec<String> {
         let word = |row: &&Setting| format!("{}={}", row.name(), text(&(row.value)(self)));

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::table::{Group, Setting, TABLE};
 use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
 use crate::{Device, Error, Result, models};
+
+/// The settings whose outcome a schema holds. For later tables, they are what those leave open.
+const IN_SCHEMA: [&str; 8] =
+    ["kinds", "decimal", "dates", "charset", "first_row", "row_order", "bipartite", "blank_source"];
 
 impl Settings {
     pub(crate) fn resolve(&self) -> Result<Config> {
@@ -69,6 +73,7 @@ impl Settings {
             matches!(setting.group, Group::Batches | Group::Tables | Group::Machine)
         };
         let mut all = Settings::from_stored(&trained.stored())?;
+        all.given.retain(|stored| !IN_SCHEMA.contains(&stored.name));
         for Given { name, .. } in &self.given {
             let setting = find(name)?;
             if !is_free(&setting) {
@@ -138,11 +143,18 @@ impl Settings {
         TABLE.iter().any(|row| row.group == Group::Tables && self.gives(row.name()))
     }
 
-    /// The settings that are given, but mean nothing to an import.
-    pub(crate) fn for_later_jobs(&self) -> impl Iterator<Item = &'static str> {
-        let shapes = |row: &Setting| {
+    /// A warning for each of these `names` that is given, though it has no effect for this `reason`.
+    pub(crate) fn idle(&self, names: &[&str], reason: &str) -> Vec<String> {
+        let given = names.iter().filter(|name| self.gives(name));
+        given.map(|name| format!("{name} has no effect, as {reason}")).collect()
+    }
+
+    /// The settings that are given, but mean nothing to an import, of tables or not.
+    pub(crate) fn for_later_jobs(&self, of_tables: bool) -> impl Iterator<Item = &'static str> {
+        let shapes = move |row: &Setting| {
             matches!(row.group, Group::Tables | Group::Machine)
-                || ["directed", "task"].contains(&row.name())
+                || ["directed", "repeats", "task"].contains(&row.name())
+                || of_tables && row.name() == "seed"
         };
         let idle = TABLE.iter().filter(move |row| !shapes(row));
         idle.map(Setting::name).filter(|name| self.gives(name))
@@ -200,14 +212,6 @@ impl Settings {
             }
             (None, _) => Ok(false),
         }
-    }
-}
-
-impl Config {
-    /// The settings that resuming starts from: all but `root`, as a run knows its data's path.
-    pub(crate) fn recorded(&self) -> Map<String, Value> {
-        let kept = self.rows().filter(|row| row.name() != "root");
-        kept.map(|row| (row.name().into(), (row.value)(self))).collect()
     }
 }
 

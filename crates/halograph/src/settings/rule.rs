@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use halograph_graph::{Charset, ColumnKind};
 use serde_json::Value;
 
 /// Which texts a setting accepts, and what they mean.
@@ -206,6 +207,43 @@ impl Rule<Vec<String>> for Columns {
     }
     fn show(&self, value: &Vec<String>) -> Value {
         if value.is_empty() { self.word.into() } else { value.join(",").into() }
+    }
+}
+
+/// Columns, each with a colon and its kind.
+pub(super) struct Kinds;
+
+const KIND: Choice<ColumnKind> = Choice(ColumnKind::NAMED);
+const KINDS: Columns = Columns { word: "auto", expects: "COLUMN:KIND with commas" };
+
+impl Rule<Vec<(String, ColumnKind)>> for Kinds {
+    fn expects(&self) -> String {
+        format!("{}, where KIND is {}", KINDS.expects(), KIND.expects())
+    }
+    fn parse(&self, text: &str) -> Option<Vec<(String, ColumnKind)>> {
+        let pair = |item: &String| {
+            let (name, kind) = item.rsplit_once(':')?;
+            Some((name.trim().into(), KIND.parse(kind.trim())?))
+        };
+        KINDS.parse(text)?.iter().map(pair).collect()
+    }
+    fn show(&self, value: &Vec<(String, ColumnKind)>) -> Value {
+        let pair = |(name, kind): &(String, _)| format!("{name}:{}", text(&KIND.show(kind)));
+        KINDS.show(&value.iter().map(pair).collect())
+    }
+}
+
+pub(super) struct CharsetName;
+
+impl Rule<Charset> for CharsetName {
+    fn expects(&self) -> String {
+        "a character set such as windows-1252, shift_jis or utf-16le".into()
+    }
+    fn parse(&self, text: &str) -> Option<Charset> {
+        text.parse().ok()
+    }
+    fn show(&self, value: &Charset) -> Value {
+        value.name().into()
     }
 }
 

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use halograph_graph::{Normalization, Partitioner};
+use halograph_graph::{
+    BlankSource, Charset, ColumnKind, DateOrder, Mark, Normalization, Partitioner, Repeats,
+    RowOrder,
+};
 use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
 use super::rule::{
-    Choice, Column, Columns, Flag, List, NON_NEGATIVE, Name, Or, POSITIVE, PROBABILITY, PathTo,
-    Rule, SHARE, Size, Time,
+    CharsetName, Choice, Column, Columns, Flag, Kinds, List, NON_NEGATIVE, Name, Or, POSITIVE,
+    PROBABILITY, PathTo, Rule, SHARE, Size, Time,
 };
 use crate::models::{Jump, Scaler};
 use crate::nn::Aggregator;
@@ -241,6 +244,8 @@ settings! {
     Data {
         /// Keep edges one-way, and do not add their reverses.
         directed: bool = "false", Flag;
+        /// What the weights of an edge's repeats become; auto is sum for tables and weighted arrays, and else max.
+        repeats: Option<Repeats> = "auto", Or("auto", Choice(Repeats::NAMED));
         /// Add self-loops. The default is the model's.
         r#loop: bool = "true", Flag;
         /// Scale edges to D^-1/2 A D^-1/2. The default is the model's.
@@ -261,6 +266,8 @@ settings! {
         edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
         /// The table of nodes.
         nodes: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// What `halograph info DATA --schema` printed, with any corrections.
+        schema: Option<PathBuf> = "auto", Or("auto", PathTo("a file of TOML"));
         /// The column of each edge's source.
         source: Option<String> = "auto", Column;
         /// The column of each edge's target.
@@ -275,6 +282,10 @@ settings! {
         features: Vec<String> = "auto", Columns { word: "auto", expects: "columns with commas, and a table, .npy or .json" };
         /// Columns that are not to be used.
         ignore: Vec<String> = "none", Columns { word: "none", expects: "columns with commas" };
+        /// What single columns hold.
+        kinds: Vec<(String, ColumnKind)> = "auto", Kinds;
+        /// More cells that mean no label.
+        unlabelled: Vec<String> = "auto", Columns { word: "auto", expects: "cells with commas" };
         /// The column that says train, val or test.
         split_column: Option<String> = "auto", Column;
         /// The ids of the training nodes.
@@ -283,6 +294,20 @@ settings! {
         val_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
         /// The ids of the test nodes.
         test_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The decimal mark of text such as 1.234, where its column does not show it.
+        decimal: Option<Mark> = "auto", Or("auto", Choice(Mark::NAMED));
+        /// The order in dates such as 01/02/2024, where their column does not show it.
+        dates: Option<DateOrder> = "auto", Or("auto", Choice(DateOrder::NAMED));
+        /// The character set of text files without a byte-order mark; auto is UTF-8.
+        charset: Option<Charset> = "auto", Or("auto", CharsetName);
+        /// Nodes are named by the positions of their rows, counted from this.
+        first_row: Option<usize> = "auto", Or("auto", 0..=1);
+        /// The rows of a file without ids follow the table of nodes, or the ascending ids.
+        row_order: Option<RowOrder> = "auto", Or("auto", Choice(&[("nodes", RowOrder::Nodes), ("ids", RowOrder::Ids)]));
+        /// Sources and targets are two types of node, each with its own ids.
+        bipartite: Option<bool> = "auto", Or("auto", Flag);
+        /// An edge without a source is left out, or has that of the row above.
+        blank_source: Option<BlankSource> = "auto", Or("auto", Choice(&[("skip", BlankSource::Skip), ("above", BlankSource::Above)]));
     }
     Machine {
         /// Where to compute; auto takes a GPU if there is one.

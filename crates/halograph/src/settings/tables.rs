@@ -2,68 +2,106 @@
 
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{Encoding, Request, Tables};
+use halograph_graph::{Cleaning, Request, Schema, Tables, is_edge_table, is_table_file, locate};
 
 use super::Config;
 
+/// What tables are read for.
+#[derive(Clone, Copy)]
+pub(crate) enum Reading<'a> {
+    /// With a schema, its features count. Without one, all is inferred and fitted.
+    Training(Option<&'a Schema>),
+    Prediction(&'a Schema),
+}
+
 impl Config {
-    /// Calls `read` with the request for the data at `path`, as a model with this `encoding` needs it.
+    pub(crate) fn cleaning(&self) -> Cleaning {
+        Cleaning { directed: self.directed, repeats: self.repeats }
+    }
+
+    /// Calls `read` with the request for the data at `path`.
     pub(crate) fn with_request<T>(
         &self,
         path: &Path,
-        encoding: Option<&Encoding>,
+        reading: Reading,
         read: impl FnOnce(&Request) -> T,
     ) -> T {
-        let Config {
-            edges,
-            nodes,
-            source,
-            target,
-            weight,
-            id,
-            label,
-            features,
-            ignore,
-            split_column,
-            ..
-        } = self.clone();
-        let sets = [&self.train_ids, &self.val_ids, &self.test_ids].map(Option::clone);
-        let tables = &Tables {
-            edges,
-            nodes,
-            source,
-            target,
-            weight,
-            id,
-            label,
-            features,
-            ignore,
-            split_column,
-            sets,
+        let (schema, reads_labels) = match reading {
+            Reading::Training(schema) => (schema, true),
+            Reading::Prediction(schema) => (Some(schema), false),
         };
-        read(&Request { path, directed: self.directed, task: self.task, tables, encoding })
+        let (cleaning, tables) = (self.cleaning(), &self.tables());
+        read(&Request {
+            path,
+            cleaning,
+            task: self.task,
+            seed: self.seed,
+            tables,
+            schema,
+            reads_labels,
+        })
+    }
+
+    fn tables(&self) -> Tables {
+        let own = self.clone();
+        Tables {
+            edges: own.edges,
+            nodes: own.nodes,
+            schema: own.schema,
+            source: own.source,
+            target: own.target,
+            weight: own.weight,
+            id: own.id,
+            label: own.label,
+            features: own.features,
+            ignore: own.ignore,
+            kinds: own.kinds,
+            unlabelled: own.unlabelled,
+            split_column: own.split_column,
+            sets: [own.train_ids, own.val_ids, own.test_ids],
+            decimal: own.decimal,
+            dates: own.dates,
+            charset: own.charset,
+            first_row: own.first_row,
+            row_order: own.row_order,
+            bipartite: own.bipartite,
+            blank_source: own.blank_source,
+        }
+    }
+
+    /// Whether both read tables in the same way, wherever those are.
+    pub(crate) fn reads_tables_as(&self, other: &Config) -> bool {
+        let columns =
+            |it: &Config| it.with_files(|_| None, |name| name.extension().is_some()).tables();
+        columns(self) == columns(other)
     }
 
     /// The same, with names for its files that hold in any working folder. Those in `data` already do.
     pub(crate) fn anchored(&self, data: &Path) -> Config {
-        let is_inside = |file: &Path| data.is_dir() && data.join(file).exists();
-        self.with_files(
-            |file| {
-                Some(file.canonicalize().ok().filter(|_| !is_inside(file)).unwrap_or(file.into()))
-            },
-            |file| file.is_file(),
-        )
+        let anchor = |file: &Path| {
+            // A table in an archive has no path of its own.
+            let mut outer = file.ancestors().filter(|_| locate(data, file).is_none());
+            let whole =
+                outer.find_map(|it| Some((it.canonicalize().ok()?, file.strip_prefix(it).ok()?)));
+            Some(whole.map_or(file.into(), |(outer, inner)| outer.iter().chain(inner).collect()))
+        };
+        self.with_files(anchor, is_table_file)
     }
 
     /// The same for `other` data than it was trained on, at `own`: files of the same names count
     /// if they are there. Another table of edges takes the place of the edges alone.
     pub(crate) fn moved(&self, own: &Path, other: &Path) -> Config {
-        let is_file = |file: &Path| file.is_absolute() || own.join(file).is_file();
-        if other.is_file() {
-            return Config { edges: None, ..self.with_files(|file| Some(own.join(file)), is_file) };
+        let is_file = |file: &Path| file.is_absolute() || locate(own, file).is_some();
+        if is_edge_table(other) {
+            return Config {
+                edges: None,
+                ..self.with_files(|file| locate(own, file).or(Some(own.join(file))), is_file)
+            };
         }
         let found = |file: &Path| {
-            file.file_name().filter(|name| other.join(name).exists()).map(PathBuf::from)
+            file.file_name()
+                .filter(|name| locate(other, name.as_ref()).is_some())
+                .map(PathBuf::from)
         };
         let moved = self.with_files(found, is_file);
         let is_whole = moved.features.len() == self.features.len();
@@ -77,9 +115,9 @@ impl Config {
         is_file: impl Fn(&Path) -> bool,
     ) -> Config {
         let mut config = self.clone();
-        let Config { edges, nodes, train_ids, val_ids, test_ids, label, features, .. } =
+        let Config { edges, nodes, schema, train_ids, val_ids, test_ids, label, features, .. } =
             &mut config;
-        for file in [edges, nodes, train_ids, val_ids, test_ids] {
+        for file in [edges, nodes, schema, train_ids, val_ids, test_ids] {
             *file = file.as_deref().and_then(&change);
         }
         for list in [label, features] {

@@ -115,3 +115,19 @@ fn the_docs_list_every_setting_with_its_default() {
         assert!(docs.contains(&row), "{row}");
     }
 }
+
+#[test]
+fn a_stored_setting_never_takes_todays_default() {
+    let stored = Settings::default().resolve().unwrap().stored();
+    assert!(Config::from_file(&stored).is_ok());
+    for key in stored.keys().filter(|&key| key != "dataset") {
+        let mut lacking = stored.clone();
+        lacking.remove(key);
+        assert!(
+            Config::from_file(&lacking).unwrap_err().to_string().contains(&format!("lack `{key}`"))
+        );
+    }
+    // Those under Tables are stored only where they are set, so their defaults must set nothing.
+    let mut of_tables = TABLE.iter().filter(|row| row.group == Group::Tables);
+    assert!(of_tables.all(|row| ["auto", "none"].contains(&row.default)));
+}

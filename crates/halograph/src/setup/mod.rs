@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Encoding, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Stop, open_graphs,
+    Dataset, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Schema, Stop, open_graphs,
     outline,
 };
 use rayon::ThreadPoolBuilder;
@@ -18,7 +18,7 @@ use crate::cluster::{Cluster, Ranks};
 use crate::engine::{Engine, Site, Sketch};
 use crate::models::Ends;
 use crate::plan::{Batches, Budget, Purpose, Wish};
-use crate::settings::{Config, Mode};
+use crate::settings::{Config, Mode, Reading};
 use crate::task::Task;
 use crate::{Device, Error, Event, Result, Settings, machine};
 
@@ -44,7 +44,7 @@ pub(crate) fn on_threads<T: Send>(
 
 /// The room for a job that only reads `path`, if the budget is enough for that.
 pub(crate) fn room_to_read(path: &Path, config: &Config) -> Result<Room> {
-    let (budget, outlines) = (Budget::new(config), outline(path, config.directed)?);
+    let (budget, outlines) = (Budget::new(config), outline(path, config.cleaning())?);
     let least = outlines.iter().map(|outline| outline.least_bytes() as u64).sum();
     budget.room_for("reading this data", least)
 }
@@ -54,13 +54,9 @@ pub(crate) fn room_to_import(config: &Config) -> Result<Room> {
     Budget::new(config).room_for("reading this data", LEAST_TO_IMPORT)
 }
 
-/// Imports tables and benchmarks into the cache, as a model with this `encoding` needs them.
-pub(crate) fn prepare(
-    path: &Path,
-    config: &Config,
-    encoding: Option<&Encoding>,
-) -> Result<Prepared> {
-    let prepared = config.with_request(path, encoding, |request| match request.is_foreign()? {
+/// Imports tables and benchmarks into the cache, as this `reading` needs them.
+pub(crate) fn prepare(path: &Path, config: &Config, reading: Reading) -> Result<Prepared> {
+    let prepared = config.with_request(path, reading, |request| match request.is_foreign()? {
         true => Ok::<_, Error>(halograph_graph::prepare(request, &room_to_import(config)?)?),
         false => Ok(Prepared::at(path)),
     });
@@ -117,10 +113,18 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first.
-    pub fn open(&self, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Vec<Dataset>> {
+    /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first. Tables
+    /// get the features of any `schema`.
+    pub fn open(
+        &self,
+        path: &Path,
+        schema: Option<&Schema>,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
-        self.ranks.in_turn(|| self.read(prepare(path, self.config, None)?, clock, tell))
+        self.ranks.in_turn(|| {
+            self.read(prepare(path, self.config, Reading::Training(schema))?, clock, tell)
+        })
     }
 
     /// Reads one graph or three, and scales the features of all by the statistics of the first.
@@ -133,13 +137,13 @@ impl<'a> Setup<'a> {
     ) -> Result<Vec<Dataset>> {
         let (Prepared { path, name, notes, .. }, config) = (&data, self.config);
         notes.iter().for_each(|note| tell(Event::Note(note)));
-        let outlines = outline(path, config.directed)?;
+        let outlines = outline(path, config.cleaning())?;
         if config.encoder.is_some() && outlines[0].sequence_shape[0] == 0 {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
         let room = self.check_early(&outlines)?;
-        let mut graphs = open_graphs(path, config.directed, config.task, &room)?;
+        let mut graphs = open_graphs(path, config.cleaning(), config.task, &room)?;
         let scaling = graphs[0].features.normalize(config.normalize_features)?;
         graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
         self.fit_to_encoder(&mut graphs, tell);
@@ -147,6 +151,8 @@ impl<'a> Setup<'a> {
         let (name, seconds) = (name.display(), clock.elapsed().as_secs_f64());
         tell(Event::Note(&format!("read {name} in {seconds:.2} s: {}", self.sizes(&graphs))));
         graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
+        let warnings = graphs.iter().flat_map(|graph| &graph.remarks.warnings);
+        warnings.for_each(|warning| tell(Event::Warning(warning)));
         Ok(graphs)
     }
 

@@ -1,6 +1,6 @@
 //! Jobs that can run, but will not do what their user most likely meant.
 
-use halograph_graph::{Labels, UNLABELLED};
+use halograph_graph::{Dataset, UNLABELLED};
 use halograph_tensor::Dtype;
 
 use crate::models;
@@ -12,8 +12,14 @@ use crate::task::Task;
 const SMALLEST_NORMED_BATCH: usize = 4;
 
 /// A warning for each.
-pub(super) fn about(config: &Config, labels: &Labels) -> impl Iterator<Item = String> {
-    let model = &config.model;
+pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = String> + use<> {
+    let (model, labels) = (&config.model, &data.labels);
+    let ignores_weights = models::kind(model).is_ok_and(|kind| !kind.weighted);
+    let weights = match data.schema.weight() {
+        Some(column) => format!("the column {column:?}"),
+        None if data.schema.is_of_tables() => "the number of an edge's repeats".into(),
+        None => "edge_weight".into(),
+    };
     let mut classes = labels.of_node.iter().filter(|&&class| class != UNLABELLED);
     let one_class = labels.task == Task::Classes
         && classes.next().is_some_and(|first| classes.all(|class| class == first));
@@ -38,9 +44,10 @@ pub(super) fn about(config: &Config, labels: &Labels) -> impl Iterator<Item = St
                 .into(),
         ),
         (config.jk.is_some() && config.out_heads > 1, "out_heads has no effect beside jk".into()),
+        (config.norm && ignores_weights, format!("norm has no effect, as {model} ignores edge weights")),
         (
-            config.norm && models::kind(model).is_ok_and(|kind| !kind.weighted),
-            format!("norm has no effect, as {model} ignores edge weights"),
+            data.edges.has_values() && ignores_weights,
+            format!("{weights} has no effect, as {model} ignores edge weights; gcn and pna read them"),
         ),
     ]
     .into_iter()

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io, mem};
 
-use halograph_graph::{Dataset, Labels, Split, split_graphs};
+use halograph_graph::{Dataset, Labels, Schema, Split, split_graphs};
 use serde_json::{Value, json};
 
 use self::claim::Claim;
@@ -113,7 +113,8 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
         let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
-        let graphs = setup.open(&path, &mut on_event)?;
+        let schema = Checkpoint::starting_schema(config);
+        let graphs = setup.open(&path, schema.as_ref(), &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
@@ -140,7 +141,8 @@ fn train_on_threads(
     tell_settings(job, config, tell);
     let setup =
         Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
-    let graphs = setup.open(&path, tell)?;
+    let schema = given_schema(job, config, earlier.as_ref(), tell);
+    let graphs = setup.open(&path, schema.as_ref(), tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
@@ -148,6 +150,7 @@ fn train_on_threads(
         // The model file says how the run began, whatever is printed now.
         model.config.log_every = earlier.config.log_every;
         model.mean_log_degree = earlier.record.mean_log_degree;
+        model.schema = schema.unwrap_or(model.schema);
         earlier.check_weights(&job.settings, &model)?;
     }
     if let Some(result) = &result {
@@ -155,12 +158,15 @@ fn train_on_threads(
     }
     let metric = check_job(config, &graphs, tell)?;
     let (start, stored) = match &mut earlier {
-        Some(Earlier { record, .. }) => (record.start.take(), Some(mem::take(&mut record.batches))),
+        Some(Earlier { record, .. }) => (
+            record.start.take(),
+            Some(mem::take(&mut record.batches)).filter(|all| !all.is_empty()),
+        ),
         None => (model.starting_weights(tell)?, None),
     };
     let data = [setup.sizes(&graphs)]
         .into_iter()
-        .chain(graphs.iter().flat_map(|graph| graph.notes.clone()))
+        .chain(graphs.iter().flat_map(|graph| [&graph.notes[..], &graph.remarks.warnings].concat()))
         .collect();
     let (mut held_out, labels, plan) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
@@ -171,6 +177,7 @@ fn train_on_threads(
         mean_log_degree: model.mean_log_degree,
         start,
         batches: held_out.iter().map(Engine::batches).collect(),
+        schema: (model.schema != Schema::default()).then(|| model.schema.to_json()),
     };
     if let Some(doubt) = doubts::about_batches(config, &record.batches[0]) {
         tell(Event::Warning(doubt));
@@ -191,7 +198,8 @@ fn train_on_threads(
 
     let (folder, state) = match earlier {
         Some(Earlier { claim, record: old, metrics, state, .. }) => {
-            let changed = (&old.settings, &old.data) != (&record.settings, &record.data);
+            let changed = (&old.settings, &old.data, &old.fingerprints)
+                != (&record.settings, &record.data, &record.fingerprints);
             (RunFolder::open(claim, changed.then_some(&record), metrics, model)?, state)
         }
         None => {
@@ -202,6 +210,22 @@ fn train_on_threads(
     let (engine, start, runs) = (held_out.remove(0), { record }.start, Vec::new());
     Trainer { config, metric, engine, start, held_out, labels, folder, report, runs, tell, stopped }
         .train(state)
+}
+
+/// The schema that the job must apply to tables: that of the run, or of its starting weights.
+fn given_schema(
+    job: &TrainJob,
+    config: &Config,
+    earlier: Option<&Earlier>,
+    tell: &mut dyn FnMut(Event),
+) -> Option<Schema> {
+    if let Some(schema) = earlier.and_then(|earlier| earlier.schema(&job.settings, config)) {
+        return Some(schema.clone());
+    }
+    let schema = Checkpoint::starting_schema(config)?;
+    let idle = job.settings.idle(&["schema", "kinds"], "the weights bring their own features");
+    idle.iter().for_each(|warning| tell(Event::Warning(warning)));
+    Some(schema)
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {
@@ -219,7 +243,7 @@ fn finished(result: &Summary, tell: &mut dyn FnMut(Event)) -> Summary {
 fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
     Checkpoint {
         config: config.anchored(path),
-        encoding: data.encoding.clone(),
+        schema: data.schema.clone(),
         data: absolute(path),
         features: data.features.width(),
         made_features: data.made_features,
@@ -240,7 +264,7 @@ fn check_job(config: &Config, graphs: &[Dataset], tell: &mut dyn FnMut(Event)) -
     for run in 0..config.runs.min(labels[0].splits()) {
         split_of_run(&labels, config, run)?;
     }
-    doubts::about(config, labels[0]).for_each(|doubt| tell(Event::Warning(&doubt)));
+    doubts::about(config, &graphs[0]).for_each(|doubt| tell(Event::Warning(&doubt)));
     let task = labels[0].task;
     let metric = Metric::choose(config.metric, task)?;
     let how = if config.task.is_some() { "as set" } else { "recognised from the labels" };

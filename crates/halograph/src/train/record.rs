@@ -1,12 +1,16 @@
 //! What a run is, as opposed to how far it has come. It is stored before the first epoch.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 use halograph_graph::Partition;
 
-use crate::checkpoint::sealed::{Field, damaged, fields};
+use super::claim::STATE;
+use crate::checkpoint::Checkpoint;
+use crate::checkpoint::sealed::{self, Field, damaged, fields};
 use crate::nn::NamedTensor;
 use crate::plan::Batches;
+use crate::settings::keep_largest_repeat;
 use crate::task::Metric;
 
 pub(super) struct Record {
@@ -14,7 +18,7 @@ pub(super) struct Record {
     pub settings: String,
     /// Where the data was last found.
     pub data: String,
-    /// Of each graph, the training graph first.
+    /// Of each graph, the training graph first. None if the run may start on any data.
     pub fingerprints: Vec<u64>,
     pub metric: Metric,
     /// With `weights` it may come from their file, which resuming does not need.
@@ -23,9 +27,37 @@ pub(super) struct Record {
     pub start: Option<Vec<NamedTensor>>,
     /// Of each graph.
     pub batches: Vec<Batches>,
+    /// As JSON, if the data has one. A resumed run applies it, and infers nothing again.
+    pub schema: Option<String>,
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches);
+/// From version 1 on, each takes a record to the next version, given its run's folder.
+const MIGRATIONS: [fn(&mut Record, &Path); sealed::VERSION as usize - 1] = [add_the_schema];
+
+impl Record {
+    /// Reads a record of any `version`, of the run in `folder`.
+    pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
+        // The field that version 2 added is last, and a zero byte says that it is absent.
+        let absent = &[0][..usize::from(version < 2)];
+        let mut record = Record::get(&mut input.chain(absent))?;
+        MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
+        Ok(record)
+    }
+}
+
+/// Only the model file had it. A run without that has saved nothing, and starts from its data again.
+fn add_the_schema(record: &mut Record, folder: &Path) {
+    keep_largest_repeat(&mut record.settings);
+    match Checkpoint::load(&Checkpoint::path(folder)) {
+        Ok(model) => record.schema = Some(model.schema.to_json()),
+        Err(_) if !folder.join(STATE).exists() => {
+            (record.fingerprints, record.batches) = Default::default()
+        }
+        Err(_) => {}
+    }
+}
+
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {

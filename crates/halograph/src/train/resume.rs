@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use halograph_graph::Schema;
+
 use super::claim::{Claim, METRICS, RECORD, STATE, holds_run};
 use super::folder::Head;
 use super::record::Record;
@@ -28,6 +30,7 @@ pub(super) struct Earlier {
     pub record: Record,
     /// The settings that it was last trained with.
     pub config: Config,
+    schema: Option<Schema>,
     /// Absent if the run ended before its first save.
     pub state: Option<State>,
     /// The part of the metrics that the state accounts for.
@@ -77,14 +80,20 @@ impl Earlier {
         }
         let claim = Claim::existing(path, tell)?;
         let file = Sealed::open(&path.join(RECORD), BAD_RECORD)?.ok_or_else(no_record)?;
-        let (record, settings) = file.finish(|input| {
-            let record = Record::get(input)?;
+        let version = file.version;
+        let (record, settings, schema) = file.finish(|input| {
+            let record = Record::read(input, version, path)?;
             ensure(record.batches.len() == record.fingerprints.len())?;
             let settings = serde_json::from_str(&record.settings).map_err(damaged)?;
-            Ok((record, settings))
+            let schema = record
+                .schema
+                .as_deref()
+                .map(|json| Schema::from_json(json).ok_or_else(|| damaged(json)));
+            let schema = schema.transpose()?;
+            Ok((record, settings, schema))
         })?;
-        let config = Settings::from_stored(&settings).and_then(|settings| settings.resolve());
-        let config = config.map_err(|error| error.in_file(&path.join(RECORD)))?;
+        let config =
+            Config::from_file(&settings).map_err(|error| error.in_file(&path.join(RECORD)))?;
 
         let state = Sealed::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
             let (head, best) = engine.read(|input| {
@@ -99,7 +108,7 @@ impl Earlier {
             Some(state) => read_metrics(&path.join(METRICS), &state.head)?,
             None => (Summed::new(io::sink()), Vec::new()),
         };
-        Ok(Earlier { claim, record, config, state, metrics, ahead })
+        Ok(Earlier { claim, record, config, schema, state, metrics, ahead })
     }
 
     /// The run's settings, with the changes that `settings` ask for if they are allowed.
@@ -129,6 +138,12 @@ impl Earlier {
         Ok(now)
     }
 
+    /// The run's schema, unless these `settings`, which gave `config`, ask for another reading of its tables.
+    pub fn schema(&self, settings: &Settings, config: &Config) -> Option<&Schema> {
+        let is_same = config.reads_tables_as(&self.config) && !settings.gives("schema");
+        self.schema.as_ref().filter(|schema| is_same && schema.is_of_tables())
+    }
+
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
         let path = own_data(&self.claim.path, self.record.data.as_ref());
@@ -140,7 +155,7 @@ impl Earlier {
     }
 
     pub fn check_data(&self, data: &Path, fingerprints: &[u64]) -> Result<()> {
-        if fingerprints == self.record.fingerprints {
+        if fingerprints == self.record.fingerprints || self.record.fingerprints.is_empty() {
             return Ok(());
         }
         Err(Error::bad_input(format!(

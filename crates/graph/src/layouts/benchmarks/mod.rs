@@ -11,11 +11,12 @@ mod wikics;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Home, Result, Room};
+use crate::dataset::Cleaning;
 use crate::dataset::{
     Content, EdgeList, GivenLabels, Imported, Labels, Split, clean, from_neighbours,
 };
 use crate::matrix::{FeatureRows, check_rows};
-use crate::schema::{Encoding, Task};
+use crate::schema::{Schema, Task};
 use crate::source::{Array, Store};
 
 /// With the file or the folder that has the data.
@@ -31,7 +32,7 @@ pub(crate) enum Benchmark {
 /// Where a reader puts what it reads, and how it cleans the edges.
 #[derive(Clone, Copy)]
 struct Target<'a> {
-    directed: bool,
+    cleaning: Cleaning,
     home: Home<'a>,
     room: &'a Room,
 }
@@ -87,8 +88,14 @@ impl Benchmark {
         }
     }
 
-    pub fn read(&self, graph: usize, directed: bool, home: Home, room: &Room) -> Result<Imported> {
-        let target = Target { directed, home, room };
+    pub fn read(
+        &self,
+        graph: usize,
+        cleaning: Cleaning,
+        home: Home,
+        room: &Room,
+    ) -> Result<Imported> {
+        let target = Target { cleaning, home, room };
         match self {
             Benchmark::Ogb(folder) => ogb::read(folder, target),
             Benchmark::Platonov(file) => platonov::read(file, target),
@@ -108,21 +115,21 @@ impl Target<'_> {
         edges: EdgeList,
         features: Option<(FeatureRows, &Path)>,
     ) -> Result<Content> {
-        let (mut cleaned, mut encoding) =
-            (clean(nodes, edges, self.directed, self.home, self.room)?, Encoding::default());
+        let (mut cleaned, mut schema) =
+            (clean(nodes, edges, self.cleaning, self.home, self.room)?, Schema::default());
         let features = match features {
             Some((rows, file)) => check_rows(rows.rows(), nodes)
                 .map(|()| rows)
                 .map_err(|cause| Error::invalid(file.display(), cause)),
             None => from_neighbours(
                 &mut cleaned,
-                |node| node.to_string(),
-                &mut encoding,
+                (0..nodes as u32).map(|node| (node, node.to_string())),
+                &mut schema,
                 self.home,
                 self.room,
             ),
         };
-        Content::new(cleaned, Some(features?))?.with_names(None, encoding)
+        Content::new(cleaned, Some(features?))?.with_names(None, schema)
     }
 
     /// Refuses to hold so many bytes for `file` if the budget does not allow it.

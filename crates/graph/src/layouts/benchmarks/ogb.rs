@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Target, labels, required, split};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Room, quoted};
 use crate::dataset::{EdgeList, EdgeWriter, Imported, check_nodes, node_id};
 use crate::layouts::read_edges;
 use crate::matrix::{FeatureRows, FeatureWriter, check_finite, check_width};
-use crate::source::{Hints, Store, Table, quoted, read_features};
+use crate::source::{Hints, Options, Store, Table, read_features};
 
 const TEXT: [&str; 4] =
     ["edge.csv.gz", "node-feat.csv.gz", "node-label.csv.gz", "num-node-list.csv.gz"];
@@ -57,7 +57,7 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
     for files in split_files(folder) {
         let mut sets = [const { Vec::new() }; 3];
         for (set, file) in sets.iter_mut().zip(&files) {
-            each_row(file, |row| {
+            each_row(file, target.room, |row| {
                 node_id(set.len(), row[0], nodes).map(|node| set.push(node)).map_err(|_| {
                     Error::invalid(
                         file.display(),
@@ -75,14 +75,14 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
 fn text(raw: &Path, target: Target) -> Result<Parts> {
     let [edge, feat, label, sizes] = &TEXT.map(|name| raw.join(name));
     let mut counts = Vec::new();
-    each_row(sizes, |row| {
+    each_row(sizes, target.room, |row| {
         counts.push(row[0]);
         Ok(())
     })?;
     let nodes = node_count(&counts, sizes, target)?;
 
     let (mut edges, mut count) = (EdgeWriter::new(false, target.home, target.room)?, 0);
-    each_row(edge, |row| {
+    each_row(edge, target.room, |row| {
         let end = |at: usize| {
             node_id(count, row.get(at).map_or(f64::NAN, |&id| id), nodes)
                 .map_err(|cause| Error::invalid(edge.display(), cause))
@@ -90,14 +90,14 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
         edges.push([end(0)?, end(1)?], None).map(|()| count += 1)
     })?;
     let mut values = Vec::new();
-    each_row(label, |row| {
+    each_row(label, target.room, |row| {
         values.extend(row.iter().map(|&value| value as f32));
         Ok(())
     })?;
 
     let (mut writer, mut entries, mut count) = (None, Vec::new(), 0);
     if feat.exists() {
-        each_row(feat, |row| {
+        each_row(feat, target.room, |row| {
             let (width, row) = (row.len(), Vec::from_iter(row.iter().map(|&value| value as f32)));
             check_width(width)
                 .and(check_finite(&row, count, width))
@@ -150,18 +150,17 @@ fn node_count(counts: &[f64], file: &Path, target: Target) -> Result<usize> {
 }
 
 /// Visits the rows of a table of numbers without a header. A blank cell is NaN.
-fn each_row(file: &Path, mut visit: impl FnMut(&[f64]) -> Result<()>) -> Result<()> {
-    let (table, mut numbers) = (Table::open(file, &Hints::default())?, Vec::new());
-    table.each(|row| {
+fn each_row(file: &Path, room: &Room, mut visit: impl FnMut(&[f64]) -> Result<()>) -> Result<()> {
+    let hints = Hints { header: Some(false), ..Hints::default() };
+    let (table, mut numbers) = (Table::open(file, &hints, &Options::new(room))?, Vec::new());
+    table.each(&Vec::from_iter(0..table.columns.len()), |row| {
         numbers.clear();
-        for cell in (0..table.columns.len()).map(|at| row.cell(at)) {
-            let number = if cell.is_empty() { Ok(f64::NAN) } else { cell.parse() };
-            numbers.push(
-                number.map_err(|_| {
-                    table.error_in(&row, format!("{} is not a number", quoted(cell)))
-                })?,
-            );
+        for cell in row.cells() {
+            let text = cell.shown();
+            let number = if text.is_empty() { Ok(f64::NAN) } else { text.parse() };
+            let refuse = |_| table.error_in(row.line, format!("{} is not a number", quoted(&text)));
+            numbers.push(number.map_err(refuse)?);
         }
-        if row.is_blank() { Ok(()) } else { visit(&numbers) }
+        if row.is_blank { Ok(()) } else { visit(&numbers) }
     })
 }

@@ -6,9 +6,11 @@ use serde::Deserialize;
 
 use super::scipy::Matrix;
 use super::{Target, labels, split};
+use crate::base::quoted;
 use crate::base::{Error, Result};
-use crate::dataset::{Imported, whole_number};
-use crate::source::{Store, json, quoted, read_matrix};
+use crate::dataset::Imported;
+use crate::source::{Store, json, read_matrix};
+use crate::text::whole_number;
 
 /// The features may be missing.
 pub(super) const FILES: [&str; 4] = ["adj_full.npz", "feats.npy", "class_map.json", "role.json"];

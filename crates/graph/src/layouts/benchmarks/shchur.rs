@@ -9,7 +9,7 @@ use super::{Target, labels, required, split};
 use crate::base::{Error, Random, Result, Site};
 use crate::dataset::{IdIndex, Imported, Split};
 use crate::matrix::{FeatureRows, FeatureWriter, check_width};
-use crate::schema::{Encoding, LabelEncoding, Task};
+use crate::schema::{LabelEncoding, Schema, Task};
 use crate::source::{Store, read_features};
 
 const SPLITS: u64 = 20;
@@ -44,9 +44,9 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     let ids = store.texts("node_names").filter(|ids| ids.len() == nodes).map(|ids| {
         let mut index = IdIndex::new(target.room);
         ids.iter().for_each(|id| _ = index.add(id));
-        index.stored(target.home, target.room)
+        index.into_list().stored(Vec::new(), target.home, target.room)
     });
-    Ok((content.with_names(ids.transpose()?, Encoding { labels, ..Encoding::default() })?, given))
+    Ok((content.with_names(ids.transpose()?, Schema { labels, ..Schema::default() })?, given))
 }
 
 fn binary(matrix: Matrix, file: &Path, target: Target) -> Result<FeatureRows> {

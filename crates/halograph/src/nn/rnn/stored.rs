@@ -2,12 +2,13 @@
 
 use super::weights::Index;
 use super::{Options, Recurrent, Weights};
-use crate::checkpoint::Part;
+use crate::checkpoint::{Migration, Part};
 use crate::{Device, Error, Result, StateDict};
 
 const FORMAT: &str = "halograph.rnn";
-/// Raise this when an older reader would misread the entries.
-const VERSION: u32 = 1;
+/// Add one when an older reader would misread the entries.
+const MIGRATIONS: [Migration; 0] = [];
+const VERSION: usize = MIGRATIONS.len() + 1;
 
 impl Recurrent {
     /// Adds its tensors to `state`, and its mode and options as metadata, with `prefix` before each key.
@@ -53,19 +54,19 @@ impl Recurrent {
                  tensors, make a layer with its options and load its weights"
             )));
         }
-        part.check_version(VERSION)?;
-        let projects = state.metadata.contains_key(&format!("{prefix}proj_size"));
+        let metadata = part.metadata(&MIGRATIONS)?;
+        let projects = metadata.has("proj_size");
         let options = Options {
-            input_size: part.field("input_size")?,
-            hidden_size: part.field("hidden_size")?,
-            num_layers: part.field("num_layers")?,
-            bias: part.field("bias")?,
-            batch_first: part.field("batch_first")?,
-            dropout: part.field("dropout")?,
-            bidirectional: part.field("bidirectional")?,
-            proj_size: if projects { part.field("proj_size")? } else { 0 },
+            input_size: metadata.field("input_size")?,
+            hidden_size: metadata.field("hidden_size")?,
+            num_layers: metadata.field("num_layers")?,
+            bias: metadata.field("bias")?,
+            batch_first: metadata.field("batch_first")?,
+            dropout: metadata.field("dropout")?,
+            bidirectional: metadata.field("bidirectional")?,
+            proj_size: if projects { metadata.field("proj_size")? } else { 0 },
         };
-        let mode = part.field::<String>("mode")?.parse()?;
+        let mode = metadata.field::<String>("mode")?.parse()?;
         let weights =
             Weights::holding(Index::new(options.shape(mode)?, false), &part.tensors()?, device)?;
         Ok(Self::with(mode, options, weights, seed))

@@ -1,0 +1,165 @@
+//! The schema as a model stores it, so that later tables become the same numbers.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use twox_hash::XxHash3_64;
+
+use super::description::{Description, Role};
+use super::migrate;
+use super::task::{MAX_CLASSES, Task};
+use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
+
+/// All that a model knows of its data. Its features are those of `columns`, then of `file`, and
+/// then of `neighbours`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    /// Of the table of nodes.
+    pub(crate) columns: Vec<Column>,
+    pub(crate) file: Option<FeatureFile>,
+    /// Without other features, the buckets into which each node's neighbours are hashed. One-hot
+    /// degrees come before them.
+    pub(crate) neighbours: usize,
+    /// What the outputs mean, if the data names them.
+    pub labels: Option<LabelEncoding>,
+    /// How the tables are read.
+    pub(crate) tables: Description,
+    /// Version 0.1.0 fitted it, and did not store all of its choices. So these stand in:
+    ///
+    /// - Of two plausible readings, the one that it took counts.
+    /// - Nodes are numbered by their rows, and each run draws the split that is not given.
+    /// - A date is a number: the time on its own zone's clock, in whole minutes.
+    /// - Parquet has only its own types, so that a duration is a count of its unit.
+    /// - Every word is a class.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) first_release: bool,
+}
+
+/// The meaning of a model's outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LabelEncoding {
+    /// The task that the labels were read for.
+    pub task: Task,
+    /// Of each class, label or target.
+    pub names: Vec<String>,
+    /// In regression, each target's mean and deviation: a model learns (y − mean) / deviation.
+    pub scales: Vec<[f64; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum FeatureFile {
+    /// An `.npy` matrix, as it is.
+    Array {
+        width: usize,
+    },
+    /// JSON lists of the features that are 1.
+    Indices {
+        width: usize,
+    },
+    Table {
+        columns: Vec<Column>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    #[serde(flatten)]
+    pub fitted: Fitted,
+}
+
+/// How a column's cells become features.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Fitted {
+    /// (x − mean) / scale, or 0 for a blank. With `marks_blanks`, a second feature is 1 for a blank.
+    /// A date is its days since 1970.
+    Number { mean: f64, scale: f64, marks_blanks: bool },
+    /// One-hot. Any other value is all zeros.
+    Category { values: Vec<String> },
+    /// 1 for each of these items that the cell lists.
+    List { values: Vec<String> },
+    /// A list of so many numbers, as they are.
+    Vector { width: usize },
+    /// 1 in the bucket of each word.
+    Text { buckets: usize },
+}
+
+/// Which of so many buckets a word or an id falls in. A model counts on it for ever.
+pub(crate) fn bucket(text: &str, buckets: usize) -> u32 {
+    (XxHash3_64::oneshot(text.as_bytes()) % buckets as u64) as u32
+}
+
+impl Fitted {
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Number { marks_blanks, .. } => 1 + usize::from(*marks_blanks),
+            Self::Category { values } | Self::List { values } => values.len(),
+            Self::Vector { width } | Self::Text { buckets: width } => *width,
+        }
+    }
+}
+
+impl Schema {
+    /// Whether it says how tables become features.
+    pub fn is_of_tables(&self) -> bool {
+        self.width() > 0
+    }
+
+    /// Whether both give the same features.
+    pub fn has_features_of(&self, other: &Schema) -> bool {
+        (&self.columns, &self.file, self.neighbours)
+            == (&other.columns, &other.file, other.neighbours)
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        let of_neighbours = self.neighbours.saturating_add(DEGREE_BUCKETS) * self.neighbours.min(1);
+        self.widths().fold(of_neighbours, usize::saturating_add)
+    }
+
+    /// The column of the edges' weights.
+    pub fn weight(&self) -> Option<&str> {
+        self.tables.edges.with_role(Role::Weight).next().map(String::as_str)
+    }
+
+    /// As JSON, which parses back exactly.
+    pub fn to_json(&self) -> String {
+        let mut all = json!(self);
+        all["version"] = migrate::VERSION.into();
+        // The server's clients find the key columns under these names.
+        let Description { nodes, edges, .. } = &self.tables;
+        all["id"] = json!(nodes.with_role(Role::Id).next());
+        let ends = [Role::Source, Role::Target, Role::Weight];
+        all["edges"] = json!(ends.map(|role| edges.with_role(role).next()));
+        all.to_string()
+    }
+
+    /// From the JSON of any release, if that is a schema that can be used.
+    pub fn from_json(json: &str) -> Option<Schema> {
+        let schema: Schema = serde_json::from_value(migrate::current(json)?).ok()?;
+        let has_labels =
+            schema.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
+                names.len() <= MAX_CLASSES
+                    && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
+            });
+        let has_features = schema.neighbours <= 1 << 16
+            && schema.width() <= MAX_WIDTH
+            && schema.widths().all(|width| width > 0);
+        (has_labels && has_features).then_some(schema)
+    }
+
+    /// Of the table of features.
+    pub(crate) fn file_columns(&self) -> &[Column] {
+        if let Some(FeatureFile::Table { columns }) = &self.file { columns } else { &[] }
+    }
+
+    fn widths(&self) -> impl Iterator<Item = usize> {
+        let whole = match &self.file {
+            Some(FeatureFile::Array { width } | FeatureFile::Indices { width }) => Some(*width),
+            _ => None,
+        };
+        let columns = self.columns.iter().chain(self.file_columns());
+        columns.map(|column| column.fitted.width()).chain(whole)
+    }
+}

@@ -1,0 +1,65 @@
+//! What a job asks of the reader.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use crate::dataset::Cleaning;
+use crate::schema::{BlankSource, ColumnKind, RowOrder, Schema, Task};
+use crate::source::Charset;
+use crate::text::{DateOrder, Mark};
+
+/// The settings that say which tables to read, and how. What is `None` or empty is inferred.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is the setting of its name")]
+pub struct Tables {
+    pub edges: Option<PathBuf>,
+    pub nodes: Option<PathBuf>,
+    pub schema: Option<PathBuf>,
+    pub source: Option<String>,
+    pub target: Option<String>,
+    pub weight: Option<String>,
+    pub id: Option<String>,
+    pub label: Vec<String>,
+    pub features: Vec<String>,
+    pub ignore: Vec<String>,
+    pub kinds: Vec<(String, ColumnKind)>,
+    pub unlabelled: Vec<String>,
+    pub split_column: Option<String>,
+    /// `train_ids`, `val_ids` and `test_ids`.
+    pub sets: [Option<PathBuf>; 3],
+    pub decimal: Option<Mark>,
+    pub dates: Option<DateOrder>,
+    pub charset: Option<Charset>,
+    pub first_row: Option<usize>,
+    pub row_order: Option<RowOrder>,
+    pub bipartite: Option<bool>,
+    pub blank_source: Option<BlankSource>,
+}
+
+/// Which data to read, and all that shapes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// A data set's folder or file. It is empty where `tables` names all files.
+    pub path: &'a Path,
+    /// What is done to the edges.
+    pub cleaning: Cleaning,
+    /// What the labels of tables are read for.
+    pub task: Option<Task>,
+    /// Draws the split that tables leave open. Their schema is fitted on its training rows.
+    pub seed: u64,
+    /// The settings for tables.
+    pub tables: &'a Tables,
+    /// A trained model's. Tables then become features as it says, and nothing is fitted.
+    pub schema: Option<&'a Schema>,
+    /// Whether the labels and the split of tables are read, as they are not for a prediction.
+    pub reads_labels: bool,
+}
+
+impl<'a> Request<'a> {
+    /// For training on the data at `path`, with all else left to be inferred.
+    pub fn new(path: &'a Path, directed: bool) -> Self {
+        static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
+        let (cleaning, tables) = (Cleaning::new(directed), &*NO_SETTINGS);
+        Request { path, cleaning, task: None, seed: 0, tables, schema: None, reads_labels: true }
+    }
+}

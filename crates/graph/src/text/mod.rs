@@ -1,0 +1,14 @@
+//! What a piece of text can mean: a number, a date, an id, a list, or a column's role.
+
+mod date;
+mod key;
+mod list;
+pub(crate) mod names;
+mod number;
+
+pub use self::date::DateOrder;
+pub(crate) use self::date::{Moment, SECOND, dates};
+pub(crate) use self::key::{canonical, is_canonical, is_padded, is_rounded, value, whole_number};
+pub(crate) use self::list::{is_bracketed, is_list, items, words};
+pub use self::number::Mark;
+pub(crate) use self::number::{flag, is_missing, is_null, is_number, numbers};
