@@ -38,8 +38,9 @@ class Column:
 
     def width(self) -> int:
         """About the values in one of its cells."""
-        first = self.values[0] if self.kind == "objects" and len(self.values) else None
-        return len(first) if isinstance(first, list | tuple) or getattr(first, "ndim", 0) else 1
+        first: Any = self.values[0] if self.kind == "objects" and len(self.values) else None
+        is_list = isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
+        return len(first) if is_list else 1
 
 
 @dataclass

@@ -16,7 +16,7 @@ SUFFIX = ".arrows"
 
 def is_instance(value: Any, module: str, name: str) -> bool:
     """Without importing a package that the user has not."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_table(value: Any) -> bool:

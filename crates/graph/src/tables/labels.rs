@@ -31,6 +31,9 @@ struct Source<'a> {
     unlabelled: Unlabelled<'a>,
 }
 
+/// Sees a node with each of its classes or labels, after none where its list starts.
+type Visitor<'a> = &'a mut dyn FnMut(u32, Option<&str>) -> Result<(), String>;
+
 impl Targets {
     /// The values in a row.
     pub fn width(&self) -> usize {
@@ -227,14 +230,14 @@ impl Reading<'_> {
     /// One column that holds a class, or some labels. A node's labels may be in several rows.
     fn named(&mut self, source: &Source, task: Task) -> Result<Targets> {
         let table = &source.from.file.table;
-        // Sees a node with each of its classes or labels, after none where its list starts.
-        let each = |visit: &mut dyn FnMut(u32, Option<&str>) -> Result<(), String>| {
+        let each = |visit: Visitor| {
             let mut skipped = Cases::default();
             source.from.each_with_repeats(&source.columns, |node, row| {
                 let visited = match row.cell(0) {
                     Cell::Blank => Ok(()),
                     cell if source.unlabelled.holds(&cell) => {
-                        Ok(skipped.add(&cell.shown(), row.line))
+                        skipped.add(&cell.shown(), row.line);
+                        Ok(())
                     }
                     cell if task == Task::Classes => visit(node, Some(&cell.value())),
                     cell => visit(node, None).and_then(|()| {
@@ -251,7 +254,10 @@ impl Reading<'_> {
                 "{} is one more than the limit of {MAX_CLASSES} classes; set label= to another column, or task=regression",
                 quoted(name)
             )),
-            name => Ok(found.extend(name.map(String::from))),
+            name => {
+                found.extend(name.map(String::from));
+                Ok(())
+            }
         })?;
         self.report.warn_of(table, "took", &skipped, "cells for no label");
         // Numbers by size, and then text.

@@ -4,6 +4,7 @@
 //! the numbers of their rows until the end, when they are put in the order of their ids.
 
 mod annotated;
+mod assemble;
 mod conventions;
 mod edge_columns;
 mod edges;
@@ -16,6 +17,8 @@ mod join;
 mod label_columns;
 mod label_survey;
 mod labels;
+mod lacks;
+mod listing;
 mod lists;
 mod node_table;
 mod nodes;

@@ -4,26 +4,22 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::annotated::Annotated;
-use super::edges::Edges;
+use super::assemble::renumbered;
 use super::feature_columns::{Profiles, usable};
 use super::files::Files;
-use super::join::{Part, join};
+use super::join::Part;
 use super::label_columns::forbidden_names;
 use super::labels::Targets;
-use super::node_table::{NodeTable, RowCounts};
-use super::nodes::Nodes;
+use super::listing::Unjoined;
+use super::node_table::NodeTable;
 use super::reading::Reading;
-use super::references::References;
 use super::settings::Request;
 use super::splits::{Use, mark_split_columns};
-use crate::base::{Error, Home, Result, Room, quoted};
-use crate::dataset::{
-    Cleaning, Content, EdgeList, GivenLabels, Imported, NONE, Split, check_nodes, clean,
-    from_neighbours,
-};
+use crate::base::{Error, Home, Result, Room};
+use crate::dataset::{EdgeList, GivenLabels, Imported, NONE, Split, check_nodes};
 use crate::matrix::{Repeats, check_width};
 use crate::schema::{FeatureFile, NodesBy, Profile, Role, Schema, Task, Which};
-use crate::source::{Hints, Row, Table};
+use crate::source::Row;
 
 /// A table whose rows have their nodes, and whose columns have their roles.
 struct Surveyed {
@@ -33,14 +29,8 @@ struct Surveyed {
 
 /// The file of features.
 enum Extra {
-    Table(Surveyed),
+    Table(Box<Surveyed>),
     Other(Part, FeatureFile),
-}
-
-/// The edges, and the names of their ends until those have nodes.
-struct Unjoined {
-    edges: Edges,
-    names: Nodes,
 }
 
 /// All files but those of the split.
@@ -78,57 +68,7 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
     Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
 }
 
-fn renumbered(mut split: Split, ranks: &[u32]) -> Split {
-    for set in [&mut split.train, &mut split.val, &mut split.test] {
-        set.iter_mut().for_each(|node| *node = ranks[*node as usize]);
-        set.sort_unstable();
-    }
-    split
-}
-
 impl Reading<'_> {
-    /// Refuses a job that needs a file which it lacks.
-    fn check_files(&self) -> Result<()> {
-        let (files, settings) = (self.files, self.settings);
-        let lacks = |setting: &str, what: &str| {
-            let cause =
-                format!("has no {what} beside it, and the features need one; set {setting}=FILE");
-            Err(Error::invalid(files.edges.display(), cause))
-        };
-        let names_column = |setting: &str| {
-            Err(Error::invalid(
-                setting,
-                "names a column, but there is no table of nodes; set nodes=FILE",
-            ))
-        };
-        let needs_nodes =
-            self.trained.map_or(!settings.features.is_empty(), |it| !it.columns.is_empty());
-        let has_label = settings.label.iter().any(|name| name != "none");
-        match (&files.nodes, self.request.reads_labels) {
-            (None, _) if needs_nodes => return lacks("nodes", "table of nodes"),
-            (None, true) if has_label && files.labels.is_none() => return names_column("label"),
-            (None, true) if settings.split_column.is_some() => return names_column("split_column"),
-            _ => {}
-        }
-        if files.features.is_none() && self.trained.is_some_and(|it| it.file.is_some()) {
-            return lacks("features", "file of features");
-        }
-        let given = [
-            (Which::Nodes, &files.nodes),
-            (Which::Features, &files.features),
-            (Which::Labels, &files.labels),
-        ];
-        let is_lacking = |(which, file): &(Which, &Option<_>)| {
-            self.trained.is_none()
-                && file.is_none()
-                && !self.description.table(*which).columns.is_empty()
-        };
-        given.into_iter().find(is_lacking).map_or(Ok(()), |(which, _)| {
-            let cause = format!("describes a table of {}, but there is none", which.name());
-            Err(Error::invalid("the schema", cause))
-        })
-    }
-
     /// Opens the table of nodes, with the roles that the settings give.
     fn node_table(&mut self, path: &Path) -> Result<Annotated> {
         let (mut file, settings) = (self.open(path, Which::Nodes, None)?, self.settings);
@@ -148,32 +88,6 @@ impl Reading<'_> {
             mark_split_columns(&mut file, Role::Split)?;
         }
         self.check_trained(&file).map(|()| file)
-    }
-
-    /// Refuses a table of `nodes` that lacks a column, where the table of edges has all that it needs.
-    fn check_not_swapped(&self, nodes: &Table) -> Result<()> {
-        let needed = match self.trained {
-            Some(trained) => Vec::from_iter(trained.columns.iter().map(|column| &column.name)),
-            None => {
-                Vec::from_iter(self.settings.label.iter().filter(|_| self.files.labels.is_none()))
-            }
-        };
-        let Some(lacking) =
-            needed.iter().find(|name| **name != "none" && nodes.find(name).is_none())
-        else {
-            return Ok(());
-        };
-        let hints = Hints { names: self.known_names(Which::Nodes), ..Default::default() };
-        match Table::open(&self.files.edges, &hints, &self.options) {
-            Ok(edges) if edges.has_header() && needed.iter().all(|name| edges.find(name).is_some()) => {
-                Err(nodes.error(format!(
-                    "has no column {}, but {} has; swap edges= and nodes= if that is the table of nodes",
-                    quoted(lacking),
-                    edges.name()
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Lists the nodes, gives each column its role and kind, and reads the labels.
@@ -204,8 +118,8 @@ impl Reading<'_> {
             None => path.map(|path| self.extra(path, edges)).transpose()?,
             lister => lister,
         };
-        if let Some(Extra::Table(Surveyed { table, profiles })) = &mut extra {
-            *profiles = self.survey(table, false, &mut forbidden)?;
+        if let Some(Extra::Table(extra)) = &mut extra {
+            extra.profiles = self.survey(&mut extra.table, false, &mut forbidden)?;
         }
 
         let targets = match (labels, &mut nodes) {
@@ -223,91 +137,6 @@ impl Reading<'_> {
             (None, _) => None,
         };
         Ok(Inputs { nodes: nodes.map(|table| Surveyed { table, profiles }), extra, targets })
-    }
-
-    /// Finds the column of ids, and then each row's node.
-    fn rows_of(&mut self, mut file: Annotated, edges: &mut Unjoined) -> Result<NodeTable> {
-        self.find_id(&mut file, edges)?;
-        self.matched(file, edges)
-    }
-
-    fn find_id(
-        &mut self,
-        file: &mut Annotated,
-        Unjoined { edges, names }: &mut Unjoined,
-    ) -> Result<()> {
-        if self.nodes.len() > 0 {
-            self.choose_id_beside(file)?;
-        } else {
-            if file.which != Which::Nodes {
-                file.assign(Role::Id, "id", self.settings.id.as_slice())?;
-                self.nodes.is_id_given = file.only(Role::Id).is_some();
-            }
-            let was_settled = file.is_settled(Role::Id);
-            self.choose_id(file, &edges.file, names)?;
-            // A model that knew nodes by their rows says nothing of a table that has ids.
-            if self.trained.is_some()
-                && !was_settled
-                && file.only(Role::Id).is_some()
-                && self.settings.first_row.is_none()
-            {
-                edges.file.nodes_by = edges.file.nodes_by.filter(|&it| it == NodesBy::Id);
-            }
-        }
-        let index = file.table.index.filter(|&at| file.is_undecided(at));
-        index.into_iter().for_each(|at| file.decide(at, Role::Ignore, "the labels of the rows"));
-        Ok(())
-    }
-
-    fn matched(&mut self, file: Annotated, edges: &mut Unjoined) -> Result<NodeTable> {
-        let lists_nodes = self.nodes.len() == 0;
-        let Some(id) = file.only(Role::Id) else {
-            let counts = RowCounts::of(&file)?;
-            if lists_nodes {
-                self.number_nodes(counts.nodes(&file), &file.table.path, edges)?;
-            }
-            return self.match_by_order(file, counts);
-        };
-        let table = self.match_by_id(file, id)?;
-        if lists_nodes {
-            self.settle_ends(edges)?;
-        }
-        Ok(table)
-    }
-
-    /// Lists so many nodes for a `file` without ids, numbered as the edges count them.
-    fn number_nodes(
-        &mut self,
-        count: usize,
-        file: &Path,
-        Unjoined { edges, names }: &mut Unjoined,
-    ) -> Result<()> {
-        let ends = References::of(names.ids.list().iter(), &self.nodes);
-        let was_by_id = self.trained.is_some() && edges.file.nodes_by == Some(NodesBy::Id);
-        if was_by_id
-            && self.settings.id.is_none()
-            && self.description.nodes.with_role(Role::Id).next().is_some()
-        {
-            let cause = "has no column of ids, as the model's table had; set id=, or id=none if the edges name its rows";
-            return Err(Error::invalid(file.display(), cause));
-        }
-        let first = self.first_row(&edges.file.table, ends, count, edges.file.nodes_by)?;
-        edges.file.nodes_by = Some(NodesBy::ROWS[first]);
-        self.description.edges.nodes_by = edges.file.nodes_by;
-        self.nodes.number(first, count, file)
-    }
-
-    /// Tells whether the edges have the ids of the nodes that were just listed, or their rows.
-    fn settle_ends(&mut self, Unjoined { edges, names }: &mut Unjoined) -> Result<()> {
-        let ends = References::of(names.ids.list().iter(), &self.nodes);
-        let nodes_by = self.nodes_by(&edges.file.table, ends, edges.file.nodes_by)?;
-        if let Some(how) = nodes_by.phrase() {
-            let reason = format!("{how}, and not by the ids in {}", self.nodes.origin);
-            self.report.note(edges.file.table.name(), reason);
-        }
-        edges.file.nodes_by = Some(nodes_by);
-        self.description.edges.nodes_by = Some(nodes_by);
-        Ok(())
     }
 
     /// Opens a table of features or labels.
@@ -328,10 +157,8 @@ impl Reading<'_> {
             split.into_iter().for_each(|at| file.decide(at, Role::Ignore, "a split, by its name"));
             mark_split_columns(&mut file, Role::Ignore)?;
             self.check_trained(&file)?;
-            return Ok(Extra::Table(Surveyed {
-                table: self.rows_of(file, edges)?,
-                profiles: Vec::new(),
-            }));
+            let table = self.rows_of(file, edges)?;
+            return Ok(Extra::Table(Surveyed { table, profiles: Vec::new() }.into()));
         };
         match file.rows() {
             Some(rows) if lists_nodes => self.number_nodes(rows, path, edges)?,
@@ -454,7 +281,8 @@ impl Reading<'_> {
             self.record(&table.file);
         }
         let extra = match inputs.extra.take() {
-            Some(Extra::Table(Surveyed { table, profiles })) => {
+            Some(Extra::Table(extra)) => {
+                let Surveyed { table, profiles } = *extra;
                 let columns = self.fitted(&table, &profiles, &uses)?;
                 self.record(&table.file);
                 self.encode(&table, &columns)?.map(|part| (part, FeatureFile::Table { columns }))
@@ -480,53 +308,5 @@ impl Reading<'_> {
             schema.tables = self.description.clone();
         }
         Ok((schema, parts))
-    }
-
-    /// The nodes in the order of their ids, and each node's place in that.
-    fn order(&self) -> (Vec<u32>, Vec<u32>) {
-        let order = match self.is_first_release() {
-            true => (0..self.nodes.len() as u32).collect(),
-            false => self.nodes.ids.list().sorted(),
-        };
-        let mut ranks = vec![0; order.len()];
-        order.iter().zip(0..).for_each(|(&node, rank)| ranks[node as usize] = rank);
-        (order, ranks)
-    }
-
-    /// Renumbers the nodes in their `order`, cleans the edges, and joins the features.
-    fn content(
-        self,
-        (mut list, ends): (EdgeList, Option<Vec<u32>>),
-        (mut schema, parts): (Schema, Vec<Part>),
-        [order, mut ranks]: [Vec<u32>; 2],
-        home: Home,
-    ) -> Result<Content> {
-        let Self { nodes, mut report, description, request, room, .. } = self;
-        let ids = nodes.ids.into_list();
-        let of_ends =
-            ends.map(|ends| Vec::from_iter(ends.into_iter().map(|node| ranks[node as usize])));
-        let of_end = of_ends.as_ref().unwrap_or(&ranks);
-        list.ids.update(|end| of_end[end as usize])?;
-        drop(of_ends);
-
-        let cleaning = Cleaning { repeats: description.repeats, ..request.cleaning };
-        let mut cleaned = clean(ids.len(), list, cleaning, home, room)?;
-        let features = match parts.is_empty() {
-            true => from_neighbours(
-                &mut cleaned,
-                ranks.iter().copied().zip(ids.iter()),
-                &mut schema,
-                home,
-                room,
-            )?,
-            false => join(&parts, &order, home, room)?,
-        };
-        cleaned.notes.splice(..0, report.notes.drain(..));
-        if ranks.is_sorted() {
-            ranks = Vec::new();
-        }
-        let ids = ids.stored(ranks, home, room)?;
-        let content = Content::new(cleaned, Some(features))?.with_names(Some(ids), schema)?;
-        Ok(content.with_remarks(report.remarks))
     }
 }

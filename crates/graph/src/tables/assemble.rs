@@ -1,0 +1,65 @@
+//! The last step: nodes take the order of their ids, so that no order of rows shows in the result.
+
+use super::join::{Part, join};
+use super::reading::Reading;
+use crate::base::{Home, Result};
+use crate::dataset::{Cleaning, Content, EdgeList, Split, clean, from_neighbours};
+use crate::schema::Schema;
+
+impl Reading<'_> {
+    /// The nodes in the order of their ids, and each node's place in that.
+    pub fn order(&self) -> (Vec<u32>, Vec<u32>) {
+        let order = match self.is_first_release() {
+            true => (0..self.nodes.len() as u32).collect(),
+            false => self.nodes.ids.list().sorted(),
+        };
+        let mut ranks = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&node, rank)| ranks[node as usize] = rank);
+        (order, ranks)
+    }
+
+    /// Renumbers the nodes in their `order`, cleans the edges, and joins the features.
+    pub fn content(
+        self,
+        (mut list, ends): (EdgeList, Option<Vec<u32>>),
+        (mut schema, parts): (Schema, Vec<Part>),
+        [order, mut ranks]: [Vec<u32>; 2],
+        home: Home,
+    ) -> Result<Content> {
+        let Self { nodes, mut report, description, request, room, .. } = self;
+        let ids = nodes.ids.into_list();
+        let of_ends =
+            ends.map(|ends| Vec::from_iter(ends.into_iter().map(|node| ranks[node as usize])));
+        let of_end = of_ends.as_ref().unwrap_or(&ranks);
+        list.ids.update(|end| of_end[end as usize])?;
+        drop(of_ends);
+
+        let cleaning = Cleaning { repeats: description.repeats, ..request.cleaning };
+        let mut cleaned = clean(ids.len(), list, cleaning, home, room)?;
+        let features = match parts.is_empty() {
+            true => from_neighbours(
+                &mut cleaned,
+                ranks.iter().copied().zip(ids.iter()),
+                &mut schema,
+                home,
+                room,
+            )?,
+            false => join(&parts, &order, home, room)?,
+        };
+        cleaned.notes.splice(..0, report.notes.drain(..));
+        if ranks.is_sorted() {
+            ranks = Vec::new();
+        }
+        let ids = ids.stored(ranks, home, room)?;
+        let content = Content::new(cleaned, Some(features))?.with_names(Some(ids), schema)?;
+        Ok(content.with_remarks(report.remarks))
+    }
+}
+
+pub(super) fn renumbered(mut split: Split, ranks: &[u32]) -> Split {
+    for set in [&mut split.train, &mut split.val, &mut split.test] {
+        set.iter_mut().for_each(|node| *node = ranks[*node as usize]);
+        set.sort_unstable();
+    }
+    split
+}
