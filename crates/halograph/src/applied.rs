@@ -54,11 +54,13 @@ impl Applied {
         let trained =
             data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
         let config = Config { task: Some(model.task), ..settings.resolve_over(&trained)? };
+        let config = if data.is_none() { config.here(settings) } else { config };
         let own = || own_data(folder_of(&model_file), &model.data);
         let (is_own, data) = (data.is_none(), data.map_or_else(own, Path::to_owned));
         if data.as_os_str().is_empty() && config.edges.is_none() {
             return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
         }
+        check_new_files(&model, &config, settings, &data, is_own)?;
         let idle = settings.idle(&FOR_TRAINING, "the model's schema says how tables are read");
         Ok(Self { model, model_file, config, data, is_own, idle })
     }
@@ -109,6 +111,31 @@ impl Applied {
         }
         Ok(setup.read(data, clock, tell)?.swap_remove(graph))
     }
+}
+
+/// Refuses a file in `settings` that would not be read, or would be joined with the wrong rows.
+fn check_new_files(
+    model: &Checkpoint,
+    config: &Config,
+    settings: &Settings,
+    data: &Path,
+    is_own: bool,
+) -> Result<()> {
+    let Some(given) = ["nodes", "features"].into_iter().find(|name| settings.gives(name)) else {
+        return Ok(());
+    };
+    let reading = Reading::Prediction(&model.schema);
+    if data.exists() && !config.with_request(data, reading, |request| request.is_of_tables())? {
+        let cause = format!("has no table of edges that {given}= could go with; give edges= too");
+        return Err(Error::bad_input(cause).in_file(data));
+    }
+    let bound = model.schema.bound_to_rows().into_iter().find(|name| !settings.gives(name));
+    bound.filter(|_| is_own && given == "nodes").map_or(Ok(()), |name| {
+        Err(Error::bad_input(format!(
+            "the run's {name} go by the order of the rows of its own nodes; give {name}= too, which \
+             may be the same file if these rows are in that order"
+        )))
+    })
 }
 
 /// Checks that `data` has the kind of features that `model` was trained on.

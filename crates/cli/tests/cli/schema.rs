@@ -197,3 +197,37 @@ fn twenty_payments_count_for_more_than_one() {
     let score = |words: &str| number(&sandbox.last(&format!("train . epochs=60 {words}"))["test"]);
     assert!(score("") > 0.95 && score("repeats=max") < 0.7);
 }
+
+#[test]
+fn the_table_that_predict_is_given_is_the_one_that_it_reads() {
+    let sandbox = Sandbox::new();
+    let nodes = |scale: usize| {
+        let rows = (0..20).map(|id| format!("u{id},{}.5,{}\n", id * scale, id % 2));
+        format!("id,x,label\n{}", String::from_iter(rows))
+    };
+    for folder in ["may", "june"] {
+        fs::create_dir(sandbox.path(folder)).unwrap();
+    }
+    write(&sandbox, "may/people.csv", &nodes(1));
+    write(&sandbox, "may/calls.csv", "from,to\nu0,u1\n");
+    write(&sandbox, "people.csv", &nodes(3));
+    write(&sandbox, "june/people.tsv", &nodes(3).replace(',', "\t"));
+    write(&sandbox, "june/calls.tsv", "from\tto\nu0\tu1\n");
+    let predicted = |words: &str| {
+        sandbox.ok(&format!("predict {words} --out out.csv"));
+        sandbox.read("out.csv")
+    };
+    sandbox.ok("train may edges=calls.csv nodes=people.csv epochs=1 --out run");
+    assert!(predicted("run nodes=people.csv") != predicted("run"));
+    assert!(predicted("run nodes=people.csv") == predicted("run june"));
+
+    sandbox.ok("import may edges=calls.csv nodes=people.csv --out imported");
+    sandbox.ok("train imported epochs=1 --out other");
+    sandbox.refuses("predict other nodes=people.csv --out out.csv", &["give edges= too"]);
+
+    write(&sandbox, "rows.csv", "from,to\n0,1\n");
+    sandbox.ok("train edges=rows.csv nodes=may/people.csv epochs=1 --out rows");
+    sandbox
+        .refuses("predict rows nodes=people.csv --out out.csv", &["order of the rows", "edges="]);
+    predicted("rows nodes=people.csv edges=rows.csv");
+}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twox_hash::XxHash3_64;
 
-use super::description::{Description, Role};
+use super::description::{Description, NodesBy, Role, RowOrder, TableSpec};
 use super::migrate;
 use super::task::{MAX_CLASSES, Task};
 use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
@@ -101,6 +101,23 @@ impl Fitted {
 }
 
 impl Schema {
+    /// The settings whose files go by the order of the rows in a table of nodes that has ids.
+    pub fn bound_to_rows(&self) -> Vec<&'static str> {
+        let Description { edges, nodes, features, .. } = &self.tables;
+        let has_ids = |table: &TableSpec| table.with_role(Role::Id).next().is_some();
+        let counts_rows = |table: &TableSpec| table.nodes_by.is_some_and(|by| by != NodesBy::Id);
+        let is_in_order = match self.file {
+            Some(FeatureFile::Array { .. }) => true,
+            Some(FeatureFile::Table { .. }) => !has_ids(features),
+            _ => false,
+        };
+        let is_in_order = is_in_order && features.row_order != Some(RowOrder::Ids);
+        let all =
+            [("edges", counts_rows(edges)), ("features", is_in_order || counts_rows(features))];
+        let bound = all.into_iter().filter(|it| it.1 && has_ids(nodes) && !self.first_release);
+        bound.map(|it| it.0).collect()
+    }
+
     /// Whether it says how tables become features.
     pub fn is_of_tables(&self) -> bool {
         self.width() > 0

@@ -5,7 +5,7 @@ use super::description::ColumnKind;
 use super::profile::{Profile, Rows};
 use crate::base::{Result, Room, quoted};
 use crate::source::{Cell, Declared, Table};
-use crate::text::names;
+use crate::text::{self, names};
 
 /// The most values of a category, and items of a list, that get a feature: the most frequent.
 const CATEGORIES: usize = 1024;
@@ -32,7 +32,10 @@ pub(super) fn vocabulary_size(is_list: bool) -> usize {
 /// Counts the value of a category, or each item of a list.
 pub(super) fn count(counts: &mut Counts, column: usize, cell: &Cell, is_list: bool) -> Result<()> {
     match is_list {
-        true => cell.items().iter().try_for_each(|item| counts.add(column, &item.value())),
+        _ if cell.is_null() => Ok(()),
+        true => cell.items().iter().try_for_each(|item| {
+            text::quoted_items(&item.value()).try_for_each(|item| counts.add(column, item))
+        }),
         false => counts.add(column, &cell.value()),
     }
 }
@@ -92,7 +95,7 @@ fn check_vectors(table: &Table, column: usize, profile: &Profile) -> Result<()> 
 
 /// `None` where it depends on how often values recur.
 fn by_profile(name: &str, declared: &Declared, profile: &Profile) -> Option<Inferred> {
-    let Profile { rows, filled, numbers, dates, lists, .. } = profile;
+    let Profile { rows, filled, dates, lists, .. } = profile;
     let distinct = profile.distinct.exact();
     let are_vectors = lists.width().is_some() && (declared.is_vector || lists.are_positional());
     let recurs = distinct.is_some_and(|distinct| 4 * distinct <= *filled);
@@ -103,7 +106,7 @@ fn by_profile(name: &str, declared: &Declared, profile: &Profile) -> Option<Infe
             is(ColumnKind::Vector, "lists of numbers, all of one length")
         }
         () if profile.is_mostly(*dates) => is(ColumnKind::Date, "dates"),
-        () if profile.is_mostly(*numbers) && !are_codes(name, declared, profile) => {
+        () if are_amounts(profile) && !are_codes(name, declared, profile) => {
             is(ColumnKind::Number, "numbers")
         }
         () if recurs && !is_of_lists(profile) && profile.longest <= LONGEST_VALUE => {
@@ -113,10 +116,25 @@ fn by_profile(name: &str, declared: &Declared, profile: &Profile) -> Option<Infe
     })
 }
 
+/// Whether nearly all cells are numbers, or very many different ones are, beside a few words for none.
+fn are_amounts(profile: &Profile) -> bool {
+    let (found, words) = (profile.numbers + profile.spelled, profile.others - profile.spelled);
+    let has_placeholders = profile.other_values.estimate() <= 3 && profile.distinct.estimate() > 32;
+    match () {
+        // `NO` beside `SE` is a country.
+        () if words > 0 && 2 * profile.flags > found => false,
+        () => {
+            profile.is_mostly(found) || has_placeholders && profile.dates == 0 && words <= 9 * found
+        }
+    }
+}
+
 /// Whether whole numbers stand for things and not for amounts.
 fn are_codes(name: &str, declared: &Declared, profile: &Profile) -> bool {
     let are_strings = declared.is_typed && profile.digits == profile.numbers;
-    !profile.has_fractions && (is_coded(name, profile) || declared.is_categorical || are_strings)
+    profile.spelled == 0
+        && !profile.has_fractions
+        && (is_coded(name, profile) || declared.is_categorical || are_strings)
 }
 
 fn is_coded(name: &str, profile: &Profile) -> bool {

@@ -20,6 +20,7 @@ pub use self::description::{BlankSource, ColumnKind, RowOrder};
 pub(crate) use self::description::{
     ColumnSpec, Description, NodesBy, OwnEnd, Role, TableSpec, Which, word,
 };
+pub(crate) use self::distinct::Distinct;
 pub(crate) use self::fit::{Unfitted, fit};
 pub(crate) use self::fitted::{Column, FeatureFile, Fitted, bucket};
 pub use self::fitted::{LabelEncoding, Schema};

@@ -26,7 +26,7 @@ impl Parser {
     #[inline]
     pub fn quantity(&self, cell: &Cell) -> Option<f64> {
         match self.reads {
-            Reads::Numbers => self.number(cell),
+            Reads::Numbers => self.number(cell).or_else(|| spelled_number(cell)),
             Reads::Dates => self.moment(cell).or_else(|| compact_date(cell)).map(Moment::days),
             Reads::NumbersAndLocalDates => {
                 self.number(cell).or_else(|| self.moment(cell).map(Moment::local_days))
@@ -49,6 +49,10 @@ impl Parser {
             _ => None,
         }
     }
+}
+
+fn spelled_number(cell: &Cell) -> Option<f64> {
+    if let Cell::Text(text) = cell { text::spelled_number(text) } else { None }
 }
 
 /// `20240301`, which is a date only in a column that is said to hold dates.

@@ -26,7 +26,12 @@ pub(crate) struct Profile {
     pub dates: u64,
     /// All other cells, but for the words that stand for a missing number.
     pub others: u64,
-    /// The words in those, and the most words and bytes of one.
+    /// Those of them that are [spelled numbers](text::spelled_number), and the values of the rest.
+    pub spelled: u64,
+    pub other_values: Distinct,
+    /// The cells that are a word or a letter for true or false.
+    pub flags: u64,
+    /// The words in the others, and the most words and bytes of one.
     pub words: u64,
     pub most_words: usize,
     pub longest: usize,
@@ -77,6 +82,7 @@ impl Profile {
         // A value has one hash, whether it came as text or not.
         let hash = match cell {
             Cell::Blank => return,
+            Cell::Text(text) if text::is_sql_null(text) => return,
             Cell::Real(number) if number.is_infinite() => 0,
             Cell::Text(text) => self.add_text(text, cell, line),
             Cell::Flag(flag) => self.add_number(f64::from(*flag)),
@@ -108,6 +114,7 @@ impl Profile {
             self.marks.add(text, line, &numbers);
             return self.add_number(number);
         } else if let Some(flag) = text::flag(text) {
+            self.flags += 1;
             return self.add_number(f64::from(flag));
         }
         let dates = text::dates(text);
@@ -119,6 +126,13 @@ impl Profile {
             (self.others, self.words) = (self.others + 1, self.words + words as u64);
             self.most_words = self.most_words.max(words);
             self.longest = self.longest.max(text.len());
+            match text::spelled_number(text) {
+                Some(_) => {
+                    (self.spelled, self.flags) =
+                        (self.spelled + 1, self.flags + u64::from(text.len() == 1))
+                }
+                None => self.other_values.add(XxHash3_64::oneshot(text.as_bytes())),
+            }
             if text::is_list(text) {
                 return self.lists.add(&cell.items(), text::is_bracketed(text));
             }

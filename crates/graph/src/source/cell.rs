@@ -80,6 +80,12 @@ impl<'a> Cell<'a> {
         matches!(self, Cell::Blank)
     }
 
+    /// Whether it is blank, or a database's null.
+    #[inline]
+    pub(crate) fn is_null(&self) -> bool {
+        self.is_blank() || matches!(self, Cell::Text(text) if text::is_sql_null(text))
+    }
+
     /// Whether it is blank, or says that a number is not known.
     pub(crate) fn is_missing(&self) -> bool {
         match self {

@@ -3,17 +3,21 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
+use twox_hash::XxHash3_64;
+
 use super::annotated::Annotated;
 use super::id_column::readable;
 use super::reading::Reading;
 use crate::base::{Error, Result, Room};
 use crate::dataset::IdIndex;
-use crate::schema::{OwnEnd, Role, Which};
+use crate::schema::{Distinct, OwnEnd, Role, Which};
 use crate::source::{Cell, Table};
 use crate::text::{Mark, canonical, names, whole_number};
 
 /// A table of edges without named ends seldom has more columns.
 const NARROW: usize = 4;
+/// Whole numbers of no more values may be amounts.
+const FEW_AMOUNTS: u64 = 32;
 
 /// The likely ids of a table of nodes. They are read only if the names leave a choice.
 pub(super) struct LikelyIds<'a> {
@@ -51,6 +55,12 @@ impl<'a> LikelyIds<'a> {
         self.get().0.find(id).is_some()
     }
 
+    fn is_named_for_nodes(&self, name: &str) -> bool {
+        let own = self.nodes.and_then(|nodes| Some(&nodes.table.columns[likely_id(nodes)?]));
+        names::nouns(name).iter().any(|noun| names::ENTITIES.contains(&&**noun))
+            || own.is_some_and(|own| names::are_related(name, own))
+    }
+
     /// Where no column is known to have the ids, any may that has `id` once.
     fn may_have(&self, id: &str) -> bool {
         let is_open = |it: &&Annotated| !it.is_settled(Role::Id) && it.named(names::IDS).is_empty();
@@ -77,8 +87,9 @@ fn likely_id(nodes: &Annotated) -> Option<usize> {
 }
 
 /// What one pass finds in a column that may be an end.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Found {
+    distinct: Distinct,
     filled: u64,
     ids: u64,
     rows: u64,
@@ -192,13 +203,12 @@ fn choose_ends(file: &mut Annotated, likely: &LikelyIds) -> Result<()> {
         && file.table.has_names()
         && (!is_plain || has_id_names && left.len() > open);
     let found = if looks { look(&file.table, &left, likely)? } else { Vec::new() };
-    let found =
-        |column: usize| left.binary_search(&column).ok().and_then(|at| found.get(at).copied());
+    let found = |column: usize| left.binary_search(&column).ok().and_then(|at| found.get(at));
 
     // A column `source` may also tell where an edge came from.
     let of_nodes = left.iter().filter(|&&at| found(at).is_some_and(|it| it.ids > 0)).count();
     for ((role, _), column) in roles.into_iter().zip(named) {
-        let is_other = |it: Found| it.ids == 0 && it.words > 0 && of_nodes >= 2;
+        let is_other = |it: &Found| it.ids == 0 && it.words > 0 && of_nodes >= 2;
         if let Some(column) = column.filter(|&at| !found(at).is_some_and(is_other)) {
             file.decide(column, role, "by its name");
         }
@@ -210,26 +220,51 @@ fn choose_ends(file: &mut Annotated, likely: &LikelyIds) -> Result<()> {
     let among =
         |test: &dyn Fn(usize) -> bool| Vec::from_iter(rest.iter().copied().filter(|&at| test(at)));
     let usual_ids = file.named(names::IDS);
+    let is_named =
+        |at: usize| names::is_of_ids(&file.table.columns[at]) && !usual_ids.contains(&at);
+    // It may be the id of the edge itself. The count of values is an estimate.
+    let is_spread =
+        |at: usize| found(at).is_some_and(|it| 4 * it.distinct.estimate() > 3 * it.filled);
+    let is_key = |at: usize| is_spread(at) && !likely.is_named_for_nodes(&file.table.columns[at]);
+    // A quantity or a rating has few small numbers, which are ids by chance.
+    let may_be_end = |at: usize, it: &Found| {
+        it.words > 0
+            || is_named(at)
+            || it.distinct.estimate() > FEW_AMOUNTS.min(it.filled.min(likely.get().1 as u64) / 4)
+    };
+    let holds_ids =
+        |at: usize| found(at).is_some_and(|it| 2 * it.ids > it.filled && may_be_end(at, it));
+    let keyless = Some(among(&|at| is_named(at) && !is_key(at)))
+        .filter(|all| all.iter().any(|&at| holds_ids(at)));
     let choices = [
         (among(&|_| true), "the columns that are left, in their order"),
         (
             rest.iter().copied().take(open.len()).filter(|_| !file.table.has_names()).collect(),
             "the first columns",
         ),
-        (among(&|at| found(at).is_some_and(|it| 2 * it.ids > it.filled)), "it holds ids of nodes"),
+        (among(&holds_ids), "it holds ids of nodes"),
+        (among(&is_named), "named as ids are"),
+        (keyless.unwrap_or_default(), "named as ids are, and its values recur"),
         (
-            among(&|at| names::is_of_ids(&file.table.columns[at]) && !usual_ids.contains(&at)),
-            "named as ids are",
-        ),
-        (
-            among(&|at| found(at).is_some_and(|it| it.filled > 0 && it.rows == it.filled)),
+            among(&|at| {
+                found(at)
+                    .is_some_and(|it| it.filled > 0 && it.rows == it.filled && may_be_end(at, it))
+            }),
             "it holds numbers of rows",
         ),
         (numbered_pair(&file.table, &rest), "one of a pair of names"),
     ];
+    // `order_id` and `customer_id` are unlikely ends while a `sku` is left.
+    let takes_key = |columns: &[usize]| {
+        let is_left =
+            |at: usize| is_named(at) || found(at).is_some_and(|it| it.words > 0 && !is_spread(at));
+        matches!(*columns, [a, b] if name_two_types(&file.table.columns[a], &file.table.columns[b])
+            && (is_key(a) || is_key(b))
+            && rest.iter().any(|&at| at != a && at != b && is_left(at)))
+    };
     let (mut columns, reason) = choices
         .into_iter()
-        .find(|(columns, _)| columns.len() == open.len())
+        .find(|(columns, _)| columns.len() == open.len() && !takes_key(columns))
         .or(open.is_empty().then(Default::default))
         .ok_or_else(|| match open[..] {
             [Role::Target] => file.table.choose("it is not clear which column is the target", "target"),
@@ -265,6 +300,7 @@ fn look(table: &Table, columns: &[usize], likely: &LikelyIds) -> Result<Vec<Foun
         for (found, cell) in all.iter_mut().zip(row.cells()).filter(|(_, cell)| !cell.is_blank()) {
             let key = cell.key();
             found.filled += 1;
+            found.distinct.add(XxHash3_64::oneshot(key.as_bytes()));
             found.ids += u64::from(likely.has(&key));
             found.rows += u64::from(whole_number(&key).is_some_and(|row| row <= rows));
             found.words += u64::from(cell.plain_number().is_none());

@@ -5,14 +5,14 @@ use std::{panic, thread};
 
 use super::annotated::Annotated;
 use super::edge_columns::two_types;
-use super::nodes::{Nodes, lacks_id, unfit_id};
+use super::nodes::{Nodes, unfit_id};
 use super::reading::Reading;
 use super::report::Cases;
 use crate::base::{Error, Home, Progress, Result, Stop, quoted};
 use crate::dataset::{EdgeList, EdgeWriter, IdList, Key, NONE, check_nodes};
 use crate::schema::{BlankSource, Evidence, NodesBy, OwnEnd, Role};
 use crate::source::{Batch, Cell, Cells, Table};
-use crate::text::{self, Mark};
+use crate::text::{self, Mark, is_missing};
 
 /// The edges whose places in the index fit the nearest cache.
 const PREFETCHED: usize = 128;
@@ -130,6 +130,21 @@ impl Reading<'_> {
         }
     }
 
+    /// Among ids that all have a digit, R's `NA` is a blank, and would become a hub.
+    pub fn check_no_blank_end(&self, edges: &Edges, names: &Nodes) -> Result<()> {
+        let mut words =
+            names.ids.list().iter().filter(|id| !id.contains(|c: char| c.is_ascii_digit()));
+        match (words.next(), words.next()) {
+            (Some(word), None) if is_missing(word) && !self.nodes.is_id(word) => self.ambiguous((), || {
+                edges.file.table.error(format!(
+                    "has {} as an end, where all other ids have digits; remove those rows, or leave the cells blank",
+                    quoted(word)
+                ))
+            }),
+            _ => Ok(()),
+        }
+    }
+
     /// The node of each of the `names` of the ends. Where nodes have no features, an edge may bring new ones.
     pub fn find_ends(&mut self, edges: &Edges, names: &IdList) -> Result<Vec<u32>> {
         let (table, nodes_by) = (&edges.file.table, edges.file.nodes_by.unwrap_or(NodesBy::Id));
@@ -190,7 +205,7 @@ impl Reading<'_> {
             let mut own = row
                 .cells()
                 .zip(prefixes)
-                .filter(|(cell, prefix)| prefix.is_empty() && !lacks_id(cell));
+                .filter(|(cell, prefix)| prefix.is_empty() && !cell.is_null());
             let found = own.find(|(cell, _)| nodes_by.node(&cell.key(), &self.nodes).is_none());
             found.into_iter().for_each(|(cell, _)| unknown.add(&cell.shown(), row.line));
             Ok(())
@@ -267,7 +282,7 @@ impl Scan<'_> {
             return Some(ids.key(texts.value(row)));
         }
         match (cells.get(row), prefix) {
-            (cell, _) if lacks_id(&cell) => None,
+            (cell, _) if cell.is_null() => None,
             (Cell::Whole(number), "") if let Some(key) = ids.key_of_number(number) => Some(key),
             (cell, "") => Some(ids.key(&cell.key())),
             (cell, prefix) => Some(ids.key(&[prefix, &cell.key()].concat())),

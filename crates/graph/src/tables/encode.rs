@@ -59,16 +59,27 @@ impl Reading<'_> {
         {
             let (table, name) = (&file.table, file.quoted(at));
             let what = if parser.reads == Reads::Dates { "dates" } else { "numbers" };
+            // Where training had blanks, a word for none may be frequent.
+            let is_other_kind = match fitted {
+                Fitted::Number { marks_blanks: true, .. } => 10 * strange.count > 9 * filled,
+                _ => 2 * strange.count > filled,
+            };
             match fitted {
-                Fitted::Number { .. } | Fitted::Vector { .. } if 2 * strange.count > filled => {
-                    let by = if self.trained.is_some() {
-                        "the model was trained on"
-                    } else {
-                        "the schema says"
+                _ if filled == 0 && self.trained.is_some() => {
+                    self.report.warn(
+                        table.name(),
+                        format!("{name} is blank in every row, and the model was trained on it"),
+                    );
+                }
+                Fitted::Number { .. } | Fitted::Vector { .. } if is_other_kind => {
+                    let (by, remedy) = match self.trained {
+                        Some(_) => ("the model was trained on", "export the column as it was then"),
+                        None => ("the schema says", "give the column another kind"),
                     };
                     let (cell, count) = (quoted(&strange.cell), strange.count);
-                    let cause =
-                        format!("{cell} is not what {by} in {name}: {what} ({count} such cells)");
+                    let cause = format!(
+                        "{cell} is not what {by} in {name}: {what} ({count} such cells); {remedy}"
+                    );
                     return Err(table.error_in(strange.line, cause));
                 }
                 Fitted::Number { .. } | Fitted::Vector { .. } => {
@@ -102,9 +113,8 @@ impl<'a> Encoder<'a> {
         let mut put = |place: u32, value: f64| {
             entries.extend((value != 0.0).then_some((self.first + place, value as f32)))
         };
-        let mut put_named = |cell: &Cell| {
-            cell.is_blank()
-                || self.places.get(&*cell.value()).map(|&place| put(place, 1.0)).is_some()
+        let mut put_named = |name: &str| {
+            name.is_empty() || self.places.get(name).map(|&place| put(place, 1.0)).is_some()
         };
         let is_understood = match *self.fitted {
             Fitted::Number { mean, scale, marks_blanks } => {
@@ -115,8 +125,15 @@ impl<'a> Encoder<'a> {
                 }
                 number.is_some() || cell.is_missing()
             }
-            Fitted::Category { .. } => put_named(cell),
-            Fitted::List { .. } => cell.items().iter().filter(|item| !put_named(item)).count() == 0,
+            Fitted::Category { .. } => put_named(&cell.value()) || cell.is_null(),
+            Fitted::List { .. } => {
+                let mut is_known = |item: &str| {
+                    put_named(item)
+                        || text::quoted_items(item).filter(|it| !put_named(it)).count() == 0
+                };
+                cell.items().iter().filter(|item| !is_known(&item.value())).count() == 0
+                    || cell.is_null()
+            }
             Fitted::Vector { width } => {
                 let items = cell.items();
                 let number =
@@ -138,7 +155,7 @@ impl<'a> Encoder<'a> {
                 true
             }
         };
-        self.filled += u64::from(!cell.is_blank());
+        self.filled += u64::from(!cell.is_null());
         if !is_understood {
             self.strange.add(&cell.shown(), line);
         }

@@ -94,7 +94,11 @@ impl Reading<'_> {
             return Ok(());
         }
         for at in file.undecided() {
-            if forbidden.contains(&names::key(&file.table.columns[at])) {
+            let name = &file.table.columns[at];
+            if [name, names::first_of_copies(name)]
+                .iter()
+                .any(|it| forbidden.contains(&names::key(it)))
+            {
                 file.decide(at, Role::Ignore, "it has the label's name");
             }
         }

@@ -4,10 +4,10 @@ use super::annotated::Annotated;
 use super::nodes::Nodes;
 use super::reading::Reading;
 use super::references::References;
-use crate::base::{Error, Result, mix};
+use crate::base::{Error, Result, mix, quoted};
 use crate::schema::{OwnEnd, Profile, Role, Task, Which, name_order};
 use crate::source::{Row, Table};
-use crate::text::{names, whole_number};
+use crate::text::{dates, is_missing, is_number, is_padded, names, whole_number};
 
 /// The most columns that are tried against the edges at a time.
 const CANDIDATES: usize = 32;
@@ -162,11 +162,47 @@ impl Reading<'_> {
         let is_telling = |at: usize| {
             at == first || Some(at) == table.index || names::is_of_ids(&table.columns[at])
         };
-        let found = columns.into_iter().zip(all).find(|&(at, (names, is_numeric))| {
+        let found = columns.iter().copied().zip(all).find(|&(at, (names, is_numeric))| {
             2 * names.found > names.count && (is_telling(at) || !is_numeric)
         });
-        found.into_iter().for_each(|(at, _)| file.decide(at, Role::Id, "it holds the nodes' ids"));
+        match found {
+            Some((at, _)) => file.decide(at, Role::Id, "it holds the nodes' ids"),
+            None if file.row_order.is_none() && self.trained.is_none() => {
+                self.check_no_other_ids(file, first, &columns)?
+            }
+            None => {}
+        }
         Ok(())
+    }
+
+    /// Refuses to go by the order of the rows where the `first` column, which is among the `spread`
+    /// ones, looks like ids that are spelled otherwise than the nodes'.
+    fn check_no_other_ids(&self, file: &Annotated, first: usize, spread: &[usize]) -> Result<()> {
+        let (table, own) = (&file.table, self.nodes.column.as_deref().unwrap_or_default());
+        if !spread.contains(&first) || own.is_empty() {
+            return Ok(());
+        }
+        let name = &table.columns[first];
+        let is_named = names::is_of_ids(name) || names::KEYS.contains(&&*names::key(name));
+        let (mut are_codes, mut is_marked, mut example) = (true, false, None);
+        table.each(&[first], |row| {
+            let cell = row.cell(0);
+            if !cell.is_blank() {
+                let key = cell.key();
+                are_codes &= key.contains(|c: char| c.is_ascii_digit()) && dates(&key) == [None; 2];
+                is_marked |= is_padded(&key) || !is_number(&key) && !is_missing(&key);
+                example.get_or_insert_with(|| quoted(&key));
+            }
+            Ok(())
+        })?;
+        example.filter(|_| is_named || are_codes && is_marked).map_or(Ok(()), |example| {
+            Err(table.error(format!(
+                "its column {} looks like ids, but {example} is not in {}; spell them alike, or set \
+                 row_order=nodes if its rows are the nodes in order",
+                file.quoted(first),
+                self.nodes.origin
+            )))
+        })
     }
 }
 

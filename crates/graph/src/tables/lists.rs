@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::nodes::lacks_id;
 use super::reading::Reading;
 use super::references::References;
 use super::report::Cases;
@@ -24,7 +23,7 @@ impl List {
     /// Visits each name with its line.
     fn each(&self, mut visit: impl FnMut(&str, u64)) -> Result<()> {
         self.table.each(&[self.column], |row| {
-            if !lacks_id(&row.cell(0)) {
+            if !row.cell(0).is_null() {
                 visit(&row.cell(0).key(), row.line);
             }
             Ok(())

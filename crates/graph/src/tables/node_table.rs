@@ -6,7 +6,7 @@ use std::path::Path;
 use twox_hash::XxHash3_64;
 
 use super::annotated::Annotated;
-use super::nodes::{lacks_id, unfit_id};
+use super::nodes::unfit_id;
 use super::reading::Reading;
 use super::references::References;
 use super::report::Cases;
@@ -70,7 +70,7 @@ impl Reading<'_> {
             let cell = row.cell(0);
             let node = match nodes_by {
                 _ if row.is_blank => return Ok(()),
-                _ if lacks_id(&cell) || has_coded_ids && is_total(&cell) => None,
+                _ if cell.is_null() || has_coded_ids && is_total(&cell) => None,
                 NodesBy::Id => nodes.of(&cell.key(), nodes.is_open, &table.path)?,
                 by_row => by_row.node(&cell.key(), nodes),
             };
@@ -80,7 +80,7 @@ impl Reading<'_> {
                     repeats.push(node_of_row.len());
                 }
                 Some(_) => {}
-                None if lacks_id(&cell) => blank.add("", row.line),
+                None if cell.is_null() => blank.add("", row.line),
                 None => unknown.add(&cell.shown(), row.line),
             }
             node_of_row.push(node.unwrap_or(NONE));
@@ -111,7 +111,7 @@ impl Reading<'_> {
         file.table.each(&[id], |row| {
             let cell = row.cell(0);
             unfit_id(&cell).map_or(Ok(()), |cause| Err(file.table.error_in(row.line, cause)))?;
-            if !lacks_id(&cell) && !is_total(&cell) {
+            if !cell.is_null() && !is_total(&cell) {
                 let key = cell.key();
                 are_coded &= key.contains(|c: char| c.is_ascii_digit());
                 names.add(&key, &self.nodes);

@@ -85,13 +85,6 @@ impl Nodes {
     }
 }
 
-/// Whether a cell holds no id: it is blank, or a database's null.
-#[inline]
-pub(super) fn lacks_id(cell: &Cell) -> bool {
-    matches!(cell, Cell::Blank)
-        || matches!(cell, Cell::Text(text) if matches!(&**text, "NULL" | "\\N"))
-}
-
 /// Why a cell cannot be an id, if it cannot.
 #[inline]
 pub(super) fn unfit_id(cell: &Cell) -> Option<String> {

@@ -239,6 +239,7 @@ impl Reading<'_> {
         &mut self,
         Unjoined { mut edges, names }: Unjoined,
     ) -> Result<(EdgeList, Option<Vec<u32>>)> {
+        self.check_no_blank_end(&edges, &names)?;
         let ends = match self.nodes.len() {
             0 => {
                 check_nodes(names.len()).map_err(|cause| edges.file.table.error(cause))?;

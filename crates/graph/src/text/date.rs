@@ -8,6 +8,9 @@ pub(crate) const SECOND: i128 = 1_000_000_000;
 const MINUTE: i128 = 60 * SECOND;
 const DAY: i128 = 1440 * MINUTE;
 
+/// A year of two digits is from here on. Dates of birth lie further back than any lie ahead.
+const FIRST_SHORT_YEAR: i32 = 1940;
+
 const PLAIN: &[&str] =
     &["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y"];
 /// The forms of each [`DateOrder`].
@@ -39,9 +42,9 @@ impl DateOrder {
 /// A date and a time of day. Without a zone, it counts as UTC.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Moment {
-    /// Since 1970, on the clock of its zone.
+    /// Since 1970, on the clock of its zone, and with years of two digits from 1969 on.
     local: i128,
-    /// How far that is ahead of UTC.
+    /// How far that is ahead of the instant in UTC.
     offset: i128,
 }
 
@@ -76,8 +79,9 @@ pub(crate) fn dates(cell: &str) -> [Option<Moment>; 2] {
 }
 
 fn parse(forms: &[&str], cell: &str) -> Option<Moment> {
-    let mut read = forms.iter().filter_map(|form| NaiveDate::parse_and_remainder(cell, form).ok());
-    let (day, rest) = read.find(|(day, rest)| {
+    let mut read =
+        forms.iter().filter_map(|it| Some((it, NaiveDate::parse_and_remainder(cell, it).ok()?)));
+    let (form, (day, rest)) = read.find(|(_, (day, rest))| {
         day.year() >= 1000 && (rest.is_empty() || rest.starts_with([' ', 'T']))
     })?;
     let clock = rest.get(1..).unwrap_or_default();
@@ -85,7 +89,9 @@ fn parse(forms: &[&str], cell: &str) -> Option<Moment> {
     let (time, zone) = time.unwrap_or((NaiveTime::MIN, ""));
     let of_day = i128::from(time.num_seconds_from_midnight()) * SECOND;
     let local = i128::from(day.to_epoch_days()) * DAY + of_day + i128::from(time.nanosecond());
-    Some(Moment { local, offset: offset(zone).unwrap_or(0) })
+    let is_last_century = form.ends_with("%y") && day.year() >= FIRST_SHORT_YEAR + 100;
+    let century = if is_last_century { 36_525 * DAY } else { 0 };
+    Some(Moment { local, offset: offset(zone).unwrap_or(0) + century })
 }
 
 /// Of `+01`, `-0800`, `+05:30` or `UTC+1`.

@@ -50,6 +50,11 @@ pub(crate) fn items(cell: &str) -> impl Iterator<Item = &str> {
         .map(|item| item.trim_matches(['"', '\'']))
 }
 
+/// NumPy prints `['a' 'b']`, of which [`items`] makes one.
+pub(crate) fn quoted_items(item: &str) -> impl Iterator<Item = &str> {
+    item.split("' '").flat_map(|line| line.split("'\n '"))
+}
+
 /// Runs of letters and digits, in small letters. Scripts without spaces count each sign as a word.
 pub(crate) fn words(cell: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let is_sign = |c: char| matches!(c, '\u{3040}'..='\u{9fff}');

@@ -9,6 +9,8 @@ mod number;
 pub use self::date::DateOrder;
 pub(crate) use self::date::{Moment, SECOND, dates};
 pub(crate) use self::key::{canonical, is_canonical, is_padded, is_rounded, value, whole_number};
-pub(crate) use self::list::{is_bracketed, is_list, items, words};
+pub(crate) use self::list::{is_bracketed, is_list, items, quoted_items, words};
 pub use self::number::Mark;
-pub(crate) use self::number::{flag, is_missing, is_null, is_number, numbers};
+pub(crate) use self::number::{
+    flag, is_missing, is_null, is_number, is_sql_null, numbers, spelled_number,
+};

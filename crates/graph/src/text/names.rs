@@ -1,5 +1,7 @@
 //! What columns are usually called. All are [`key`]s.
 
+use super::key::is_digits;
+
 pub(crate) const SOURCES: &[&str] = &[
     "source",
     "src",
@@ -129,6 +131,13 @@ fn typed(name: &str) -> (&str, bool) {
 /// A name in small letters and digits alone, so that `~From`, `from:string` and `FROM` are one.
 pub(crate) fn key(name: &str) -> String {
     typed(name).0.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// `risk` for a second such column, which is `risk (4)` here and `risk.1` in pandas.
+pub(crate) fn first_of_copies(name: &str) -> &str {
+    let bracketed = name.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+    let numbered = bracketed.or(name.rsplit_once('.')).filter(|(_, number)| is_digits(number));
+    numbered.map_or(name, |(first, _)| first)
 }
 
 /// Whether the name says that its cells are codes, even if they look like numbers.

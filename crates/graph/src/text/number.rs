@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::key::is_digits;
+
+const CURRENCIES: &str = "$€£¥₹";
+
 /// What stands between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,7 +31,7 @@ impl Mark {
     fn formatted(self, cell: &str) -> Option<f64> {
         let (mark, grouping) = if self == Mark::Point { ('.', ',') } else { (',', '.') };
         let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let is_unit = |c: char| c.is_whitespace() || "$€£¥₹%+".contains(c);
+        let is_unit = |c: char| c.is_whitespace() || CURRENCIES.contains(c) || "%+".contains(c);
         let bare = bracketed.unwrap_or(cell).trim_matches(is_unit);
         let unsigned = bare.strip_prefix(['-', '−']).or(bare.strip_suffix('-'));
         let digits = unsigned.unwrap_or(bare).trim_matches(is_unit);
@@ -74,6 +78,38 @@ pub(crate) fn flag(cell: &str) -> Option<bool> {
     if is(["true", "yes"]) { Some(true) } else { is(["false", "no"]).then_some(false) }
 }
 
+/// PostgreSQL's `t` and `f`, the seconds of `13:05:00`, or the `$ -` that accountants write for 0.
+pub(crate) fn spelled_number(cell: &str) -> Option<f64> {
+    let is_currency = |c: char| CURRENCIES.contains(c);
+    match cell {
+        "t" | "T" => Some(1.0),
+        "f" | "F" => Some(0.0),
+        _ if cell.contains(is_currency) => {
+            (cell.trim_matches(is_currency).trim() == "-").then_some(0.0)
+        }
+        _ => clock(cell),
+    }
+}
+
+fn clock(cell: &str) -> Option<f64> {
+    let (hours, rest) = cell.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "00"));
+    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, "0"));
+    let is_sixtieth = |part: &str| part.len() == 2 && is_digits(part) && part < "60";
+    // `2:10` may be a score.
+    let has_hours = is_digits(hours) && (hours.len() == 2 || rest.len() > 2);
+    (has_hours && is_sixtieth(minutes) && is_sixtieth(whole) && is_digits(fraction))
+        .then_some(())?;
+    let minutes = 60 * u64::from(hours.parse::<u32>().ok()?) + minutes.parse::<u64>().ok()?;
+    format!("{}.{fraction}", 60 * minutes + whole.parse::<u64>().ok()?).parse().ok()
+}
+
+/// Whether it is a database's null, which no id and no category is.
+#[inline]
+pub(crate) fn is_sql_null(cell: &str) -> bool {
+    matches!(cell, "NULL" | "\\N")
+}
+
 /// Whether it is what a program writes for no value, and nobody for a name.
 pub(crate) fn is_null(cell: &str) -> bool {
     ["NULL", "null", "\\N", "nan", "NaN", "#N/A", "<NA>"].contains(&cell)
@@ -81,9 +117,9 @@ pub(crate) fn is_null(cell: &str) -> bool {
 
 /// Whether it is a usual way to write that a number is not known. Among text, these are values.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    const WORDS: [&str; 15] = [
+    const WORDS: [&str; 17] = [
         "", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?", "inf",
-        "-inf", "#div/0!",
+        "-inf", "#div/0!", ".", "n.a.",
     ];
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }

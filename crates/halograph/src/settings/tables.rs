@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use halograph_graph::{Cleaning, Request, Schema, Tables, is_edge_table, is_table_file, locate};
 
-use super::Config;
+use super::{Config, Settings};
 
 /// What tables are read for.
 #[derive(Clone, Copy)]
@@ -88,6 +88,22 @@ impl Config {
         self.with_files(anchor, is_table_file)
     }
 
+    /// The same, where the files that are `given` are first looked for in the working folder.
+    pub(crate) fn here(mut self, given: &Settings) -> Config {
+        let here = |file: &Path| std::path::absolute(file).ok().filter(|it| is_table_file(it));
+        let found = self.with_files(|file| here(file).or(Some(file.into())), is_table_file);
+        if given.gives("edges") {
+            self.edges = found.edges;
+        }
+        if given.gives("nodes") {
+            self.nodes = found.nodes;
+        }
+        if given.gives("features") {
+            self.features = found.features;
+        }
+        self
+    }
+
     /// The same for `other` data than it was trained on, at `own`: files of the same names count
     /// if they are there. Another table of edges takes the place of the edges alone.
     pub(crate) fn moved(&self, own: &Path, other: &Path) -> Config {
@@ -99,9 +115,13 @@ impl Config {
             };
         }
         let found = |file: &Path| {
-            file.file_name()
-                .filter(|name| locate(other, name.as_ref()).is_some())
-                .map(PathBuf::from)
+            let name = Path::new(file.file_name()?);
+            let others =
+                ["parquet", "csv", "tsv", "jsonl"].map(|ending| name.with_extension(ending));
+            let others = others
+                .into_iter()
+                .filter(|_| name.extension().is_some_and(|it| it != "npy" && it != "json"));
+            [name.to_owned()].into_iter().chain(others).find(|name| locate(other, name).is_some())
         };
         let moved = self.with_files(found, is_file);
         let is_whole = moved.features.len() == self.features.len();

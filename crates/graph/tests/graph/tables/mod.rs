@@ -1,6 +1,7 @@
 //! A user's tables.
 
 mod ambiguous;
+mod exports;
 mod invariance;
 mod labels;
 mod plain;
