@@ -9,7 +9,8 @@ from typing import Any
 from . import _native
 from ._data import staged
 from ._listener import Callback, Listener
-from ._run import Run, TemporaryFolder
+from ._run import MODEL, Run, TemporaryFolder
+from ._tables import SUFFIX
 
 
 def train(
@@ -45,6 +46,10 @@ def train(
             summary = _native.train(path, folder, resume, words, listener)
         finally:
             is_given = isinstance(data, str | os.PathLike)
+            if path and listener.has_started and not is_given and (folder / MODEL).exists():
+                # A run is passed on, and a column that it ignores may be personal.
+                for table in path.glob(f"*{SUFFIX}"):
+                    _native.forget_ignored(folder / MODEL, table.stem, table)
             if path and listener.has_started and not temporary and not is_given:
                 shutil.rmtree(folder / path.name, ignore_errors=True)
                 shutil.move(path, folder)

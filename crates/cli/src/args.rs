@@ -18,6 +18,7 @@ pub enum Command {
     Import { source: PathBuf, out: PathBuf, settings: Settings },
     Schema { path: PathBuf, settings: Settings },
     Info { path: PathBuf, settings: Settings, json: bool },
+    Cache { clear: bool },
 }
 
 /// What a command accepts.
@@ -29,7 +30,7 @@ struct Syntax {
     build: fn(Words) -> Result<Command, Failure>,
 }
 
-const COMMANDS: [Syntax; 6] = [
+const COMMANDS: [Syntax; 7] = [
     Syntax {
         name: "train",
         options: &["config", "out", "resume", "plan", "json"],
@@ -66,6 +67,13 @@ const COMMANDS: [Syntax; 6] = [
         build: info,
     },
     Syntax {
+        name: "cache",
+        options: &["clear"],
+        max_paths: 0,
+        help: || include_str!("help/cache.txt").into(),
+        build: |words| Ok(Command::Cache { clear: words.clear }),
+    },
+    Syntax {
         name: "completions",
         options: &[],
         max_paths: 1,
@@ -87,6 +95,7 @@ struct Words {
     host: Option<String>,
     port: Option<u16>,
     name: Option<String>,
+    clear: bool,
     resume: bool,
     plan: bool,
     json: bool,
@@ -144,6 +153,7 @@ fn parse_words(syntax: &Syntax, mut parser: Parser) -> Result<Command, Failure> 
                 words.port = Some(port.map_err(|_| bad("--port needs a number from 0 to 65535"))?);
             }
             Long("name") => words.name = Some(parser.value()?.string()?),
+            Long("clear") => words.clear = true,
             Long("resume") => words.resume = true,
             Long("plan") => words.plan = true,
             Long("schema") if syntax.name == "info" => words.schema = true,

@@ -1,39 +1,51 @@
-//! Ctrl-C ends the process at once, except for the first one while there is a model to lose.
+//! Ctrl-C and SIGTERM end the process at once, except for the first while there is a model to lose.
 
 use std::io::{self, Write};
 use std::process;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-/// The exit status: 128 + SIGINT, as shells report it.
-pub const STATUS: u8 = 130;
+/// The exit statuses: 128 and the signal, as shells report it.
+const INTERRUPTED: u8 = 130;
+#[cfg(unix)]
+const TERMINATED: u8 = 143;
 
 /// `timeout` and other wrappers signal a process and then its group. That is one request.
 const ECHO: Duration = Duration::from_millis(200);
 
 static DEFER: AtomicBool = AtomicBool::new(false);
-static REQUESTED: AtomicBool = AtomicBool::new(false);
+/// When the signal came that is put off, and its exit status.
+static REQUEST: OnceLock<(Instant, u8)> = OnceLock::new();
 
-pub fn listen() -> Result<(), ctrlc::Error> {
-    let mut first: Option<Instant> = None;
-    ctrlc::set_handler(move || {
-        if first.is_some_and(|first| first.elapsed() < ECHO) {
-            return;
-        }
-        first = Some(Instant::now());
-        if !DEFER.swap(false, SeqCst) {
-            process::exit(STATUS.into());
-        }
-        REQUESTED.store(true, SeqCst);
-        let _ = writeln!(io::stderr(), "\nstopping after this epoch; Ctrl-C again exits at once");
-    })
+pub fn listen() -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
+        std::thread::spawn(move || signals.forever().for_each(|_| request(TERMINATED)));
+    }
+    ctrlc::set_handler(|| request(INTERRUPTED)).map_err(io::Error::other)
 }
 
-/// Lets the next Ctrl-C only set [`requested`].
+fn request(status: u8) {
+    if REQUEST.get().is_some_and(|(time, _)| time.elapsed() < ECHO) {
+        return;
+    } else if !DEFER.load(SeqCst) || REQUEST.set((Instant::now(), status)).is_err() {
+        process::exit(status.into());
+    }
+    let _ = writeln!(io::stderr(), "\nstopping after this epoch; Ctrl-C again exits at once");
+}
+
+/// Lets the next signal only set [`requested`].
 pub fn defer_next() {
     DEFER.store(true, SeqCst);
 }
 
 pub fn requested() -> bool {
-    REQUESTED.load(SeqCst)
+    REQUEST.get().is_some()
+}
+
+/// The exit status of a job that has stopped early.
+pub fn status() -> u8 {
+    REQUEST.get().map_or(INTERRUPTED, |&(_, status)| status)
 }

@@ -32,7 +32,7 @@ impl Failure {
         match self {
             Failure::Other(_) => 1,
             Failure::BadInput(_) => 2,
-            Failure::Interrupted(_) => interrupt::STATUS,
+            Failure::Interrupted(_) => interrupt::status(),
         }
     }
 
@@ -84,6 +84,7 @@ fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
         Command::Import { source, out, settings } => {
             halograph::import(source, out, &settings, |event| console.show(event, false))?;
         }
+        Command::Cache { clear } => console.result(halograph::cache(clear)?),
         Command::Schema { path, settings } => {
             console.result(halograph::schema(path, &settings)?.trim_end())
         }

@@ -43,7 +43,7 @@ pub use dataset::{
     Cleaning, Dataset, Ids, Labels, Lookup, MADE_FEATURES, Outline, Remarks, Split, UNLABELLED,
 };
 pub use import::{
-    Prepared, ROLES, import, is_inductive, open_graphs, outline, prepare, reads, split_graphs,
+    Kept, Prepared, ROLES, import, is_inductive, open_graphs, outline, prepare, reads, split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
 pub use matrix::{
@@ -51,6 +51,6 @@ pub use matrix::{
 };
 pub use partition::{PartSize, Partition, Partitioner};
 pub use schema::{BlankSource, ColumnKind, LabelEncoding, Reasons, RowOrder, Schema, Task};
-pub use source::{Cell, Charset, MixedColumn, write_table};
+pub use source::{Cell, Charset, MixedColumn, hide_columns, write_table};
 pub use tables::{Request, Tables, is_edge_table, is_table_file, locate};
 pub use text::{DateOrder, Mark};

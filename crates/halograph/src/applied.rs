@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halograph_graph::{Dataset, Normalization, ROLES, is_inductive, is_table_file};
+use halograph_graph::{
+    Dataset, Normalization, ROLES, is_array_of, is_inductive, is_table_file, reads,
+};
 
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
@@ -65,6 +67,23 @@ impl Applied {
         Ok(Self { model, model_file, config, data, is_own, idle })
     }
 
+    /// Refuses to write to a file of this data, or of the data that the model was trained on.
+    pub fn check_is_no_input(&self, out: &Path) -> Result<()> {
+        let own = own_data(folder_of(&self.model_file), &self.model.data);
+        for (config, path) in [(&self.config, &self.data), (&self.model.config, &own)] {
+            let reading = Reading::Prediction(&self.model.schema);
+            let cause = if is_array_of(path, out) {
+                "is one of the data's own arrays; give --out another file"
+            } else if config.with_request(path, reading, |request| reads(request, out)) {
+                "is one of the data's own files; give --out another"
+            } else {
+                continue;
+            };
+            return Err(Error::bad_input(cause).in_file(out));
+        }
+        Ok(())
+    }
+
     /// The graph, with its features scaled as in training.
     pub fn read(&self, setup: &Setup, tell: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let path = &self.data;
@@ -99,8 +118,9 @@ impl Applied {
             tell(Event::Note("predicting on the graph in test/"));
             data.path.push("test");
         }
-        // A graph of inductive data needs the statistics of `train/`, unless it trained by itself.
-        let is_alone = model.config.normalize_features == Normalization::None
+        // A model without statistics needs those of `train/`, unless this graph trained by itself.
+        let is_alone = model.scaling.is_some()
+            || model.config.normalize_features == Normalization::None
             || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
         if !is_alone
             && data.path.parent().is_some_and(is_inductive)
@@ -109,7 +129,7 @@ impl Applied {
             data.path.pop();
             graph = role;
         }
-        Ok(setup.read(data, clock, tell)?.swap_remove(graph))
+        Ok(setup.read(data, model.scaling.as_ref(), clock, tell)?.swap_remove(graph))
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the command and the Python package need of this crate. It is internal, with no stable interface.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 pub use halograph_graph::{
@@ -9,10 +11,20 @@ pub use halograph_graph::{
 use halograph_tensor::{Disk, Home, Place, Table};
 
 pub use crate::applied::OWN_DATA;
+use crate::checkpoint::Checkpoint;
 use crate::plan::Purpose;
 pub use crate::predict::{Cells, columns, rows};
 use crate::setup::{self, Setup};
-use crate::{Device, Error, Event, History, Result, Settings, download};
+use crate::{Device, Error, Event, History, Result, Settings, download, file};
+
+/// Rewrites a `table` that came from memory as this `setting`, without the values that `model` ignores.
+pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
+    let schema = Checkpoint::load(model)?.schema;
+    file::replace(table, |out| {
+        let is_ignored = |column: &str| schema.ignores(setting, column);
+        halograph_graph::hide_columns(File::open(table)?, is_ignored, out).map_err(io::Error::other)
+    })
+}
 
 /// Cuts the graph at `data` as training with these `settings` would.
 pub fn partition(
@@ -29,7 +41,7 @@ pub fn partition(
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
         };
         let room = setup.budget.room(setup.budget.usable());
-        Ok(Partition::new(graph, parts, config.partitioner, &room)?)
+        Ok(setup::partition(graph, parts, config.partitioner, &room)?)
     })
 }
 

@@ -43,6 +43,7 @@
 mod applied;
 #[doc(hidden)]
 pub mod bindings;
+mod cache;
 mod checkpoint;
 #[doc(hidden)]
 pub mod cluster;
@@ -70,6 +71,7 @@ mod task;
 mod tensor;
 mod train;
 
+pub use cache::cache;
 pub use checkpoint::{Loss, Network, StateDict, checkpoint_name};
 pub use collector::{BatchCollector, BatchView, Element, ElementType, Sample};
 pub use device::Device;

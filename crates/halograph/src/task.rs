@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 pub(crate) use halograph_graph::Task;
 
+use crate::settings::Config;
 use crate::{Error, Result};
 
 /// A score of predictions. Higher is better.
@@ -22,6 +23,12 @@ impl Metric {
         ("roc_auc", Metric::RocAuc),
         ("r2", Metric::R2),
     ];
+
+    /// The default for so many classes, where that is not accuracy. If one of two is rare, accuracy
+    /// cannot tell a good model from one that never predicts it.
+    pub fn of_classes(classes: usize, config: &Config) -> Option<Metric> {
+        (classes == 2 && !config.has_preset()).then_some(Metric::RocAuc)
+    }
 
     /// The metric that was `asked` for if it fits `task`, or the task's usual one.
     pub fn choose(asked: Option<Metric>, task: Task) -> Result<Metric> {

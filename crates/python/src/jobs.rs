@@ -118,6 +118,11 @@ pub fn info(py: Python, model: PathBuf) -> PyResult<String> {
 }
 
 #[pyfunction]
+pub fn forget_ignored(py: Python, model: PathBuf, setting: &str, table: PathBuf) -> PyResult<()> {
+    py.detach(|| halograph::bindings::forget_ignored(&model, setting, &table)).map_err(raise)
+}
+
+#[pyfunction]
 pub fn tensors(py: Python<'_>, model: PathBuf) -> PyResult<BTreeMap<String, Array<'_>>> {
     let state = py.detach(|| StateDict::load(model)).map_err(raise)?;
     state.tensors.into_iter().map(|(name, tensor)| Ok((name, array(py, &tensor)?))).collect()

@@ -19,8 +19,9 @@ mod _native {
     #[pymodule_export]
     use super::{
         benchmark::benchmark, block::block, collector::Collector, history::History, jobs::columns,
-        jobs::command, jobs::info, jobs::partition, jobs::rows, jobs::tensors, jobs::train,
-        rnn::Layer, tables::Time, tables::write_columns, tables::write_stream,
+        jobs::command, jobs::forget_ignored, jobs::info, jobs::partition, jobs::rows,
+        jobs::tensors, jobs::train, rnn::Layer, tables::Time, tables::write_columns,
+        tables::write_stream,
     };
 
     #[pymodule_export]

@@ -38,7 +38,7 @@ def test_tables_in_every_form_give_the_users_own_ids_and_classes(tables):
     options = {"label": "risk", "epochs": 30}
     run = halograph.train(edges=edges, nodes=nodes, **options)
     table = run.table()
-    assert list(table) == ["id", "prediction", "probability"] and list(table.id) == list(
+    assert list(table)[:3] == ["id", "prediction", "probability"] and list(table.id) == list(
         nodes.account
     )
     assert (run.predict() == nodes.risk).mean() > 0.9
@@ -112,3 +112,24 @@ def test_a_column_that_may_be_mistaken_for_the_ids_is_refused(graph):
     with pytest.raises(ValueError, match="id=rank.*id=none"):
         halograph.train(tables, epochs=0)
     assert list(halograph.train(tables, id=None, epochs=0).table().id) == list(range(240))
+
+
+def test_a_saved_run_keeps_no_value_that_it_ignores(tables):
+    edges, nodes = tables
+    personal = nodes.assign(
+        name="secret" + nodes.risk,
+        email=[f"secret{row}@example.org" for row in range(240)],
+        home=[{"street": "secret road", "number": row} for row in range(240)],
+    )
+    options = {"label": "risk", "epochs": 2}
+    run = halograph.train(
+        (edges.assign(memo="secret"), personal), ignore=["name", "home"], **options
+    )
+    run.save("saved")
+    files = [file for file in Path("saved").rglob("*") if file.is_file()]
+    assert Path("saved/data.own/nodes.arrows") in files
+    assert not [file for file in files if b"secret" in file.read_bytes()]
+    assert_array_equal(
+        halograph.load("saved").logits(), halograph.train(tables, **options).logits()
+    )
+    assert len(halograph.train(out="saved", resume=True, epochs=3).metrics) == 3

@@ -2,7 +2,7 @@
 _halograph() {
     local word=${COMP_WORDS[COMP_CWORD]} known
     if [ "$COMP_CWORD" = 1 ]; then
-        known=$(halograph --help | sed -n 's/^  halograph \([a-z]*\)  *[A-Z].*/\1/p' | sort -u)
+        known=$(halograph --help | sed -n 's/^  halograph \([a-z]*\)  *[[A-Z].*/\1/p' | sort -u)
     elif [ -n "$word" ] && [ "${COMP_WORDS[COMP_CWORD - 1]}" != = ]; then
         known=$(halograph help "${COMP_WORDS[1]}" 2>/dev/null | grep -oE -e '--[a-z]+' -e '^  [a-z_]+=' | sort -u)
     fi

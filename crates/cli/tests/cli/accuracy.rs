@@ -1,7 +1,6 @@
 //! Real graphs, which are in the folder that `HALOGRAPH_TEST_DATA` names.
 
 use std::env;
-use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
 use assert_cmd::prelude::*;
@@ -9,15 +8,8 @@ use serde_json::Value;
 
 use crate::support::{Sandbox, json_lines, number};
 
-/// That folder, if it is set.
-pub fn real_data(name: &str) -> Option<PathBuf> {
-    let root = env::var_os("HALOGRAPH_TEST_DATA").map(|root| path::absolute(root).unwrap());
-    if root.is_none() {
-        // The test harness captures `eprintln!`, but not this.
-        let skipped = format!("skipped {name}: HALOGRAPH_TEST_DATA is not set\n");
-        io::stderr().write_all(skipped.as_bytes()).unwrap();
-    }
-    root
+pub fn real_data() -> PathBuf {
+    path::absolute(env::var_os("HALOGRAPH_TEST_DATA").expect("set HALOGRAPH_TEST_DATA")).unwrap()
 }
 
 /// The lines of a command that ends with `path`.
@@ -28,7 +20,7 @@ fn lines(sandbox: &Sandbox, words: &str, path: PathBuf) -> Vec<Value> {
 
 /// Each floor is a point below the accuracy published for GNNAutoScale.
 fn gcn_reaches(dataset: &str, floor: f64) {
-    let Some(root) = real_data(dataset) else { return };
+    let root = real_data();
     let words = format!("train model=gcn dataset={dataset} runs=10 --json --root");
     let summary = &lines(&Sandbox::new(), &words, root)[10 * 200];
     assert!(number(&summary["test"]) >= floor, "{summary}");
@@ -36,7 +28,7 @@ fn gcn_reaches(dataset: &str, floor: f64) {
 
 /// Trains on files as they were downloaded. The sizes are nodes and classes, as their authors state them.
 fn trains(name: &str, [of_data, of_training]: [&str; 2], sizes: [u64; 2], floor: f64) {
-    let Some(path) = real_data(name).map(|root| root.join(name)) else { return };
+    let path = real_data().join(name);
     let sandbox = Sandbox::new();
     let info = &lines(&sandbox, &format!("info --json {of_data}"), path.clone())[0];
     assert_eq!([&info["nodes"], &info["classes"]], sizes, "{name}");
@@ -46,11 +38,13 @@ fn trains(name: &str, [of_data, of_training]: [&str; 2], sizes: [u64; 2], floor:
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn facebook_reaches_nine_tenths_with_default_settings() {
     trains("facebook", ["", ""], [22_470, 4], 0.9);
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn other_peoples_tables_train_as_they_are() {
     trains("lastfm", ["", "epochs=40"], [7624, 18], 0.8);
     trains("air-routes", ["label=country", "epochs=40"], [3749, 232], 0.6);
@@ -60,8 +54,9 @@ fn other_peoples_tables_train_as_they_are() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn twitchs_edges_join_the_nodes_by_new_id() {
-    let Some(path) = real_data("twitch").map(|root| root.join("twitch")) else { return };
+    let path = real_data().join("twitch");
     // With nothing but its neighbours, a streamer's partnership shows only on the right graph.
     let words = "train --json label=partner ignore=days,mature,views metric=roc_auc";
     let summary = lines(&Sandbox::new(), words, path).pop().unwrap();
@@ -69,8 +64,9 @@ fn twitchs_edges_join_the_nodes_by_new_id() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn countys_borders_are_refused_with_each_setting_that_they_need() {
-    let Some(root) = real_data("county") else { return };
+    let root = real_data();
     let (sandbox, edges) = (Sandbox::new(), root.join("county/adjacency.txt"));
     let words = format!("info edges={}", edges.display());
     sandbox.refuses(&words, &["charset=windows-1252"]);
@@ -82,8 +78,9 @@ fn countys_borders_are_refused_with_each_setting_that_they_need() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gnn_benchmarks_splits_have_twenty_and_thirty_nodes_of_each_class() {
-    let Some(root) = real_data("npz/cora.npz") else { return };
+    let root = real_data();
     let info = &lines(&Sandbox::new(), "info --json split=19", root.join("npz/cora.npz"))[0];
     assert_eq!(
         ["splits", "train", "val", "test"].map(|key| &info[key]),
@@ -92,6 +89,7 @@ fn gnn_benchmarks_splits_have_twenty_and_thirty_nodes_of_each_class() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn benchmarks_train_as_they_are_downloaded() {
     trains("npz/cora.npz", ["", "epochs=40"], [2708, 7], 0.75);
     trains("npz/minesweeper.npz", ["", "epochs=40 model=sage metric=roc_auc"], [10_000, 2], 0.7);
@@ -100,16 +98,19 @@ fn benchmarks_train_as_they_are_downloaded() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gcn_reaches_its_published_accuracy_on_cora() {
     gcn_reaches("cora", 0.813);
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gcn_reaches_its_published_accuracy_on_citeseer() {
     gcn_reaches("citeseer", 0.702);
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gcn_reaches_its_published_accuracy_on_pubmed() {
     gcn_reaches("pubmed", 0.782);
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use assert_cmd::prelude::*;
 
 use crate::resume::{assert_same, files, graphs};
-use crate::support::Sandbox;
+use crate::support::{Graph, Sandbox};
 
 /// With `save_every=1`, most of the time goes into writing, so most kills cut a write short.
 #[test]
@@ -107,7 +107,30 @@ fn a_full_disk_or_a_crash_within_any_file_changes_nothing() {
 }
 
 #[test]
-fn after_ctrl_c_the_printed_command_goes_on_with_the_next_epoch() {
+fn after_ctrl_c_or_sigterm_the_printed_command_goes_on_with_the_next_epoch() {
+    stop_and_go_on("INT", 130);
+    stop_and_go_on("TERM", 143);
+}
+
+#[test]
+fn sigterm_in_metis_ends_the_process_in_order() {
+    let (sandbox, nodes) = (Sandbox::new(), 60_000);
+    let far = |at: usize| {
+        [at % nodes, at.wrapping_mul(2_654_435_761) % 999_983 % nodes].map(|it| it as _)
+    };
+    sandbox
+        .save("data", &Graph { edges: (0..10 * nodes).map(far).collect(), ..Graph::chains(nodes) });
+    let mut command = sandbox.command("train data partitioner=metis num_parts=500 --out run");
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut remarks = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    remarks.find(|line| line.starts_with("computing on")).unwrap();
+    thread::sleep(Duration::from_millis(500));
+    Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).assert().success();
+    remarks.for_each(drop);
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+}
+
+fn stop_and_go_on(signal: &str, status: i32) {
     let sandbox = graphs();
     // The results overfill the pipe, so the job cannot end before the signal has arrived.
     let words = "train data mode=deferred num_parts=2 hidden_channels=4 runs=2 epochs=400 --json";
@@ -115,12 +138,12 @@ fn after_ctrl_c_the_printed_command_goes_on_with_the_next_epoch() {
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     lines.next().unwrap().unwrap();
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).assert().success();
+    Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).assert().success();
     let mut remarks = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     remarks.find(|line| line.starts_with("stopping")).unwrap();
     let epochs = 1 + lines.count();
     let advice = remarks.last().unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(child.wait().unwrap().code(), Some(status));
 
     let advice = advice.trim().strip_prefix("halograph ").unwrap();
     assert_eq!(epochs + sandbox.json(advice).len(), 2 * 400 + 1);

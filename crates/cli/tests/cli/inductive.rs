@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::{Graph, Sandbox, number};
 use crate::tasks::{label, predictions, several};
 
-const HEADER: &str = "id,prediction,probability";
+const HEADER: &str = "id,prediction,probability,probability_0,probability_1,probability_2";
 
 fn unmasked(nodes: usize) -> Graph {
     Graph { train: vec![], val: vec![], test: vec![], ..Graph::noisy(nodes, 3.0) }

@@ -22,6 +22,8 @@ mod released;
 mod report;
 mod resume;
 mod runs;
+#[cfg(unix)]
+mod safety;
 mod schedule;
 mod schema;
 mod sequences;

@@ -19,10 +19,11 @@ fn trained(settings: &str) -> Sandbox {
 /// The predictions and probabilities of a CSV file whose ids count from 0.
 fn csv(sandbox: &Sandbox, name: &str) -> Vec<(usize, f32)> {
     let text = sandbox.text(name);
-    let rows = text.strip_prefix("id,prediction,probability\n").unwrap().lines().enumerate();
+    let header = "id,prediction,probability,probability_0,probability_1,probability_2\n";
+    let rows = text.strip_prefix(header).unwrap().lines().enumerate();
     let row = |(id, row): (usize, &str)| {
-        let (class, probability) = row.strip_prefix(&format!("{id},"))?.split_once(',')?;
-        Some((class.parse().ok()?, probability.parse().ok()?))
+        let mut cells = row.strip_prefix(&format!("{id},"))?.split(',');
+        Some((cells.next()?.parse().ok()?, cells.next()?.parse().ok()?))
     };
     rows.map(row).collect::<Option<_>>().unwrap()
 }
@@ -94,6 +95,12 @@ fn every_output_is_the_formula_of_gcn_in_the_order_of_the_nodes() {
         assert!((probability - softmax).abs() < 1e-4);
         assert_eq!(bytes, (class as i64).to_le_bytes());
     }
+    for (logits, line) in logits.chunks(CLASSES).zip(sandbox.text("out.csv").lines().skip(1)) {
+        let sum: f32 = logits.iter().map(|logit| logit.exp()).sum();
+        let of_classes =
+            Vec::from_iter(line.split(',').skip(3).map(|it| it.parse::<f32>().unwrap()));
+        assert!((0..CLASSES).all(|at| (of_classes[at] - logits[at].exp() / sum).abs() < 1e-4));
+    }
 }
 
 #[test]
@@ -143,15 +150,19 @@ fn the_settings_of_the_model_cannot_be_changed() {
 fn each_fault_of_a_model_file_has_its_own_error() {
     let sandbox = trained("");
     let model = sandbox.read("run/model.safetensors");
-    let edited = |old: &str, new: &str| {
+    let replaced = |model: &[u8], old: &str, new: &str| {
         let at = model.windows(old.len()).position(|bytes| bytes == old.as_bytes()).unwrap();
         [&model[..at], new.as_bytes(), &model[at + old.len()..]].concat()
     };
+    let unsealed = replaced(&model, "halograph_checksum", "halograph_whatever");
+    let edited = |old: &str, new: &str| replaced(&unsealed, old, new);
     let foreign = [("weight", TensorView::new(Dtype::F32, vec![1], &[0; 4]).unwrap())];
     for (bytes, cause) in [
         (model[..model.len() - 1].to_vec(), "cut short"),
         (model[..100].to_vec(), "cut short"),
         (Vec::new(), "cut short"),
+        ([&model[..model.len() - 4], &[0; 4]].concat(), "is damaged"),
+        (replaced(&model, r#"\"loop\":true"#, r#"\"norm\":true"#), "is damaged"),
         (b"id,prediction,probability\n".to_vec(), "not a safetensors file"),
         (serialize(foreign, None).unwrap(), "not a model that `halograph train` wrote"),
         (edited(r#""format_version":"2""#, r#""format_version":"3""#), "newer format 3"),

@@ -65,8 +65,9 @@ fn exact_on_two_and_three_ranks_follows_one_process() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gas_on_two_and_three_ranks_reaches_the_floor_of_cora() {
-    let Some(root) = real_data("cora on ranks") else { return };
+    let root = real_data();
     for ranks in [2, 3] {
         let words = format!("train model=gcn dataset=cora root={} runs=10 --json", root.display());
         let done = lines(&Sandbox::new(), ranks, &words).pop().unwrap();
@@ -92,7 +93,7 @@ fn ranks_predict_what_one_process_does_and_write_a_run_that_it_can_use() {
     assert!(ours.len() == 150 * 64 && ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-5));
     let classes = |file| {
         Vec::from_iter(
-            sandbox.text(file).lines().map(|line| line.rsplit_once(',').unwrap().0.to_owned()),
+            sandbox.text(file).lines().map(|line| line.rsplitn(5, ',').last().unwrap().to_owned()),
         )
     };
     assert_eq!(classes("ranks.csv"), classes("one.csv"));

@@ -55,13 +55,17 @@ fn a_model_predicts_on_next_months_export_with_its_ids_and_the_names_of_the_clas
     let (_, remarks) = sandbox.ok("predict run june --out june.csv");
     assert!(remarks.contains("such as \"east\""), "{remarks}");
     let lines = Vec::from_iter(
-        sandbox.text("june.csv").lines().map(|line| line.rsplit_once(',').unwrap().0.to_owned()),
+        sandbox
+            .text("june.csv")
+            .lines()
+            .skip(1)
+            .map(|line| line.rsplitn(5, ',').last().unwrap().to_owned()),
     );
-    assert_eq!(
-        lines[..4],
-        ["id,prediction", "'@000,'=low", "'@001,\"mid, \"\"or so\"\"\"", "'@002,<b>high</b>"]
-    );
-    assert_eq!(lines.len(), 41);
+    assert_eq!(lines[..3], ["'@000,'=low", "'@001,\"mid, \"\"or so\"\"\"", "'@002,<b>high</b>"]);
+    assert_eq!(lines.len(), 40);
+    let header =
+        "id,prediction,probability,probability_<b>high</b>,probability_=low,\"probability_mid";
+    assert!(sandbox.text("june.csv").starts_with(header));
 
     sandbox.ok("predict run edges=june/links.csv nodes=june/accounts.csv --out june.parquet");
     let reader = SerializedFileReader::try_from(sandbox.path("june.parquet").as_path()).unwrap();

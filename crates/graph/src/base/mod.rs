@@ -3,6 +3,7 @@
 mod disk;
 mod error;
 mod escape;
+pub(crate) mod private;
 mod progress;
 mod random;
 mod room;

@@ -14,7 +14,7 @@ use twox_hash::XxHash3_64;
 use super::inductive::ROLES;
 use super::stored;
 use super::stored::Head;
-use crate::base::{Error, Home, Result, Room};
+use crate::base::{Error, Home, Result, Room, private};
 use crate::dataset::Cleaning;
 use crate::dataset::{Imported, Origin, Outline};
 use crate::layouts::arrays;
@@ -44,7 +44,7 @@ pub(super) fn read(
         }
     }
     stored::clear(&entry);
-    let made = fs::create_dir_all(&entry).map_err(|error| Error::unwritable(&entry, error));
+    let made = private::folder(&entry).map_err(|error| Error::unwritable(&entry, error));
     let data = made.and_then(|()| import(Home::Folder(&entry)));
     let data = data.and_then(|data| stored::finish(&entry, &data, stamp).map(|()| data));
     notes.push(format!("imported the data into {}, as {why}", entry.display()));
@@ -74,16 +74,31 @@ fn repeats_stamp(cleaning: Cleaning) -> u64 {
     cleaning.repeats.map_or(1, |repeats| 2 + repeats as u64)
 }
 
-/// A hash of the size and the time of change of each file.
+/// A hash of what changes when any of these `files` is written or replaced.
 pub(super) fn stamp(files: &[PathBuf]) -> u64 {
     let stamps = files.iter().map(|file| {
         let metadata = file.metadata().ok()?;
         let changed = metadata.modified().ok()?.duration_since(UNIX_EPOCH);
-        Some([metadata.len().into(), changed.unwrap_or_else(|early| early.duration()).as_nanos()])
+        let changed = changed.unwrap_or_else(|early| early.duration()).as_nanos();
+        Some([metadata.len().into(), changed, identity(&metadata)])
     });
     XxHash3_64::oneshot(bytemuck::cast_slice(&Vec::from_iter(
         stamps.map(Option::unwrap_or_default),
     )))
+}
+
+/// `cp -p`, `rsync` and archives keep a file's time of change, but nobody can set that of its inode.
+#[cfg(unix)]
+fn identity(metadata: &fs::Metadata) -> u128 {
+    use std::os::unix::fs::MetadataExt;
+    let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
+    u128::from(metadata.ino()) << 64 | u128::from(changed as u64)
+}
+
+#[cfg(not(unix))]
+fn identity(metadata: &fs::Metadata) -> u128 {
+    let created = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    created.unwrap_or_default().as_nanos()
 }
 
 impl Outline {
@@ -110,9 +125,12 @@ fn holds(source: &Path, cleaning: Cleaning, room: &Room) -> bool {
 pub(crate) fn sweep(cache: &Path) {
     for found in fs::read_dir(cache).into_iter().flatten().flatten() {
         let (entry, name) = (found.path(), found.file_name());
-        let key = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
-        if key.is_some_and(|key| key.len() == 16 && u64::from_str_radix(key, 16).is_ok())
-            && !is_useful(&entry)
+        if !name.to_str().is_some_and(is_entry) {
+            continue;
+        }
+        // Version 0.1.0 left its entries open.
+        _ = private::close(&entry);
+        if !is_useful(&entry)
             && let Ok(lock) = lock_file(&entry)
             && lock.try_lock().is_ok()
             && !is_useful(&entry)
@@ -120,6 +138,11 @@ pub(crate) fn sweep(cache: &Path) {
             _ = fs::remove_dir_all(&entry);
         }
     }
+}
+
+pub(super) fn is_entry(name: &str) -> bool {
+    let key = name.strip_prefix(PREFIX);
+    key.is_some_and(|key| key.len() == 16 && u64::from_str_radix(key, 16).is_ok())
 }
 
 fn is_useful(entry: &Path) -> bool {
@@ -139,6 +162,6 @@ fn entry(cache: &Path, source: &Path) -> PathBuf {
 }
 
 /// It is never removed: two processes could then lock two files of one name.
-fn lock_file(entry: &Path) -> std::io::Result<File> {
-    File::options().write(true).create(true).truncate(false).open(entry.with_extension("lock"))
+pub(super) fn lock_file(entry: &Path) -> std::io::Result<File> {
+    private::file().write(true).create(true).truncate(false).open(entry.with_extension("lock"))
 }

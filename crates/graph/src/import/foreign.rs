@@ -11,7 +11,7 @@ use twox_hash::XxHash3_64;
 use super::inductive::{folders, is_inductive};
 use super::stored::Head;
 use super::{cache, folder, stored};
-use crate::base::{Error, Home, Progress, Result, Room};
+use crate::base::{Error, Home, Progress, Result, Room, private};
 use crate::dataset::Cleaning;
 use crate::dataset::Imported;
 use crate::layouts::{Benchmark, planetoid};
@@ -185,6 +185,7 @@ pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
     };
     if !folders(&path)?.iter().all(is_current) {
         folder::clear(&path);
+        private::folder(&path).map_err(|error| Error::unwritable(&path, error))?;
         let room = &Room { scratch: path.clone(), ..room.clone() };
         let written = folder::write(&path, foreign.graphs(), stamp, |graph, home| {
             foreign.read(graph, request, home, room)

@@ -331,6 +331,8 @@ fn array<T>(path: PathBuf, count: u64) -> Result<FileArray<T>> {
     if size != count * size_of::<T>() as u64 {
         return Err(Error::damaged(&path));
     }
+    // The cache keeps what is being read. Some file systems have no locks.
+    _ = file.try_lock_shared();
     Ok(Disk::new(file, &path).array(0))
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Partition;
-use crate::base::{Result, Room};
+use crate::base::{Result, Room, private};
 use crate::dataset::Dataset;
 
 /// Raise this when the format or the partitioning changes.
@@ -71,5 +71,5 @@ fn remove_stale_drafts(folder: &Path) -> io::Result<()> {
 }
 
 fn open_lock(folder: &Path) -> io::Result<File> {
-    File::options().read(true).append(true).create(true).open(folder.join(LOCK))
+    private::file().read(true).append(true).create(true).open(folder.join(LOCK))
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twox_hash::XxHash3_64;
 
-use super::description::{Description, NodesBy, Role, RowOrder, TableSpec};
+use super::description::{Description, NodesBy, Role, RowOrder, TableSpec, Which};
 use super::migrate;
 use super::task::{MAX_CLASSES, Task};
 use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
@@ -101,6 +101,17 @@ impl Fitted {
 }
 
 impl Schema {
+    /// Whether nothing is read of a `column`, or of its fields, in the table that a `setting` names.
+    pub fn ignores(&self, setting: &str, column: &str) -> bool {
+        let which = Which::ALL.into_iter().find(|which| which.name().starts_with(setting));
+        let all = which.into_iter().flat_map(|which| &self.tables.table(which).columns);
+        let is_part = |name: &str| {
+            name.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let mut parts = all.filter(|(name, _)| is_part(name)).peekable();
+        parts.peek().is_some() && parts.all(|(_, spec)| spec.role == Some(Role::Ignore))
+    }
+
     /// The settings whose files go by the order of the rows in a table of nodes that has ids.
     pub fn bound_to_rows(&self) -> Vec<&'static str> {
         let Description { edges, nodes, features, .. } = &self.tables;

@@ -22,4 +22,4 @@ pub use self::input::Charset;
 pub use self::mixed::MixedColumn;
 pub(crate) use self::parts::files;
 pub(crate) use self::table::{Row, Table};
-pub use self::writer::write_table;
+pub use self::writer::{hide_columns, write_table};

@@ -1,12 +1,15 @@
 //! Writes batches that are in memory as a table that can be streamed.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, UInt64Array, make_array};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchReader, UInt64Array, make_array,
+};
+use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
 use arrow_select::take::take;
 
 /// About the size of a batch in the file, which a reader holds whole.
@@ -26,6 +29,36 @@ pub fn write_table(batches: impl RecordBatchReader, out: impl Write) -> Result<(
             let columns = batch.columns().iter().map(copy).collect::<Result<_, _>>()?;
             writer.write(&RecordBatch::try_new(batch.schema(), columns)?)?;
         }
+    }
+    writer.finish()
+}
+
+/// Copies what [`write_table`] wrote, with `true` in every cell of the columns that are `hidden`. So
+/// each column keeps its place, and no row turns blank.
+pub fn hide_columns(
+    table: impl Read,
+    hidden: impl Fn(&str) -> bool,
+    out: impl Write,
+) -> Result<(), ArrowError> {
+    let batches = StreamReader::try_new_buffered(table, None)?;
+    let before = batches.schema();
+    let hides = Vec::from_iter(before.fields().iter().map(|field| hidden(field.name())));
+    let fields = before.fields().iter().zip(&hides).map(|(field, &hides)| match hides {
+        true => Arc::new(Field::new(field.name(), DataType::Boolean, false)),
+        false => field.clone(),
+    });
+    let schema =
+        Arc::new(Schema::new_with_metadata(Vec::from_iter(fields), before.metadata().clone()));
+    let mut writer = StreamWriter::try_new_buffered(out, &schema)?;
+    for batch in batches {
+        let batch = batch?;
+        let filler: ArrayRef = Arc::new(BooleanArray::from(vec![true; batch.num_rows()]));
+        let columns = batch
+            .columns()
+            .iter()
+            .zip(&hides)
+            .map(|(own, &hides)| if hides { &filler } else { own });
+        writer.write(&RecordBatch::try_new(schema.clone(), columns.cloned().collect())?)?;
     }
     writer.finish()
 }

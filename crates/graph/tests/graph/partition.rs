@@ -294,12 +294,9 @@ fn streaming_finds_planted_groups_as_metis_does() {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn streaming_cuts_real_graphs_as_metis_does() {
-    let Some(root) = std::env::var_os("HALOGRAPH_TEST_DATA") else {
-        // The test harness captures `eprintln!`, but not this.
-        let skipped = b"skipped the cuts of real graphs: HALOGRAPH_TEST_DATA is not set\n";
-        return std::io::Write::write_all(&mut std::io::stderr(), skipped).unwrap();
-    };
+    let root = std::env::var_os("HALOGRAPH_TEST_DATA").expect("set HALOGRAPH_TEST_DATA");
     let root = Path::new(&root);
     for (name, parts) in [("cora", 10), ("pubmed", 24)] {
         assert_streaming_is_near_metis(&Dataset::open(&root.join(name), false).unwrap(), parts);

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use super::*;
 
 fn copy_tiny(folder: &Path) -> Vec<PathBuf> {
@@ -21,12 +19,9 @@ fn checksum(values: impl IntoIterator<Item = impl Into<u64>>) -> u64 {
 }
 
 #[test]
+#[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn the_published_graphs_equal_those_of_pyg() {
-    let Some(root) = std::env::var_os("HALOGRAPH_TEST_DATA") else {
-        // The test harness captures `eprintln!`, but not this.
-        return writeln!(std::io::stderr(), "skipped Planetoid: HALOGRAPH_TEST_DATA is not set")
-            .unwrap();
-    };
+    let root = std::env::var_os("HALOGRAPH_TEST_DATA").expect("set HALOGRAPH_TEST_DATA");
     #[rustfmt::skip]
     let expected = [
         ("cora", [2708, 10556, 1433, 7, 140, 500, 1000], [262801860794179, 8879392951252287488, 10514174, 2688368120]),

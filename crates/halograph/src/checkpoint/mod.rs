@@ -1,7 +1,9 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
 mod network;
+mod outputs;
 mod part;
+mod paths;
 pub(crate) mod sealed;
 mod start;
 mod state_dict;
@@ -12,12 +14,13 @@ use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use halograph_graph::Schema;
-use serde_json::Value;
+use halograph_graph::{Scaling, Schema};
+use serde_json::{Value, json};
 
 pub(crate) use self::network::drawn;
 pub use self::network::{Loss, Network};
 pub(crate) use self::part::{Migration, Part};
+pub(crate) use self::paths::Moves;
 pub use self::state_dict::StateDict;
 use crate::models::{self, Ends};
 use crate::nn::{Layout, NamedTensor};
@@ -65,6 +68,8 @@ pub(crate) struct Checkpoint {
     pub classes: usize,
     pub task: Task,
     pub schema: Schema,
+    /// What `normalize_features` measured in training. A new `Network` and a file of 0.1.0 have none.
+    pub scaling: Option<Scaling>,
     pub mean_log_degree: f32,
     pub run: usize,
     pub epoch: usize,
@@ -109,11 +114,16 @@ impl Checkpoint {
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut state = StateDict::default();
         self.save_into(&mut state, "")?;
+        Moves::store(self, path, &mut state);
         state.save(path)
     }
 
     pub fn load(path: &Path) -> Result<Checkpoint> {
-        Checkpoint::load_from(&StateDict::load(path)?, "").map_err(|error| error.in_file(path))
+        let state = StateDict::load(path)?;
+        let model = Checkpoint::load_from(&state, "").map_err(|error| error.in_file(path))?;
+        let moves = Moves::of(&state, path).unwrap_or_default();
+        let config = model.config.with_absolute_files(|file| moves.find(file));
+        Ok(Checkpoint { data: moves.find(&model.data), config, ..model })
     }
 
     fn save_into(&self, state: &mut StateDict, prefix: &str) -> Result<()> {
@@ -135,7 +145,12 @@ impl Checkpoint {
             self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
         let encoding =
             (self.schema != Schema::default()).then(|| ("encoding", self.schema.to_json()));
-        let metadata = metadata.into_iter().chain(of_encoder).chain(encoding);
+        let scaling = match &self.scaling {
+            Some(Scaling::Row(least)) => Some(("scaling", json!(least).to_string())),
+            Some(Scaling::Standard(columns)) => Some(("scaling", json!(columns).to_string())),
+            _ => None,
+        };
+        let metadata = metadata.into_iter().chain(of_encoder).chain(encoding).chain(scaling);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
         for NamedTensor { name, shape, values } in &self.tensors {
@@ -164,6 +179,7 @@ impl Checkpoint {
         let mut checkpoint = Checkpoint {
             config,
             schema: Schema::default(),
+            scaling: None,
             step_features: step_features.unwrap_or(Ok(0))?,
             data: metadata.field("data")?,
             features: metadata.field_if("features", |width| WIDTHS.contains(width))?,
@@ -179,6 +195,13 @@ impl Checkpoint {
             checkpoint.schema = metadata.parsed("encoding", |json| {
                 Schema::from_json(json).filter(|it| checkpoint.suits(it))
             })?;
+        }
+        if metadata.has("scaling") {
+            checkpoint.scaling = Some(metadata.parsed("scaling", |json| {
+                let columns = serde_json::from_str::<Vec<_>>(json).ok();
+                let columns = columns.filter(|all| all.len() == checkpoint.features);
+                columns.map(Scaling::Standard).or(serde_json::from_str(json).ok().map(Scaling::Row))
+            })?);
         }
         check(&checkpoint.layout()?, &checkpoint.tensors)?;
         Ok(checkpoint)

@@ -81,6 +81,7 @@ impl Network {
             made_features: false,
             step_features: 0,
             schema: Default::default(),
+            scaling: None,
             classes: outputs,
             mean_log_degree: 0.0,
             run: 0,

@@ -48,7 +48,7 @@ impl Checkpoint {
         let (state, layout) = (StateDict::load(&path)?, self.layout()?);
         let whole = Part { state: &state, prefix: "" };
         let tensors = match whole.is_of(FORMAT) {
-            true => Checkpoint::load_from(&state, "").map(|earlier| self.adopt(earlier, tell)),
+            true => Checkpoint::load_from(&state, "").and_then(|earlier| self.adopt(earlier, tell)),
             false => whole.tensors().map(|tensors| without_spares(tensors, &layout, tell)),
         };
         tensors
@@ -57,7 +57,11 @@ impl Checkpoint {
             .map_err(|error| error.in_file(&path))
     }
 
-    fn adopt(&mut self, earlier: Checkpoint, tell: &mut dyn FnMut(Event)) -> Vec<NamedTensor> {
+    fn adopt(
+        &mut self,
+        earlier: Checkpoint,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<Vec<NamedTensor>> {
         let (ours, theirs) = (self.config.stored(), earlier.config.stored());
         for key in SHAPELESS {
             if let (Some(now), Some(then)) = (ours.get(key), theirs.get(key))
@@ -69,8 +73,7 @@ impl Checkpoint {
                 )));
             }
         }
-        let is_alike = earlier.schema.has_features_of(&self.schema)
-            && earlier.schema.labels == self.schema.labels;
+        let is_alike = earlier.schema.has_features_of(&self.schema) && earlier.shares_outputs(self);
         if earlier.schema.is_of_tables() && !is_alike {
             tell(Event::Warning(
                 "the weights were trained on tables that were encoded in another way, so they may not suit these",
@@ -80,7 +83,7 @@ impl Checkpoint {
         if earlier.mean_log_degree > 0.0 {
             self.mean_log_degree = earlier.mean_log_degree;
         }
-        earlier.tensors
+        earlier.with_outputs_of(self)
     }
 }
 

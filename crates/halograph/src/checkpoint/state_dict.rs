@@ -9,9 +9,13 @@ use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::json;
+use twox_hash::XxHash3_64;
 
 use crate::file::replace;
 use crate::{Device, Error, Result, Tensor};
+
+/// The key of the metadata that vouches for all else. Only a file has it.
+const CHECKSUM: &str = "halograph_checksum";
 
 /// Named tensors and text, as a safetensors file holds them. With a prefix for each, it can hold
 /// several [`Network`](crate::Network)s beside entries of your own.
@@ -43,7 +47,8 @@ pub struct StateDict {
 
 impl StateDict {
     /// Reads a safetensors file of f16, bf16, f32 or f64 tensors onto the CPU, as f32. PyTorch's
-    /// `num_batches_tracked` counters are left out.
+    /// `num_batches_tracked` counters are left out. A file that has changed since
+    /// [`save`](StateDict::save) wrote it is refused.
     pub fn load(path: impl AsRef<Path>) -> Result<StateDict> {
         let path = path.as_ref();
         let bytes = fs::read(path).map_err(|cause| {
@@ -56,6 +61,7 @@ impl StateDict {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         // The safetensors crate would write the metadata in a random order.
         let mut header = json!({ "__metadata__": self.metadata });
+        header["__metadata__"][CHECKSUM] = self.checksum()?.into();
         let mut data = Vec::new();
         for (name, tensor) in &self.tensors {
             if header.get(name).is_some() {
@@ -79,13 +85,40 @@ impl StateDict {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let (file, cpu) = (SafeTensors::deserialize(bytes).map_err(unreadable)?, Device::cpu());
         let mut views = BTreeMap::from_iter(file.iter());
-        views.retain(|name, _| !name.ends_with("num_batches_tracked"));
+        views.retain(|name, _| !is_counter(name));
         let tensors = views.into_iter().map(|(name, view)| {
             Ok((name.into(), Tensor::new(&cpu, view.shape(), &values(name, &view)?)?))
         });
         let metadata = header.metadata().clone().into_iter().flatten().collect();
-        Ok(StateDict { tensors: tensors.collect::<Result<_>>()?, metadata })
+        let mut state = StateDict { tensors: tensors.collect::<Result<_>>()?, metadata };
+        match state.metadata.remove(CHECKSUM) {
+            Some(stored) if stored != state.checksum()? => Err(Error::bad_input(format!(
+                "is damaged, as it has changed since it was saved; copy it again, or if you edited \
+                 it, drop `{CHECKSUM}` from its metadata"
+            ))),
+            _ => Ok(state),
+        }
     }
+
+    /// Of what a file is read as, so that another library may lay the same contents out otherwise.
+    fn checksum(&self) -> Result<String> {
+        let texts = self.metadata.iter().filter(|(key, _)| *key != CHECKSUM);
+        let mut hash = 0;
+        let mut add = |bytes: &[u8]| hash = XxHash3_64::oneshot_with_seed(hash, bytes);
+        texts.flat_map(|(key, text)| [key, text]).for_each(|text| add(text.as_bytes()));
+        for (name, tensor) in self.tensors.iter().filter(|(name, _)| !is_counter(name)) {
+            add(name.as_bytes());
+            add(&Vec::from_iter(
+                tensor.shape().iter().flat_map(|&size| (size as u64).to_le_bytes()),
+            ));
+            add(&Vec::from_iter(tensor.to_vec()?.into_iter().flat_map(f32::to_le_bytes)));
+        }
+        Ok(format!("{hash:016x}"))
+    }
+}
+
+fn is_counter(name: &str) -> bool {
+    name.ends_with("num_batches_tracked")
 }
 
 fn values(name: &str, view: &TensorView) -> Result<Vec<f32>> {

@@ -15,8 +15,9 @@ const MIB: u64 = 1 << 20;
 const STEP: u64 = 16 * MIB;
 /// For code, buffers and the window of paged matrices, and for each thread's stack and tiles.
 const RESERVE: (u64, u64) = (20 * MIB, 2 * MIB);
-/// So much of that code may be resident at the start, as after a model is read. It counts once.
-const EARLY_CODE: u64 = 4 * MIB;
+/// Past the first step, a process that holds little more has only our code, which the reserve covers.
+/// How much of that is resident at the start depends on how the system has cached the program.
+const EARLY_CODE: u64 = 12 * MIB;
 /// One part in so many is left for freed memory that the allocator keeps.
 const SLACK: u64 = 32;
 
@@ -39,11 +40,11 @@ impl Budget {
         let total = config.memory.unwrap_or_else(|| {
             held + machine::available_memory() / 8 * 7 / (1 + cluster.neighbours as u64)
         });
-        let moved = env::var_os("HALOGRAPH_CACHE").filter(|folder| !folder.is_empty());
-        let cache = moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")));
+        let cache = crate::cache::folder();
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
-        let overhead = held.saturating_sub(EARLY_CODE).max(1).next_multiple_of(STEP)
+        let counted = if held <= STEP + EARLY_CODE { held.min(STEP) } else { held };
+        let overhead = counted.next_multiple_of(STEP)
             + RESERVE.0
             + RESERVE.1 * threads
             + cluster.ranks.buffer_bytes() as u64;

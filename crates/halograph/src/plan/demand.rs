@@ -115,7 +115,7 @@ impl Size {
         config: &Config,
     ) -> u64 {
         // Scoring by rows holds the output, and each thread sorts one of its columns.
-        let scored = match (self.scores_rows(purpose, config), self.label_values) {
+        let scored = match (self.scores_rows(outputs, purpose, config), self.label_values) {
             (false, _) => 0,
             (true, 0) => {
                 4 * outputs as u64 + 64 + 16 * rayon::current_num_threads().min(outputs) as u64
@@ -127,9 +127,9 @@ impl Size {
             + 4 * WEIGHT_COPIES * layout.size() as u64
     }
 
-    fn scores_rows(&self, purpose: Purpose, config: &Config) -> bool {
-        purpose == Purpose::Training
-            && (self.label_values > 0 || config.metric == Some(Metric::RocAuc))
+    fn scores_rows(&self, outputs: usize, purpose: Purpose, config: &Config) -> bool {
+        let metric = config.metric.or(Metric::of_classes(outputs, config));
+        purpose == Purpose::Training && (self.label_values > 0 || metric == Some(Metric::RocAuc))
     }
 
     /// The memory of the smallest batch, for a model whose layers have these `widths`.
@@ -260,7 +260,8 @@ fn items(
     items.extend(config.encoder.map(|_| (Item::Sequences, size.nodes * size.sequence_bytes())));
     let output = match purpose {
         Purpose::Embeddings => sketch.model.last_hidden().map(|layer| widths[layer]),
-        _ => (!trains || size.scores_rows(purpose, config)).then_some(sketch.ends.classes),
+        _ => (!trains || size.scores_rows(sketch.ends.classes, purpose, config))
+            .then_some(sketch.ends.classes),
     };
     items.extend(output.map(|width| (Item::Output, table(width))));
     let last = sketch.last();

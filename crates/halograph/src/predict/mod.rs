@@ -13,7 +13,6 @@ use self::output::Format;
 pub use self::sheet::Cells;
 pub(crate) use self::sheet::{Meaning, argmax};
 use crate::applied::Applied;
-use crate::settings::Reading;
 use crate::{Error, Event, Result, Settings};
 
 /// What [`predict`] is to do.
@@ -73,16 +72,7 @@ pub enum Output {
 pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<()> {
     let format = Format::choose(&job.out, job.output)?;
     let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
-    let Applied { model, config, data: path, .. } = applied;
-    if halograph_graph::is_array_of(path, &job.out) {
-        let cause = "is one of the data's own arrays; give --out another file";
-        return Err(Error::bad_input(cause).in_file(&job.out));
-    } else if config.with_request(path, Reading::Prediction(&model.schema), |request| {
-        halograph_graph::reads(request, &job.out)
-    }) {
-        return Err(Error::bad_input("is one of the data's own files; give --out another")
-            .in_file(&job.out));
-    }
+    applied.check_is_no_input(&job.out)?;
     let nodes = Computed::with(applied, job, &mut on_event, |computed| {
         format.write(&job.out, computed).map(|()| computed.output.shape().0)
     })?;

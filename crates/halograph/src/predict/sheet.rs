@@ -1,9 +1,12 @@
-//! Predictions as the columns `id`, `prediction` and, except in regression, `probability`.
+//! Predictions as the columns `id`, `prediction` and, except in regression, the probabilities.
 
 use halograph_graph::LabelEncoding;
 
 use crate::checkpoint::Checkpoint;
 use crate::task::Task;
+
+/// With more classes, none gets a column of its own.
+const MOST_CLASS_COLUMNS: usize = 100;
 
 /// What a model's outputs stand for.
 pub(crate) struct Meaning<'a> {
@@ -53,10 +56,7 @@ impl<'a> Meaning<'a> {
 
     /// That of each predicted class, or of each label. A regression has none.
     pub fn probabilities(&self, values: &[f32], width: usize) -> Option<Cells> {
-        let of_class = |row: &[f32]| {
-            let largest = row[argmax(row)];
-            row.iter().map(|logit| (logit - largest).exp()).sum::<f32>().recip()
-        };
+        let of_class = |row: &[f32]| softmax(row).fold(0.0, f32::max);
         Some(Cells::Real(match self.task {
             Task::Classes => values.chunks(width).map(of_class).collect(),
             Task::Multilabel => values.iter().map(|logit| (1.0 + (-logit).exp()).recip()).collect(),
@@ -76,15 +76,23 @@ impl<'a> Meaning<'a> {
         let probabilities = self.probabilities(values, width).map(|cells| ("probability", cells));
         for (kind, cells) in predictions.into_iter().chain(probabilities) {
             sheet.extend((0..columns).map(|column| {
-                let name = match self.encoding {
-                    _ if columns == 1 => kind.into(),
-                    Some(encoding) => format!("{kind}_{}", encoding.names[column]),
-                    None => format!("{kind}_{column}"),
-                };
+                let name = if columns == 1 { kind.into() } else { self.name(kind, column) };
                 (name, cells.column(column, columns))
             }));
         }
+        if self.task == Task::Classes && width <= MOST_CLASS_COLUMNS {
+            let all = Cells::Real(values.chunks(width).flat_map(softmax).collect());
+            sheet
+                .extend((0..width).map(|at| (self.name("probability", at), all.column(at, width))));
+        }
         sheet
+    }
+
+    fn name(&self, kind: &str, output: usize) -> String {
+        match self.encoding {
+            Some(encoding) => format!("{kind}_{}", encoding.names[output]),
+            None => format!("{kind}_{output}"),
+        }
     }
 }
 
@@ -117,6 +125,13 @@ impl Cells {
             Cells::Real(all) => Cells::Real(pick(all, column, columns)),
         }
     }
+}
+
+fn softmax(row: &[f32]) -> impl Iterator<Item = f32> {
+    let largest = row[argmax(row)];
+    let powers = row.iter().map(move |logit| (logit - largest).exp());
+    let sum: f32 = powers.clone().sum();
+    powers.map(move |power| power / sum)
 }
 
 /// The first of the largest.

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use self::presets::same_name;
+pub(crate) use self::rule::size;
 pub(crate) use self::rule::text;
 pub(crate) use self::stored::keep_largest_repeat;
 pub(crate) use self::table::{Config, HistoryPlace, Mode, Precision};

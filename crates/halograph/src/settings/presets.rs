@@ -1,5 +1,6 @@
 //! The hyperparameters published with GNNAutoScale (Fey et al. 2021), for a model and a data set.
 
+use super::Config;
 use crate::{Error, Result};
 
 /// A header, then rows of a model, a data set and settings.
@@ -29,8 +30,14 @@ pub(super) fn find(
     Ok((name, settings.split(' ').filter_map(|word| word.split_once('='))))
 }
 
-/// Whether two names of data sets differ only in letter case and punctuation.
+/// Whether two names of data sets differ only in letter case, punctuation and OGB's `ogbn-`.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
     let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
-    plain(a) == plain(b)
+    plain(a).trim_start_matches("ogbn") == plain(b).trim_start_matches("ogbn")
+}
+
+impl Config {
+    pub(crate) fn has_preset(&self) -> bool {
+        self.dataset.as_ref().is_some_and(|dataset| find(&self.model, dataset).is_ok())
+    }
 }

@@ -26,7 +26,7 @@ impl Settings {
             None => error,
         };
         let given = |name: &str| self.value(name, Some(&plain));
-        let Config { model, dataset, device, .. } = Config::parse(given)?;
+        let Config { model, dataset, device, root, .. } = Config::parse(given)?;
         Device::check_name(&device).map_err(|error| blame("device", error))?;
         let kind = models::kind(&model).map_err(|error| blame("model", error))?;
 
@@ -38,7 +38,10 @@ impl Settings {
                 spelling = Some(name.into());
                 below.extend(preset);
             }
-            Some(Err(error)) if !is_in_file => return Err(blame("dataset", error)),
+            // With `root`, it also names the data.
+            Some(Err(error)) if !is_in_file && root.is_none() => {
+                return Err(blame("dataset", error));
+            }
             _ => {}
         }
         let config = Config::parse(|name| given(name).or(below.get(name).copied()))?;
@@ -160,16 +163,24 @@ impl Settings {
         idle.map(Setting::name).filter(|name| self.gives(name))
     }
 
-    /// A line for each override that has no effect, because it is for another data set.
+    /// A line for each override that has no effect, because it is for another data set, and for a
+    /// data set that brings no settings.
     pub(crate) fn warnings(&self, config: &Config) -> impl Iterator<Item = String> {
         let idle = self.for_datasets().filter(|(given, _)| given.file.is_none());
-        idle.filter(|(given, _)| !given.counts(Some(config))).map(
+        let idle = idle.filter(|(given, _)| !given.counts(Some(config))).map(
             |(Given { name, .. }, dataset)| {
                 format!(
                     "model.params.{dataset}.{name} has no effect, as `dataset` is not {dataset}"
                 )
             },
-        )
+        );
+        let is_bare = !config.has_preset() && self.for_datasets().next().is_none();
+        idle.chain(config.dataset.iter().filter(move |_| is_bare).map(|dataset| {
+            format!(
+                "{} has no preset for dataset={dataset}, so it keeps its defaults",
+                config.model
+            )
+        }))
     }
 
     fn winner(&self, name: &str, job: Option<&Config>) -> Option<&Given> {

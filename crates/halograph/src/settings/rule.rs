@@ -90,6 +90,10 @@ impl Rule<u64> for Size {
     }
 }
 
+pub(crate) fn size(text: &str) -> Option<u64> {
+    Size.parse(text)
+}
+
 /// A time with its unit, which only 0 can do without.
 pub(super) struct Time;
 

@@ -128,6 +128,21 @@ impl Config {
         Config { features: if is_whole { moved.features.clone() } else { Vec::new() }, ..moved }
     }
 
+    pub(crate) fn with_absolute_files(&self, change: impl Fn(&Path) -> PathBuf) -> Config {
+        self.with_files(
+            |file| Some(if file.is_absolute() { change(file) } else { file.into() }),
+            Path::is_absolute,
+        )
+    }
+
+    /// Those that a model file names.
+    pub(crate) fn absolute_files(&self) -> Vec<PathBuf> {
+        let Config { edges, nodes, train_ids, val_ids, test_ids, label, features, .. } = self;
+        let files = [edges, nodes, train_ids, val_ids, test_ids].into_iter().flatten().cloned();
+        let all = files.chain(label.iter().chain(features).map(PathBuf::from));
+        all.filter(|file| file.is_absolute()).collect()
+    }
+
     /// Replaces or drops each file. `is_file` tells them from columns in the lists that hold both.
     fn with_files(
         &self,

@@ -3,17 +3,19 @@
 mod early;
 mod planning;
 mod report;
+mod signals;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Schema, Stop, open_graphs,
-    outline,
+    Dataset, Kept, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Scaling, Schema, Stop,
+    open_graphs, outline,
 };
 use rayon::ThreadPoolBuilder;
 
+pub(crate) use self::signals::partition;
 use crate::cluster::{Cluster, Ranks};
 use crate::engine::{Engine, Site, Sketch};
 use crate::models::Ends;
@@ -123,15 +125,16 @@ impl<'a> Setup<'a> {
     ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
         self.ranks.in_turn(|| {
-            self.read(prepare(path, self.config, Reading::Training(schema))?, clock, tell)
+            self.read(prepare(path, self.config, Reading::Training(schema))?, None, clock, tell)
         })
     }
 
-    /// Reads one graph or three, and scales the features of all by the statistics of the first.
-    /// That began at `clock`.
+    /// Reads one graph or three, and scales the features of all by a model's `scaling`, or else by the
+    /// statistics of the first. That began at `clock`.
     pub fn read(
         &self,
         data: Prepared,
+        scaling: Option<&Scaling>,
         clock: Instant,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Vec<Dataset>> {
@@ -142,10 +145,12 @@ impl<'a> Setup<'a> {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
-        let room = self.check_early(&outlines)?;
+        let (room, limit) = (self.check_early(&outlines)?, crate::cache::limit()?);
         let mut graphs = open_graphs(path, config.cleaning(), config.task, &room)?;
-        let scaling = graphs[0].features.normalize(config.normalize_features)?;
-        graphs[1..].iter_mut().for_each(|graph| graph.features.scale(&scaling));
+        room.cache.iter().for_each(|folder| Kept::trim(folder, limit));
+        let measured = || graphs[0].features.normalize(config.normalize_features);
+        let scaling = scaling.cloned().map_or_else(measured, Ok)?;
+        graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));
         self.fit_to_encoder(&mut graphs, tell);
         machine::release_freed_memory();
         let (name, seconds) = (name.display(), clock.elapsed().as_secs_f64());

@@ -166,7 +166,7 @@ impl Setup<'_> {
             let asked =
                 self.num_parts.value.filter(|&asked| asked > count && count == data.nodes());
             let partition =
-                Partition::new(data, asked.unwrap_or(count), self.config.partitioner, room);
+                super::partition(data, asked.unwrap_or(count), self.config.partitioner, room);
             partition.map_err(|error| match error {
                 // With that much, the data set may be in memory too, if it takes at most half.
                 BeyondMetis { bytes: Some(bytes), .. } => {

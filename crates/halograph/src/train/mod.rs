@@ -35,7 +35,7 @@ use crate::plan::Purpose;
 use crate::report::Report;
 use crate::settings::Config;
 use crate::setup::Setup;
-use crate::task::Metric;
+use crate::task::{Metric, Task};
 use crate::{Error, Event, Info, Result, Settings, download, setup};
 
 /// What [`train`] is to do.
@@ -156,7 +156,7 @@ fn train_on_threads(
     if let Some(result) = &result {
         return Ok(finished(result, tell));
     }
-    let metric = check_job(config, &graphs, tell)?;
+    let metric = check_job(config, &graphs, earlier.as_ref().map(|it| it.record.metric), tell)?;
     let (start, stored) = match &mut earlier {
         Some(Earlier { record, .. }) => (
             record.start.take(),
@@ -244,6 +244,7 @@ fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
     Checkpoint {
         config: config.anchored(path),
         schema: data.schema.clone(),
+        scaling: Some(data.features.scaling().clone()),
         data: absolute(path),
         features: data.features.width(),
         made_features: data.made_features,
@@ -257,8 +258,13 @@ fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
     }
 }
 
-/// Checks that the settings suit the data, and chooses the metric.
-fn check_job(config: &Config, graphs: &[Dataset], tell: &mut dyn FnMut(Event)) -> Result<Metric> {
+/// Checks that the settings suit the data, and chooses the metric, unless the run has `kept` one.
+fn check_job(
+    config: &Config,
+    graphs: &[Dataset],
+    kept: Option<Metric>,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Metric> {
     let labels = Vec::from_iter(graphs.iter().map(|graph| &graph.labels));
     // A split that cannot be used is refused now, and not hours into the job.
     for run in 0..config.runs.min(labels[0].splits()) {
@@ -266,7 +272,8 @@ fn check_job(config: &Config, graphs: &[Dataset], tell: &mut dyn FnMut(Event)) -
     }
     doubts::about(config, &graphs[0]).for_each(|doubt| tell(Event::Warning(&doubt)));
     let task = labels[0].task;
-    let metric = Metric::choose(config.metric, task)?;
+    let usual = Metric::of_classes(labels[0].classes, config).filter(|_| task == Task::Classes);
+    let metric = Metric::choose(kept.or(config.metric).or(usual), task)?;
     let how = if config.task.is_some() { "as set" } else { "recognised from the labels" };
     tell(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));
     Ok(metric)

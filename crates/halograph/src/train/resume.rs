@@ -12,6 +12,7 @@ use super::record::Record;
 use super::score::Standing;
 use super::{Summary, TrainJob};
 use crate::applied::own_data;
+use crate::checkpoint::Moves;
 use crate::checkpoint::sealed::{Field, Sealed, Summed, damaged, ensure};
 use crate::checkpoint::{self, Checkpoint};
 use crate::nn::NamedTensor;
@@ -31,6 +32,7 @@ pub(super) struct Earlier {
     /// The settings that it was last trained with.
     pub config: Config,
     schema: Option<Schema>,
+    moves: Moves,
     /// Absent if the run ended before its first save.
     pub state: Option<State>,
     /// The part of the metrics that the state accounts for.
@@ -94,6 +96,8 @@ impl Earlier {
         })?;
         let config =
             Config::from_file(&settings).map_err(|error| error.in_file(&path.join(RECORD)))?;
+        let moves = Moves::of_run(path);
+        let config = config.with_absolute_files(|file| moves.find(file));
 
         let state = Sealed::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
             let (head, best) = engine.read(|input| {
@@ -108,7 +112,7 @@ impl Earlier {
             Some(state) => read_metrics(&path.join(METRICS), &state.head)?,
             None => (Summed::new(io::sink()), Vec::new()),
         };
-        Ok(Earlier { claim, record, config, schema, state, metrics, ahead })
+        Ok(Earlier { claim, record, config, schema, moves, state, metrics, ahead })
     }
 
     /// The run's settings, with the changes that `settings` ask for if they are allowed.
@@ -146,7 +150,7 @@ impl Earlier {
 
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
-        let path = own_data(&self.claim.path, self.record.data.as_ref());
+        let path = own_data(&self.claim.path, &self.moves.find(self.record.data.as_ref()));
         if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() {
             return Ok(path);
         }

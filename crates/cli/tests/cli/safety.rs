@@ -1,0 +1,174 @@
+//! What an ordinary step must not lose, expose or mix up.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use crate::support::{Graph, Sandbox, number};
+use crate::tables::{FILES, sandbox};
+
+fn trained() -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.ok(&format!("train {FILES} label=risk epochs=2 num_parts=2 --out run"));
+    sandbox
+}
+
+fn predicted(sandbox: &Sandbox, words: &str) -> Vec<u8> {
+    sandbox.ok(&format!("predict {words} --out out.csv"));
+    sandbox.read("out.csv")
+}
+
+#[test]
+fn predictions_on_other_data_never_replace_the_training_tables() {
+    let sandbox = trained();
+    let before = sandbox.read("may/accounts.csv");
+    fs::write(sandbox.path("later.csv"), &before).unwrap();
+    sandbox.refuses("predict run nodes=later.csv --out may/accounts.csv", &["own files"]);
+    assert!(sandbox.read("may/accounts.csv") == before);
+}
+
+#[test]
+fn a_file_that_is_rewritten_with_the_same_size_and_time_is_read_again() {
+    let sandbox = trained();
+    let write = |name: &str, text: &str| {
+        fs::write(sandbox.path(name), text).unwrap();
+        let file = File::options().write(true).open(sandbox.path(name)).unwrap();
+        file.set_modified(UNIX_EPOCH).unwrap();
+    };
+    let first = sandbox.text("may/accounts.csv");
+    let second = first.replace("north", "south");
+    write("may/accounts.csv", &first);
+    let before = predicted(&sandbox, "run");
+    write("may/accounts.csv", &second);
+    let after = predicted(&sandbox, "run");
+    write("copy.csv", &second);
+    assert!(after != before && after == predicted(&sandbox, "run nodes=copy.csv"));
+}
+
+#[test]
+fn others_can_open_nothing_in_the_cache() {
+    let sandbox = trained();
+    let is_open = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o077 != 0;
+    let all =
+        Vec::from_iter(fs::read_dir(sandbox.path("cache")).unwrap().map(|it| it.unwrap().path()));
+    assert!(all.len() >= 3 && !all.iter().any(|path| is_open(path)), "{all:?}");
+
+    let entry = all.iter().find(|path| path.is_dir()).unwrap();
+    fs::set_permissions(entry, PermissionsExt::from_mode(0o755)).unwrap();
+    sandbox.ok("info demo");
+    assert!(!is_open(entry));
+}
+
+#[test]
+fn the_cache_drops_what_was_used_least_lately_and_no_run_needs_it() {
+    let sandbox = trained();
+    let before = predicted(&sandbox, "run");
+    for name in ["first", "second"] {
+        fs::copy(sandbox.path("may/links.csv"), sandbox.path(&format!("{name}.csv"))).unwrap();
+        sandbox.ok(&format!("info edges={name}.csv"));
+    }
+    fs::write(sandbox.path("cache/notes.txt"), "mine").unwrap();
+    let kept =
+        || ["links.csv", "first.csv", "second.csv"].map(|it| sandbox.ok("cache").0.contains(it));
+    assert_eq!(kept(), [true; 3]);
+
+    let second = fs::read_dir(sandbox.path("cache")).unwrap().map(|it| it.unwrap().path());
+    let mut second =
+        second.filter(|it| fs::read_to_string(it).is_ok_and(|it| it.ends_with("second.csv")));
+    let entry = second.next().unwrap().with_extension("");
+    let files = Vec::from_iter(fs::read_dir(&entry).unwrap().map(|it| it.unwrap().path()));
+    let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
+    let mut command = sandbox.command("predict run --out out.csv");
+    assert!(
+        command
+            .env("HALOGRAPH_CACHE_SIZE", format!("{}", bytes * 3 / 2))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(kept(), [true, false, true]);
+
+    let reader = File::open(&files[0]).unwrap();
+    reader.lock_shared().unwrap();
+    sandbox.ok("cache --clear");
+    assert_eq!(kept(), [false, false, true]);
+    assert!(sandbox.path("cache/notes.txt").exists() && predicted(&sandbox, "run") == before);
+    sandbox.ok("train --resume --out run epochs=3");
+}
+
+#[test]
+fn a_project_can_move_with_its_runs() {
+    let sandbox = sandbox();
+    sandbox.ok(&format!("train {FILES} label=risk epochs=2 --out may/runs/files"));
+    sandbox.ok("train may label=risk epochs=2 --out may/runs/folder");
+    let before = predicted(&sandbox, "may/runs/files");
+    fs::rename(sandbox.path("may"), sandbox.path("archive")).unwrap();
+    for run in ["archive/runs/files", "archive/runs/folder"] {
+        assert!(predicted(&sandbox, run) == before);
+        sandbox.ok(&format!("train --resume --out {run} epochs=3"));
+    }
+}
+
+#[test]
+fn a_node_is_scaled_as_in_training_whatever_the_other_rows() {
+    for how in ["standard", "row"] {
+        let graph = Graph { edges: Vec::new(), ..Graph::noisy(40, 2.0) };
+        let sandbox = Sandbox::with(&graph);
+        let mut other = Graph { edges: Vec::new(), ..Graph::noisy(40, 2.0) };
+        *other.x.last_mut().unwrap() = -500.0;
+        sandbox.save("other", &other);
+        sandbox.ok(&format!("train data epochs=3 normalize_features={how} --out run"));
+        let [own, other] = ["run", "run other"]
+            .map(|words| String::from_utf8(predicted(&sandbox, words)).unwrap());
+        assert!(own != other && own.lines().take(40).eq(other.lines().take(40)), "{how}");
+    }
+}
+
+#[test]
+fn a_warm_start_matches_classes_by_name() {
+    let sandbox = sandbox();
+    // This class sorts first, so each other one gets a new number.
+    let later = sandbox.text("may/accounts.csv") + "extra,north,30,130000.5,!closed\n";
+    fs::write(sandbox.path("later.csv"), later).unwrap();
+    for (run, model) in ["gcn", "gat out_heads=2", "sage"].into_iter().enumerate() {
+        let words = format!("edges=may/links.csv label=risk model={model}");
+        sandbox.ok(&format!("train {words} nodes=may/accounts.csv epochs=20 --out first{run}"));
+        sandbox.ok(&format!(
+            "train {words} nodes=later.csv epochs=0 weights=first{run} --out next{run}"
+        ));
+        let classes = |words: String| {
+            sandbox.ok(&format!("predict {words} --out out.npy"));
+            Vec::from_iter(sandbox.read("out.npy")[128..].iter().step_by(8).copied())
+        };
+        let first = classes(format!("first{run} nodes=later.csv"));
+        assert!((0..3).all(|class| first.contains(&class)), "{model}");
+        let moved = Vec::from_iter(first.iter().map(|class| class + 1));
+        assert_eq!(classes(format!("next{run}")), moved, "{model}");
+    }
+}
+
+#[test]
+fn a_rare_one_of_two_classes_is_scored_by_its_ranking() {
+    let sandbox = Sandbox::new();
+    let row = |id: usize| format!("{id},{},{}\n", id % 50 + id % 7, u8::from(id % 50 == 49));
+    fs::write(
+        sandbox.path("nodes.csv"),
+        format!("id,x,label\n{}", String::from_iter((0..2000).map(row))),
+    )
+    .unwrap();
+    fs::write(sandbox.path("edges.csv"), "0,1\n").unwrap();
+    let done = sandbox.last("train edges=edges.csv nodes=nodes.csv --out run");
+    assert!(done["metric"] == "roc_auc" && number(&done["test"]) > 0.9, "{done}");
+}
+
+#[test]
+fn a_data_set_is_found_without_a_preset_and_by_ogbs_name() {
+    let sandbox = Sandbox::new();
+    sandbox.save("root/OGB/ogbn_arxiv", &Graph::chains(40));
+    let remarks = sandbox.ok("train model=sage dataset=ogbn-arxiv root=root epochs=1 --out run").1;
+    assert!(remarks.contains("warning: sage has no preset"), "{remarks}");
+    sandbox.ok("train --resume --out run epochs=2");
+    sandbox.refuses("train root/OGB/ogbn_arxiv model=sage dataset=arxiv", &["no preset"]);
+}
