@@ -20,6 +20,9 @@ use crate::{Device, Error, Event, History, Result, Settings, download, file};
 /// Rewrites a `table` that came from memory as this `setting`, without the values that `model` ignores.
 pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
     let schema = Checkpoint::load(model)?.schema;
+    if !schema.ignores_any(setting) {
+        return Ok(());
+    }
     file::replace(table, |out| {
         let is_ignored = |column: &str| schema.ignores(setting, column);
         halograph_graph::hide_columns(File::open(table)?, is_ignored, out).map_err(io::Error::other)

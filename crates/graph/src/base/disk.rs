@@ -31,8 +31,7 @@ impl Disk {
 
     /// A file without a name in `folder`.
     pub fn scratch(folder: &Path) -> Result<Arc<Disk>> {
-        let file = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-        Ok(Disk::new(file.map_err(|error| Error::unwritable(folder, error))?, folder))
+        Ok(Disk::new(scratch_file(folder)?, folder))
     }
 
     /// The array that starts at byte `start`.
@@ -128,6 +127,12 @@ impl io::Read for Stretch {
         self.left.start += count;
         Ok(count as usize)
     }
+}
+
+/// A new file without a name in `folder`.
+pub(super) fn scratch_file(folder: &Path) -> Result<File> {
+    let file = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    file.map_err(|error| Error::unwritable(folder, error))
 }
 
 /// With its size.

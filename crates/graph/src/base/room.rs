@@ -1,10 +1,11 @@
 //! How much memory a call may use, and where it puts what does not fit.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 
+use super::disk::scratch_file;
 use super::error::{Error, Result};
 use super::stop::Stop;
 
@@ -31,9 +32,7 @@ impl Room {
 
     /// A new file without a name.
     pub(crate) fn scratch_file(&self) -> Result<File> {
-        let file =
-            fs::create_dir_all(&self.scratch).and_then(|()| tempfile::tempfile_in(&self.scratch));
-        file.map_err(|error| self.unwritable(error))
+        scratch_file(&self.scratch)
     }
 
     /// Copies `packed` into a [`Room::scratch_file`].

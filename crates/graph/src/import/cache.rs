@@ -15,8 +15,7 @@ use super::inductive::ROLES;
 use super::stored;
 use super::stored::Head;
 use crate::base::{Error, Home, Result, Room, private};
-use crate::dataset::Cleaning;
-use crate::dataset::{Imported, Origin, Outline};
+use crate::dataset::{Cleaning, Imported, Origin, Outline};
 use crate::layouts::arrays;
 use crate::schema::Task;
 use crate::source::Store;
@@ -30,7 +29,7 @@ pub(super) fn read(
     room: &Room,
     notes: &mut Vec<String>,
 ) -> Result<Imported> {
-    let (source, stamp) = (store.path, stamp(&arrays::files(store.path)) ^ repeats_stamp(cleaning));
+    let (source, stamp) = (store.path, arrays_stamp(store.path, cleaning));
     let mut import = |home: Home| arrays::read(store, cleaning, task, home, room);
     let Some((entry, _lock)) = lock(source, room, notes) else { return import(Home::Scratch) };
 
@@ -70,8 +69,8 @@ pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Optio
 }
 
 /// Keeps apart the entries of each `repeats`, and those of 0.1.0, whose default was another.
-fn repeats_stamp(cleaning: Cleaning) -> u64 {
-    cleaning.repeats.map_or(1, |repeats| 2 + repeats as u64)
+fn arrays_stamp(source: &Path, cleaning: Cleaning) -> u64 {
+    stamp(&arrays::files(source)) ^ cleaning.repeats.map_or(1, |repeats| 2 + repeats as u64)
 }
 
 /// A hash of what changes when any of these `files` is written or replaced.
@@ -115,10 +114,7 @@ impl Outline {
 /// Whether the cache has a current entry for the arrays at `source`.
 fn holds(source: &Path, cleaning: Cleaning, room: &Room) -> bool {
     let head = room.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
-    head.is_some_and(|head| {
-        head.stamp == stamp(&arrays::files(source)) ^ repeats_stamp(cleaning)
-            && head.serves(cleaning)
-    })
+    head.is_some_and(|head| head.stamp == arrays_stamp(source, cleaning) && head.serves(cleaning))
 }
 
 /// Removes the entries that nobody is writing, if they are unfinished or their source is gone.

@@ -12,8 +12,7 @@ use super::inductive::{folders, is_inductive};
 use super::stored::Head;
 use super::{cache, folder, stored};
 use crate::base::{Error, Home, Progress, Result, Room, private};
-use crate::dataset::Cleaning;
-use crate::dataset::Imported;
+use crate::dataset::{Cleaning, Imported};
 use crate::layouts::{Benchmark, planetoid};
 use crate::source::location::on_disk;
 use crate::tables;
@@ -70,16 +69,18 @@ impl Foreign {
                 || stored::is_in(path)
                 || is_inductive(path)
         };
+        let of_tables =
+            || Files::find(path, tables).map(|found| found.map(|it| Foreign::Tables(it.into())));
         let found = if is_named {
-            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
+            of_tables()?
         } else if !on_disk(path).exists() || is_own() || folder::check_finished(path).is_err() {
             None
         } else if !path.exists() {
-            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
+            of_tables()?
         } else if let Some(benchmark) = Benchmark::find(path)? {
             Some(Foreign::Benchmark(benchmark))
         } else if planetoid::find(path)?.is_none() {
-            Files::find(path, tables)?.map(|files| Foreign::Tables(files.into()))
+            of_tables()?
         } else {
             None
         };

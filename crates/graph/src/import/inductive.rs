@@ -6,8 +6,7 @@ use super::cache;
 use super::folder::check_finished;
 use super::open::Source;
 use crate::base::{Error, Progress, Result, Room};
-use crate::dataset::Cleaning;
-use crate::dataset::{Dataset, Labels, Outline, Split};
+use crate::dataset::{Cleaning, Dataset, Labels, Outline, Split};
 use crate::schema::Task;
 
 /// The folders of inductive data.

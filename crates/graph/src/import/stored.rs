@@ -14,9 +14,8 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_64;
 
 use crate::base::{Disk, Error, FileArray, Result, Room, Values, open_file};
-use crate::dataset::IDS;
 use crate::dataset::{
-    Cleaned, Cleaning, Content, EDGES, GivenLabels, Ids, Imported, Outline, Split, check_nodes,
+    Cleaned, Cleaning, Content, EDGES, GivenLabels, IDS, Ids, Imported, Outline, Split, check_nodes,
 };
 use crate::matrix::{
     DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, Repeats, SEQUENCES, Sequences,

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::sequences;
 use crate::base::{Error, Home, Result, Room, Values};
-use crate::dataset::Cleaning;
 use crate::dataset::{
-    Content, EdgeList, GivenLabels, Imported, Labels, MAX_NODES, Origin, Outline, Split,
+    Cleaning, Content, EdgeList, GivenLabels, Imported, Labels, MAX_NODES, Origin, Outline, Split,
     check_nodes, check_weight_count, check_weights, clean, node_id,
 };
 use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};

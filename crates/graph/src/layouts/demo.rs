@@ -1,8 +1,7 @@
 //! A small graph of communities, whose features are too noisy to tell the classes without the edges.
 
 use crate::base::{Random, Result, Site};
-use crate::dataset::Cleaning;
-use crate::dataset::{Content, Imported, Labels, Origin, Outline, Split, clean_pairs};
+use crate::dataset::{Cleaning, Content, Imported, Labels, Origin, Outline, Split, clean_pairs};
 use crate::matrix::Features;
 
 const NODES: usize = 3000;

@@ -7,9 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result};
-use crate::dataset::Cleaning;
 use crate::dataset::{
-    Content, Imported, Labels, Origin, Outline, Split, check_nodes, clean_pairs, node_id,
+    Cleaning, Content, Imported, Labels, Origin, Outline, Split, check_nodes, clean_pairs, node_id,
 };
 use crate::matrix::{Csr, Features, Repeats};
 use crate::source::Pickle;

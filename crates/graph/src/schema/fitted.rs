@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twox_hash::XxHash3_64;
 
-use super::description::{Description, NodesBy, Role, RowOrder, TableSpec, Which};
+use super::description::{ColumnSpec, Description, NodesBy, Role, RowOrder, TableSpec, Which};
 use super::migrate;
 use super::task::{MAX_CLASSES, Task};
 use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
@@ -101,14 +101,23 @@ impl Fitted {
 }
 
 impl Schema {
+    /// The columns of the table that a `setting` names.
+    fn columns_of(&self, setting: &str) -> impl Iterator<Item = (&String, &ColumnSpec)> {
+        let which = Which::ALL.into_iter().find(|which| which.name().starts_with(setting));
+        which.into_iter().flat_map(|which| &self.tables.table(which).columns)
+    }
+
+    /// Whether the table that a `setting` names has a column that is not read.
+    pub fn ignores_any(&self, setting: &str) -> bool {
+        self.columns_of(setting).any(|(_, spec)| spec.role == Some(Role::Ignore))
+    }
+
     /// Whether nothing is read of a `column`, or of its fields, in the table that a `setting` names.
     pub fn ignores(&self, setting: &str, column: &str) -> bool {
-        let which = Which::ALL.into_iter().find(|which| which.name().starts_with(setting));
-        let all = which.into_iter().flat_map(|which| &self.tables.table(which).columns);
         let is_part = |name: &str| {
             name.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let mut parts = all.filter(|(name, _)| is_part(name)).peekable();
+        let mut parts = self.columns_of(setting).filter(|(name, _)| is_part(name)).peekable();
         parts.peek().is_some() && parts.all(|(_, spec)| spec.role == Some(Role::Ignore))
     }
 

@@ -86,7 +86,7 @@ impl Convention for DateOrder {
 
     fn reading(self, cell: &str) -> String {
         let days = self.date(cell).map_or(0.0, Moment::local_days) as i128;
-        Cell::Time(days * 86_400 * text::SECOND).shown().into()
+        Cell::Time(days * text::DAY).shown().into()
     }
 }
 

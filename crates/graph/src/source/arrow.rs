@@ -17,9 +17,8 @@ use arrow_schema::{ArrowError, DataType, Fields, IntervalUnit, TimeUnit};
 use arrow_select::nullif::nullif;
 
 use super::cell::Cell;
-use crate::text::SECOND;
+use crate::text::{DAY, SECOND};
 
-const DAY: i128 = 86_400 * SECOND;
 /// The days of a mean month.
 const MONTH: f64 = 30.4375;
 /// The fields of Spark's vectors.

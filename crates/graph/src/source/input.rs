@@ -52,11 +52,7 @@ pub(super) struct Input {
 impl Input {
     /// Text without a byte-order mark is in `charset`, or else in UTF-8.
     pub fn open(path: &Path, charset: Option<Charset>, room: &Room) -> Result<Self> {
-        Self::of(location::open(path, room)?, path, charset)
-    }
-
-    /// For a `file` that stands in for `path`.
-    pub fn of(file: File, path: &Path, charset: Option<Charset>) -> Result<Self> {
+        let file = location::open(path, room)?;
         let unreadable = |error| Error::io(path.display(), error);
         let (size, file, mut magic) =
             (file.metadata().map_err(unreadable)?.len(), file.into(), Vec::new());

@@ -56,7 +56,7 @@ impl<'a> LikelyIds<'a> {
     }
 
     fn is_named_for_nodes(&self, name: &str) -> bool {
-        let own = self.nodes.and_then(|nodes| Some(&nodes.table.columns[likely_id(nodes)?]));
+        let own = self.nodes.and_then(likely_id_name);
         names::nouns(name).iter().any(|noun| names::ENTITIES.contains(&&**noun))
             || own.is_some_and(|own| names::are_related(name, own))
     }
@@ -84,6 +84,10 @@ fn likely_id(nodes: &Annotated) -> Option<usize> {
     let of_ids = open.iter().find(|&&at| names::is_of_ids(&nodes.table.columns[at]));
     let first = open.iter().find(|&&at| Some(at) != nodes.table.index);
     nodes.only(Role::Id).or(nodes.named(names::IDS).pop()).or(of_ids.or(first).copied())
+}
+
+fn likely_id_name(nodes: &Annotated) -> Option<&str> {
+    Some(&nodes.table.columns[likely_id(nodes)?])
 }
 
 /// What one pass finds in a column that may be an end.
@@ -137,7 +141,7 @@ impl Reading<'_> {
             }
             (None, None) => Ok((!name_two_types(source, target)).then_some(OwnEnd::Both)),
             (Some(true), _) => {
-                let id = nodes.and_then(|nodes| Some(&*nodes.table.columns[likely_id(nodes)?]));
+                let id = nodes.and_then(likely_id_name);
                 let files = [&self.files.nodes, &self.files.labels, &self.files.features];
                 let files =
                     files.into_iter().flatten().filter_map(|path| path.file_stem()?.to_str());
@@ -183,8 +187,8 @@ pub(super) fn two_types(file: &Annotated, id: &str) -> Error {
 
 fn choose_ends(file: &mut Annotated, likely: &LikelyIds) -> Result<()> {
     let roles = [(Role::Source, names::SOURCES), (Role::Target, names::TARGETS)];
-    let mut left = file.undecided();
-    left.retain(|&at| Some(at) != file.table.index && file.table.declared[at].refusal.is_none());
+    let mut left = readable(file);
+    left.retain(|&at| Some(at) != file.table.index);
     let named = roles.map(|(role, usual)| match (file.only(role), &file.named(usual)[..]) {
         (None, &[only]) => Some(only),
         _ => None,

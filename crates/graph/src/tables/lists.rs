@@ -34,33 +34,34 @@ impl List {
 impl Reading<'_> {
     /// What the names in all lists have in common.
     pub fn listed_names(&self) -> Result<References> {
-        let mut all = References::default();
-        for list in self.lists()? {
-            if !self.can_only_be_ids(&list)? {
-                list.each(|name, _| all.add(name, &self.nodes))?;
-            }
-        }
-        Ok(all)
+        Ok(self.survey_lists(&self.lists()?)?.0)
     }
 
-    fn can_only_be_ids(&self, list: &List) -> Result<bool> {
-        let mut names = References::default();
-        list.each(|name, _| names.add(name, &self.nodes))?;
-        Ok(names.found == names.count && names.fit(self.nodes.listed) == [false; 2])
+    /// The names of those that may have rows, and for each whether it can only have ids.
+    fn survey_lists(&self, lists: &[List]) -> Result<(References, Vec<bool>)> {
+        let (mut all, mut only_ids) = (References::default(), Vec::new());
+        for list in lists {
+            let (mut own, mut joint) = (References::default(), all);
+            list.each(|name, _| {
+                own.add(name, &self.nodes);
+                joint.add(name, &self.nodes);
+            })?;
+            let has_ids = own.found == own.count && own.fit(self.nodes.listed) == [false; 2];
+            all = if has_ids { all } else { joint };
+            only_ids.push(has_ids);
+        }
+        Ok((all, only_ids))
     }
 
     /// The nodes of each set. There must be a list.
     pub fn listed(&mut self) -> Result<[Vec<u32>; 3]> {
         let (lists, mut sets) = (self.lists()?, [const { Vec::new() }; 3]);
-        let open = lists.iter().find(|list| !self.can_only_be_ids(list).unwrap_or(true));
-        let by = self.nodes_by(
-            &open.unwrap_or(&lists[0]).table,
-            self.listed_names()?,
-            self.description.lists_by,
-        )?;
+        let (names, only_ids) = self.survey_lists(&lists)?;
+        let open = &lists[only_ids.iter().position(|only| !only).unwrap_or(0)];
+        let by = self.nodes_by(&open.table, names, self.description.lists_by)?;
         self.description.lists_by = Some(by);
-        for list in lists {
-            let nodes_by = if self.can_only_be_ids(&list)? { NodesBy::Id } else { by };
+        for (list, only_ids) in lists.into_iter().zip(only_ids) {
+            let nodes_by = if only_ids { NodesBy::Id } else { by };
             let (set, mut unknown) = (&mut sets[list.set], Cases::default());
             list.each(|name, line| match nodes_by.node(name, &self.nodes) {
                 Some(node) => set.push(node),

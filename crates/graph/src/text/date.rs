@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// In nanoseconds, which all times count in.
 pub(crate) const SECOND: i128 = 1_000_000_000;
 const MINUTE: i128 = 60 * SECOND;
-const DAY: i128 = 1440 * MINUTE;
+pub(crate) const DAY: i128 = 1440 * MINUTE;
 
 /// A year of two digits is from here on. Dates of birth lie further back than any lie ahead.
 const FIRST_SHORT_YEAR: i32 = 1940;

@@ -7,7 +7,7 @@ pub(crate) mod names;
 mod number;
 
 pub use self::date::DateOrder;
-pub(crate) use self::date::{Moment, SECOND, dates};
+pub(crate) use self::date::{DAY, Moment, SECOND, dates};
 pub(crate) use self::key::{canonical, is_canonical, is_padded, is_rounded, value, whole_number};
 pub(crate) use self::list::{is_bracketed, is_list, items, quoted_items, words};
 pub use self::number::Mark;

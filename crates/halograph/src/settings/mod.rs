@@ -157,7 +157,7 @@ impl Config {
     /// is not one, as it could not be given again without that file, nor is one of tables that is not set.
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
         TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
-            ("dataset", Some(dataset)) => presets::find(&self.model, dataset).is_ok(),
+            ("dataset", Some(_)) => self.has_preset(),
             _ if row.group == Group::Server => false,
             _ if row.group == Group::Tables => text(&(row.value)(self)) != row.default,
             _ => self.reads(row),

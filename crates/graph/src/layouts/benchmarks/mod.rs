@@ -11,9 +11,8 @@ mod wikics;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Home, Result, Room};
-use crate::dataset::Cleaning;
 use crate::dataset::{
-    Content, EdgeList, GivenLabels, Imported, Labels, Split, clean, from_neighbours,
+    Cleaning, Content, EdgeList, GivenLabels, Imported, Labels, Split, clean, from_neighbours,
 };
 use crate::matrix::{FeatureRows, check_rows};
 use crate::schema::{Schema, Task};
