@@ -61,6 +61,9 @@ pub fn main(words: Vec<OsString>) -> u8 {
 
 fn run(words: Vec<OsString>, console: &mut Console) -> Result<(), Failure> {
     let command = args::parse(words)?;
+    if matches!(command, Command::Train { .. } | Command::Predict(_) | Command::Import { .. }) {
+        ranks::refuse_copies()?;
+    }
     if !matches!(command, Command::Serve(_)) {
         interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
     }

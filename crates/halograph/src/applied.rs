@@ -8,7 +8,7 @@ use halograph_graph::{
     Dataset, Normalization, ROLES, is_array_of, is_inductive, is_table_file, reads,
 };
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, NodeKeys, StoredSplit};
 use crate::engine::Engine;
 use crate::file::folder_of;
 use crate::settings::{Config, Reading};
@@ -44,6 +44,7 @@ pub(crate) struct Applied {
     pub data: PathBuf,
     /// Whether that is the data which the model was trained on.
     is_own: bool,
+    has_other_tables: bool,
     /// A warning for each setting that has no effect.
     idle: Vec<String>,
 }
@@ -64,7 +65,19 @@ impl Applied {
         }
         check_new_files(&model, &config, settings, &data, is_own)?;
         let idle = settings.idle(&FOR_TRAINING, "the model's schema says how tables are read");
-        Ok(Self { model, model_file, config, data, is_own, idle })
+        let has_other_tables = ["nodes", "edges"].iter().any(|name| settings.gives(name));
+        Ok(Self { model, model_file, config, data, is_own, has_other_tables, idle })
+    }
+
+    /// Which of the nodes trained, validated and tested the model, if this is its run's own data.
+    pub fn split(&self, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
+        let folder = folder_of(&self.model_file);
+        let is_own =
+            self.is_own || fs::canonicalize(&self.data).is_ok_and(|path| path == self.model.data);
+        if !is_own || self.has_other_tables || !is_model_of_run(&self.model_file) {
+            return Ok(None);
+        }
+        StoredSplit::load(folder, self.model.run, keys)
     }
 
     /// Refuses to write to a file of this data, or of the data that the model was trained on.
@@ -131,6 +144,12 @@ impl Applied {
         }
         Ok(setup.read(data, model.scaling.as_ref(), clock, tell)?.swap_remove(graph))
     }
+}
+
+/// Whether `file` has one of the names that a run gives its models.
+fn is_model_of_run(file: &Path) -> bool {
+    let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    name == "model" || name.starts_with("model_epoch_") || name.starts_with("model_run_")
 }
 
 /// Refuses a file in `settings` that would not be read, or would be joined with the wrong rows.

@@ -12,6 +12,7 @@ use halograph_tensor::{Disk, Home, Place, Table};
 
 pub use crate::applied::OWN_DATA;
 use crate::checkpoint::Checkpoint;
+use crate::checkpoint::Encoding;
 use crate::plan::Purpose;
 pub use crate::predict::{Cells, columns, rows};
 use crate::setup::{self, Setup};
@@ -39,7 +40,7 @@ pub fn partition(
     let parts = config.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
     setup::on_threads(config, || {
         let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
-        let graphs = setup.open(data, None, &mut tell)?;
+        let graphs = setup.open(data, &Encoding::default(), &mut tell)?;
         let [graph] = &graphs[..] else {
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
         };
@@ -57,7 +58,11 @@ pub fn benchmark(
 ) -> Result<Vec<Dataset>> {
     let (config, data) = (&settings.resolve()?, download::locate(root, name, &mut tell)?);
     setup::on_threads(config, || {
-        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(&data, None, &mut tell)
+        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(
+            &data,
+            &Encoding::default(),
+            &mut tell,
+        )
     })
 }
 

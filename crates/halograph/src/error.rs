@@ -35,6 +35,10 @@ impl Error {
         Error { message: message.into(), bad_input: false }
     }
 
+    pub(crate) fn with_advice(self, advice: &str) -> Error {
+        Error { message: format!("{}; {advice}", self.message), ..self }
+    }
+
     /// Names the file that the error is about.
     pub(crate) fn in_file(self, path: &Path) -> Error {
         Error { message: format!("{}: {}", path.display(), self.message), ..self }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Sequences, Split, open_graphs, printable, split_graphs};
+use halograph_graph::{Dataset, Sequences, Split, printable, split_graphs};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -74,7 +74,7 @@ fn is_model(path: &Path) -> bool {
 fn read(path: &Path, config: &Config) -> Result<Vec<Dataset>> {
     let data = setup::prepare(path, config, Reading::Training(None))?;
     let room = setup::room_to_read(&data.path, config)?;
-    Ok(open_graphs(&data.path, config.cleaning(), config.task, &room)?)
+    setup::open(&data.path, config, &room)
 }
 
 fn of_data(path: &Path, config: &Config) -> Result<Value> {

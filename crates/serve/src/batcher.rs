@@ -1,7 +1,7 @@
 //! Requests fill one batch, while one thread computes the batch before.
 //!
-//! A batch runs as soon as that thread is free. It waits only for requests that have begun to
-//! arrive, and then for at most `max_delay`. So a lone request never waits.
+//! A batch runs as soon as that thread is free. It waits only for requests that have just begun
+//! to arrive, and then for at most `max_delay`. So a lone request never waits.
 
 use std::mem::take;
 use std::sync::{Condvar, Mutex};

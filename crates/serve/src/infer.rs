@@ -1,13 +1,17 @@
 //! One request for inference, from its body to its answer.
 
+use std::future::pending;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::Response;
+use halograph::serving::Limits;
 use http_body_util::BodyExt;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use crate::batcher::Arrival;
+use crate::connections::Activity;
 use crate::outputs::Wanted;
 use crate::protocol::{Request, respond};
 use crate::query::Query;
@@ -17,14 +21,17 @@ use crate::{Model, Server};
 
 /// The memory for each byte of a body: itself, and the numbers that it is read into.
 const BODY_COST: usize = 5;
+/// An upload is slow after this fraction of `timeout`.
+const SLOW: u32 = 30;
 
 pub async fn answer(
     server: &Server,
     model: &Model,
+    connection: &Activity,
     headers: &HeaderMap,
     body: &mut Body,
 ) -> Result<Response> {
-    let (Model { catalog, batcher }, limit) = (model, server.limits.timeout);
+    let Model { catalog, batcher } = model;
     if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         return Err(Refusal::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -32,14 +39,16 @@ pub async fn answer(
         ));
     }
     check_size(server, body.size_hint().lower())?;
-    let (mut ticket, arrival) = (server.room.admit()?, batcher.expect());
-    let late = |_| {
-        Refusal::new(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body did not come within timeout={limit:?}"),
-        )
+    let mut ticket = server.room.admit(connection).await?;
+    let mut arrival = Some(batcher.expect());
+    let bytes = tokio::select! {
+        biased;
+        bytes = read(server, body, &mut ticket) => bytes?,
+        cause = impatience(server, &mut arrival) => {
+            return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, cause));
+        }
     };
-    let bytes = timeout(limit, read(server, body, &mut ticket)).await.map_err(late)??;
+    let arrival = arrival.unwrap_or_else(|| batcher.expect());
 
     let request = Request::parse(headers, &bytes)?;
     let (query, wanted) = (Query::new(&request, catalog)?, Wanted::new(&request, catalog)?);
@@ -52,6 +61,25 @@ pub async fn answer(
         Query::New(nodes) => batcher.new_nodes(nodes, catalog, wanted.embeddings(), arrival).await,
     }?;
     Ok(respond(&server.name, id, wanted.outputs(answers, catalog)?, ticket))
+}
+
+/// Ends, with the cause, once a body has taken too long. Batches stop waiting for it far sooner.
+async fn impatience(server: &Server, arrival: &mut Option<Arrival<'_>>) -> String {
+    let Limits { timeout: limit, max_delay, .. } = server.limits;
+    let stop_holding_batches = async {
+        sleep(max_delay).await;
+        *arrival = None;
+        pending().await
+    };
+    let make_way = async {
+        sleep(limit / SLOW).await;
+        server.room.shortage().await;
+    };
+    tokio::select! {
+        never = stop_holding_batches => never,
+        () = make_way => "the body came slowly while the queue was full; try again".into(),
+        () = sleep(limit) => format!("the body did not come within timeout={limit:?}"),
+    }
 }
 
 fn check_size(server: &Server, bytes: u64) -> Result<()> {

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod batcher;
+mod connections;
 mod infer;
 mod listen;
 mod metrics;

@@ -1,30 +1,34 @@
 //! Connections: how many, how slow, and how they end.
 
 use std::io;
-use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
-use axum::serve::Listener;
+use axum::http::Request;
 use halograph::serving::Limits;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 #[cfg(unix)]
 use tokio::signal::unix::{Signal as Stream, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows;
-use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_io_timeout::TimeoutStream;
 
 use crate::Signal;
+use crate::connections::{Activity, Connections};
 
 /// A connection's buffer, which must hold a request's headers.
 const BUFFER: usize = 16 << 10;
 /// Connections beyond `max_queue`, for idle clients and for telling others that the queue is full.
 const SPARE: usize = 512;
+
+/// The pause where no connection can be accepted, and none be closed.
+const BACK_OFF: Duration = Duration::from_millis(50);
 
 /// The memory that all connections may take.
 pub fn bytes(limits: &Limits) -> usize {
@@ -34,27 +38,31 @@ pub fn bytes(limits: &Limits) -> usize {
 /// Answers with `router` until a signal comes. Then it lets the requests in flight finish, unless
 /// Ctrl-C comes after that.
 pub async fn run(
-    mut listener: TcpListener,
+    listener: TcpListener,
     router: Router,
     limits: &Limits,
     signals: &mut Signals,
 ) -> Signal {
-    let (open, graceful) =
-        (Arc::new(Semaphore::new(limits.max_queue + SPARE)), GracefulShutdown::new());
+    let (mut connections, graceful) = (Connections::default(), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.timeout).max_buf_size(BUFFER);
     let accept = async {
         loop {
-            let place = open.clone().acquire_owned().await;
-            let (stream, _) = Listener::accept(&mut listener).await;
+            let stream = next_client(&listener, &mut connections, limits.max_queue + SPARE).await;
             // An option that cannot be set, like a connection that breaks, concerns one client alone.
             let _ = stream.set_nodelay(true);
             let mut stream = TimeoutStream::new(stream);
             stream.set_write_timeout(Some(limits.timeout));
-            let service = TowerToHyperService::new(router.clone());
+            let (activity, routes) = (Activity::new(), TowerToHyperService::new(router.clone()));
+            let own = activity.clone();
+            let service = service_fn(move |mut request: Request<_>| {
+                own.touch();
+                request.extensions_mut().insert(own.clone());
+                routes.call(request)
+            });
             let connection =
                 graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
-            tokio::spawn(async move { drop((connection.await, place)) });
+            connections.spawn(activity, async move { drop(connection.await) });
         }
     };
     let signal = tokio::select! {
@@ -66,6 +74,24 @@ pub async fn run(
         () = graceful.shutdown() => signal,
         () = sleep(3 * limits.timeout) => signal,
         _ = signals.interrupt.recv() => Signal::Interrupt,
+    }
+}
+
+/// Accepts a client, and makes room for it among at `most` so many.
+async fn next_client(listener: &TcpListener, open: &mut Connections, most: usize) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                while open.count() >= most && !open.close_idlest().await {
+                    sleep(BACK_OFF).await;
+                }
+                return stream;
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => {}
+            // The process is out of descriptors, which `ulimit -n` may make fewer than `most`.
+            Err(_) if open.close_idlest().await => {}
+            Err(_) => sleep(BACK_OFF).await,
+        }
     }
 }
 

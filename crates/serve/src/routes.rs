@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde::Deserialize;
 use serde_json::json;
 use subtle::ConstantTimeEq;
 
+use crate::connections::Activity;
 use crate::protocol::{VERSION, json_response};
 use crate::refusal::{Refusal, Result};
 use crate::{Model, Server, infer, outputs, query};
@@ -127,10 +128,16 @@ async fn model_metadata(server: Shared, name: Named, headers: HeaderMap) -> Resu
     })))
 }
 
-async fn infer(server: Shared, name: Named, request: Request) -> Response {
+async fn infer(
+    server: Shared,
+    name: Named,
+    Extension(connection): Extension<Activity>,
+    request: Request,
+) -> Response {
     let (clock, (head, mut body)) = (std::time::Instant::now(), request.into_parts());
     let answer = async {
-        infer::answer(&server, server.model(&head.headers, name)?, &head.headers, &mut body).await
+        let model = server.model(&head.headers, name)?;
+        infer::answer(&server, model, &connection, &head.headers, &mut body).await
     };
     let response = answer.await.unwrap_or_else(|refusal| {
         infer::discard(body, &head.headers, server.limits.timeout);

@@ -8,11 +8,11 @@ except ModuleNotFoundError as error:
 
 from . import data, models
 from ._adjacency import dropout, gcn_norm
-from ._history import History
-from ._loader import EvalSubgraphLoader, SubgraphLoader
 from ._partition import ToSparseTensor, metis, permute
-from ._scalable import ScalableGNN
 from .data import get_data
+from .history import History
+from .loader import EvalSubgraphLoader, SubgraphLoader
+from .models.base import ScalableGNN
 from .utils import compute_micro_f1, gen_masks
 
 __all__ = [

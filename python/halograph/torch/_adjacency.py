@@ -51,6 +51,25 @@ class Adjacency(Tensor):
     def fill_value(self, value: float) -> "Adjacency":
         return self.set_value(torch.full_like(self.values(), value))
 
+    def mul(self, other: Tensor | float) -> "Adjacency":
+        """Scales the rows by an N × 1 tensor, the columns by a 1 × M one, or all by a number."""
+        row, col, value = self.coo()
+        factors = torch.atleast_2d(torch.as_tensor(other, device=self.device))
+        if factors.layout != torch.strided:
+            return adjacency(super().mul(other))
+        if factors.dim() > 2 or any(
+            size not in (1, own) for size, own in zip(factors.shape, self.shape, strict=True)
+        ):
+            raise ValueError(f"{tuple(factors.shape)} cannot scale an adj_t of {tuple(self.shape)}")
+        rows, cols = factors.shape
+        return self.set_value(value * factors[row % rows, col % cols].to(value.dtype))
+
+    def mul_(self, other: Tensor | float) -> "Adjacency":
+        self.values().copy_(self.mul(other).values())
+        return self
+
+    __mul__ = __rmul__ = __imul__ = mul
+
     def remove_diag(self) -> "Adjacency":
         row, col, value = self.coo()
         return from_coo(row[row != col], col[row != col], value[row != col], self.shape)
@@ -65,10 +84,12 @@ class Adjacency(Tensor):
         )
         return from_coo(row, col, value, self.shape)
 
-    def to_symmetric(self) -> "Adjacency":
-        """With the reverse of each edge. Of two weights, the larger counts."""
+    def to_symmetric(self, reduce: str = "sum") -> "Adjacency":
+        """With the reverse of each edge. Two weights become their `reduce`; without any, all are 1."""
         row, col, value = self.coo()
-        return from_coo(torch.cat([row, col]), torch.cat([col, row]), value.repeat(2), self.shape)
+        row, col = torch.cat([row, col]), torch.cat([col, row])
+        matrix = from_coo(row, col, value.repeat(2), self.shape, reduce)
+        return matrix if self.has_value() else matrix.set_value(None)
 
     def matmul(self, other: Tensor, reduce: str = "sum") -> Tensor:
         if self.is_cuda and reduce in ("min", "max"):
@@ -128,20 +149,33 @@ class Graph(Data):
         )
 
 
+def wrap(matrix: Tensor) -> Adjacency:
+    # `as_subclass` takes no sparse tensor, and `detach` would cut learned weights off.
+    wrapped: Adjacency = Tensor.clone(matrix) if matrix.requires_grad else Tensor.detach(matrix)
+    wrapped.__class__ = Adjacency
+    return wrapped
+
+
 def from_csr(
     rowptr: Tensor, col: Tensor, value: Tensor | None, shape: tuple[int, ...]
 ) -> Adjacency:
     value = torch.ones(len(col), device=col.device) if value is None else value
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-        return adjacency(torch.sparse_csr_tensor(rowptr, col, value, shape, check_invariants=False))
+        return wrap(torch.sparse_csr_tensor(rowptr, col, value, shape, check_invariants=False))
 
 
-def from_coo(row: Tensor, col: Tensor, value: Tensor, shape: tuple[int, ...]) -> Adjacency:
-    """Repeats become one, with the largest weight."""
+def from_coo(
+    row: Tensor,
+    col: Tensor,
+    value: Tensor,
+    shape: tuple[int, ...],
+    reduce: str = "sum",
+) -> Adjacency:
     places, which = (row * shape[1] + col).unique(return_inverse=True)
     rowptr = torch.searchsorted(places, torch.arange(shape[0] + 1, device=row.device) * shape[1])
-    return from_csr(rowptr, places % shape[1], scatter(value, which, 0, len(places), "max"), shape)
+    value = scatter(value, which, 0, len(places), reduce)
+    return from_csr(rowptr, places % shape[1], value, shape)
 
 
 def adjacency(matrix: Any) -> Adjacency:
@@ -157,22 +191,29 @@ def adjacency(matrix: Any) -> Adjacency:
         raise TypeError(
             "adj_t must be a sparse matrix; from an edge_index, make it with T.ToSparseTensor()"
         )
-    wrapped: Adjacency = Tensor._make_subclass(Adjacency, matrix.to_sparse_csr())
-    return wrapped
+    return wrap(matrix.to_sparse_csr())
+
+
+def of_edges(data: Data, attr: str | None = "edge_weight") -> Adjacency:
+    """The `adj_t` of the `edge_index` of `data`, with any weights that it has as `attr`."""
+    (col, row), nodes = data.edge_index, data.num_nodes
+    if len(col) and not 0 <= data.edge_index.min() <= data.edge_index.max() < nodes:
+        raise ValueError(f"edge_index names a node that is not from 0 to {nodes - 1}")
+    weights = data.get(attr) if attr else None
+    value = torch.ones(len(col), device=col.device) if weights is None else weights
+    if value.numel() != len(col):
+        raise ValueError(f"{attr} must have one weight for each edge, not {tuple(value.shape)}")
+    value = value.flatten() if value.is_floating_point() else value.flatten().float()
+    # As in PyG's transform, the repeats of an edge add their weights, and without any are one edge.
+    return from_coo(
+        row.long(), col.long(), value, (nodes, nodes), "max" if weights is None else "sum"
+    )
 
 
 def of_graph(data: Any) -> Adjacency:
     """The square `adj_t` of `data`, or one that is made from its `edge_index`."""
     if isinstance(data, Data) and "adj_t" not in data and "edge_index" in data:
-        (col, row), nodes = data.edge_index, data.num_nodes
-        if len(col) and not 0 <= data.edge_index.min() <= data.edge_index.max() < nodes:
-            raise ValueError(f"edge_index names a node that is not from 0 to {nodes - 1}")
-        value = (
-            torch.ones(len(col), device=col.device)
-            if data.edge_weight is None
-            else data.edge_weight
-        )
-        return from_coo(row.long(), col.long(), value, (nodes, nodes))
+        return of_edges(data)
     matrix = adjacency(data.get("adj_t") if isinstance(data, Data) else data)
     if matrix.dim() != 2 or matrix.size(0) != matrix.size(1):
         raise ValueError(f"adj_t must be square, not of the shape {tuple(matrix.shape)}")
@@ -197,6 +238,5 @@ def dropout(adj_t: Any, p: float, training: bool = True) -> Adjacency:
     rowptr, col, value = matrix.csr()
     kept = torch.rand(len(col), device=col.device) >= p
     rowptr = torch.nn.functional.pad(kept.cumsum(0), (1, 0))[rowptr].to(col.dtype)
-    return from_csr(
-        rowptr, col[kept], value[kept] / (1 - p if matrix.has_value() else 1), matrix.shape
-    )
+    value = value[kept] / (1 - p if matrix.has_value() else 1)
+    return from_csr(rowptr, col[kept], value, matrix.shape)

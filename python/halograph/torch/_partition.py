@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from .._partition import cut
-from ._adjacency import Graph, from_coo, of_graph
+from ._adjacency import Graph, from_coo, of_edges, of_graph
 
 
 @contextmanager
@@ -72,8 +72,34 @@ def selected(data: Data, n_id: Tensor, nodes: int, adj_t: Tensor) -> Graph:
 
 
 class ToSparseTensor(BaseTransform):
-    """As PyG's, but its `adj_t` has the methods of torch-sparse's."""
+    """As PyG's, but its `adj_t` has the methods of torch-sparse's.
+
+    Args:
+        attr: The attribute that holds the edges' weights. Without it, each edge counts 1.
+        remove_edge_index: If false, `edge_index` and `attr` stay.
+        fill_cache, layout: These have no effect, as `adj_t` is always in CSR form.
+    """
+
+    def __init__(
+        self,
+        attr: str | None = "edge_weight",
+        remove_edge_index: bool = True,
+        fill_cache: bool = True,
+        layout: torch.layout | None = None,
+    ) -> None:
+        self.attr, self.remove_edge_index = attr, remove_edge_index
 
     def forward(self, data: Data) -> Graph:
-        matrix = of_graph(data)
-        return selected(data, torch.arange(matrix.size(0)), matrix.size(0), matrix)
+        if "edge_index" not in data:
+            return Graph(**{**data.to_dict(), "adj_t": of_graph(data)})
+        graph = Graph(**{**data.to_dict(), "adj_t": of_edges(data, self.attr)})
+        # As in PyG, what has a row for each edge follows the order of `adj_t`.
+        nodes = graph.adj_t.size(0)
+        order = (data.edge_index[1].long() * nodes + data.edge_index[0]).argsort(stable=True)
+        for key in set(data.edge_attrs()) - {"edge_label", "edge_label_index", "adj_t"}:
+            if isinstance(value := data[key], Tensor):
+                graph[key] = value.index_select(data.__cat_dim__(key, value), order)
+        if self.remove_edge_index:
+            for key in {"edge_index", self.attr} & set(graph.keys()):
+                del graph[key]
+        return graph

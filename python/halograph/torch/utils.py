@@ -5,7 +5,14 @@ from torch import Tensor
 
 from ._adjacency import dropout
 
-__all__ = ["compute_micro_f1", "dropout", "gen_masks"]
+__all__ = ["compute_micro_f1", "dropout", "gen_masks", "index2mask"]
+
+
+def index2mask(idx: Tensor, size: int) -> Tensor:
+    """For each of `size` nodes, whether `idx` names it."""
+    return torch.zeros(size, dtype=torch.bool, device=idx.device).index_put_(
+        (idx,), torch.tensor(True, device=idx.device)
+    )
 
 
 def compute_micro_f1(logits: Tensor, y: Tensor, mask: Tensor | None = None) -> float:

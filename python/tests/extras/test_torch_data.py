@@ -42,7 +42,8 @@ def graph_of(dense):
 def test_the_stand_ins_do_what_torch_sparses_methods_do(dense):
     data = graph_of(dense)
     assert_close(data.adj_t.set_diag().to_dense(), dense.clone().fill_diagonal_(1))
-    assert_close(data.adj_t.to_symmetric().to_dense(), torch.maximum(dense, dense.T))
+    assert_close(data.adj_t.to_symmetric().to_dense(), dense + dense.T)
+    assert_close(data.adj_t.to_symmetric("max").to_dense(), torch.maximum(dense, dense.T))
     for same in (data.clone().to("cpu"), copy.deepcopy(data), pickle.loads(pickle.dumps(data))):
         assert_close(same.adj_t.storage.rowcount(), (dense > 0).sum(1))
     assert_close(data.adj_t.remove_diag().t().to_dense(), dense.T.clone().fill_diagonal_(0))
@@ -58,6 +59,72 @@ def test_the_stand_ins_do_what_torch_sparses_methods_do(dense):
     data.adj_t = pygs_gcn_norm(data.adj_t.set_diag(), add_self_loops=False)
     assert_close(data.adj_t.to_dense(), expected)
     assert data.adj_t.storage.rowcount()[-1] == 1
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"attr": None}, {"attr": "amount"}, {"remove_edge_index": False}]
+)
+def test_repeated_edges_and_the_arguments_of_to_sparse_tensor_are_as_in_pyg(arguments):
+    torch.manual_seed(0)
+    data = Data(
+        x=torch.randn(9, 2),
+        edge_index=torch.randint(9, (2, 60)),
+        edge_weight=torch.rand(60),
+        amount=torch.rand(60),
+    )
+    ours, theirs = (kind(**arguments)(data) for kind in (ht.ToSparseTensor, T.ToSparseTensor))
+    assert set(ours.keys()) == set(theirs.keys()) and "edge_index" in data
+    assert_close(ours.adj_t.to_dense(), theirs.adj_t.to_dense())
+    if "edge_index" in theirs:
+        assert_close(ours.edge_index, theirs.edge_index)
+        summed = torch.zeros(9, 9).index_put_(tuple(ours.edge_index), ours.edge_weight, True)
+        assert_close(summed.T, theirs.adj_t.to_dense())
+
+
+def test_reverses_give_a_graph_without_weights_none():
+    data = Data(num_nodes=3, edge_index=torch.tensor([[0, 0, 1, 1], [1, 1, 0, 2]]))
+    adj_t = ht.ToSparseTensor()(data).adj_t.to_symmetric()
+    assert adj_t.to_dense().tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+
+
+def test_a_dense_vector_scales_rows_or_columns(dense):
+    adj_t, scale = graph_of(dense).adj_t, torch.rand(150, requires_grad=True)
+    ours, theirs = (scale.view(-1, 1) * it * scale.view(1, -1) * 2 for it in (adj_t, dense))
+    assert_close(ours.set_diag().to_dense(), theirs.clone().fill_diagonal_(1))
+    x = torch.randn(150, 3)
+    assert_close(*(torch.autograd.grad(it.matmul(x).sum(), scale) for it in (ours, theirs)))
+    adj_t.mul_(scale.detach()[:, None])
+    assert_close(adj_t.to_dense(), dense * scale[:, None])
+    with pytest.raises(ValueError, match="cannot scale"):
+        adj_t * torch.ones(7, 1)
+
+
+def test_pygas_has_these_modules():
+    from halograph.torch.history import History
+    from halograph.torch.loader import SubgraphLoader
+    from halograph.torch.models.base import ScalableGNN
+    from halograph.torch.models.pna import PNAConv
+    from halograph.torch.utils import index2mask
+
+    assert (History, SubgraphLoader, ScalableGNN) == (ht.History, ht.SubgraphLoader, ht.ScalableGNN)
+    assert index2mask(torch.tensor([2, 0]), 4).tolist() == [True, False, True, False]
+    conv = PNAConv(
+        in_channels=3, out_channels=2, aggregators=["sum"], scalers=["identity"], deg=torch.ones(4)
+    )
+    before = conv.pre_lins[0].weight.clone()
+    conv.reset_parameters()
+    assert not torch.equal(before, conv.pre_lins[0].weight)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_history_takes_the_rows_that_are_assigned_to_emb(dtype):
+    history, rows = ht.History(4, 2, dtype=dtype), torch.arange(8.0).view(4, 2)
+    history.emb = rows
+    assert_close(history.pull(torch.tensor([3, 1])), rows[[3, 1]])
+    if dtype == "f32":
+        history.emb = torch.zeros(6, 3)
+        history.push(torch.ones(1, 3), torch.tensor([5]))
+        assert history.pull().sum(1).tolist() == [0, 0, 0, 0, 0, 3]
 
 
 @pytest.mark.parametrize("weighted", [True, False])

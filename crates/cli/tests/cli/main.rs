@@ -3,6 +3,7 @@
 mod accuracy;
 mod arguments;
 #[cfg(target_os = "linux")]
+mod best_epoch;
 mod budget;
 mod config;
 #[cfg(unix)]
@@ -13,6 +14,7 @@ mod import;
 mod inductive;
 mod info;
 mod models;
+mod ogb;
 mod predict;
 #[cfg(target_os = "linux")]
 mod progress;
@@ -29,6 +31,8 @@ mod schema;
 mod sequences;
 #[cfg(unix)]
 mod serve;
+#[cfg(unix)]
+mod slurm;
 mod support;
 mod tables;
 mod tasks;

@@ -93,7 +93,7 @@ fn ranks_predict_what_one_process_does_and_write_a_run_that_it_can_use() {
     assert!(ours.len() == 150 * 64 && ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-5));
     let classes = |file| {
         Vec::from_iter(
-            sandbox.text(file).lines().map(|line| line.rsplitn(5, ',').last().unwrap().to_owned()),
+            sandbox.text(file).lines().map(|line| line.rsplitn(6, ',').last().unwrap().to_owned()),
         )
     };
     assert_eq!(classes("ranks.csv"), classes("one.csv"));

@@ -96,5 +96,5 @@ fn training_goes_on_when_nobody_reads_its_output() {
     let mut command = sandbox.command("train data epochs=3 --out run");
     command.stdout(closed.try_clone().unwrap()).stderr(closed).assert().success();
     assert_eq!(sandbox.text("run/metrics.jsonl").lines().count(), 4);
-    assert_eq!(fs::read_dir(sandbox.path("run")).unwrap().count(), 4);
+    assert_eq!(fs::read_dir(sandbox.path("run")).unwrap().count(), 5);
 }

@@ -1,5 +1,6 @@
 //! What an ordinary step must not lose, expose or mix up.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -43,7 +44,9 @@ fn a_file_that_is_rewritten_with_the_same_size_and_time_is_read_again() {
     write("may/accounts.csv", &second);
     let after = predicted(&sandbox, "run");
     write("copy.csv", &second);
-    assert!(after != before && after == predicted(&sandbox, "run nodes=copy.csv"));
+    let of_copy = String::from_utf8(predicted(&sandbox, "run nodes=copy.csv")).unwrap();
+    let mut rows = str::from_utf8(&after).unwrap().lines().zip(of_copy.lines());
+    assert!(after != before && rows.all(|(own, copy)| own.rsplit_once(',').unwrap().0 == copy));
 }
 
 #[test]
@@ -122,7 +125,18 @@ fn a_node_is_scaled_as_in_training_whatever_the_other_rows() {
         sandbox.ok(&format!("train data epochs=3 normalize_features={how} --out run"));
         let [own, other] = ["run", "run other"]
             .map(|words| String::from_utf8(predicted(&sandbox, words)).unwrap());
-        assert!(own != other && own.lines().take(40).eq(other.lines().take(40)), "{how}");
+        let own = Vec::from_iter(own.lines().map(|row| row.rsplit_once(',').unwrap().0));
+        let other = Vec::from_iter(other.lines());
+        assert!(own[..40] == other[..40] && own[40] != other[40], "{how}");
+
+        // So it is in a run that starts from these weights, also once they are gone.
+        sandbox.ok(&format!(
+            "train other epochs=0 lr=0 normalize_features={how} weights=run --out next"
+        ));
+        fs::remove_dir_all(sandbox.path("run")).unwrap();
+        sandbox.ok("train --resume --out next epochs=1");
+        let next = String::from_utf8(predicted(&sandbox, "next data")).unwrap();
+        assert_eq!(Vec::from_iter(next.lines()), own, "{how}");
     }
 }
 
@@ -171,4 +185,82 @@ fn a_data_set_is_found_without_a_preset_and_by_ogbs_name() {
     assert!(remarks.contains("warning: sage has no preset"), "{remarks}");
     sandbox.ok("train --resume --out run epochs=2");
     sandbox.refuses("train root/OGB/ogbn_arxiv model=sage dataset=arxiv", &["no preset"]);
+}
+
+/// Each id of a table of predictions, with its last cell.
+fn sets(sandbox: &Sandbox, words: &str) -> BTreeMap<String, String> {
+    let text = String::from_utf8(predicted(sandbox, words)).unwrap();
+    let ends =
+        |row: &str| (row.split(',').next().unwrap().into(), row.rsplit(',').next().unwrap().into());
+    text.lines().map(ends).collect()
+}
+
+#[test]
+fn predictions_on_a_runs_own_tables_tell_what_each_row_was_in_training() {
+    let sandbox = Sandbox::new();
+    let set = |id: usize| ["train", "val", "test", ""][id % 4];
+    let write = |ids: &mut dyn Iterator<Item = usize>, shift: usize| {
+        let rows = ids.map(|id| format!("u{id},{id},{},{}\n", id % 3, set(id + shift)));
+        fs::write(
+            sandbox.path("nodes.csv"),
+            format!("id,x,label,split\n{}", String::from_iter(rows)),
+        )
+    };
+    write(&mut (0..40), 0).unwrap();
+    fs::write(sandbox.path("edges.csv"), "from,to\nu0,u1\n").unwrap();
+    sandbox.ok("train edges=edges.csv nodes=nodes.csv epochs=1 --out run");
+    // The table is turned round, grows, and now claims other sets.
+    write(&mut (0..50).rev(), 1).unwrap();
+    let found = sets(&sandbox, "run");
+    assert_eq!(found["id"], "split");
+    assert!((0..50).all(|id| found[&format!("u{id}")] == if id < 40 { set(id) } else { "" }));
+    assert_eq!(sets(&sandbox, "run nodes=nodes.csv")["id"], "probability_2");
+}
+
+#[test]
+fn the_split_of_arrays_is_that_of_the_best_run_and_of_no_other_graph() {
+    let thirds = |set: usize| (0..180).map(|at| (at / 3 + at % 3) % 3 == set).collect();
+    let [train, val, test] = [0, 1, 2].map(thirds);
+    let graph = Graph { train, val, test, splits: 3, ..Graph::chains(60) };
+    let graph = Graph { y: (0..60).map(|node| node / 20).collect(), ..graph };
+    let sandbox = Sandbox::with(&graph);
+    let mut best_runs = Vec::new();
+    for seed in 0..4 {
+        sandbox.ok(&format!("train data runs=3 epochs=1 seed={seed} --out run{seed}"));
+        let run = number(&sandbox.last(&format!("info run{seed}"))["run"]) as usize;
+        let found = sets(&sandbox, &format!("run{seed}"));
+        assert!(
+            (0..60).all(|it| found[&it.to_string()] == ["train", "val", "test"][(it + run) % 3])
+        );
+        best_runs.push(run);
+    }
+    assert!(best_runs.iter().any(|&run| run > 0));
+    sandbox.save("data", &Graph { edges: Vec::new(), ..graph });
+    assert_eq!(sets(&sandbox, "run0")["id"], "probability_2");
+}
+
+#[test]
+fn a_changed_byte_in_any_stored_file_is_found() {
+    let sandbox = trained();
+    sandbox.ok(&format!("import {FILES} label=risk --out imported"));
+    let imported = fs::read_dir(sandbox.path("imported")).unwrap().map(|it| it.unwrap().path());
+    let imported = imported.map(|file| (file, "info imported"));
+    let of_run = [
+        ("model.safetensors", "predict run --out out.csv"),
+        ("split.halograph", "predict run --out out.csv"),
+        ("resume/job", "train --resume --out run epochs=3"),
+        ("resume/state", "train --resume --out run epochs=3"),
+    ];
+    let of_run = of_run.map(|(name, words)| (sandbox.path("run").join(name), words));
+    for (file, words) in imported.chain(of_run) {
+        let whole = fs::read(&file).unwrap();
+        for at in [whole.len() / 2, whole.len().saturating_sub(1)].into_iter().filter(|&at| at > 0)
+        {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1;
+            fs::write(&file, damaged).unwrap();
+            sandbox.exits(2, words);
+        }
+        fs::write(&file, whole).unwrap();
+    }
 }

@@ -100,7 +100,7 @@ fn a_run_finds_its_tables_in_an_archive_from_any_folder() {
                 command.current_dir(sandbox.path("may")).output().unwrap().status.success(),
                 "{run} {later}"
             );
-            assert_eq!(sandbox.text("now.csv"), sandbox.text("plain.csv"));
+            assert_eq!(sandbox.without_split("now.csv"), sandbox.without_split("plain.csv"));
         }
     }
 }

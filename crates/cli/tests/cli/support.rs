@@ -39,6 +39,15 @@ impl Sandbox {
         String::from_utf8(self.read(name)).unwrap()
     }
 
+    /// A table of predictions, without the column that only a run's own data has.
+    pub fn without_split(&self, name: &str) -> String {
+        let text = self.text(name);
+        if !text.lines().next().unwrap().ends_with(",split") {
+            return text;
+        }
+        text.lines().map(|row| format!("{}\n", row.rsplit_once(',').unwrap().0)).collect()
+    }
+
     /// `halograph` with these words, on the CPU unless they name a device.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_halograph"));

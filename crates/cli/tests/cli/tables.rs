@@ -104,7 +104,10 @@ fn a_regression_learns_large_amounts_and_predicts_them_in_their_own_units() {
     sandbox.ok("predict run --out spend.npy");
     let spend = floats(&sandbox.read("spend.npy")[128..]);
     assert!((spend[1] - 127_000.5).abs() < 5000.0, "{}", spend[1]);
-    assert_eq!(sandbox.text("spend.csv").lines().nth(2).unwrap(), format!("001,{}", spend[1]));
+    assert_eq!(
+        sandbox.without_split("spend.csv").lines().nth(2).unwrap(),
+        format!("001,{}", spend[1])
+    );
 }
 
 #[test]
@@ -122,7 +125,7 @@ fn tables_resume_and_import_as_other_data_does() {
     assert_eq!(sandbox.tensors("again"), sandbox.tensors("whole"));
     sandbox.ok("predict again --out again.csv");
     sandbox.ok("predict again may --out whole.csv");
-    assert_eq!(sandbox.text("again.csv"), sandbox.text("whole.csv"));
+    assert_eq!(sandbox.without_split("again.csv"), sandbox.text("whole.csv"));
     sandbox.refuses("train imported task=regression", &["task=classes", "import its tables again"]);
     sandbox.refuses("train imported label=region", &["settings for tables"]);
     sandbox.ok("import may label=region --out other");

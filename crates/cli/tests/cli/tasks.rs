@@ -35,7 +35,7 @@ fn labelled<const WIDTH: usize>(noise: f32, rows: &[[f32; WIDTH]]) -> Sandbox {
 /// The rows that `predict` writes under this header, without their ids.
 pub fn predictions(sandbox: &Sandbox, words: &str, header: &str) -> Vec<Vec<f32>> {
     sandbox.ok(&format!("predict {words} --out out.csv"));
-    let text = sandbox.text("out.csv");
+    let text = sandbox.without_split("out.csv");
     assert_eq!(text.lines().next(), Some(header));
     let row = |line: &str| line.split(',').skip(1).map(|cell| cell.parse().unwrap()).collect();
     text.lines().skip(1).map(row).collect()

@@ -20,13 +20,16 @@ pub(crate) const MAX_NODES: usize = u32::MAX as usize;
 /// How the note on features that were made from the edges starts.
 pub const MADE_FEATURES: &str = "found no features, so made";
 
-/// What the reader of tables has to say, beside its notes.
+/// What a reader has to say, beside its notes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remarks {
     /// Each thing that was left out, or replaced.
     pub warnings: Vec<String>,
     /// Why the schema is as it is.
     pub reasons: Reasons,
+    /// Whether the data is of a benchmark that is scored by ROC AUC.
+    #[serde(default)]
+    pub is_ranked: bool,
 }
 
 /// Edges, features and labels. The nodes of tables are in the order of their ids, so that the order

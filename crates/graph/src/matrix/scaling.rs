@@ -1,5 +1,7 @@
 //! How features are scaled, and the statistics that this takes.
 
+use serde::{Deserialize, Serialize};
+
 /// How features are scaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Normalization {
@@ -13,7 +15,8 @@ pub enum Normalization {
 }
 
 /// A [`Normalization`] with the statistics of one graph, so that others can be scaled alike.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Scaling {
     /// No change.
     None,

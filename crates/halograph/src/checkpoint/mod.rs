@@ -5,6 +5,7 @@ mod outputs;
 mod part;
 mod paths;
 pub(crate) mod sealed;
+mod split;
 mod start;
 mod state_dict;
 #[cfg(test)]
@@ -21,6 +22,8 @@ pub(crate) use self::network::drawn;
 pub use self::network::{Loss, Network};
 pub(crate) use self::part::{Migration, Part};
 pub(crate) use self::paths::Moves;
+pub(crate) use self::split::{NodeKeys, StoredSplit};
+pub(crate) use self::start::Encoding;
 pub use self::state_dict::StateDict;
 use crate::models::{self, Ends};
 use crate::nn::{Layout, NamedTensor};
@@ -145,11 +148,8 @@ impl Checkpoint {
             self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
         let encoding =
             (self.schema != Schema::default()).then(|| ("encoding", self.schema.to_json()));
-        let scaling = match &self.scaling {
-            Some(Scaling::Row(least)) => Some(("scaling", json!(least).to_string())),
-            Some(Scaling::Standard(columns)) => Some(("scaling", json!(columns).to_string())),
-            _ => None,
-        };
+        let scaling = self.scaling.as_ref().filter(|scaling| !matches!(scaling, Scaling::None));
+        let scaling = scaling.map(|scaling| ("scaling", json!(scaling).to_string()));
         let metadata = metadata.into_iter().chain(of_encoder).chain(encoding).chain(scaling);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
@@ -197,11 +197,11 @@ impl Checkpoint {
             })?;
         }
         if metadata.has("scaling") {
-            checkpoint.scaling = Some(metadata.parsed("scaling", |json| {
-                let columns = serde_json::from_str::<Vec<_>>(json).ok();
-                let columns = columns.filter(|all| all.len() == checkpoint.features);
-                columns.map(Scaling::Standard).or(serde_json::from_str(json).ok().map(Scaling::Row))
-            })?);
+            let features = checkpoint.features;
+            let fits =
+                |it: &Scaling| !matches!(it, Scaling::Standard(all) if all.len() != features);
+            let parse = |json: &str| serde_json::from_str(json).ok().filter(fits);
+            checkpoint.scaling = Some(metadata.parsed("scaling", parse)?);
         }
         check(&checkpoint.layout()?, &checkpoint.tensors)?;
         Ok(checkpoint)

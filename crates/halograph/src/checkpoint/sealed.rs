@@ -1,4 +1,4 @@
-//! The files that resuming reads: a mark, a version, fields in a fixed order, and a checksum of all
+//! A run's own files: a mark, a version, fields in a fixed order, and a checksum of all
 //! that. They are streamed, since they may be far larger than the memory.
 
 use std::fs::File;
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const MARK: [u8; 16] = *b"halograph resume";
 /// Raise this with any change to the fields, or to what a run computes from them, and migrate the
-/// earlier ones where they are read. The state's fields are the same in all versions so far.
+/// earlier ones where they are read.
 pub(crate) const VERSION: u64 = 2;
 
 /// Counts and hashes what is written through it.
@@ -104,7 +104,7 @@ impl Sealed {
                 Ok(Some(Sealed { version, path: path.into(), advice, fields }))
             }
             Ok((version, _)) => Err(Error::bad_input(format!(
-                "has the format {version}, and this halograph resumes up to {VERSION}; use the \
+                "has the format {version}, and this halograph reads up to {VERSION}; use the \
                  version that started the run"
             ))
             .in_file(path)),
@@ -186,6 +186,16 @@ macro_rules! numbers {
 
 numbers!(u8, i32, u64, f32, f64);
 
+impl Field for bool {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        u8::from(*self).put(out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<Self> {
+        Ok(u8::get(input)? != 0)
+    }
+}
+
 impl Field for usize {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
         (*self as u64).put(out)
@@ -209,12 +219,12 @@ impl<T: Field> Field for Vec<T> {
 
 impl<T: Field> Field for Option<T> {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
-        u8::from(self.is_some()).put(out)?;
+        self.is_some().put(out)?;
         T::put_all(self.as_slice(), out)
     }
 
     fn get(input: &mut dyn Read) -> io::Result<Self> {
-        (u8::get(input)? != 0).then(|| T::get(input)).transpose()
+        bool::get(input)?.then(|| T::get(input)).transpose()
     }
 }
 

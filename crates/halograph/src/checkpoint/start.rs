@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use halograph_graph::Schema;
+use halograph_graph::{Scaling, Schema};
 
 use super::{Checkpoint, FORMAT, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
@@ -27,14 +27,28 @@ const SHAPELESS: [&str; 10] = [
     "normalize_features",
 ];
 
-impl Checkpoint {
-    /// The schema of the model that `weights` names, if that was trained on tables. Its weights suit
-    /// only its features. Any fault of the file is left to [`Checkpoint::starting_weights`].
-    pub fn starting_schema(config: &Config) -> Option<Schema> {
-        let model = Checkpoint::load(&Checkpoint::path(config.weights.as_ref()?)).ok()?;
-        Some(model.schema).filter(Schema::is_of_tables)
-    }
+/// What turns data into a model's features. A job fits each part that it is not given.
+#[derive(Default)]
+pub(crate) struct Encoding {
+    pub schema: Option<Schema>,
+    pub scaling: Option<Scaling>,
+}
 
+impl Encoding {
+    /// That of the model that `weights` names, whose tensors suit only its own features. Any fault
+    /// of the file is left to [`Checkpoint::starting_weights`].
+    pub fn of_weights(config: &Config) -> Encoding {
+        let model = config.weights.as_deref().map(|run| Checkpoint::load(&Checkpoint::path(run)));
+        let Some(Ok(model)) = model else { return Encoding::default() };
+        let scales_alike = model.config.normalize_features == config.normalize_features;
+        Encoding {
+            schema: Some(model.schema).filter(Schema::is_of_tables),
+            scaling: model.scaling.filter(|_| scales_alike),
+        }
+    }
+}
+
+impl Checkpoint {
     /// The tensors that `weights` names, checked against this model. Those of `gin` may lack the
     /// running moments, which PyGAS does not keep and the engine measures. A model file also gives
     /// the mean log degree that its weights were trained with.

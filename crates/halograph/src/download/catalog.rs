@@ -1,4 +1,4 @@
-//! The data sets that have presets: where PyGAS, PyG and OGB keep each, and where they fetch it.
+//! The data sets that have a name: where PyGAS, PyG and OGB keep each, and where they fetch it.
 
 use crate::settings::same_name;
 
@@ -27,7 +27,7 @@ const fn entry(name: &'static str, folder: &'static str, source: Source) -> Entr
     Entry { name, folder, source }
 }
 
-const ENTRIES: [Entry; 14] = [
+const ENTRIES: [Entry; 16] = [
     entry("cora", "Planetoid/Cora", Source::Planetoid),
     entry("citeseer", "Planetoid/CiteSeer", Source::Planetoid),
     entry("pubmed", "Planetoid/PubMed", Source::Planetoid),
@@ -51,6 +51,8 @@ const ENTRIES: [Entry; 14] = [
     entry("ppi", "PPI", Source::File(DGL, "ppi.zip")),
     entry("arxiv", "OGB/ogbn_arxiv", Source::File(OGB, "arxiv.zip")),
     entry("products", "OGB/ogbn_products", Source::File(OGB, "products.zip")),
+    entry("proteins", "OGB/ogbn_proteins", Source::File(OGB, "proteins.zip")),
+    entry("papers100M", "OGB/ogbn_papers100M", Source::File(OGB, "papers100M-bin.zip")),
     entry(
         "flickr",
         "Flickr",
@@ -107,8 +109,11 @@ impl Entry {
         }
     }
 
-    /// Whether its archive has the data set's whole folder, under its name. All else goes into `raw/`.
-    pub fn has_own_folder(&self) -> bool {
-        matches!(self.source, Source::File(OGB, _))
+    /// The folder in its archive that is the data set's whole folder. All else goes into `raw/`.
+    pub fn archive_folder(&self) -> Option<&'static str> {
+        match self.source {
+            Source::File(OGB, name) => name.strip_suffix(".zip"),
+            _ => None,
+        }
     }
 }

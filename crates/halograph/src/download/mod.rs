@@ -1,9 +1,12 @@
 //! `dataset=NAME root=DIR`: finding a data set where other tools keep it, or fetching it there.
 //!
 //! It is put together in a hidden folder that then takes its name, so it is whole or it is absent.
+//! After a failure, that folder keeps what a later job can continue from.
 
 mod catalog;
+mod client;
 mod fetch;
+mod verify;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -47,15 +50,18 @@ pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) ->
         return Ok(found);
     }
     tell(Event::Note(&format!("downloading {} to {}", entry.name, folder.display())));
-    let _ = fs::remove_dir_all(&staging);
-    let done = download(entry, &staging, &folder, tell);
-    let _ = fs::remove_dir_all(&staging);
-    done.map(|()| folder).map_err(|error| {
-        Error::failure(format!(
-            "{error}; try again, or put the data set in {} yourself",
+    download(entry, &staging, &folder, tell).map_err(|error| {
+        entry
+            .files()
+            .iter()
+            .for_each(|(name, _)| fetch::discard_if_unversioned(&staging.join(name)));
+        error.with_advice(&format!(
+            "try again, or put the data set in {} yourself",
             root.join(entry.folder).display()
         ))
-    })
+    })?;
+    let _ = fs::remove_dir_all(&staging);
+    Ok(folder)
 }
 
 fn download(
@@ -64,26 +70,17 @@ fn download(
     folder: &Path,
     tell: &mut dyn FnMut(Event),
 ) -> Result<()> {
-    let (whole, mirror) =
-        (staging.join(entry.name), env::var("HALOGRAPH_MIRROR").ok().filter(|url| !url.is_empty()));
-    let raw = whole.join("raw");
-    fs::create_dir_all(&raw).map_err(|cause| unwritable(staging, cause))?;
+    let mirror = env::var("HALOGRAPH_MIRROR").ok().filter(|url| !url.is_empty());
+    fs::create_dir_all(staging).map_err(|cause| unwritable(staging, cause))?;
     for (name, url) in entry.files() {
         let url = mirror.as_ref().map_or(url, |mirror| {
             format!("{}/{}/{name}", mirror.trim_end_matches('/'), entry.name)
         });
-        let is_archive = name.ends_with(".zip");
-        let file = if is_archive { staging } else { &raw }.join(name);
-        fetch::fetch(&url, &file, tell)?;
-        if is_archive {
-            let _step = Progress::step(format_args!("unpacking {}", entry.name), 0);
-            let to = if entry.has_own_folder() { staging } else { &raw };
-            let unpack =
-                || zip::ZipArchive::new(io::BufReader::new(File::open(&file)?))?.extract(to);
-            unpack().map_err(|cause| Error::failure(format!("cannot unpack {url}: {cause}")))?;
-        }
+        fetch::fetch(&url, &staging.join(name), tell)?;
     }
+    let whole = assemble(entry, staging).map_err(|cause| unwritable(staging, cause))?;
     if !has_files(&whole) {
+        let _ = fs::remove_dir_all(staging);
         return Err(Error::failure("the download does not hold the data set"));
     }
     // PyG leaves these behind when its own download fails.
@@ -91,6 +88,25 @@ fn download(
         let _ = fs::remove_dir(empty);
     }
     fs::rename(&whole, folder).map_err(|cause| unwritable(folder, cause))
+}
+
+/// Lays the downloaded files out as the data set's folder, and gives that.
+fn assemble(entry: &Entry, staging: &Path) -> io::Result<PathBuf> {
+    let _step = Progress::step(format_args!("unpacking {}", entry.name), 0);
+    let whole = staging.join(entry.archive_folder().unwrap_or(entry.name));
+    let raw = whole.join("raw");
+    let _ = fs::remove_dir_all(&whole);
+    fs::create_dir_all(&raw)?;
+    for (name, _) in entry.files() {
+        let file = staging.join(&name);
+        if name.ends_with(".zip") {
+            let mut archive = zip::ZipArchive::new(io::BufReader::new(File::open(file)?))?;
+            archive.extract(if entry.archive_folder().is_some() { staging } else { &raw })?;
+        } else {
+            fs::rename(file, raw.join(name))?;
+        }
+    }
+    Ok(whole)
 }
 
 /// `root/path`, whatever the letter case and the punctuation of its parts.

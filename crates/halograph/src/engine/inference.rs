@@ -16,6 +16,15 @@ use crate::{Error, Result};
 /// Staleness is measured on this many nodes, so that no history is read a second time.
 const SAMPLE: usize = 2048;
 
+/// What accuracy and F1 need, which is far less than the logits.
+#[derive(Debug, Default)]
+pub(crate) struct Predicted {
+    /// Each node's, or `u32::MAX` where its logits are not finite.
+    pub classes: Vec<u32>,
+    /// The sum of the cross-entropies of the nodes of [`Engine::set_validation`].
+    pub val_loss: f64,
+}
+
 /// One row for each node. Ranks wait for each other before they drop it.
 pub(crate) struct Output<'a> {
     table: Table,
@@ -44,13 +53,18 @@ impl Output<'_> {
 }
 
 impl Engine {
-    /// Each node's class, or `u32::MAX` where its logits are not finite.
-    pub fn predict(&mut self) -> Result<Vec<u32>> {
+    pub fn predict(&mut self) -> Result<Predicted> {
         // They are fetched last, since a fetch waits for the device.
         let (mut batches, mut classes) = (Vec::new(), vec![0.0; self.nodes()]);
-        let last = self.sketch.last();
+        let (last, validation) = (self.sketch.last(), self.validation.clone());
+        let mut loss = Matrix::blank(&self.device, 1, 1)?;
         self.infer(|stage, rows| {
-            batches.extend((stage > last).then(|| rows.argmax()).transpose()?);
+            if stage > last {
+                batches.push(rows.argmax()?);
+                if let Some(labels) = &validation {
+                    loss.mix(1.0, &rows.cross_entropy(labels, 0.0)?.0, 1.0)?;
+                }
+            }
             Ok(())
         })?;
         let mut users = self.original[self.homes.own().start as usize..].iter();
@@ -63,7 +77,8 @@ impl Engine {
         }
         // Every class is exact as a float, and the way back saturates at `u32::MAX`.
         self.ranks().sum(&mut classes)?;
-        Ok(classes.into_iter().map(|class| class as u32).collect())
+        let classes = classes.into_iter().map(|class| class as u32).collect();
+        Ok(Predicted { classes, val_loss: self.summed(&loss)? })
     }
 
     /// N × classes.

@@ -31,7 +31,7 @@ use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place, Ranks};
 use self::edges::Edges;
 pub use self::frozen::Answers;
 pub(crate) use self::frozen::{Frozen, NewRows};
-pub(crate) use self::inference::Output;
+pub(crate) use self::inference::{Output, Predicted};
 pub(crate) use self::probe::row_bytes;
 use self::share::{Share, first_part};
 pub(crate) use self::sketch::Sketch;
@@ -73,6 +73,8 @@ pub(crate) struct Engine {
     /// [`Sketch::gradient_tables`].
     gradient_tables: Vec<usize>,
     labelled: Option<Labelled>,
+    /// The classes of the validation nodes, which only inference reads.
+    validation: Option<Arc<Matrix<u32>>>,
     /// For each history, the two squared norms of its staleness.
     drifts: Vec<[Matrix; 2]>,
 
@@ -167,6 +169,7 @@ impl Engine {
             sketch: sketch.clone(),
             gradient_tables: sketch.gradient_tables(config.mode),
             labelled: None,
+            validation: None,
             drifts: Vec::new(),
             seed: config.seed,
             weights: Weights::new(&sketch.layout, device, config.seed)?,

@@ -1,6 +1,6 @@
 //! The labels that training sees, and the loss that they call for.
 //!
-//! Only the labels of the training nodes are taken in, so no other can leak into training.
+//! Training has only the labels of the training nodes, so no other can leak into it.
 
 use std::sync::Arc;
 
@@ -96,6 +96,13 @@ impl Engine {
         let (nodes, rows) = self.training_rows(of_node, 1, NO_CLASS, train);
         let classes = Matrix::stored(&self.device, Place::Device, &rows, 1)?;
         self.labelled = Some(Labelled::new(nodes, Targets::Classes(classes)));
+        Ok(())
+    }
+
+    /// [`Engine::predict`] sums the loss of these `nodes` from now on.
+    pub fn set_validation(&mut self, of_node: &[u32], nodes: &[u32]) -> Result<()> {
+        let (_, rows) = self.training_rows(of_node, 1, NO_CLASS, nodes);
+        self.validation = Some(Matrix::stored(&self.device, Place::Device, &rows, 1)?.into());
         Ok(())
     }
 

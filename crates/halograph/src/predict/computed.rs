@@ -2,9 +2,10 @@
 
 use halograph_graph::{Ids, Progress};
 
-use super::sheet::{Cells, Meaning};
+use super::sheet::{Cells, Meaning, Sheet};
 use super::{Output, PredictJob};
 use crate::applied::Applied;
+use crate::checkpoint::{NodeKeys, StoredSplit};
 use crate::plan::Purpose;
 use crate::setup::{self, Setup};
 use crate::{Error, Event, Result, engine};
@@ -13,6 +14,7 @@ pub(super) struct Computed<'a> {
     pub meaning: Meaning<'a>,
     pub output: engine::Output<'a>,
     ids: Option<Ids>,
+    split: Option<StoredSplit>,
     are_embeddings: bool,
 }
 
@@ -29,14 +31,31 @@ impl Computed<'_> {
             let purpose = if are_embeddings { Purpose::Embeddings } else { Purpose::Logits };
             let setup = Setup::new(&applied.config, Some(&job.settings), purpose, tell)?;
             let mut data = setup.ranks.in_turn(|| applied.read(&setup, tell))?;
-            let (ids, meaning) = (data.ids.take(), Meaning::of(&applied.model));
+            let (keys, meaning) = (NodeKeys::take(&mut data), Meaning::of(&applied.model));
             let mut engine = applied.engine(data, &setup, tell)?;
-            let computed =
-                Computed { meaning, output: engine.output(are_embeddings)?, ids, are_embeddings };
+            let split =
+                if job.output == Output::Predictions { applied.split(&keys)? } else { None };
+            let ids = if let NodeKeys::Ids(ids) = keys { Some(ids) } else { None };
+            let output = engine.output(are_embeddings)?;
+            let computed = Computed { meaning, output, ids, split, are_embeddings };
             let result = if setup.ranks.leads() { visit(&computed)? } else { T::default() };
             setup.ranks.wait()?;
             Ok(result)
         })
+    }
+
+    /// The table of predictions for one of the [`Computed::bands`].
+    pub fn sheet(&self, (ids, rows): (Cells, Vec<f32>)) -> Sheet {
+        let sets = self.split.as_ref().map(|split| match &ids {
+            Cells::Text(ids) => Vec::from_iter(ids.iter().map(|id| split.of_id(id).into())),
+            Cells::Whole(nodes) => {
+                nodes.iter().map(|&it| split.of_number(it as u64).into()).collect()
+            }
+            Cells::Real(_) => unreachable!("an id is text or a whole number"),
+        });
+        let mut sheet = self.meaning.sheet(ids, &rows, self.output.shape().1);
+        sheet.extend(sets.map(|sets| ("split".into(), Cells::Text(sets))));
+        sheet
     }
 
     /// The ids and the rows of a few nodes at a time.

@@ -100,9 +100,9 @@ pub fn columns(
 ) -> Result<Vec<(String, Cells)>> {
     let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
     Computed::with(applied, job, &mut on_event, |computed| {
-        let (mut all, width) = (Vec::<(String, Cells)>::new(), computed.output.shape().1);
+        let mut all = Vec::<(String, Cells)>::new();
         for band in computed.bands() {
-            let sheet = band.map(|(ids, rows)| computed.meaning.sheet(ids, &rows, width))?;
+            let sheet = computed.sheet(band?);
             if all.is_empty() {
                 all = sheet;
             } else {

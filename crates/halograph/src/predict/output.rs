@@ -40,9 +40,7 @@ impl Format {
             band.map_err(|error| failure = Err(error))
                 .map_err(|()| io::Error::from(ErrorKind::Other))
         });
-        let sheet = |band: io::Result<(Cells, Vec<f32>)>| {
-            band.map(|(ids, rows)| meaning.sheet(ids, &rows, width))
-        };
+        let sheet = |band: io::Result<(Cells, Vec<f32>)>| band.map(|band| computed.sheet(band));
         let written = write_atomically(path, |file| match self {
             Format::Csv => table::write_csv(file, bands.map(sheet)),
             Format::Parquet => table::write_parquet(file, bands.map(sheet)),

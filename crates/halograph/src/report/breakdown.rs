@@ -52,7 +52,7 @@ impl Breakdown {
                 for node in nodes.iter().map(|&node| node as usize) {
                     let (is, said) = match outputs {
                         Outputs::Classes(all) => {
-                            (labels.of_node[node] as usize, all[node] as usize)
+                            (labels.of_node[node] as usize, all.classes[node] as usize)
                         }
                         Outputs::Rows(rows) => {
                             (labels.of_node[node] as usize, argmax(&rows[node * width..][..width]))

@@ -30,6 +30,8 @@ pub(crate) struct Report {
     pub plan: Vec<String>,
     /// Of the best model so far, if this process found it.
     pub breakdown: Option<Breakdown>,
+    /// Beside accuracy: the test score of always guessing the commonest class.
+    pub guessing: Option<f64>,
     pub started: Instant,
     /// This process's epochs, and their seconds of training and of evaluating.
     pub epochs: usize,
@@ -60,7 +62,7 @@ impl Report {
                 if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") }
             };
             let sections = [
-                headline(summary, model, epochs),
+                headline(summary, model, epochs, self.guessing),
                 section(
                     "Learning curves",
                     "The dashed line marks the best epoch.",
@@ -119,7 +121,7 @@ impl Report {
     }
 }
 
-fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
+fn headline(summary: &Summary, model: &Checkpoint, epochs: usize, guessing: Option<f64>) -> String {
     let spread = summary
         .test_std
         .filter(|_| summary.runs > 1)
@@ -137,5 +139,9 @@ fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
         )
     });
     let stopped = summary.stopped.then(|| "Training was stopped before its end.".to_string());
-    format!("{figures}<p>{}</p>\n", Text(String::from_iter(runs.into_iter().chain(stopped))))
+    let guessing = guessing.map(|score| {
+        format!("Always guessing the commonest class scores {score:.4} on the test nodes. ")
+    });
+    let remarks = String::from_iter([guessing, runs, stopped].into_iter().flatten());
+    format!("{figures}<p>{}</p>\n", Text(remarks))
 }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Kept, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Scaling, Schema, Stop,
+    Dataset, Kept, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Scaling, Stop,
     open_graphs, outline,
 };
 use rayon::ThreadPoolBuilder;
 
 pub(crate) use self::signals::partition;
+use crate::checkpoint::Encoding;
 use crate::cluster::{Cluster, Ranks};
 use crate::engine::{Engine, Site, Sketch};
 use crate::models::Ends;
@@ -66,10 +67,20 @@ pub(crate) fn prepare(path: &Path, config: &Config, reading: Reading) -> Result<
     prepared
 }
 
+/// Opens the graphs at `path`, and then brings the cache back to its size.
+pub(crate) fn open(path: &Path, config: &Config, room: &Room) -> Result<Vec<Dataset>> {
+    let limit = crate::cache::limit()?;
+    let graphs = open_graphs(path, config.cleaning(), config.task, room)?;
+    room.cache.iter().for_each(|folder| Kept::trim(folder, limit));
+    Ok(graphs)
+}
+
 pub(crate) struct Setup<'a> {
     config: &'a Config,
     purpose: Purpose,
     device: halograph_tensor::Device,
+    /// The ranks that use this GPU, with this one.
+    device_users: usize,
     pub budget: Budget,
     pub ranks: Ranks,
     num_parts: Wish,
@@ -107,6 +118,7 @@ impl<'a> Setup<'a> {
         Ok(Self {
             config,
             purpose,
+            device_users: cluster.users_of(device.gpu().map(|gpu| gpu.uuid))?,
             device,
             budget: Budget::new(config),
             ranks: cluster.ranks,
@@ -115,17 +127,17 @@ impl<'a> Setup<'a> {
         })
     }
 
-    /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first. Tables
-    /// get the features of any `schema`.
+    /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first.
     pub fn open(
         &self,
         path: &Path,
-        schema: Option<&Schema>,
+        given: &Encoding,
         tell: &mut dyn FnMut(Event),
     ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
         self.ranks.in_turn(|| {
-            self.read(prepare(path, self.config, Reading::Training(schema))?, None, clock, tell)
+            let data = prepare(path, self.config, Reading::Training(given.schema.as_ref()))?;
+            self.read(data, given.scaling.as_ref(), clock, tell)
         })
     }
 
@@ -145,9 +157,7 @@ impl<'a> Setup<'a> {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
-        let (room, limit) = (self.check_early(&outlines)?, crate::cache::limit()?);
-        let mut graphs = open_graphs(path, config.cleaning(), config.task, &room)?;
-        room.cache.iter().for_each(|folder| Kept::trim(folder, limit));
+        let mut graphs = open(path, config, &self.check_early(&outlines)?)?;
         let measured = || graphs[0].features.normalize(config.normalize_features);
         let scaling = scaling.cloned().map_or_else(measured, Ok)?;
         graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));

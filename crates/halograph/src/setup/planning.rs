@@ -235,9 +235,10 @@ impl Setup<'_> {
         })
     }
 
-    /// The driver and cuBLAS take memory of their own as they go.
+    /// The driver and cuBLAS take memory of their own as they go. Ranks ask before any has
+    /// placed a table, so those on one GPU get equal shares.
     pub(super) fn device_room(&self) -> Result<Option<u64>> {
-        Ok(self.device.free_bytes()?.map(|free| (free - free / 16) as u64))
+        Ok(self.device.free_bytes()?.map(|free| ((free - free / 16) / self.device_users) as u64))
     }
 
     /// The error for the user's own batches, which need so many usable bytes.

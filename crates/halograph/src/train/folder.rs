@@ -8,18 +8,18 @@
 //! - The closing line of the metrics comes last and goes first, so it alone marks a finished run.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use halograph_graph::Progress;
+use halograph_graph::{Progress, Split};
 use serde_json::Value;
 
 use super::claim::{Claim, METRICS, RECORD, STATE, open_in_place};
 use super::record::Record;
 use super::score::{Scores, Standing};
 use crate::checkpoint::sealed::{self, Field, Summed, fields};
-use crate::checkpoint::{self, Checkpoint, checkpoint_name};
+use crate::checkpoint::{self, Checkpoint, NodeKeys, StoredSplit, checkpoint_name};
 use crate::engine::Engine;
 use crate::file::unwritable;
 use crate::nn::NamedTensor;
@@ -41,6 +41,29 @@ pub(super) struct Head {
 }
 
 fields!(Head: runs, metrics_length, metrics_checksum, best_run, best);
+
+impl Head {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.put(out)?;
+        for run in &self.runs {
+            run.improved.put(out)?;
+            run.best.val_loss.put(out)?;
+        }
+        self.best.val_loss.put(out)
+    }
+
+    /// Version 2 added what breaking ties needs.
+    pub fn read(input: &mut dyn Read, version: u64) -> io::Result<Head> {
+        let mut head = Head::get(input)?;
+        if version >= 2 {
+            for run in &mut head.runs {
+                (run.improved, run.best.val_loss) = (Field::get(input)?, Field::get(input)?);
+            }
+            head.best.val_loss = Field::get(input)?;
+        }
+        Ok(head)
+    }
+}
 
 pub(super) struct RunFolder {
     /// Only a rank that writes has it. The others keep the best model, and touch no file.
@@ -139,7 +162,7 @@ impl RunFolder {
         let (best_run, best) = (self.model.run, self.best.expect("a run starts with a score"));
         sealed::write(&self.path().join(STATE), |out| {
             Head { runs: runs.into(), metrics_length, metrics_checksum, best_run, best }
-                .put(out)?;
+                .write(out)?;
             self.model.tensors.put(out)?;
             engine.save_state(out)
         })?;
@@ -152,6 +175,14 @@ impl RunFolder {
     pub fn close(&mut self, runs: &[Standing], engine: &Engine) -> Result<()> {
         self.unsaved = true;
         self.save(runs, engine)
+    }
+
+    /// Stores which nodes were in each set of this `run`.
+    pub fn save_split(&self, run: usize, split: &Split, keys: &NodeKeys) -> Result<()> {
+        match self.claim.writes() {
+            true => StoredSplit::new(run, split, keys)?.save(self.path()),
+            false => Ok(()),
+        }
     }
 
     fn save_model(&mut self) -> Result<()> {

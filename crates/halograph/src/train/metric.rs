@@ -7,19 +7,19 @@ use halograph_graph::Labels;
 use halograph_tensor::NO_CLASS;
 use rayon::prelude::*;
 
+use crate::engine::Predicted;
 use crate::task::{Metric, Task};
 
 /// What a model gave for every node of a graph.
 pub(crate) enum Outputs {
-    /// The class with the largest logit, which is all that the F1 of classes needs.
-    Classes(Vec<u32>),
+    Classes(Predicted),
     Rows(Vec<f32>),
 }
 
 impl Outputs {
     pub fn are_finite(&self) -> bool {
         match self {
-            Outputs::Classes(classes) => !classes.contains(&NO_CLASS),
+            Outputs::Classes(said) => !said.classes.contains(&NO_CLASS),
             Outputs::Rows(rows) => rows.iter().all(|value| value.is_finite()),
         }
     }
@@ -29,9 +29,11 @@ impl Outputs {
         let (width, mut tallies) = (labels.classes, vec![Tally::default(); labels.classes]);
         for node in nodes.iter().map(|&node| node as usize) {
             match self {
-                Outputs::Classes(said) => {
-                    Tally::count(&mut tallies, labels.of_node[node] as usize, said[node] as usize)
-                }
+                Outputs::Classes(said) => Tally::count(
+                    &mut tallies,
+                    labels.of_node[node] as usize,
+                    said.classes[node] as usize,
+                ),
                 Outputs::Rows(rows) => {
                     let pairs = rows[node * width..].iter().zip(&labels.values[node * width..]);
                     for (tally, (&logit, &label)) in tallies.iter_mut().zip(pairs) {
@@ -44,6 +46,17 @@ impl Outputs {
             }
         }
         tallies
+    }
+
+    /// The mean over the validation `nodes` of the sum of each one's losses.
+    pub fn loss(&self, labels: &Labels, nodes: &[u32]) -> f64 {
+        let sum = match self {
+            Outputs::Classes(said) => said.val_loss,
+            Outputs::Rows(rows) => {
+                nodes.iter().map(|&node| loss(rows, labels, node as usize)).sum()
+            }
+        };
+        sum / nodes.len().max(1) as f64
     }
 
     /// The score of labelled `nodes`, by a `metric` that fits the task.
@@ -71,6 +84,18 @@ impl Outputs {
             }),
         }
     }
+}
+
+fn loss(rows: &[f32], labels: &Labels, node: usize) -> f64 {
+    let width = labels.classes;
+    let row = &rows[node * width..][..width];
+    let of_entry: fn(f64, f64) -> f64 = match labels.task {
+        Task::Classes => return -log_softmax(row)(row[labels.of_node[node] as usize]),
+        Task::Multilabel => |x, y| x.max(0.0) - x * y + (-x.abs()).exp().ln_1p(),
+        Task::Regression => |x, y| (x - y).powi(2),
+    };
+    let known = row.iter().zip(&labels.values[node * width..]).filter(|(_, y)| !y.is_nan());
+    known.map(|(&x, &y)| of_entry(x.into(), y.into())).sum()
 }
 
 pub(super) fn mean(values: &[f64]) -> Option<f64> {
@@ -177,7 +202,8 @@ mod tests {
     fn the_f1_of_classes_counts_those_that_are_only_predicted_or_never() {
         let classes =
             labels((0..30).map(|i| [0.0, 1.0, 0.0, 3.0][i * i / 3 % 4]), 1, Task::Classes);
-        let predicted = Outputs::Classes((0..30).map(|i| i * 7 / 4 % 3).collect());
+        let said = (0..30).map(|i| i * 7 / 4 % 3).collect();
+        let predicted = Outputs::Classes(Predicted { classes: said, val_loss: 0.0 });
         assert_scores(&predicted, MicroF1, &classes, 0.2916666666666667);
         assert_scores(&predicted, MacroF1, &classes, 0.19642857142857142);
     }
@@ -212,6 +238,19 @@ mod tests {
         }
         let targets = [[1.0, 0.1], [3.0, 0.1], [NAN, 0.1], [-1.0, NAN]];
         assert_eq!(score(R2, Task::Regression, &rows, &targets), Some(1.0 - 1.0 / 8.0));
+    }
+
+    #[test]
+    fn each_task_has_its_own_loss() {
+        // The logit ln 3 stands for a probability of 3/4, beside 0 and by itself.
+        let outputs = Outputs::Rows(vec![0.0, 3f32.ln(), 0.0, 3f32.ln()]);
+        for (labels, sum) in [
+            (labels([0.0, 1.0], 1, Task::Classes), -(0.25f64 * 0.75).ln()),
+            (labels([1.0, 0.0, NAN, 1.0], 2, Task::Multilabel), -(0.5f64 * 0.25 * 0.75).ln()),
+            (labels([2.0, NAN, -1.0, NAN], 2, Task::Regression), 5.0),
+        ] {
+            assert!((outputs.loss(&labels, &[0, 1]) - sum / 2.0).abs() < 1e-6, "{}", labels.task);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! From a data set to a run's folder.
 
+mod baseline;
 mod claim;
 mod doubts;
 mod folder;
@@ -27,8 +28,8 @@ use self::record::Record;
 use self::resume::Earlier;
 pub use self::summary::Summary;
 use self::trainer::Trainer;
-use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::Summed;
+use crate::checkpoint::{Checkpoint, Encoding, NodeKeys};
 use crate::cluster::Cluster;
 use crate::engine::Engine;
 use crate::plan::Purpose;
@@ -113,8 +114,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
         let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
-        let schema = Checkpoint::starting_schema(config);
-        let graphs = setup.open(&path, schema.as_ref(), &mut on_event)?;
+        let graphs = setup.open(&path, &Encoding::of_weights(config), &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
@@ -141,8 +141,8 @@ fn train_on_threads(
     tell_settings(job, config, tell);
     let setup =
         Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
-    let schema = given_schema(job, config, earlier.as_ref(), tell);
-    let graphs = setup.open(&path, schema.as_ref(), tell)?;
+    let given = given_encoding(job, config, earlier.as_ref(), tell);
+    let mut graphs = setup.open(&path, &given, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
@@ -150,7 +150,7 @@ fn train_on_threads(
         // The model file says how the run began, whatever is printed now.
         model.config.log_every = earlier.config.log_every;
         model.mean_log_degree = earlier.record.mean_log_degree;
-        model.schema = schema.unwrap_or(model.schema);
+        model.schema = given.schema.unwrap_or(model.schema);
         earlier.check_weights(&job.settings, &model)?;
     }
     if let Some(result) = &result {
@@ -168,6 +168,7 @@ fn train_on_threads(
         .into_iter()
         .chain(graphs.iter().flat_map(|graph| [&graph.notes[..], &graph.remarks.warnings].concat()))
         .collect();
+    let keys = NodeKeys::take(graphs.last_mut().expect("data has a graph"));
     let (mut held_out, labels, plan) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
         settings: Value::from(model.config.recorded()).to_string(),
@@ -178,6 +179,9 @@ fn train_on_threads(
         start,
         batches: held_out.iter().map(Engine::batches).collect(),
         schema: (model.schema != Schema::default()).then(|| model.schema.to_json()),
+        // A preset keeps PyGAS's choice, which is the first of equal epochs.
+        breaks_ties: earlier.as_ref().map_or(!config.has_preset(), |it| it.record.breaks_ties),
+        scaling: model.scaling.clone(),
     };
     if let Some(doubt) = doubts::about_batches(config, &record.batches[0]) {
         tell(Event::Warning(doubt));
@@ -191,6 +195,7 @@ fn train_on_threads(
         data,
         plan,
         breakdown: None,
+        guessing: None,
         started,
         epochs: 0,
         seconds: [0.0; 2],
@@ -207,25 +212,44 @@ fn train_on_threads(
             (RunFolder::open(claim, Some(&record), Summed::new(io::sink()), model)?, None)
         }
     };
-    let (engine, start, runs) = (held_out.remove(0), { record }.start, Vec::new());
-    Trainer { config, metric, engine, start, held_out, labels, folder, report, runs, tell, stopped }
-        .train(state)
+    let trainer = Trainer {
+        config,
+        metric,
+        breaks_ties: record.breaks_ties,
+        engine: held_out.remove(0),
+        start: { record }.start,
+        held_out,
+        labels,
+        keys,
+        folder,
+        report,
+        runs: Vec::new(),
+        tell,
+        stopped,
+    };
+    trainer.train(state)
 }
 
-/// The schema that the job must apply to tables: that of the run, or of its starting weights.
-fn given_schema(
+/// What the job must apply to its data: that of the run, or of its starting weights.
+fn given_encoding(
     job: &TrainJob,
     config: &Config,
     earlier: Option<&Earlier>,
     tell: &mut dyn FnMut(Event),
-) -> Option<Schema> {
-    if let Some(schema) = earlier.and_then(|earlier| earlier.schema(&job.settings, config)) {
-        return Some(schema.clone());
+) -> Encoding {
+    let own = earlier.and_then(|earlier| earlier.schema(&job.settings, config));
+    let mut given = match own {
+        Some(schema) => Encoding { schema: Some(schema.clone()), scaling: None },
+        None => Encoding::of_weights(config),
+    };
+    if own.is_none() && given.schema.is_some() {
+        let idle = job.settings.idle(&["schema", "kinds"], "the weights bring their own features");
+        idle.iter().for_each(|warning| tell(Event::Warning(warning)));
     }
-    let schema = Checkpoint::starting_schema(config)?;
-    let idle = job.settings.idle(&["schema", "kinds"], "the weights bring their own features");
-    idle.iter().for_each(|warning| tell(Event::Warning(warning)));
-    Some(schema)
+    if let Some(earlier) = earlier {
+        given.scaling = earlier.record.scaling.clone();
+    }
+    given
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {
@@ -272,7 +296,11 @@ fn check_job(
     }
     doubts::about(config, &graphs[0]).for_each(|doubt| tell(Event::Warning(&doubt)));
     let task = labels[0].task;
-    let usual = Metric::of_classes(labels[0].classes, config).filter(|_| task == Task::Classes);
+    let usual = match task {
+        Task::Classes => Metric::of_classes(labels[0].classes, config),
+        Task::Multilabel => graphs[0].remarks.is_ranked.then_some(Metric::RocAuc),
+        Task::Regression => None,
+    };
     let metric = Metric::choose(kept.or(config.metric).or(usual), task)?;
     let how = if config.task.is_some() { "as set" } else { "recognised from the labels" };
     tell(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use halograph_graph::Partition;
+use halograph_graph::{Partition, Scaling};
 
 use super::claim::STATE;
 use crate::checkpoint::Checkpoint;
@@ -29,6 +29,10 @@ pub(super) struct Record {
     pub batches: Vec<Batches>,
     /// As JSON, if the data has one. A resumed run applies it, and infers nothing again.
     pub schema: Option<String>,
+    /// Whether the validation loss decides between epochs of equal scores.
+    pub breaks_ties: bool,
+    /// What the features are scaled by. With `weights` it may come from their file.
+    pub scaling: Option<Scaling>,
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
@@ -37,8 +41,8 @@ const MIGRATIONS: [fn(&mut Record, &Path); sealed::VERSION as usize - 1] = [add_
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.
     pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
-        // The field that version 2 added is last, and a zero byte says that it is absent.
-        let absent = &[0][..usize::from(version < 2)];
+        // The three fields that version 2 added are last, and a zero byte says that one is absent.
+        let absent: &[u8] = if version < 2 { &[0; 3] } else { &[] };
         let mut record = Record::get(&mut input.chain(absent))?;
         MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
         Ok(record)
@@ -57,7 +61,7 @@ fn add_the_schema(record: &mut Record, folder: &Path) {
     }
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema);
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {
@@ -69,6 +73,16 @@ impl Field for Partition {
     fn get(input: &mut dyn Read) -> io::Result<Self> {
         let nodes = usize::get(input)?;
         Partition::from_bytes(&Vec::get(input)?, nodes).ok_or_else(|| damaged(nodes))
+    }
+}
+
+impl Field for Scaling {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_string(self)?.put(out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<Self> {
+        serde_json::from_str(&String::get(input)?).map_err(damaged)
     }
 }
 

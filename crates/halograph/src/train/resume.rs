@@ -100,8 +100,9 @@ impl Earlier {
         let config = config.with_absolute_files(|file| moves.find(file));
 
         let state = Sealed::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
+            let version = engine.version;
             let (head, best) = engine.read(|input| {
-                let head = Head::get(input)?;
+                let head = Head::read(input, version)?;
                 ensure((1..=config.runs).contains(&head.runs.len()))?;
                 Ok((head, Field::get(input)?))
             })?;

@@ -1,6 +1,8 @@
 //! An epoch's scores, and which of two epochs is better.
 
-use crate::checkpoint::sealed::fields;
+use std::io::{self, Read, Write};
+
+use crate::checkpoint::sealed::Field;
 use crate::settings::Config;
 
 /// The scores after `epoch` epochs. One that cannot be computed is missing.
@@ -10,16 +12,35 @@ pub(super) struct Scores {
     pub train: Option<f64>,
     pub val: Option<f64>,
     pub test: Option<f64>,
+    /// The mean loss of the validation nodes, in a run that breaks ties by it.
+    pub val_loss: Option<f64>,
 }
 
 impl Scores {
     /// Whether these scores replace `earlier` ones as the best.
     ///
-    /// Trained weights beat starting weights. Then the validation score decides, and a tie goes to
-    /// the earlier epoch. Without a validation score, the later epoch wins.
+    /// Trained weights beat starting weights. Then the validation score decides, then any validation
+    /// loss, and a tie goes to the earlier epoch. Without a validation score, the later epoch wins.
     pub fn beats(&self, earlier: &Scores) -> bool {
-        let rank = |scores: &Scores| (scores.epoch > 0, scores.val);
-        rank(self) > rank(earlier) || (rank(self) == rank(earlier) && self.val.is_none())
+        let rank = |it: &Scores| (it.epoch > 0, it.val, it.val_loss.map(|loss| -loss));
+        match self.val {
+            Some(_) => rank(self) > rank(earlier),
+            None => (self.epoch > 0, self.val) >= (earlier.epoch > 0, earlier.val),
+        }
+    }
+}
+
+/// The state stores `val_loss` apart, as its first version had none.
+impl Field for Scores {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.epoch.put(out)?;
+        Field::put_all(&[self.train, self.val, self.test], out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<Self> {
+        let epoch = Field::get(input)?;
+        let [train, val, test] = [Field::get(input)?, Field::get(input)?, Field::get(input)?];
+        Ok(Scores { epoch, train, val, test, val_loss: None })
     }
 }
 
@@ -29,11 +50,27 @@ pub(super) struct Standing {
     /// The epochs that are done.
     pub epoch: usize,
     pub best: Scores,
+    /// The first epoch that had the best one's score.
+    pub improved: usize,
 }
 
 impl Standing {
+    pub fn new(best: Scores) -> Standing {
+        Standing { epoch: best.epoch, best, improved: best.epoch }
+    }
+
+    /// After one more epoch, which had these `scores`.
+    pub fn after(self, scores: Scores) -> Standing {
+        if !scores.beats(&self.best) {
+            return Standing { epoch: scores.epoch, ..self };
+        }
+        let is_tie = self.best.epoch > 0 && scores.val.is_some() && scores.val == self.best.val;
+        let improved = if is_tie { self.improved } else { scores.epoch };
+        Standing { improved, ..Standing::new(scores) }
+    }
+
     pub fn is_out_of_patience(&self, config: &Config) -> bool {
-        config.patience == Some(self.epoch.saturating_sub(self.best.epoch))
+        config.patience == Some(self.epoch.saturating_sub(self.improved))
     }
 
     pub fn is_over(&self, config: &Config) -> bool {
@@ -41,5 +78,14 @@ impl Standing {
     }
 }
 
-fields!(Scores: epoch, train, val, test);
-fields!(Standing: epoch, best);
+/// The state stores `improved` apart too.
+impl Field for Standing {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.epoch.put(out)?;
+        self.best.put(out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<Self> {
+        Ok(Standing { epoch: Field::get(input)?, ..Standing::new(Field::get(input)?) })
+    }
+}

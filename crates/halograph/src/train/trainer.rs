@@ -7,12 +7,12 @@ use halograph_graph::{Labels, Split};
 
 use super::claim::METRICS;
 use super::folder::RunFolder;
-use super::metric::Outputs;
+use super::metric::{Outputs, mean};
 use super::resume::State;
 use super::score::{Scores, Standing};
-use super::{Summary, seed_of_run, split_of_run, staleness};
-use crate::checkpoint::Checkpoint;
+use super::{Summary, baseline, seed_of_run, split_of_run, staleness};
 use crate::checkpoint::sealed::Sealed;
+use crate::checkpoint::{Checkpoint, NodeKeys};
 use crate::engine::Engine;
 use crate::event::figure;
 use crate::nn::NamedTensor;
@@ -24,6 +24,8 @@ use crate::{Epoch, Error, Event, Result};
 pub(super) struct Trainer<'a> {
     pub config: &'a Config,
     pub metric: Metric,
+    /// Whether the validation loss decides between epochs of equal scores.
+    pub breaks_ties: bool,
     pub engine: Engine,
     /// The tensors that each run starts from, with `weights`.
     pub start: Option<Vec<NamedTensor>>,
@@ -31,6 +33,8 @@ pub(super) struct Trainer<'a> {
     pub held_out: Vec<Engine>,
     /// Of each graph, the training graph first.
     pub labels: Vec<Labels>,
+    /// Of the last graph, which is the one that `predict` takes.
+    pub keys: NodeKeys,
     pub folder: RunFolder,
     pub report: Report,
     /// Each run that has started.
@@ -81,7 +85,7 @@ impl Trainer<'_> {
     fn all_runs(&mut self, first: usize, mut stored: Option<Sealed>) -> Result<Summary, Halt> {
         let mut told = Vec::new();
         for run in first..self.config.runs {
-            let split = split_of_run(&Vec::from_iter(&self.labels), self.config, run)?;
+            let split = self.split(run)?;
             if split.notes != told {
                 split.notes.iter().for_each(|note| self.note(note));
                 told.clone_from(&split.notes);
@@ -97,7 +101,9 @@ impl Trainer<'_> {
                 break;
             }
         }
+        self.save_split(self.folder.model().run)?;
         self.folder.close(&self.runs, &self.engine)?;
+        self.compare_with_guessing()?;
         let summary = Summary::new(self.folder.path(), self.metric, &self.runs, self.stopped.get());
         let summary = summary.over(self.engine.ranks())?;
         self.write_report(&summary)?;
@@ -114,12 +120,22 @@ impl Trainer<'_> {
             self.engine.set_weights(tensors)?;
         }
         self.engine.set_targets(&self.labels[0], &split.train)?;
+        if self.breaks_ties && !needs_rows(self.labels[0].task, self.metric) {
+            let (engine, labels) = match self.held_out.first_mut() {
+                Some(engine) => (engine, &self.labels[1]),
+                None => (&mut self.engine, &self.labels[0]),
+            };
+            engine.set_validation(&labels.of_node, &split.val)?;
+        }
         if let Some(stored) = stored {
             stored.finish(|input| self.engine.load_state(input))?;
             infer(&mut self.engine, self.labels[0].task, self.metric, self.runs[run].epoch)?;
         } else {
             let best = self.evaluate(run, 0, split)?;
-            self.runs.push(Standing { epoch: 0, best });
+            self.runs.push(Standing::new(best));
+            if run == 0 {
+                self.save_split(run)?;
+            }
         }
         if self.runs[run].best.val.is_none() {
             let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
@@ -146,9 +162,9 @@ impl Trainer<'_> {
             // A save reads the other ranks' pending gradients.
             self.engine.ranks().wait()?;
         }
-        let standing @ Standing { epoch, best } = self.runs[run];
+        let standing @ Standing { epoch, improved, .. } = self.runs[run];
         if standing.is_out_of_patience(self.config) {
-            let cause = format!("no better validation score since epoch {}", best.epoch);
+            let cause = format!("no better validation score since epoch {improved}");
             self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
         }
         if let Some(note) = last.and_then(|last| staleness::note(last.epoch, &last.staleness)) {
@@ -159,7 +175,7 @@ impl Trainer<'_> {
 
     /// Trains and scores the run's next epoch.
     fn epoch(&mut self, run: usize, split: &Split) -> Result<Epoch, Halt> {
-        let (epoch, best) = (self.runs[run].epoch + 1, self.runs[run].best);
+        let epoch = self.runs[run].epoch + 1;
         let start = Instant::now();
         let loss = self.engine.train_epoch(epoch as u64)?;
         if loss.is_some_and(|loss| !loss.is_finite()) {
@@ -167,8 +183,7 @@ impl Trainer<'_> {
         }
         let trained = Instant::now();
         let scores = self.evaluate(run, epoch, split)?;
-        let best = if scores.beats(&best) { scores } else { best };
-        self.runs[run] = Standing { epoch, best };
+        self.runs[run] = self.runs[run].after(scores);
         Ok(Epoch {
             run,
             epoch,
@@ -176,7 +191,7 @@ impl Trainer<'_> {
             train: scores.train,
             val: scores.val,
             test: scores.test,
-            final_test: best.test,
+            final_test: self.runs[run].best.test,
             staleness: self.engine.staleness()?,
             train_seconds: (trained - start).as_secs_f64(),
             eval_seconds: trained.elapsed().as_secs_f64(),
@@ -198,7 +213,10 @@ impl Trainer<'_> {
         };
         let (train, val, test) =
             (score(0, &split.train), score(1, &split.val), score(2, &split.test));
-        let scores = Scores { epoch, train, val, test };
+        let graph = 1 % outputs.len();
+        let val_loss =
+            self.breaks_ties.then(|| outputs[graph].loss(&self.labels[graph], &split.val));
+        let scores = Scores { epoch, train, val, test, val_loss };
         if self
             .folder
             .offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))?
@@ -242,16 +260,40 @@ impl Trainer<'_> {
             let Checkpoint { run, epoch, tensors, .. } = self.folder.model().clone();
             self.engine.set_weights(&tensors)?;
             let outputs = self.infer_all(Some(&tensors), epoch)?;
-            self.break_down(
-                &outputs,
-                &split_of_run(&Vec::from_iter(&self.labels), self.config, run)?,
-            );
+            self.break_down(&outputs, &self.split(run)?);
         }
         if !self.engine.ranks().leads() {
             return Ok(());
         }
         let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
+    }
+
+    fn split(&self, run: usize) -> Result<Split> {
+        split_of_run(&Vec::from_iter(&self.labels), self.config, run)
+    }
+
+    fn save_split(&self, run: usize) -> Result<()> {
+        let mut split = self.split(run)?;
+        if !self.held_out.is_empty() {
+            split = Split { test: split.test, ..Split::default() };
+        }
+        self.folder.save_split(run, &split, &self.keys)
+    }
+
+    /// Accuracy says little by itself, where one class is common.
+    fn compare_with_guessing(&mut self) -> Result<()> {
+        if (self.labels[0].task, self.metric) != (Task::Classes, Metric::MicroF1) {
+            return Ok(());
+        }
+        let of_run = |run| Ok(baseline::commonest_class(&self.labels, &self.split(run)?));
+        let all = (0..self.runs.len()).map(of_run).collect::<Result<Vec<_>>>()?;
+        let [val, test] =
+            [0, 1].map(|set| mean(&Vec::from_iter(all.iter().filter_map(|scores| scores[set]))));
+        self.report.guessing = test;
+        let [val, test] = [val, test].map(figure);
+        self.note(&format!("always guessing the commonest class scores Val: {val}, Test: {test}"));
+        Ok(())
     }
 
     /// Whether the caller of any rank has asked to stop, which then holds for all.
@@ -270,11 +312,15 @@ impl Trainer<'_> {
     }
 }
 
+fn needs_rows(task: Task, metric: Metric) -> bool {
+    task != Task::Classes || metric == Metric::RocAuc
+}
+
 /// Fetches no more from the device than `metric` needs.
 fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Result<Outputs, Halt> {
-    let outputs = match task == Task::Classes && metric != Metric::RocAuc {
-        true => Outputs::Classes(engine.predict()?),
-        false => Outputs::Rows(engine.logits()?),
+    let outputs = match needs_rows(task, metric) {
+        true => Outputs::Rows(engine.logits()?),
+        false => Outputs::Classes(engine.predict()?),
     };
     outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
 }

@@ -55,10 +55,19 @@ impl Input<'_> {
         };
         let outcome = match data {
             Data::Json(json) => {
+                let items = json.strip_prefix('[').map(str::trim_start);
+                let axes = match items {
+                    Some(items) if items.starts_with('[') => Axes::Nested(shape),
+                    Some(_) => Axes::Flat,
+                    None => Axes::Nested(&[]),
+                };
                 let mut json = serde_json::Deserializer::from_str(json);
-                Flat(&mut visit)
-                    .deserialize(&mut json)
-                    .map_err(|_| "it is no number and no string".into())
+                Walk(&mut visit, axes).deserialize(&mut json).map_err(|error| {
+                    match error.to_string().starts_with(MISNESTED) {
+                        true => format!("data must be flat, or nested as its shape {shape:?}"),
+                        false => "it is no number and no string".into(),
+                    }
+                })
             }
             Data::Binary(bytes) => binary(datatype, bytes, &mut visit),
         };
@@ -99,10 +108,30 @@ fn binary(
     Ok(())
 }
 
-/// Visits the values of arrays, however they are nested.
-struct Flat<'a, F>(&'a mut F);
+const MISNESTED: &str = "misnested";
 
-impl<'de, F: FnMut(Value) -> Result<(), String>> DeserializeSeed<'de> for Flat<'_, F> {
+/// What a piece of JSON must be.
+#[derive(Clone, Copy)]
+enum Axes<'a> {
+    /// An array of any number of values.
+    Flat,
+    /// Arrays of these lengths, one within another. With none, a value.
+    Nested(&'a [usize]),
+}
+
+/// Visits the values of arrays that have these axes.
+struct Walk<'a, F>(&'a mut F, Axes<'a>);
+
+impl<F: FnMut(Value) -> Result<(), String>> Walk<'_, F> {
+    fn value<E: de::Error>(self, value: Value) -> Result<(), E> {
+        match self.1 {
+            Axes::Nested([]) => self.0(value).map_err(E::custom),
+            _ => Err(E::custom(MISNESTED)),
+        }
+    }
+}
+
+impl<'de, F: FnMut(Value) -> Result<(), String>> DeserializeSeed<'de> for Walk<'_, F> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
@@ -110,7 +139,7 @@ impl<'de, F: FnMut(Value) -> Result<(), String>> DeserializeSeed<'de> for Flat<'
     }
 }
 
-impl<'de, F: FnMut(Value) -> Result<(), String>> Visitor<'de> for Flat<'_, F> {
+impl<'de, F: FnMut(Value) -> Result<(), String>> Visitor<'de> for Walk<'_, F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -118,24 +147,33 @@ impl<'de, F: FnMut(Value) -> Result<(), String>> Visitor<'de> for Flat<'_, F> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Flat(self.0))?.is_some() {}
-        Ok(())
+        let misnested = || de::Error::custom(MISNESTED);
+        let (length, inner) = match self.1 {
+            Axes::Flat => (None, &[][..]),
+            Axes::Nested([length, inner @ ..]) => (Some(*length), inner),
+            Axes::Nested([]) => return Err(misnested()),
+        };
+        let mut count = 0;
+        while items.next_element_seed(Walk(self.0, Axes::Nested(inner)))?.is_some() {
+            count += 1;
+        }
+        if length.is_none_or(|length| length == count) { Ok(()) } else { Err(misnested()) }
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        self.0(Value::Real(value)).map_err(E::custom)
+        self.value(Value::Real(value))
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
-        self.0(Value::Whole(value)).map_err(E::custom)
+        self.value(Value::Whole(value))
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
-        self.0(value.try_into().map_or(Value::Real(value as f64), Value::Whole)).map_err(E::custom)
+        self.value(value.try_into().map_or(Value::Real(value as f64), Value::Whole))
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {
-        self.0(Value::Text(value)).map_err(E::custom)
+        self.value(Value::Text(value))
     }
 }
 

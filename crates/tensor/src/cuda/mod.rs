@@ -59,6 +59,8 @@ fn kernel_names() -> impl Iterator<Item = &'static str> {
 #[allow(missing_docs)]
 pub struct GpuInfo {
     pub ordinal: usize,
+    /// Of the card, or of its MIG instance.
+    pub uuid: [u8; 16],
     pub name: String,
     /// Such as `sm_90`.
     pub architecture: String,

@@ -94,8 +94,13 @@ impl Nvidia {
         let stream = state.stream(Lane::Compute);
         // SAFETY: the stream is of this context, and `drop` releases cuBLAS before it.
         let cublas = CUBLAS.load(major, |library| unsafe { Cublas::new(library, stream) })?;
+        let mut uuid = sys::CUuuid { bytes: [0; 16] };
+        // SAFETY: the pointer is to a live value, and the device is open.
+        let asked = unsafe { sys::cuDeviceGetUuid_v2(&raw mut uuid, context.cu_device()) };
+        asked.result().map_err(failed("opening"))?;
         let info = GpuInfo {
             ordinal,
+            uuid: bytemuck::cast(uuid.bytes),
             name: context.name().map_err(failed("opening"))?,
             architecture,
             total_bytes: result::mem_get_info().map_err(failed("opening"))?.1,

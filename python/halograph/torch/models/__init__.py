@@ -4,11 +4,12 @@ Each has `reg_modules` and `nonreg_modules`, the two groups of weight decay. Fur
 those of `ScalableGNN`.
 """
 
-from .._scalable import ScalableGNN
-from ._appnp import APPNP
-from ._gat import GAT
-from ._gcn import GCN
-from ._gcn2 import GCN2
-from ._pna import PNA, PNA_JK
+from .appnp import APPNP
+from .base import ScalableGNN
+from .gat import GAT
+from .gcn import GCN
+from .gcn2 import GCN2
+from .pna import PNA
+from .pna_jk import PNA_JK
 
 __all__ = ["APPNP", "GAT", "GCN", "GCN2", "PNA", "PNA_JK", "ScalableGNN"]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import BatchNorm1d, Module, ModuleList
 
-from .._scalable import ScalableGNN
+from .base import ScalableGNN
 
 State = dict[str, Any]
 

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -18,6 +19,50 @@ fn a_lone_request_does_not_wait_and_a_stalled_one_delays_others_by_max_delay() {
     let _stalled = server.hold(&newcomer(0));
     server.wait_for("requests_in_flight", 1.0);
     assert_eq!(server.infer(&newcomer(1)).status, 200);
+}
+
+#[test]
+fn a_stalled_upload_holds_no_batch_once_it_is_older_than_max_delay() {
+    let sandbox = trained();
+    let server = Server::new(&sandbox, "run max_delay=3s timeout=1000s");
+    let _stalled = server.hold(&newcomer(0));
+    server.wait_for("requests_in_flight", 1.0);
+    // Each would else wait for the whole delay, and together they would outlast the test's patience.
+    let mut answered = 0;
+    wait_until(|| {
+        answered += usize::from(server.infer(&newcomer(1)).status == 200);
+        answered == 60
+    });
+}
+
+#[test]
+fn slow_uploads_give_up_their_places_in_a_full_queue() {
+    let sandbox = trained();
+    let server = Server::new(&sandbox, "run max_queue=2 timeout=30s");
+    let [first, _second] = [1, 2].map(|node| server.hold(&newcomer(node)));
+    server.wait_for("requests_in_flight", 2.0);
+    wait_until(|| server.infer(&newcomer(3)).status == 200);
+    Reply::read(first).refuses(408, "queue was full");
+}
+
+#[test]
+fn idle_connections_make_way_for_health_and_requests_but_a_request_in_flight_stays() {
+    let sandbox = trained();
+    // The limit is the server's own, and then that of its descriptors.
+    for descriptors in [1000, 100] {
+        let inner = sandbox.command(&format!("serve {PATIENT} max_queue=4 --port 0"));
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(format!("ulimit -n {descriptors}; exec \"$0\" \"$@\""));
+        command.arg(inner.get_program()).args(inner.get_args()).current_dir(sandbox.path(""));
+        let server = Server::start(command.env("HALOGRAPH_CACHE", sandbox.path("cache")));
+        let late = server.hold(&newcomer(1));
+        server.wait_for("requests_in_flight", 1.0);
+        let mut idle = Vec::from_iter((0..descriptors.min(540) + 20).map(|_| server.connect()));
+        assert_eq!(server.get("/v2/health/live").status, 200);
+        assert_eq!(Reply::read(finish(late, &newcomer(1))).status, 200);
+        assert_eq!(server.infer(&newcomer(2)).status, 200);
+        assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+    }
 }
 
 #[test]
@@ -49,7 +94,7 @@ fn a_bad_request_fails_alone_and_a_client_that_hangs_up_keeps_no_slot() {
 #[test]
 fn a_large_body_gets_413_and_a_full_queue_503() {
     let sandbox = trained();
-    let server = Server::new(&sandbox, "run max_body=2KiB max_queue=2");
+    let server = Server::new(&sandbox, "run max_body=2KiB max_queue=2 timeout=1000s");
     let route = format!("POST {INFER}");
     let padded = |bytes: usize| format!("{:bytes$}", newcomer(1).to_string());
     assert_eq!(server.ask(&route, "", padded(2048).as_bytes()).status, 200);

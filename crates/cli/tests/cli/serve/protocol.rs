@@ -134,3 +134,25 @@ fn a_malformed_request_gets_400_with_its_cause() {
         assert_eq!(server.infer(&request(&[none], &[])).output("logits")["shape"], json!([0, 3]));
     }
 }
+
+#[test]
+fn data_is_flat_or_nested_as_its_shape() {
+    let sandbox = trained();
+    let server = Server::new(&sandbox, "run");
+    let ask = |data| {
+        let features =
+            json!({ "name": "features", "datatype": "FP32", "shape": [2, 5], "data": data });
+        server.infer(&request(&[features], &[]))
+    };
+    let flat = ask(json!([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])).reals("logits");
+    assert_eq!(ask(json!([[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]])).reals("logits"), flat);
+    for data in [
+        json!([[0, 5], [1, 6], [2, 7], [3, 8], [4, 9]]),
+        json!([[0, 1, 2, 3], [4, 5, 6, 7, 8, 9]]),
+        json!([0, 1, 2, 3, 4, [5, 6, 7, 8, 9]]),
+        json!([[0, 1, 2, 3, 4], 5, 6, 7, 8, 9]),
+        json!([[[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]]),
+    ] {
+        ask(data).refuses(400, "nested as its shape [2, 5]");
+    }
+}

@@ -69,7 +69,10 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
         splits.push(split(sets));
     }
     let labels = labels(nodes, values, splits, [&raw.join("node-label"), &folder.join("split")])?;
-    Ok((target.content(nodes, edges, features.map(|rows| (rows, &**raw)))?, labels))
+    let mut content = target.content(nodes, edges, features.map(|rows| (rows, &**raw)))?;
+    // OGB calls several labels "binary classification", and ranks each.
+    content.remarks.is_ranked = labels.width > 1;
+    Ok((content, labels))
 }
 
 fn text(raw: &Path, target: Target) -> Result<Parts> {
@@ -90,10 +93,14 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
         edges.push([end(0)?, end(1)?], None).map(|()| count += 1)
     })?;
     let mut values = Vec::new();
-    each_row(label, target.room, |row| {
+    let width = each_line(label, target.room, |row, _| {
         values.extend(row.iter().map(|&value| value as f32));
         Ok(())
     })?;
+    // A blank row is a node without a label, unless it follows the last node.
+    if values.iter().skip(nodes * width).all(|value| value.is_nan()) {
+        values.truncate(nodes * width);
+    }
 
     let (mut writer, mut entries, mut count) = (None, Vec::new(), 0);
     if feat.exists() {
@@ -151,6 +158,15 @@ fn node_count(counts: &[f64], file: &Path, target: Target) -> Result<usize> {
 
 /// Visits the rows of a table of numbers without a header. A blank cell is NaN.
 fn each_row(file: &Path, room: &Room, mut visit: impl FnMut(&[f64]) -> Result<()>) -> Result<()> {
+    each_line(file, room, |row, is_blank| if is_blank { Ok(()) } else { visit(row) }).map(drop)
+}
+
+/// The same with the blank rows. It gives the number of columns.
+fn each_line(
+    file: &Path,
+    room: &Room,
+    mut visit: impl FnMut(&[f64], bool) -> Result<()>,
+) -> Result<usize> {
     let hints = Hints { header: Some(false), ..Hints::default() };
     let (table, mut numbers) = (Table::open(file, &hints, &Options::new(room))?, Vec::new());
     table.each(&Vec::from_iter(0..table.columns.len()), |row| {
@@ -161,6 +177,7 @@ fn each_row(file: &Path, room: &Room, mut visit: impl FnMut(&[f64]) -> Result<()
             let refuse = |_| table.error_in(row.line, format!("{} is not a number", quoted(&text)));
             numbers.push(number.map_err(refuse)?);
         }
-        if row.is_blank { Ok(()) } else { visit(&numbers) }
-    })
+        visit(&numbers, row.is_blank)
+    })?;
+    Ok(table.columns.len())
 }

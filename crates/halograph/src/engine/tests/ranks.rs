@@ -40,7 +40,7 @@ proptest! {
     fn exact_on_ranks_has_the_loss_the_gradients_the_moments_and_the_output_of_full(case in cases(), count in 2..5usize, batch_size in 1..5usize) {
         let figures = |engine: &mut Engine| {
             let [first, second] = [1, 2].map(|key| frozen_gradient(engine, Key::new(key)));
-            Ok(([first?, second?], all_weights(engine)?, engine.logits()?, engine.predict()?))
+            Ok(([first?, second?], all_weights(engine)?, engine.logits()?, engine.predict()?.classes))
         };
         let theirs = figures(&mut case.full_and_cut(1)?.0)?;
         for ours in on_engines(&case.with("mode=exact"), [count, batch_size], figures) {

@@ -53,6 +53,17 @@ class History(torch.nn.Module):
         """All rows: in place if they are f32 in memory, and else as a copy."""
         return self._rows.all()
 
+    @emb.setter
+    def emb(self, rows: Tensor) -> None:
+        if rows.dim() != 2:
+            raise ValueError(f"emb needs a row for each node, not the shape {tuple(rows.shape)}")
+        if isinstance(self._rows, PackedRows):
+            self.push(rows)
+            return
+        self.num_embeddings, self.embedding_dim = rows.shape
+        self.emb_device, self._rows = rows.device, TensorRows(rows.detach().float())
+        self.to(self._device)
+
     def reset_parameters(self) -> None:
         self._rows.reset()
 

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.nn import BatchNorm1d, Identity, Linear, Module, ModuleList, ReLU, Sequential
+from torch.nn import Linear, Module, ModuleList
 
 from .._adjacency import adjacency
-from ._layered import Layered, State
+from ._layered import Layered, State, reset
 
 
 class PNAConv(Module):
     def __init__(
         self,
-        inputs: int,
-        outputs: int,
+        in_channels: int,
+        out_channels: int,
         aggregators: Sequence[str],
         scalers: Sequence[str],
         deg: Tensor,
@@ -26,13 +25,18 @@ class PNAConv(Module):
             raise ValueError(
                 f"scalers are identity, amplification and attenuation, not {min(unknown)}"
             )
+        self.in_channels, self.out_channels = in_channels, out_channels
         self.towers, self.delta = (
             list(product(aggregators, scalers)),
             float(deg.float().log1p().mean()),
         )
-        self.pre_lins = ModuleList(Linear(inputs, outputs) for _ in self.towers)
-        self.post_lins = ModuleList(Linear(outputs, outputs) for _ in self.towers)
-        self.lin = Linear(inputs, outputs)
+        self.pre_lins = ModuleList(Linear(in_channels, out_channels) for _ in self.towers)
+        self.post_lins = ModuleList(Linear(out_channels, out_channels) for _ in self.towers)
+        self.lin = Linear(in_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        for child in self.children():
+            reset(child)
 
     def forward(self, x: Tensor, adj_t: Any) -> Tensor:
         matrix = adjacency(adj_t)
@@ -94,35 +98,3 @@ class PNA(Layered):
         x = self._drop(x, layer > 0 or self.drop_input)
         h = self.convs[layer](x, adj_t)
         return self._hidden(layer, h, x) if layer < self.num_layers - 1 else h
-
-
-class PNA_JK(PNA):
-    """With a linear layer first, and a readout from that and from every layer."""
-
-    def _build(self, *options: Any) -> None:
-        width = self.hidden_channels
-        first = Sequential(
-            Linear(self.in_channels, width),
-            BatchNorm1d(width) if self.batch_norm else Identity(),
-            ReLU(),
-        )
-        self.lins = ModuleList([first, Linear((1 + self.num_layers) * width, self.out_channels)])
-        self.convs = ModuleList(PNAConv(width, width, *options) for _ in range(self.num_layers))
-        self.bns = self._norms(self.num_layers)
-
-    @property
-    def nonreg_modules(self) -> ModuleList:
-        return self.lins
-
-    def forward_layer(self, layer: int, x: Tensor, adj_t: Any, state: State) -> Tensor:
-        x = self._drop(x, layer > 0 or self.drop_input)
-        if layer == 0:
-            x = self.lins[0](x)
-            state["outputs"] = [x[: adj_t.size(0)].clone()]
-        h = self._hidden(layer, self.convs[layer](x, adj_t), x)
-        state["outputs"].append(h)
-        return (
-            h
-            if layer < self.num_layers - 1
-            else self.lins[1](self._drop(torch.cat(state["outputs"], 1)))
-        )

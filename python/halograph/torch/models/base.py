@@ -6,8 +6,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from ._history import Folder, History
-from ._loader import SubData
+from ..history import Folder, History
+from ..loader import SubData
 
 
 class ScalableGNN(torch.nn.Module):

@@ -1,0 +1,89 @@
+//! Which nodes trained, validated and tested a run's model. Nodes are known by their ids, so the
+//! answer stays true when the data is sorted or grows.
+
+use std::path::Path;
+
+use halograph_graph::{Dataset, Ids, ROLES, Split};
+use twox_hash::XxHash3_64;
+
+use super::sealed::{self, Field, Sealed, ensure, fields};
+use crate::Result;
+
+/// Its name in a run's folder.
+const FILE_NAME: &str = "split.halograph";
+
+/// How the nodes of one graph are known.
+pub(crate) enum NodeKeys {
+    Ids(Ids),
+    /// By their numbers, which hold only in the graph of this hash.
+    Numbers(u64),
+}
+
+impl NodeKeys {
+    pub fn take(data: &mut Dataset) -> NodeKeys {
+        data.ids.take().map_or(NodeKeys::Numbers(data.structure_hash()), NodeKeys::Ids)
+    }
+
+    fn graph(&self) -> Option<u64> {
+        match self {
+            NodeKeys::Ids(_) => None,
+            NodeKeys::Numbers(graph) => Some(*graph),
+        }
+    }
+}
+
+pub(crate) struct StoredSplit {
+    run: usize,
+    graph: Option<u64>,
+    /// For each of the `ROLES`, ascending: the hashes of its nodes' ids, or their numbers.
+    sets: Vec<Vec<u64>>,
+}
+
+fields!(StoredSplit: run, graph, sets);
+
+impl StoredSplit {
+    pub fn new(run: usize, split: &Split, keys: &NodeKeys) -> Result<StoredSplit> {
+        let lists = [&split.train, &split.val, &split.test];
+        let mut sets = Vec::from(lists.map(|nodes| Vec::with_capacity(nodes.len())));
+        for (set, nodes) in sets.iter_mut().zip(lists) {
+            let NodeKeys::Ids(ids) = keys else {
+                set.extend(nodes.iter().map(|&node| u64::from(node)));
+                continue;
+            };
+            for (place, id) in ids.iter().enumerate() {
+                let id = id?;
+                set.extend(nodes.binary_search(&ids.node(place)).ok().map(|_| hash(&id)));
+            }
+            set.sort_unstable();
+        }
+        Ok(StoredSplit { run, graph: keys.graph(), sets })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        sealed::write(&folder.join(FILE_NAME), |out| self.put(out))
+    }
+
+    /// The one in `folder`, if it is of this `run` and knows nodes by such `keys`.
+    pub fn load(folder: &Path, run: usize, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
+        let advice = "delete it, and predictions have no column `split`";
+        let Some(file) = Sealed::open(&folder.join(FILE_NAME), advice)? else { return Ok(None) };
+        let stored = file.finish(|input| {
+            let stored = StoredSplit::get(input)?;
+            ensure(stored.sets.len() == ROLES.len()).map(|()| stored)
+        })?;
+        Ok(Some(stored).filter(|stored| stored.run == run && stored.graph == keys.graph()))
+    }
+
+    /// `train`, `val`, `test`, or empty. A node that is in several sets has the first.
+    pub fn of_id(&self, id: &str) -> &'static str {
+        self.of_number(hash(id))
+    }
+
+    pub fn of_number(&self, key: u64) -> &'static str {
+        self.sets.iter().position(|set| set.binary_search(&key).is_ok()).map_or("", |at| ROLES[at])
+    }
+}
+
+fn hash(id: &str) -> u64 {
+    XxHash3_64::oneshot(id.as_bytes())
+}
