@@ -164,11 +164,9 @@ class Run:
     def _columns(self, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
         with staged(data, self._machine | settings) as (path, words):
             columns = _native.columns(self._model, path, words, Listener(depth=4))
-        classes = self._info["class_names"] or []
+        known = {"prediction": self._info["class_names"] or [], "split": list(_native.ROLES)}
         return {
-            name: typed(cells, cells if name == "id" else classes)
-            if isinstance(cells, list)
-            else cells
+            name: typed(cells, known.get(name, cells)) if isinstance(cells, list) else cells
             for name, cells in columns
         }
 

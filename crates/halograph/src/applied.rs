@@ -71,13 +71,12 @@ impl Applied {
 
     /// Which of the nodes trained, validated and tested the model, if this is its run's own data.
     pub fn split(&self, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
-        let folder = folder_of(&self.model_file);
         let is_own =
             self.is_own || fs::canonicalize(&self.data).is_ok_and(|path| path == self.model.data);
-        if !is_own || self.has_other_tables || !is_model_of_run(&self.model_file) {
+        if !is_own || self.has_other_tables {
             return Ok(None);
         }
-        StoredSplit::load(folder, self.model.run, keys)
+        Ok(StoredSplit::load(&self.model_file, self.model.run)?.filter(|split| split.suits(keys)))
     }
 
     /// Refuses to write to a file of this data, or of the data that the model was trained on.
@@ -144,12 +143,6 @@ impl Applied {
         }
         Ok(setup.read(data, model.scaling.as_ref(), clock, tell)?.swap_remove(graph))
     }
-}
-
-/// Whether `file` has one of the names that a run gives its models.
-fn is_model_of_run(file: &Path) -> bool {
-    let name = file.file_stem().unwrap_or_default().to_string_lossy();
-    name == "model" || name.starts_with("model_epoch_") || name.starts_with("model_run_")
 }
 
 /// Refuses a file in `settings` that would not be read, or would be joined with the wrong rows.

@@ -45,15 +45,15 @@ fn pna_keeps_the_mean_log_degree_of_its_weights_on_another_graph() {
 
 #[test]
 fn a_job_that_cannot_do_what_it_asks_for_gets_a_warning() {
-    let (sandbox, mut alike) = (Sandbox::with(&Graph::chains(34)), Graph::chains(34));
-    alike.y.fill(1);
-    sandbox.save("alike", &alike);
+    let sandbox = Sandbox::with(&Graph::chains(34));
     assert!(
         !sandbox.ok("train data epochs=1 normalize_features=row --out first").1.contains("warning")
     );
     for (words, warning) in [
-        ("data weights=first", "trained with normalize_features=row, and this run has none"),
-        ("alike", "all labelled nodes have one class"),
+        (
+            "data weights=first normalize_features=none",
+            "trained with normalize_features=row, and this run has none",
+        ),
         ("data batch_norm=true num_parts=34 batch_size=1", "leave batch norm nothing to measure"),
         ("data mode=deferred model=gin num_parts=34 batch_size=1", "batch norm nothing to measure"),
         ("data mode=exact max_steps=1", "max_steps has no effect"),

@@ -95,7 +95,9 @@ fn every_output_is_the_formula_of_gcn_in_the_order_of_the_nodes() {
         assert!((probability - softmax).abs() < 1e-4);
         assert_eq!(bytes, (class as i64).to_le_bytes());
     }
-    for (logits, line) in logits.chunks(CLASSES).zip(sandbox.without_split("out.csv").lines().skip(1)) {
+    for (logits, line) in
+        logits.chunks(CLASSES).zip(sandbox.without_split("out.csv").lines().skip(1))
+    {
         let sum: f32 = logits.iter().map(|logit| logit.exp()).sum();
         let of_classes =
             Vec::from_iter(line.split(',').skip(3).map(|it| it.parse::<f32>().unwrap()));

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use crate::support::{Graph, Sandbox, number};
+use crate::support::{Graph, Sandbox, floats, number};
 use crate::tables::{FILES, sandbox};
 
 fn trained() -> Sandbox {
@@ -263,4 +263,47 @@ fn a_changed_byte_in_any_stored_file_is_found() {
         }
         fs::write(&file, whole).unwrap();
     }
+}
+
+#[test]
+fn a_warm_start_computes_as_its_weights_did_and_tests_no_node_that_they_trained_on() {
+    let unsplit =
+        |nodes| Graph { train: vec![], val: vec![], test: vec![], ..Graph::chains(nodes) };
+    let sandbox = Sandbox::with(&unsplit(60));
+    sandbox.save("grown", &unsplit(90));
+    let words = "model=sage hidden_channels=7 normalize_features=standard directed=true seed=3";
+    sandbox.ok(&format!("train data {words} epochs=3 --out run"));
+    sandbox.ok("train grown weights=run epochs=0 lr=0 --out next");
+    assert!(predicted(&sandbox, "next grown").len() > predicted(&sandbox, "run grown").len());
+    let of_weights = sandbox.text("out.csv");
+    let before = sets(&sandbox, "run");
+    fs::remove_dir_all(sandbox.path("run")).unwrap();
+    sandbox.ok("train --resume --out next epochs=1");
+    let after = sets(&sandbox, "next");
+    assert_eq!(sandbox.without_split("out.csv"), of_weights);
+    assert!(before.iter().all(|(node, set)| after[node] == *set));
+    assert!((60..90).any(|node| after[&node.to_string()] == "test"));
+}
+
+#[test]
+fn amounts_in_arrays_are_learned_and_predicted_in_their_own_unit() {
+    let graph = Graph::chains(300);
+    let prices = Vec::from_iter((0..300).map(|node| 40_000 + 9_000 * (node % 3) + node));
+    let sandbox = Sandbox::with(&Graph { y: prices.clone(), ..graph });
+    sandbox.refuses("train data", &["300 different whole numbers", "task=regression"]);
+    sandbox.ok("train data task=regression epochs=50 --out run");
+    assert!(number(&sandbox.last("train --resume --out run epochs=150")["test"]) > 0.8);
+    sandbox.ok("train data task=regression weights=run epochs=0 --out next");
+    for run in ["run", "next"] {
+        sandbox.ok(&format!("predict {run} --out out.npy"));
+        let found = floats(&sandbox.read("out.npy")[128..]);
+        let errors = found.iter().zip(&prices).map(|(found, &price)| (found - price as f32).abs());
+        assert!(errors.sum::<f32>() / 300.0 < 3_000.0, "{run}");
+    }
+}
+
+#[test]
+fn labels_of_one_and_minus_one_are_not_scored_as_one_class() {
+    let y = (0..40).map(|node| if node % 3 == 0 { 1 } else { -1i64 as usize }).collect();
+    Sandbox::with(&Graph { y, ..Graph::chains(40) }).refuses("train data", &["one class", "-1"]);
 }

@@ -91,7 +91,10 @@ fn each_fault_of_the_weights_has_its_own_error_and_leaves_no_run() {
         sandbox.refuses(&words, &["bad.safetensors", cause]);
         assert!(!sandbox.path("run").exists());
     }
-    sandbox.refuses("train graph.npz hidden_channels=4 weights=ours", &["bns.0.bias is no part"]);
+    sandbox.refuses(
+        "train graph.npz hidden_channels=4 batch_norm=false weights=ours",
+        &["bns.0.bias is no part"],
+    );
 }
 
 #[test]

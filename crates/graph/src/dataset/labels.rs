@@ -60,6 +60,16 @@ impl Labels {
         self.of_node.iter().any(|&class| class != UNLABELLED)
     }
 
+    /// Whether the data has a split, so that none is drawn.
+    pub fn has_split(&self) -> bool {
+        !self.given.is_empty()
+    }
+
+    /// Makes this the one split.
+    pub fn fix_split(&mut self, split: Split) {
+        self.given = vec![split];
+    }
+
     /// How many splits there are to choose from: at least 1.
     pub fn splits(&self) -> usize {
         self.given.len().max(1)
@@ -146,9 +156,19 @@ impl Labels {
                 notes.push(format!("left out {count} validation nodes that are test nodes too"))
             }
         }
-        match train.iter().filter(|node| holds(val, node) || holds(test, node)).count() {
+        // No score counts a node that trained. If all training nodes are held out too, they train.
+        let is_held_out = |node: &u32| holds(val, node) || holds(test, node);
+        match train.iter().filter(|node| is_held_out(node)).count() {
             0 => {}
-            count => notes.push(format!("{count} training nodes are validation or test nodes too, which flatters those scores")),
+            count if count < train.len() => {
+                train.retain(|node| !is_held_out(node));
+                notes.push(format!("left out {count} training nodes that validate or test"));
+            }
+            count => {
+                val.retain(|node| !holds(train, node));
+                test.retain(|node| !holds(train, node));
+                notes.push(format!("left out {count} validation and test nodes that train"));
+            }
         }
         split
     }
@@ -170,8 +190,8 @@ impl Labels {
     }
 
     fn draw_validation(&self, split: &mut Split, random: &mut Random) {
-        let Split { train, val, test, notes } = split;
-        let mut pool: Vec<u32> = train.iter().copied().filter(|node| !holds(test, node)).collect();
+        let Split { train, val, notes, .. } = split;
+        let mut pool = train.clone();
         [*val] = self.hold_out(&mut pool, random);
         if val.is_empty() && pool.len() > 1 {
             val.push(pool[random.below(pool.len())]);

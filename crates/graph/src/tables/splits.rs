@@ -29,8 +29,12 @@ impl Use {
     pub fn of_nodes(nodes: usize, split: Option<&Split>) -> Vec<Use> {
         let mut uses = vec![Use::Context; nodes];
         if let Some(Split { train, val, test, .. }) = split {
-            val.iter().chain(test).for_each(|&node| uses[node as usize] = Use::HeldOut);
             train.iter().for_each(|&node| uses[node as usize] = Use::Training);
+            val.iter().chain(test).for_each(|&node| uses[node as usize] = Use::HeldOut);
+            // As in `Labels::split`, they train if no other node would.
+            if !uses.contains(&Use::Training) {
+                train.iter().for_each(|&node| uses[node as usize] = Use::Training);
+            }
         }
         uses
     }

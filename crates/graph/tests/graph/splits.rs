@@ -49,6 +49,14 @@ fn test_nodes_never_validate() {
 }
 
 #[test]
+fn no_node_that_trains_is_scored() {
+    let split = given(&[0; 5], &[0, 1, 2, 3], &[2], &[3, 4]).unwrap();
+    assert_eq!([split.train, split.val, split.test], [vec![0, 1], vec![2], vec![3, 4]]);
+    let split = given(&[0; 5], &[0, 1], &[0, 2], &[1, 3]).unwrap();
+    assert_eq!([split.train, split.val, split.test], [vec![0, 1], vec![2], vec![3]]);
+}
+
+#[test]
 fn unlabelled_nodes_are_left_out_with_a_note() {
     let split = given(&[0, UNLABELLED, 0, 0], &[1, 0], &[2], &[3]).unwrap();
     assert_eq!(split.train, [0]);

@@ -63,24 +63,40 @@ impl StoredSplit {
         sealed::write(&folder.join(FILE_NAME), |out| self.put(out))
     }
 
-    /// The one in `folder`, if it is of this `run` and knows nodes by such `keys`.
-    pub fn load(folder: &Path, run: usize, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
+    /// The one beside a model `file`, if that is a run's own and of this `run`.
+    pub fn load(file: &Path, run: usize) -> Result<Option<StoredSplit>> {
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        if name != "model" && !name.starts_with("model_epoch_") && !name.starts_with("model_run_") {
+            return Ok(None);
+        }
         let advice = "delete it, and predictions have no column `split`";
-        let Some(file) = Sealed::open(&folder.join(FILE_NAME), advice)? else { return Ok(None) };
+        let Some(file) = Sealed::open(&file.with_file_name(FILE_NAME), advice)? else {
+            return Ok(None);
+        };
         let stored = file.finish(|input| {
             let stored = StoredSplit::get(input)?;
             ensure(stored.sets.len() == ROLES.len()).map(|()| stored)
         })?;
-        Ok(Some(stored).filter(|stored| stored.run == run && stored.graph == keys.graph()))
+        Ok(Some(stored).filter(|stored| stored.run == run))
     }
 
-    /// `train`, `val`, `test`, or empty. A node that is in several sets has the first.
-    pub fn of_id(&self, id: &str) -> &'static str {
-        self.of_number(hash(id))
+    /// Whether it knows nodes by such `keys`.
+    pub fn suits(&self, keys: &NodeKeys) -> bool {
+        self.graph == keys.graph()
     }
 
-    pub fn of_number(&self, key: u64) -> &'static str {
-        self.sets.iter().position(|set| set.binary_search(&key).is_ok()).map_or("", |at| ROLES[at])
+    pub fn is_by_number(&self) -> bool {
+        self.graph.is_some()
+    }
+
+    /// The place among the `ROLES` of the node of this id.
+    pub fn set_of_id(&self, id: &str) -> Option<usize> {
+        self.set_of(hash(id))
+    }
+
+    /// The same for a node's number.
+    pub fn set_of(&self, key: u64) -> Option<usize> {
+        self.sets.iter().position(|set| set.binary_search(&key).is_ok())
     }
 }
 

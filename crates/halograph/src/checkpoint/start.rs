@@ -6,7 +6,7 @@ use halograph_graph::{Scaling, Schema};
 
 use super::{Checkpoint, FORMAT, Part, StateDict, check};
 use crate::nn::{Layout, NamedTensor};
-use crate::settings::{Config, text};
+use crate::settings::text;
 use crate::{Event, Result};
 
 /// Where PyGAS keeps tensors that a model may not use: a batch norm for each layer whatever
@@ -32,20 +32,6 @@ const SHAPELESS: [&str; 10] = [
 pub(crate) struct Encoding {
     pub schema: Option<Schema>,
     pub scaling: Option<Scaling>,
-}
-
-impl Encoding {
-    /// That of the model that `weights` names, whose tensors suit only its own features. Any fault
-    /// of the file is left to [`Checkpoint::starting_weights`].
-    pub fn of_weights(config: &Config) -> Encoding {
-        let model = config.weights.as_deref().map(|run| Checkpoint::load(&Checkpoint::path(run)));
-        let Some(Ok(model)) = model else { return Encoding::default() };
-        let scales_alike = model.config.normalize_features == config.normalize_features;
-        Encoding {
-            schema: Some(model.schema).filter(Schema::is_of_tables),
-            scaling: model.scaling.filter(|_| scales_alike),
-        }
-    }
 }
 
 impl Checkpoint {

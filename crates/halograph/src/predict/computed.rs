@@ -1,6 +1,6 @@
 //! A model's outputs for every node, in the user's order, units and ids.
 
-use halograph_graph::{Ids, Progress};
+use halograph_graph::{Ids, Progress, ROLES};
 
 use super::sheet::{Cells, Meaning, Sheet};
 use super::{Output, PredictJob};
@@ -46,11 +46,10 @@ impl Computed<'_> {
 
     /// The table of predictions for one of the [`Computed::bands`].
     pub fn sheet(&self, (ids, rows): (Cells, Vec<f32>)) -> Sheet {
+        let name = |set: Option<usize>| set.map_or("", |set| ROLES[set]).to_owned();
         let sets = self.split.as_ref().map(|split| match &ids {
-            Cells::Text(ids) => Vec::from_iter(ids.iter().map(|id| split.of_id(id).into())),
-            Cells::Whole(nodes) => {
-                nodes.iter().map(|&it| split.of_number(it as u64).into()).collect()
-            }
+            Cells::Text(ids) => Vec::from_iter(ids.iter().map(|id| name(split.set_of_id(id)))),
+            Cells::Whole(nodes) => nodes.iter().map(|&it| name(split.set_of(it as u64))).collect(),
             Cells::Real(_) => unreachable!("an id is text or a whole number"),
         });
         let mut sheet = self.meaning.sheet(ids, &rows, self.output.shape().1);

@@ -1,7 +1,7 @@
 //! Which value wins: defaults, the model's defaults, the preset, config files, then the rest.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -52,6 +52,31 @@ impl Settings {
             Some(row) => Err(blame(row.name(), not_taken(row, &config))),
             None => Ok(Config { dataset: spelling.or(config.dataset), ..config }),
         }
+    }
+
+    /// The file or run that `weights` names.
+    pub(crate) fn weights(&self) -> Result<Option<PathBuf>> {
+        Ok(Config::parse(|name| self.value(name, None))?.weights)
+    }
+
+    /// Resolves these settings for a run that starts from the weights of a `trained` model. What
+    /// they leave open of its formula, its inputs and its split is as that model had it.
+    pub(crate) fn resolve_beside(&self, trained: &Config) -> Result<Config> {
+        if self
+            .value("model", None)
+            .is_some_and(|model| !model.eq_ignore_ascii_case(&trained.model))
+        {
+            return self.resolve();
+        }
+        let is_kept = |given: &Given| match given.name {
+            "dropout" | "drop_input" | "lipschitz" => false,
+            "directed" | "loop" | "norm" | "normalize_features" | "seed" => true,
+            name => find(name).is_ok_and(|row| row.group == Group::Model),
+        };
+        let mut all = Settings::from_stored(&trained.stored())?;
+        all.given.retain(|stored| is_kept(stored) && !self.gives(stored.name));
+        all.given.extend_from_slice(&self.given);
+        all.resolve()
     }
 
     fn refuse_servers(&self) -> Result<()> {

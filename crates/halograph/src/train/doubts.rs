@@ -1,34 +1,25 @@
 //! Jobs that can run, but will not do what their user most likely meant.
 
-use halograph_graph::{Dataset, UNLABELLED};
+use halograph_graph::Dataset;
 use halograph_tensor::Dtype;
 
 use crate::models;
 use crate::plan::Batches;
 use crate::settings::{Config, Mode};
-use crate::task::Task;
 
 /// The own nodes of a batch below which batch norm's moments are mostly noise.
 const SMALLEST_NORMED_BATCH: usize = 4;
 
 /// A warning for each.
 pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = String> + use<> {
-    let (model, labels) = (&config.model, &data.labels);
+    let model = &config.model;
     let ignores_weights = models::kind(model).is_ok_and(|kind| !kind.weighted);
     let weights = match data.schema.weight() {
         Some(column) => format!("the column {column:?}"),
         None if data.schema.is_of_tables() => "the number of an edge's repeats".into(),
         None => "edge_weight".into(),
     };
-    let mut classes = labels.of_node.iter().filter(|&&class| class != UNLABELLED);
-    let one_class = labels.task == Task::Classes
-        && classes.next().is_some_and(|first| classes.all(|class| class == first));
     [
-        (
-            one_class,
-            "all labelled nodes have one class, so the scores mean nothing; in an array, -1 is no label"
-                .into(),
-        ),
         (
             config.max_steps.is_some() && config.mode == Mode::Exact,
             "max_steps has no effect, as mode=exact takes one step an epoch, over all batches"
@@ -44,10 +35,15 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
                 .into(),
         ),
         (config.jk.is_some() && config.out_heads > 1, "out_heads has no effect beside jk".into()),
-        (config.norm && ignores_weights, format!("norm has no effect, as {model} ignores edge weights")),
+        (
+            config.norm && ignores_weights,
+            format!("norm has no effect, as {model} ignores edge weights"),
+        ),
         (
             data.edges.has_values() && ignores_weights,
-            format!("{weights} has no effect, as {model} ignores edge weights; gcn and pna read them"),
+            format!(
+                "{weights} has no effect, as {model} ignores edge weights; gcn and pna read them"
+            ),
         ),
     ]
     .into_iter()

@@ -4,6 +4,8 @@ mod baseline;
 mod claim;
 mod doubts;
 mod folder;
+mod inherited;
+mod labels;
 pub(crate) mod metric;
 mod record;
 mod resume;
@@ -24,12 +26,13 @@ use serde_json::{Value, json};
 use self::claim::Claim;
 pub(crate) use self::claim::holds_run;
 use self::folder::RunFolder;
+use self::inherited::Inherited;
 use self::record::Record;
 use self::resume::Earlier;
 pub use self::summary::Summary;
 use self::trainer::Trainer;
 use crate::checkpoint::sealed::Summed;
-use crate::checkpoint::{Checkpoint, Encoding, NodeKeys};
+use crate::checkpoint::{Checkpoint, NodeKeys};
 use crate::cluster::Cluster;
 use crate::engine::Engine;
 use crate::plan::Purpose;
@@ -86,7 +89,7 @@ pub fn train(
     let earlier = Cluster::current().ranks.in_turn(|| Earlier::find(job, tell))?;
     let config = &match &earlier {
         Some(earlier) => earlier.resolve(&job.settings, tell)?,
-        None => job.settings.resolve()?,
+        None => inherited::resolve(&job.settings)?,
     };
     setup::on_threads(config, move || {
         let stopped = &Cell::new(stopped);
@@ -109,12 +112,13 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     if job.resume {
         return Err(Error::bad_input("a resumed run keeps its parts; give --plan or --resume"));
     }
-    let config = &job.settings.resolve()?;
+    let config = &inherited::resolve(&job.settings)?;
     let path = job.data.clone().map_or_else(|| find_data(config, &mut on_event), Ok)?;
     setup::on_threads(config, || {
         tell_settings(job, config, &mut on_event);
         let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
-        let graphs = setup.open(&path, &Encoding::of_weights(config), &mut on_event)?;
+        let inherited = Inherited::new(&job.settings, config, None, &mut on_event)?;
+        let graphs = setup.open(&path, &inherited.encoding, &mut on_event)?;
         let ends = blank_model(config, &path, &graphs[0]).ends();
         Ok(Info(json!({ "plan": setup.plan(&graphs, ends, &mut on_event)? })))
     })
@@ -141,16 +145,20 @@ fn train_on_threads(
     tell_settings(job, config, tell);
     let setup =
         Setup::new(config, earlier.is_none().then_some(&job.settings), Purpose::Training, tell)?;
-    let given = given_encoding(job, config, earlier.as_ref(), tell);
-    let mut graphs = setup.open(&path, &given, tell)?;
+    let mut inherited = Inherited::new(&job.settings, config, earlier.as_mut(), tell)?;
+    let mut graphs = setup.open(&path, &inherited.encoding, tell)?;
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
+    match &earlier {
+        Some(earlier) => earlier.check_data(&path, &fingerprints)?,
+        None => labels::check_classes(config, &graphs[0])?,
+    }
+    inherited.prepare_labels(&mut graphs, config)?;
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
-        earlier.check_data(&path, &fingerprints)?;
         // The model file says how the run began, whatever is printed now.
         model.config.log_every = earlier.config.log_every;
         model.mean_log_degree = earlier.record.mean_log_degree;
-        model.schema = given.schema.unwrap_or(model.schema);
+        model.schema = inherited.encoding.schema.unwrap_or(model.schema);
         earlier.check_weights(&job.settings, &model)?;
     }
     if let Some(result) = &result {
@@ -182,6 +190,7 @@ fn train_on_threads(
         // A preset keeps PyGAS's choice, which is the first of equal epochs.
         breaks_ties: earlier.as_ref().map_or(!config.has_preset(), |it| it.record.breaks_ties),
         scaling: model.scaling.clone(),
+        split: inherited.split,
     };
     if let Some(doubt) = doubts::about_batches(config, &record.batches[0]) {
         tell(Event::Warning(doubt));
@@ -228,28 +237,6 @@ fn train_on_threads(
         stopped,
     };
     trainer.train(state)
-}
-
-/// What the job must apply to its data: that of the run, or of its starting weights.
-fn given_encoding(
-    job: &TrainJob,
-    config: &Config,
-    earlier: Option<&Earlier>,
-    tell: &mut dyn FnMut(Event),
-) -> Encoding {
-    let own = earlier.and_then(|earlier| earlier.schema(&job.settings, config));
-    let mut given = match own {
-        Some(schema) => Encoding { schema: Some(schema.clone()), scaling: None },
-        None => Encoding::of_weights(config),
-    };
-    if own.is_none() && given.schema.is_some() {
-        let idle = job.settings.idle(&["schema", "kinds"], "the weights bring their own features");
-        idle.iter().for_each(|warning| tell(Event::Warning(warning)));
-    }
-    if let Some(earlier) = earlier {
-        given.scaling = earlier.record.scaling.clone();
-    }
-    given
 }
 
 fn tell_settings(job: &TrainJob, config: &Config, tell: &mut dyn FnMut(Event)) {

@@ -6,8 +6,8 @@ use std::path::Path;
 use halograph_graph::{Partition, Scaling};
 
 use super::claim::STATE;
-use crate::checkpoint::Checkpoint;
 use crate::checkpoint::sealed::{self, Field, damaged, fields};
+use crate::checkpoint::{Checkpoint, StoredSplit};
 use crate::nn::NamedTensor;
 use crate::plan::Batches;
 use crate::settings::keep_largest_repeat;
@@ -33,6 +33,8 @@ pub(super) struct Record {
     pub breaks_ties: bool,
     /// What the features are scaled by. With `weights` it may come from their file.
     pub scaling: Option<Scaling>,
+    /// That of `weights`, if the data has none of its own.
+    pub split: Option<StoredSplit>,
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
@@ -41,8 +43,8 @@ const MIGRATIONS: [fn(&mut Record, &Path); sealed::VERSION as usize - 1] = [add_
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.
     pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
-        // The three fields that version 2 added are last, and a zero byte says that one is absent.
-        let absent: &[u8] = if version < 2 { &[0; 3] } else { &[] };
+        // The four fields that version 2 added are last, and a zero byte says that one is absent.
+        let absent: &[u8] = if version < 2 { &[0; 4] } else { &[] };
         let mut record = Record::get(&mut input.chain(absent))?;
         MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
         Ok(record)
@@ -61,7 +63,7 @@ fn add_the_schema(record: &mut Record, folder: &Path) {
     }
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling);
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use halograph_graph::Schema;
+use halograph_graph::{LabelEncoding, Schema};
 
 use super::claim::{Claim, METRICS, RECORD, STATE, holds_run};
 use super::folder::Head;
@@ -147,6 +147,11 @@ impl Earlier {
     pub fn schema(&self, settings: &Settings, config: &Config) -> Option<&Schema> {
         let is_same = config.reads_tables_as(&self.config) && !settings.gives("schema");
         self.schema.as_ref().filter(|schema| is_same && schema.is_of_tables())
+    }
+
+    /// What the run's outputs mean.
+    pub fn outputs(&self) -> Option<LabelEncoding> {
+        self.schema.as_ref()?.labels.clone()
     }
 
     /// Where the run's own data is.

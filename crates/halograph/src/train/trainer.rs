@@ -195,7 +195,7 @@ impl Trainer<'_> {
             staleness: self.engine.staleness()?,
             train_seconds: (trained - start).as_secs_f64(),
             eval_seconds: trained.elapsed().as_secs_f64(),
-            logged: epoch % self.config.log_every == 0,
+            logged: epoch.is_multiple_of(self.config.log_every),
         })
     }
 
