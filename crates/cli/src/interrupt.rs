@@ -33,7 +33,9 @@ fn request(status: u8) {
     } else if !DEFER.load(SeqCst) || REQUEST.set((Instant::now(), status)).is_err() {
         process::exit(status.into());
     }
-    let _ = writeln!(io::stderr(), "\nstopping after this epoch; Ctrl-C again exits at once");
+    if crate::console::speaks() {
+        let _ = writeln!(io::stderr(), "\nstopping after this epoch; Ctrl-C again exits at once");
+    }
 }
 
 /// Lets the next signal only set [`requested`].
