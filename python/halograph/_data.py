@@ -107,6 +107,8 @@ def word(key: str, value: Any, has_tables: bool) -> str | None:
         raise TypeError(f"{key} cannot be a {type(value).__name__}; arrays go in the data")
     if value is None:
         return None
+    if isinstance(value, os.PathLike):
+        return str(os.fspath(value))
     return column_name(value) if key in NAMING and has_tables else str(value)
 
 

@@ -129,6 +129,10 @@ class Run:
                 shutil.copy(self._model, copy / MODEL)
             (copy / MODEL if is_model else copy).replace(target)
 
+    def __fspath__(self) -> str:
+        """So a run serves as `weights`."""
+        return str(self.path)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy cannot count on a temporary folder, so it takes the files along."""
         files = (file for file in self.path.rglob("*") if file.is_file())

@@ -51,6 +51,7 @@ pub use matrix::{
 };
 pub use partition::{PartSize, Partition, Partitioner};
 pub use schema::{BlankSource, ColumnKind, LabelEncoding, Reasons, RowOrder, Schema, Task};
+pub use source::check_array;
 pub use source::{Cell, Charset, MixedColumn, hide_columns, write_table};
 pub use tables::{Request, Tables, is_edge_table, is_table_file, locate};
 pub use text::{DateOrder, Mark};

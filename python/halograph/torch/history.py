@@ -50,7 +50,7 @@ class History(torch.nn.Module):
 
     @property
     def emb(self) -> Tensor:
-        """All rows: in place if they are f32 in memory, and else as a copy."""
+        """All rows: in place if they are f32 in memory, and else as a copy that refuses writes."""
         return self._rows.all()
 
     @emb.setter
@@ -150,7 +150,8 @@ class PackedRows:
         self.rows = rows
 
     def all(self) -> Tensor:
-        return torch.from_numpy(self.rows.pull())
+        with torch.inference_mode():
+            return torch.from_numpy(self.rows.pull()).clone()
 
     def reset(self) -> None:
         self.rows.reset()

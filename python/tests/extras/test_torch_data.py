@@ -125,6 +125,9 @@ def test_a_history_takes_the_rows_that_are_assigned_to_emb(dtype):
         history.emb = torch.zeros(6, 3)
         history.push(torch.ones(1, 3), torch.tensor([5]))
         assert history.pull().sum(1).tolist() == [0, 0, 0, 0, 0, 3]
+    else:
+        with pytest.raises(RuntimeError, match="[Ii]nplace"):
+            history.emb.fill_(0)
 
 
 @pytest.mark.parametrize("weighted", [True, False])

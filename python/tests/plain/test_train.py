@@ -73,6 +73,11 @@ def test_any_layout_and_type_of_array_is_read_and_later_changes_do_not_count(gra
     assert warned[0].filename == __file__
 
 
+def test_a_run_serves_as_weights(graph):
+    first = halograph.train(graph, model="sage", epochs=3)
+    assert halograph.train(graph, weights=first, epochs=0).test == first.test
+
+
 def test_a_saved_run_moves_with_its_data_and_an_unsaved_one_leaves_nothing(graph):
     run = halograph.train(graph, epochs=5)
     logits, before, temporary = run.logits(), (run.val, run.test, run.metrics), run.path

@@ -222,6 +222,22 @@ fn a_later_job_continues_a_download_unless_the_file_has_changed() {
 }
 
 #[test]
+fn an_array_is_neither_pieced_together_from_two_versions_nor_taken_cut_short() {
+    let (sandbox, mut tries) = (Sandbox::new(), 0);
+    let mirror = mirror(move |request| {
+        let bytes = body(&request.0);
+        tries += usize::from(request.0.ends_with("npy"));
+        match tries {
+            1 => whole(&bytes)[..300].into(),
+            2 if request.header("range").is_some() => b"HTTP/1.1 403 No\r\n\r\n".into(),
+            2 => [b"HTTP/1.1 200 OK\r\n\r\n", &bytes[..300]].concat(),
+            _ => whole(&bytes),
+        }
+    });
+    assert_ends(&mut command(&sandbox, "flickr", &mirror), 0, "cut short; trying again");
+}
+
+#[test]
 fn a_damaged_file_never_becomes_a_data_set() {
     let flipped: fn(&str) -> Vec<u8> = |path| {
         let mut bytes = body(path);

@@ -37,4 +37,6 @@ mod support;
 mod tables;
 mod tasks;
 mod train;
+#[cfg(unix)]
+mod warm_start;
 mod weights;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use crate::support::{Graph, Sandbox, floats, number};
+use crate::support::{Graph, Sandbox, number};
 use crate::tables::{FILES, sandbox};
 
 fn trained() -> Sandbox {
@@ -15,7 +15,7 @@ fn trained() -> Sandbox {
     sandbox
 }
 
-fn predicted(sandbox: &Sandbox, words: &str) -> Vec<u8> {
+pub fn predicted(sandbox: &Sandbox, words: &str) -> Vec<u8> {
     sandbox.ok(&format!("predict {words} --out out.csv"));
     sandbox.read("out.csv")
 }
@@ -141,29 +141,6 @@ fn a_node_is_scaled_as_in_training_whatever_the_other_rows() {
 }
 
 #[test]
-fn a_warm_start_matches_classes_by_name() {
-    let sandbox = sandbox();
-    // This class sorts first, so each other one gets a new number.
-    let later = sandbox.text("may/accounts.csv") + "extra,north,30,130000.5,!closed\n";
-    fs::write(sandbox.path("later.csv"), later).unwrap();
-    for (run, model) in ["gcn", "gat out_heads=2", "sage"].into_iter().enumerate() {
-        let words = format!("edges=may/links.csv label=risk model={model}");
-        sandbox.ok(&format!("train {words} nodes=may/accounts.csv epochs=20 --out first{run}"));
-        sandbox.ok(&format!(
-            "train {words} nodes=later.csv epochs=0 weights=first{run} --out next{run}"
-        ));
-        let classes = |words: String| {
-            sandbox.ok(&format!("predict {words} --out out.npy"));
-            Vec::from_iter(sandbox.read("out.npy")[128..].iter().step_by(8).copied())
-        };
-        let first = classes(format!("first{run} nodes=later.csv"));
-        assert!((0..3).all(|class| first.contains(&class)), "{model}");
-        let moved = Vec::from_iter(first.iter().map(|class| class + 1));
-        assert_eq!(classes(format!("next{run}")), moved, "{model}");
-    }
-}
-
-#[test]
 fn a_rare_one_of_two_classes_is_scored_by_its_ranking() {
     let sandbox = Sandbox::new();
     let row = |id: usize| format!("{id},{},{}\n", id % 50 + id % 7, u8::from(id % 50 == 49));
@@ -188,7 +165,7 @@ fn a_data_set_is_found_without_a_preset_and_by_ogbs_name() {
 }
 
 /// Each id of a table of predictions, with its last cell.
-fn sets(sandbox: &Sandbox, words: &str) -> BTreeMap<String, String> {
+pub fn sets(sandbox: &Sandbox, words: &str) -> BTreeMap<String, String> {
     let text = String::from_utf8(predicted(sandbox, words)).unwrap();
     let ends =
         |row: &str| (row.split(',').next().unwrap().into(), row.rsplit(',').next().unwrap().into());
@@ -262,43 +239,6 @@ fn a_changed_byte_in_any_stored_file_is_found() {
             sandbox.exits(2, words);
         }
         fs::write(&file, whole).unwrap();
-    }
-}
-
-#[test]
-fn a_warm_start_computes_as_its_weights_did_and_tests_no_node_that_they_trained_on() {
-    let unsplit =
-        |nodes| Graph { train: vec![], val: vec![], test: vec![], ..Graph::chains(nodes) };
-    let sandbox = Sandbox::with(&unsplit(60));
-    sandbox.save("grown", &unsplit(90));
-    let words = "model=sage hidden_channels=7 normalize_features=standard directed=true seed=3";
-    sandbox.ok(&format!("train data {words} epochs=3 --out run"));
-    sandbox.ok("train grown weights=run epochs=0 lr=0 --out next");
-    assert!(predicted(&sandbox, "next grown").len() > predicted(&sandbox, "run grown").len());
-    let of_weights = sandbox.text("out.csv");
-    let before = sets(&sandbox, "run");
-    fs::remove_dir_all(sandbox.path("run")).unwrap();
-    sandbox.ok("train --resume --out next epochs=1");
-    let after = sets(&sandbox, "next");
-    assert_eq!(sandbox.without_split("out.csv"), of_weights);
-    assert!(before.iter().all(|(node, set)| after[node] == *set));
-    assert!((60..90).any(|node| after[&node.to_string()] == "test"));
-}
-
-#[test]
-fn amounts_in_arrays_are_learned_and_predicted_in_their_own_unit() {
-    let graph = Graph::chains(300);
-    let prices = Vec::from_iter((0..300).map(|node| 40_000 + 9_000 * (node % 3) + node));
-    let sandbox = Sandbox::with(&Graph { y: prices.clone(), ..graph });
-    sandbox.refuses("train data", &["300 different whole numbers", "task=regression"]);
-    sandbox.ok("train data task=regression epochs=50 --out run");
-    assert!(number(&sandbox.last("train --resume --out run epochs=150")["test"]) > 0.8);
-    sandbox.ok("train data task=regression weights=run epochs=0 --out next");
-    for run in ["run", "next"] {
-        sandbox.ok(&format!("predict {run} --out out.npy"));
-        let found = floats(&sandbox.read("out.npy")[128..]);
-        let errors = found.iter().zip(&prices).map(|(found, &price)| (found - price as f32).abs());
-        assert!(errors.sum::<f32>() / 300.0 < 3_000.0, "{run}");
     }
 }
 

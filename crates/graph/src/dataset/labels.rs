@@ -22,6 +22,10 @@ pub struct Labels {
     /// The outputs that a model needs: the largest class plus one, or the values in a row.
     pub classes: usize,
     pub(crate) given: Vec<Split>,
+    /// Ascending nodes that no score may count, as the starting weights were trained on them.
+    pub seen: Vec<u32>,
+    /// Whether a training node may validate or test too, as in a run that 0.1.0 started.
+    pub allows_overlap: bool,
     /// The files to name in errors.
     pub(crate) labels_file: String,
     pub(crate) split_file: String,
@@ -50,6 +54,8 @@ impl Labels {
             of_node,
             values: Vec::new(),
             given: given.into_iter().collect(),
+            seen: Vec::new(),
+            allows_overlap: false,
             labels_file: "labels".into(),
             split_file: "split".into(),
         }
@@ -87,6 +93,14 @@ impl Labels {
             None => self.drawn(&mut random),
         };
         self.check_training(&split, index)?;
+        let is_seen = |node: &mut u32| holds(&self.seen, node);
+        match split.val.extract_if(.., is_seen).count() + split.test.extract_if(.., is_seen).count()
+        {
+            0 => {}
+            count => split.notes.push(format!(
+                "left out {count} validation and test nodes that the weights were trained on"
+            )),
+        }
         if split.val.is_empty() {
             self.draw_validation(&mut split, &mut random);
         }
@@ -160,6 +174,7 @@ impl Labels {
         let is_held_out = |node: &u32| holds(val, node) || holds(test, node);
         match train.iter().filter(|node| is_held_out(node)).count() {
             0 => {}
+            _ if self.allows_overlap => {}
             count if count < train.len() => {
                 train.retain(|node| !is_held_out(node));
                 notes.push(format!("left out {count} training nodes that validate or test"));
@@ -190,8 +205,8 @@ impl Labels {
     }
 
     fn draw_validation(&self, split: &mut Split, random: &mut Random) {
-        let Split { train, val, notes, .. } = split;
-        let mut pool = train.clone();
+        let Split { train, val, test, notes } = split;
+        let mut pool: Vec<u32> = train.iter().copied().filter(|node| !holds(test, node)).collect();
         [*val] = self.hold_out(&mut pool, random);
         if val.is_empty() && pool.len() > 1 {
             val.push(pool[random.below(pool.len())]);

@@ -23,3 +23,4 @@ pub use self::mixed::MixedColumn;
 pub(crate) use self::parts::files;
 pub(crate) use self::table::{Row, Table};
 pub use self::writer::{hide_columns, write_table};
+pub use arrays::check_array;

@@ -71,7 +71,8 @@ impl Reading<'_> {
             rows = rows.max(more.1);
             candidates.extend(more.0);
         }
-        let is_long = self.request.task == Some(Task::Multilabel) && file.which == Which::Labels;
+        let is_long =
+            self.description.task == Some(Task::Multilabel) && file.which == Which::Labels;
         candidates.retain(|it| it.is_unique() || is_long);
 
         let names = References::of(ends.ids.list().iter(), &self.nodes);
@@ -121,7 +122,8 @@ impl Reading<'_> {
             file.table.each(columns, |row| if row.is_blank { Ok(()) } else { visit(row) })
         };
         let profiles = Profile::of(&rows, &Vec::from_iter(columns.iter().map(|it| it.1)))?;
-        let is_long = self.request.task == Some(Task::Multilabel) && file.which == Which::Labels;
+        let is_long =
+            self.description.task == Some(Task::Multilabel) && file.which == Which::Labels;
         let could_be = |column: usize, it: &Profile| {
             let is_spread = 3 * it.distinct.estimate() >= 2 * it.rows || is_long && column == 0;
             is_spread && !it.has_fractions && it.lists.declared == 0 && it.most_words <= MOST_WORDS

@@ -57,6 +57,14 @@ fn no_node_that_trains_is_scored() {
 }
 
 #[test]
+fn a_run_that_began_with_overlapping_sets_keeps_them() {
+    let split = Split { train: vec![0, 1, 2], val: vec![1], test: vec![2], notes: Vec::new() };
+    let mut labels = Labels::new(vec![0; 3], Some(split.clone()));
+    labels.allows_overlap = true;
+    assert_eq!(labels.split(0, 0).unwrap(), split);
+}
+
+#[test]
 fn unlabelled_nodes_are_left_out_with_a_note() {
     let split = given(&[0, UNLABELLED, 0, 0], &[1, 0], &[2], &[3]).unwrap();
     assert_eq!(split.train, [0]);

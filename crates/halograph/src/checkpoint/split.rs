@@ -16,19 +16,39 @@ const FILE_NAME: &str = "split.halograph";
 pub(crate) enum NodeKeys {
     Ids(Ids),
     /// By their numbers, which hold only in the graph of this hash.
-    Numbers(u64),
+    Numbers {
+        graph: u64,
+        count: u32,
+    },
 }
 
 impl NodeKeys {
     pub fn take(data: &mut Dataset) -> NodeKeys {
-        data.ids.take().map_or(NodeKeys::Numbers(data.structure_hash()), NodeKeys::Ids)
+        let numbers =
+            NodeKeys::Numbers { graph: data.structure_hash(), count: data.nodes() as u32 };
+        data.ids.take().map_or(numbers, NodeKeys::Ids)
     }
 
     fn graph(&self) -> Option<u64> {
         match self {
             NodeKeys::Ids(_) => None,
-            NodeKeys::Numbers(graph) => Some(*graph),
+            NodeKeys::Numbers { graph, .. } => Some(*graph),
         }
+    }
+
+    /// Shows `visit` each node with its key.
+    fn each(&self, mut visit: impl FnMut(u32, u64)) -> Result<()> {
+        match self {
+            NodeKeys::Numbers { count, .. } => {
+                (0..*count).for_each(|node| visit(node, node.into()))
+            }
+            NodeKeys::Ids(ids) => {
+                for (place, id) in ids.iter().enumerate() {
+                    visit(ids.node(place), hash(&id?));
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -42,21 +62,34 @@ pub(crate) struct StoredSplit {
 fields!(StoredSplit: run, graph, sets);
 
 impl StoredSplit {
-    pub fn new(run: usize, split: &Split, keys: &NodeKeys) -> Result<StoredSplit> {
+    /// Nodes that the `earlier` split of the starting weights had for training count as such too.
+    pub fn new(
+        run: usize,
+        split: &Split,
+        keys: &NodeKeys,
+        earlier: Option<&StoredSplit>,
+    ) -> Result<StoredSplit> {
         let lists = [&split.train, &split.val, &split.test];
         let mut sets = Vec::from(lists.map(|nodes| Vec::with_capacity(nodes.len())));
-        for (set, nodes) in sets.iter_mut().zip(lists) {
-            let NodeKeys::Ids(ids) = keys else {
-                set.extend(nodes.iter().map(|&node| u64::from(node)));
-                continue;
-            };
-            for (place, id) in ids.iter().enumerate() {
-                let id = id?;
-                set.extend(nodes.binary_search(&ids.node(place)).ok().map(|_| hash(&id)));
+        keys.each(|node, key| {
+            for (set, nodes) in sets.iter_mut().zip(lists) {
+                set.extend(nodes.binary_search(&node).ok().map(|_| key));
             }
+        })?;
+        sets[0].extend(earlier.iter().flat_map(|earlier| &earlier.sets[0]));
+        for set in &mut sets {
             set.sort_unstable();
+            set.dedup();
         }
         Ok(StoredSplit { run, graph: keys.graph(), sets })
+    }
+
+    /// The nodes with these `keys` that it has for training, ascending.
+    pub fn trained(&self, keys: &NodeKeys) -> Result<Vec<u32>> {
+        let mut nodes = Vec::new();
+        keys.each(|node, key| nodes.extend((self.set_of(key) == Some(0)).then_some(node)))?;
+        nodes.sort_unstable();
+        Ok(nodes)
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

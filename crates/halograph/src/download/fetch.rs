@@ -11,7 +11,7 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::{Agent, Body};
 
 use super::client::client;
-use super::verify::verify;
+use super::verify::{has_checksum, verify};
 use crate::file::unwritable;
 use crate::{Error, Event, Result};
 
@@ -127,7 +127,7 @@ impl<'a> Transfer<'a> {
     fn request(&mut self) -> Result<Option<Body>, Setback> {
         let (start, version) = (self.bytes(), fs::read_to_string(&self.validator).ok());
         let mut request = self.client.get(self.url);
-        if start > 0 {
+        if start > 0 && (version.is_some() || has_checksum(self.path)) {
             request = request.header(header::RANGE, format!("bytes={start}-"));
             if let Some(version) = &version {
                 request = request.header(header::IF_RANGE, version);
@@ -246,7 +246,7 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/file", listener.local_addr().unwrap());
         let answers = [
-            "200 OK\r\nContent-Length: 10\r\n\r\n01234",
+            "200 OK\r\nContent-Length: 10\r\nETag: \"a\"\r\n\r\n01234",
             "206 Partial Content\r\nContent-Range: bytes 5-9/10\r\nContent-Length: 5\r\n\r\n56789",
         ];
         // The first connection stays open, and silent.

@@ -70,7 +70,9 @@ impl Settings {
         }
         let is_kept = |given: &Given| match given.name {
             "dropout" | "drop_input" | "lipschitz" => false,
-            "directed" | "loop" | "norm" | "normalize_features" | "seed" => true,
+            "directed" | "loop" | "norm" | "normalize_features" | "repeats" | "task" | "seed" => {
+                true
+            }
             name => find(name).is_ok_and(|row| row.group == Group::Model),
         };
         let mut all = Settings::from_stored(&trained.stored())?;

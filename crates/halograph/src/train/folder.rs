@@ -12,14 +12,14 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use halograph_graph::{Progress, Split};
+use halograph_graph::Progress;
 use serde_json::Value;
 
 use super::claim::{Claim, METRICS, RECORD, STATE, open_in_place};
 use super::record::Record;
 use super::score::{Scores, Standing};
 use crate::checkpoint::sealed::{self, Field, Summed, fields};
-use crate::checkpoint::{self, Checkpoint, NodeKeys, StoredSplit, checkpoint_name};
+use crate::checkpoint::{self, Checkpoint, StoredSplit, checkpoint_name};
 use crate::engine::Engine;
 use crate::file::unwritable;
 use crate::nn::NamedTensor;
@@ -177,12 +177,8 @@ impl RunFolder {
         self.save(runs, engine)
     }
 
-    /// Stores which nodes were in each set of this `run`.
-    pub fn save_split(&self, run: usize, split: &Split, keys: &NodeKeys) -> Result<()> {
-        match self.claim.writes() {
-            true => StoredSplit::new(run, split, keys)?.save(self.path()),
-            false => Ok(()),
-        }
+    pub fn save_split(&self, split: impl FnOnce() -> Result<StoredSplit>) -> Result<()> {
+        if self.claim.writes() { split()?.save(self.path()) } else { Ok(()) }
     }
 
     fn save_model(&mut self) -> Result<()> {

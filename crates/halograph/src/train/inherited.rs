@@ -5,7 +5,7 @@ use halograph_graph::{Dataset, LabelEncoding};
 
 use super::resume::Earlier;
 use super::{labels, split_of_run};
-use crate::checkpoint::{Checkpoint, Encoding, StoredSplit};
+use crate::checkpoint::{Checkpoint, Encoding, NodeKeys, StoredSplit};
 use crate::settings::Config;
 use crate::task::Task;
 use crate::{Event, Result, Settings};
@@ -13,18 +13,31 @@ use crate::{Event, Result, Settings};
 #[derive(Default)]
 pub(super) struct Inherited {
     pub encoding: Encoding,
-    /// Whether there are tensors that were trained on targets in some unit.
-    has_unit: bool,
-    outputs: Option<LabelEncoding>,
-    /// Of weights that were trained on data without ids.
+    unit: Unit,
     pub split: Option<StoredSplit>,
+}
+
+/// The unit in which a regression on arrays learns its targets.
+#[derive(Default)]
+enum Unit {
+    #[default]
+    Open,
+    /// That of the starting weights, unless the targets are far from it.
+    Preferred(LabelEncoding),
+    /// Without an encoding, the data's own.
+    Fixed(Option<LabelEncoding>),
 }
 
 /// The `settings` of a new run, on top of those that its starting model computes with. Any fault
 /// of that file is left to [`Checkpoint::starting_weights`].
 pub(super) fn resolve(settings: &Settings) -> Result<Config> {
     match settings.weights()?.and_then(|path| Checkpoint::load(&Checkpoint::path(&path)).ok()) {
-        Some(model) => settings.resolve_beside(&model.config),
+        Some(mut model) => {
+            // Each run on arrays draws its split from its own seed.
+            let run = if model.schema.is_of_tables() { 0 } else { model.run as u64 };
+            model.config.seed = model.config.seed.wrapping_add(run);
+            settings.resolve_beside(&model.config)
+        }
         None => settings.resolve(),
     }
 }
@@ -39,7 +52,7 @@ impl Inherited {
         let own = earlier.as_ref().and_then(|earlier| earlier.schema(settings, config)).cloned();
         let mut inherited = match own {
             Some(_) => Inherited::default(),
-            None => Inherited::of_weights(config, earlier.is_none())?,
+            None => Inherited::of_weights(config, earlier.is_none(), tell)?,
         };
         if inherited.encoding.schema.is_some() {
             let idle = settings.idle(&["schema", "kinds"], "the weights bring their own features");
@@ -49,26 +62,34 @@ impl Inherited {
             let schema = own.or(inherited.encoding.schema);
             inherited = Inherited {
                 encoding: Encoding { schema, scaling: earlier.record.scaling.clone() },
-                has_unit: true,
-                outputs: earlier.outputs(),
+                unit: Unit::Fixed(earlier.outputs()),
                 split: earlier.record.split.take(),
             };
         }
         Ok(inherited)
     }
 
-    fn of_weights(config: &Config, is_new: bool) -> Result<Inherited> {
-        let has_unit = config.weights.is_some();
-        let path = config.weights.as_deref().map(Checkpoint::path);
-        let Some((Ok(model), path)) = path.map(|path| (Checkpoint::load(&path), path)) else {
-            return Ok(Inherited { has_unit, ..Inherited::default() });
+    fn of_weights(config: &Config, is_new: bool, tell: &mut dyn FnMut(Event)) -> Result<Inherited> {
+        let Some(path) = config.weights.as_deref().map(Checkpoint::path) else {
+            return Ok(Inherited::default());
         };
+        let Ok(model) = Checkpoint::load(&path) else {
+            return Ok(Inherited { unit: Unit::Fixed(None), ..Inherited::default() });
+        };
+        let split = if is_new { StoredSplit::load(&path, model.run)? } else { None };
+        if is_new && split.is_none() && model.epoch > 0 {
+            tell(Event::Warning(
+                "these weights come without their run's split, so if the data or its split has \
+                 changed, the scores may count nodes that they were trained on",
+            ));
+        }
         let scales_alike = model.config.normalize_features == config.normalize_features;
-        let split = is_new.then(|| StoredSplit::load(&path, model.run));
         Ok(Inherited {
-            has_unit,
-            outputs: model.schema.labels.clone(),
-            split: split.transpose()?.flatten().filter(StoredSplit::is_by_number),
+            unit: match model.schema.labels.clone() {
+                Some(outputs) if config.epochs > 0 => Unit::Preferred(outputs),
+                outputs => Unit::Fixed(outputs),
+            },
+            split,
             encoding: Encoding {
                 schema: Some(model.schema).filter(|schema| schema.is_of_tables()),
                 scaling: model.scaling.filter(|_| scales_alike),
@@ -76,23 +97,46 @@ impl Inherited {
         })
     }
 
-    /// Settles the split and the unit of the targets, where the data's reader has not.
-    pub fn prepare_labels(&mut self, graphs: &mut [Dataset], config: &Config) -> Result<()> {
-        self.split.take_if(|_| graphs.len() > 1 || graphs[0].labels.has_split());
-        if let Some(earlier) = &self.split {
-            let drawn = split_of_run(&[&graphs[0].labels], config, 0)?;
-            let kept = labels::keeping_sets(drawn, |node| earlier.set_of(node.into()));
-            graphs[0].labels.fix_split(kept);
+    /// Keeps the nodes that the weights were trained on out of every score. Where arrays have no
+    /// split, a node's number is taken to have lasted, as when rows are added.
+    pub fn keep_split(
+        &mut self,
+        graphs: &mut [Dataset],
+        keys: &NodeKeys,
+        config: &Config,
+    ) -> Result<()> {
+        let is_drawn = matches!(keys, NodeKeys::Numbers { .. }) && !graphs[0].labels.has_split();
+        let knows_nodes =
+            |split: &StoredSplit| split.suits(keys) || is_drawn && split.is_by_number();
+        self.split.take_if(|split| graphs.len() > 1 || !knows_nodes(split));
+        let (Some(earlier), labels) = (&self.split, &mut graphs[0].labels) else { return Ok(()) };
+        if is_drawn {
+            let drawn = split_of_run(&[labels], config, 0)?;
+            labels.fix_split(labels::keeping_sets(drawn, |node| earlier.set_of(node.into())));
         }
-        let first = &graphs[0];
-        if first.labels.task != Task::Regression || first.schema.labels.is_some() {
+        labels.seen = earlier.trained(keys)?;
+        Ok(())
+    }
+
+    /// Standardises the targets of a regression, where the data's reader has not.
+    pub fn scale_targets(&self, graphs: &mut [Dataset], config: &Config) -> Result<()> {
+        let first = &graphs[0].labels;
+        if first.task != Task::Regression || graphs[0].schema.labels.is_some() {
             return Ok(());
         }
-        let encoding = if self.has_unit {
-            self.outputs.take().filter(|outputs| outputs.scales.len() == first.labels.classes)
-        } else {
+        let fit = |preferred: Option<&LabelEncoding>| {
             let all = Vec::from_iter(graphs.iter().map(|graph| &graph.labels));
-            labels::fit_scales(&first.labels, &split_of_run(&all, config, 0)?.train)
+            Result::<_>::Ok(labels::fit_scales(
+                first,
+                &split_of_run(&all, config, 0)?.train,
+                preferred,
+            ))
+        };
+        let fits = |outputs: &&LabelEncoding| outputs.scales.len() == first.classes;
+        let encoding = match &self.unit {
+            Unit::Open => Some(fit(None)?),
+            Unit::Preferred(outputs) => Some(fit(Some(outputs).filter(fits))?),
+            Unit::Fixed(outputs) => outputs.as_ref().filter(fits).cloned(),
         };
         if let Some(encoding) = encoding {
             graphs.iter_mut().for_each(|graph| labels::standardise(graph, &encoding));

@@ -11,10 +11,17 @@ const FEW_CLASSES: usize = 32;
 /// Targets whose mean is within this of 0, and whose deviation is within this factor of 1, stay as they are.
 const NEAR: f64 = 4.0;
 
-/// Refuses classes that a model could score well on, and mean nothing.
-pub(super) fn check_classes(config: &Config, data: &Dataset) -> Result<()> {
+/// Refuses labels whose scores would mean nothing.
+pub(super) fn check(config: &Config, data: &Dataset) -> Result<()> {
     let labels = &data.labels;
-    if labels.task != Task::Classes {
+    let mut amounts = labels.values.iter().filter(|value| !value.is_nan());
+    if let (Task::Regression, 1.., Some(first)) = (labels.task, config.epochs, amounts.next())
+        && amounts.all(|value| value == first)
+    {
+        return Err(Error::bad_input(
+            "all targets are equal as 32-bit floats; if they differ in later digits, subtract their mean",
+        ));
+    } else if labels.task != Task::Classes {
         return Ok(());
     }
     let mut counts = vec![0usize; labels.classes];
@@ -37,9 +44,13 @@ pub(super) fn check_classes(config: &Config, data: &Dataset) -> Result<()> {
     }
 }
 
-/// The mean and deviation of each target over the `train` nodes, if any is far from 0 and 1. From
-/// weights of about 1, Adam would take thousands of epochs to reach a price.
-pub(super) fn fit_scales(labels: &Labels, train: &[u32]) -> Option<LabelEncoding> {
+/// The `preferred` scales, or those that change nothing, if they bring the targets of the `train` nodes
+/// near to mean 0 and deviation 1. Otherwise their own: Adam would take thousands of epochs to reach a price.
+pub(super) fn fit_scales(
+    labels: &Labels,
+    train: &[u32],
+    preferred: Option<&LabelEncoding>,
+) -> LabelEncoding {
     let width = labels.classes;
     let scales = Vec::from_iter((0..width).map(|column| {
         let values = train.iter().map(|&node| labels.values[node as usize * width + column]);
@@ -49,11 +60,17 @@ pub(super) fn fit_scales(labels: &Labels, train: &[u32]) -> Option<LabelEncoding
         let deviation = (known.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
         [mean, if deviation > 0.0 { deviation } else { 1.0 }]
     }));
-    let is_near = |&[mean, deviation]: &[f64; 2]| {
-        mean.abs() <= NEAR * deviation && (1.0 / NEAR..=NEAR).contains(&deviation)
-    };
+    let preferred = preferred.map_or(vec![[0.0, 1.0]; width], |it| it.scales.clone());
+    let is_near = scales.iter().zip(&preferred).all(|([mean, deviation], [centre, unit])| {
+        (mean - centre).abs() <= NEAR * deviation
+            && (1.0 / NEAR..=NEAR).contains(&(deviation / unit))
+    });
     let names = (0..width).map(|column| column.to_string()).collect();
-    (!scales.iter().all(is_near)).then_some(LabelEncoding { task: Task::Regression, names, scales })
+    LabelEncoding {
+        task: Task::Regression,
+        names,
+        scales: if is_near { preferred } else { scales },
+    }
 }
 
 pub(super) fn standardise(data: &mut Dataset, encoding: &LabelEncoding) {

@@ -150,9 +150,13 @@ fn train_on_threads(
     let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
     match &earlier {
         Some(earlier) => earlier.check_data(&path, &fingerprints)?,
-        None => labels::check_classes(config, &graphs[0])?,
+        None => labels::check(config, &graphs[0])?,
     }
-    inherited.prepare_labels(&mut graphs, config)?;
+    let keys = NodeKeys::take(graphs.last_mut().expect("data has a graph"));
+    let separates_sets = earlier.as_ref().is_none_or(|earlier| earlier.record.separates_sets);
+    graphs[0].labels.allows_overlap = !separates_sets;
+    inherited.keep_split(&mut graphs, &keys, config)?;
+    inherited.scale_targets(&mut graphs, config)?;
     let mut model = blank_model(config, &path, &graphs[0]);
     if let Some(earlier) = &earlier {
         // The model file says how the run began, whatever is printed now.
@@ -176,7 +180,6 @@ fn train_on_threads(
         .into_iter()
         .chain(graphs.iter().flat_map(|graph| [&graph.notes[..], &graph.remarks.warnings].concat()))
         .collect();
-    let keys = NodeKeys::take(graphs.last_mut().expect("data has a graph"));
     let (mut held_out, labels, plan) = setup.engines(graphs, model.ends(), stored, tell)?;
     let record = Record {
         settings: Value::from(model.config.recorded()).to_string(),
@@ -191,6 +194,7 @@ fn train_on_threads(
         breaks_ties: earlier.as_ref().map_or(!config.has_preset(), |it| it.record.breaks_ties),
         scaling: model.scaling.clone(),
         split: inherited.split,
+        separates_sets,
     };
     if let Some(doubt) = doubts::about_batches(config, &record.batches[0]) {
         tell(Event::Warning(doubt));
@@ -221,12 +225,14 @@ fn train_on_threads(
             (RunFolder::open(claim, Some(&record), Summed::new(io::sink()), model)?, None)
         }
     };
+    drop(record.batches);
     let trainer = Trainer {
         config,
         metric,
         breaks_ties: record.breaks_ties,
         engine: held_out.remove(0),
-        start: { record }.start,
+        start: record.start,
+        start_split: record.split,
         held_out,
         labels,
         keys,

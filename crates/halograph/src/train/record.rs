@@ -33,8 +33,10 @@ pub(super) struct Record {
     pub breaks_ties: bool,
     /// What the features are scaled by. With `weights` it may come from their file.
     pub scaling: Option<Scaling>,
-    /// That of `weights`, if the data has none of its own.
+    /// That of `weights`, if it is of these nodes.
     pub split: Option<StoredSplit>,
+    /// Whether a node that validates or tests is kept out of training.
+    pub separates_sets: bool,
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
@@ -43,8 +45,8 @@ const MIGRATIONS: [fn(&mut Record, &Path); sealed::VERSION as usize - 1] = [add_
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.
     pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
-        // The four fields that version 2 added are last, and a zero byte says that one is absent.
-        let absent: &[u8] = if version < 2 { &[0; 4] } else { &[] };
+        // The five fields that version 2 added are last, and a zero byte says that one is absent.
+        let absent: &[u8] = if version < 2 { &[0; 5] } else { &[] };
         let mut record = Record::get(&mut input.chain(absent))?;
         MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
         Ok(record)
@@ -63,7 +65,7 @@ fn add_the_schema(record: &mut Record, folder: &Path) {
     }
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split);
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split, separates_sets);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {

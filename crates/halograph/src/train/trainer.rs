@@ -12,7 +12,7 @@ use super::resume::State;
 use super::score::{Scores, Standing};
 use super::{Summary, baseline, seed_of_run, split_of_run, staleness};
 use crate::checkpoint::sealed::Sealed;
-use crate::checkpoint::{Checkpoint, NodeKeys};
+use crate::checkpoint::{Checkpoint, NodeKeys, StoredSplit};
 use crate::engine::Engine;
 use crate::event::figure;
 use crate::nn::NamedTensor;
@@ -29,6 +29,8 @@ pub(super) struct Trainer<'a> {
     pub engine: Engine,
     /// The tensors that each run starts from, with `weights`.
     pub start: Option<Vec<NamedTensor>>,
+    /// The nodes that those have seen.
+    pub start_split: Option<StoredSplit>,
     /// The validation and test graphs of inductive data.
     pub held_out: Vec<Engine>,
     /// Of each graph, the training graph first.
@@ -278,7 +280,8 @@ impl Trainer<'_> {
         if !self.held_out.is_empty() {
             split = Split { test: split.test, ..Split::default() };
         }
-        self.folder.save_split(run, &split, &self.keys)
+        self.folder
+            .save_split(|| StoredSplit::new(run, &split, &self.keys, self.start_split.as_ref()))
     }
 
     /// Accuracy says little by itself, where one class is common.

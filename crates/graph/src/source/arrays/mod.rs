@@ -10,3 +10,4 @@ pub(crate) use self::matrix::{read_features, read_matrix, stream_rows};
 pub(crate) use self::npy::Array;
 pub(crate) use self::npz::Store;
 pub(crate) use self::pickle::Pickle;
+pub use npy::check_array;

@@ -229,6 +229,11 @@ impl<'a> Array<'a> {
     }
 }
 
+/// Checks that an `.npy` file has all the values that its header promises.
+pub fn check_array(path: &Path) -> Result<()> {
+    Array::of_file(path).map(drop)
+}
+
 /// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }`.
 fn parse_header(header: &str) -> Option<(&str, bool, Vec<usize>)> {
     let field = |name| Some(header.split_once(name)?.1.split_once(':')?.1.trim_start());
