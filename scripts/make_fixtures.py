@@ -21,7 +21,7 @@ CRATES = Path(__file__).resolve().parent.parent / "crates"
 
 @dataclass(frozen=True)
 class Key:
-    """`Key` of crates/tensor/src/random.rs."""
+    """`Key` of crates/tensor/src/base/random.rs."""
 
     state: int = 0x68616C6F
 

@@ -158,5 +158,5 @@ if __name__ == "__main__":
         tensors[str(number)] = torch.cat(flat).float()
         names = " ".join(module.state_dict())
         described.append([*asdict(case).values(), repr(module), names])
-    path = CRATES / "halograph/src/nn/rnn/tests/pytorch.safetensors"
+    path = CRATES / "halograph/src/layers/rnn/tests/pytorch.safetensors"
     save_file(tensors, path, {"cases": json.dumps(described, separators=(",", ":"))})

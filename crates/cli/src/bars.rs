@@ -6,9 +6,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use halograph::bindings::{Progress, Status};
+use halograph::cluster::Cluster;
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
-
-use crate::console::speaks;
 
 /// A shorter step is not shown.
 const MOMENT: Duration = Duration::from_millis(500);
@@ -17,6 +16,11 @@ const TICK: Duration = Duration::from_millis(100);
 const WHOLE: u64 = 1000;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Only rank 0 prints.
+pub fn speaks() -> bool {
+    Cluster::current().ranks.leads()
+}
 
 /// A bar below the others, which is cleared when it is dropped.
 pub fn add(template: &str, length: u64) -> ProgressBar {
@@ -33,7 +37,8 @@ pub struct Painter(Sender<()>, Option<JoinHandle<()>>);
 
 impl Painter {
     pub fn start() -> Painter {
-        let (progress, (end, ended)) = (Progress::current(), channel());
+        let progress = Progress::current();
+        let (end, ended) = channel();
         let paint_all = move || {
             let mut bar = None;
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {

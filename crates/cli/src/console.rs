@@ -5,10 +5,9 @@ use std::io::{self, ErrorKind, Write};
 
 use halograph::Event;
 use halograph::bindings::printable;
-use halograph::cluster::Cluster;
 use indicatif::{HumanBytes, ProgressBar};
 
-use crate::bars;
+use crate::bars::{self, speaks};
 
 #[derive(Default)]
 pub struct Console {
@@ -75,8 +74,4 @@ impl Console {
 /// With every control character escaped but the breaks between its lines. JSON stays the same JSON.
 fn harmless(text: impl Display) -> String {
     Vec::from_iter(text.to_string().split('\n').map(printable)).join("\n")
-}
-
-pub fn speaks() -> bool {
-    Cluster::current().ranks.leads()
 }

@@ -33,7 +33,7 @@ fn request(status: u8) {
     } else if !DEFER.load(SeqCst) || REQUEST.set((Instant::now(), status)).is_err() {
         process::exit(status.into());
     }
-    if crate::console::speaks() {
+    if crate::bars::speaks() {
         let _ = writeln!(io::stderr(), "\nstopping after this epoch; Ctrl-C again exits at once");
     }
 }

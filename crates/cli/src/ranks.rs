@@ -4,7 +4,7 @@ use std::env;
 
 use halograph::cluster::Cluster;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 const SLURM_TASKS: &str = "SLURM_STEP_NUM_TASKS";
 

@@ -13,7 +13,7 @@ use std::error::Error;
 use std::process::Command;
 use std::{env, fs};
 
-use halograph_graph::{Cleaning, Features, Partition, Partitioner, Room, open_graphs};
+use halograph_graph::{Cleaning, Features, MemoryBudget, Partition, Partitioner, open_graphs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -48,19 +48,19 @@ fn measure(path: &str, parts: usize, way: &str, directed: bool) -> Result<()> {
         "random" => Partitioner::Random,
         _ => return Err(format!("{name} is not auto, metis, streaming or random").into()),
     };
-    let mut room = Room::unlimited();
+    let mut budget = MemoryBudget::unlimited();
     if let Some(mib) = mib {
-        room.bytes = mib.parse::<usize>()? << 20;
+        budget.bytes = mib.parse::<usize>()? << 20;
     }
-    let mut data = open_graphs(path.as_ref(), Cleaning::new(directed), None, &room)?.remove(0);
+    let mut data = open_graphs(path.as_ref(), Cleaning::new(directed), None, &budget)?.remove(0);
     data.features = Features::Dense { width: 0, values: Vec::new() }.into();
 
     // This sets the peak back to what is resident now.
     fs::write("/proc/self/clear_refs", "5")?;
     let start = processor_seconds()?;
-    let partition = Partition::new(&data, parts, partitioner, &room)?;
+    let partition = Partition::new(&data, parts, partitioner, &budget)?;
     let seconds = processor_seconds()? - start;
-    let sizes = partition.sizes(&data, &room)?;
+    let sizes = partition.sizes(&data, &budget)?;
     let peak = peak_bytes()? as f64 / f64::from(1 << 20);
 
     let cut = sizes.iter().map(|size| size.cut).sum::<u64>() as f64 / data.edges.entries() as f64;

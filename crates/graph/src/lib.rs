@@ -3,15 +3,15 @@
 //! A [`Dataset`] is what the user gave, cleaned. A [`Partition`] cuts it into parts, and a
 //! [`Graph`] is its adjacency, renumbered so that each part is a range of ids. Its [`Batcher`]
 //! joins parts into a [`Batch`]. A [`FileGraph`] keeps the same rows in files, and reads a batch's
-//! [`Block`] from them. A [`Room`] says how much may be in memory. This crate knows nothing of models or tensors.
+//! [`Block`] from them. A [`MemoryBudget`] says how much may be in memory. This crate knows nothing of models or tensors.
 //!
 //! ```
-//! use halograph_graph::{Adjacency, Dataset, Graph, Partition, Partitioner, Room, shuffled};
+//! use halograph_graph::{Adjacency, Dataset, Graph, Partition, MemoryBudget, Partitioner, shuffled};
 //!
 //! let data = Dataset::open("demo".as_ref(), false)?;
-//! let partition = Partition::new(&data, 8, Partitioner::Auto, &Room::unlimited())?;
+//! let partition = Partition::new(&data, 8, Partitioner::Auto, &MemoryBudget::unlimited())?;
 //! let adjacency = Adjacency { self_loops: true, norm: true, weighted: true };
-//! let graph = Graph::new(data.edges, data.symmetric, &partition, 0..3000, adjacency, &Room::unlimited())?;
+//! let graph = Graph::new(data.edges, data.symmetric, &partition, 0..3000, adjacency, &MemoryBudget::unlimited())?;
 //! for parts in shuffled(partition.parts(), 2, 0, 0) {
 //!     let batch = graph.batches.batch(&parts);
 //!     let (own, halo) = batch.nodes.split_at(batch.own);
@@ -34,23 +34,25 @@ mod source;
 mod tables;
 mod text;
 
-pub use base::{Error, Ongoing, Progress, Result, Room, Status, Stop, printable};
+pub use base::{Cancellation, Error, MemoryBudget, Ongoing, Progress, Result, Status, printable};
 pub use batch::{
-    Adjacency, Batch, Batcher, Block, FileGraph, Graph, Intake, choose_batches, in_order, localise,
-    shuffled,
+    Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, choose_batches, in_order,
+    localise, shuffled,
 };
 pub use dataset::{
-    Cleaning, Dataset, Ids, Labels, Lookup, MADE_FEATURES, Outline, Remarks, Split, UNLABELLED,
+    Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Lookup,
+    Remarks, Split, UNLABELLED,
 };
 pub use import::{
-    Kept, Prepared, ROLES, import, is_inductive, open_graphs, outline, prepare, reads, split_graphs,
+    CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, open_graphs, prepare, reads,
+    split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
 pub use matrix::{
     Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
 };
 pub use partition::{PartSize, Partition, Partitioner};
-pub use schema::{BlankSource, ColumnKind, LabelEncoding, Reasons, RowOrder, Schema, Task};
+pub use schema::{BlankSource, ColumnKind, LabelEncoding, LabelKind, Reasons, RowOrder, Schema};
 pub use source::check_array;
 pub use source::{Cell, Charset, MixedColumn, hide_columns, write_table};
 pub use tables::{Request, Tables, is_edge_table, is_table_file, locate};

@@ -5,18 +5,21 @@ use std::io;
 use std::path::Path;
 
 pub use halograph_graph::{
-    ARRAYS, Cell, Dataset, MixedColumn, Partition, Progress, ROLES, Status, Stop, UNLABELLED,
-    localise, printable, write_table,
+    ARRAYS, Cancellation, Cell, Dataset, MixedColumn, Partition, Progress, ROLES, Status,
+    UNLABELLED, localise, printable, write_table,
 };
-use halograph_tensor::{Disk, Home, Place, Table};
+use halograph_tensor::{Disk, MemoryKind, Table, TableStorage};
 
-pub use crate::applied::OWN_DATA;
-use crate::checkpoint::Checkpoint;
-use crate::checkpoint::Encoding;
+use crate::base::{Device, Error, Event, Result, file};
+use crate::checkpoint::{Checkpoint, Encoding};
+use crate::history::History;
+pub use crate::objectives::Cells;
 use crate::plan::Purpose;
-pub use crate::predict::{Cells, columns, rows};
-use crate::setup::{self, Setup};
-use crate::{Device, Error, Event, History, Result, Settings, download, file};
+pub use crate::predict::{columns, rows};
+use crate::settings::Settings;
+pub use crate::setup::OWN_DATA;
+use crate::setup::Setup;
+use crate::{download, setup};
 
 /// Rewrites a `table` that came from memory as this `setting`, without the values that `model` ignores.
 pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
@@ -34,18 +37,19 @@ pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
 pub fn partition(
     data: &Path,
     settings: &Settings,
-    mut tell: impl FnMut(Event) + Send,
+    mut emit: impl FnMut(Event) + Send,
 ) -> Result<Partition> {
     let config = &settings.resolve()?;
-    let parts = config.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
-    setup::on_threads(config, || {
-        let setup = Setup::new(config, None, Purpose::Logits, &mut tell)?;
-        let graphs = setup.open(data, &Encoding::default(), &mut tell)?;
+    let parts =
+        config.batches.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
+    setup::on_threads(&config.machine, || {
+        let setup = Setup::new(config, None, Purpose::Logits, &mut emit)?;
+        let graphs = setup.open(data, &Encoding::default(), &mut emit)?;
         let [graph] = &graphs[..] else {
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));
         };
-        let room = setup.budget.room(setup.budget.usable());
-        Ok(setup::partition(graph, parts, config.partitioner, &room)?)
+        let allowance = setup.budget.share(setup.budget.usable());
+        Ok(setup::partition(graph, parts, config.batches.partitioner, &allowance)?)
     })
 }
 
@@ -54,22 +58,24 @@ pub fn benchmark(
     root: &Path,
     name: &str,
     settings: &Settings,
-    mut tell: impl FnMut(Event) + Send,
+    mut emit: impl FnMut(Event) + Send,
 ) -> Result<Vec<Dataset>> {
-    let (config, data) = (&settings.resolve()?, download::locate(root, name, &mut tell)?);
-    setup::on_threads(config, || {
-        Setup::new(config, None, Purpose::Logits, &mut tell)?.open(
+    let config = &settings.resolve()?;
+    let data = download::locate(root, name, &mut emit)?;
+    setup::on_threads(&config.machine, || {
+        Setup::new(config, None, Purpose::Logits, &mut emit)?.open(
             &data,
             &Encoding::default(),
-            &mut tell,
+            &mut emit,
         )
     })
 }
 
 /// A history on the host with the `history_dtype` of `settings`, in memory or in a file in `folder`.
 pub fn history(shape: [usize; 2], settings: &Settings, folder: Option<&Path>) -> Result<History> {
-    let (Device(cpu), dtype) = (&Device::cpu(), settings.resolve()?.history_dtype);
+    let Device(cpu) = &Device::cpu();
+    let dtype = settings.resolve()?.machine.history_dtype;
     let disk = folder.map(|folder| Disk::new(folder, cpu)).transpose()?;
-    let home = disk.map_or(Home::Memory(Place::Device), Home::File);
-    History::made(shape, |nodes, width| Table::at(cpu, &home, dtype, nodes, width))
+    let storage = disk.map_or(TableStorage::Memory(MemoryKind::Device), TableStorage::File);
+    History::made(shape, |nodes, width| Table::at(cpu, &storage, dtype, nodes, width))
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Instant;
 
-use halograph_graph::Room;
+use halograph_graph::MemoryBudget;
 
-use crate::settings::Reading;
-use crate::{Event, Result, Settings, setup};
+use crate::base::{Event, Result};
+use crate::settings::{Reading, Settings};
+use crate::setup;
 
 /// Cleans and sorts the data set at `source` within `memory`, and writes it to the folder `out`,
 /// which must be new or empty. Any job takes that folder as its data.
@@ -30,30 +31,37 @@ pub fn import(
     settings: &Settings,
     mut on_event: impl FnMut(Event) + Send,
 ) -> Result<()> {
-    let (source, out, config) = (source.as_ref(), out.as_ref(), &settings.resolve()?);
+    let source = source.as_ref();
+    let out = out.as_ref();
+    let config = &settings.resolve()?;
     let of_tables = config.with_request(source, Reading::Training(None), |it| it.is_of_tables())?;
     for name in settings.for_later_jobs(of_tables) {
         on_event(Event::Warning(&format!("{name} has no effect on an import; give it to train")));
     }
-    setup::on_threads(config, || {
+    setup::on_threads(&config.machine, || {
         let clock = Instant::now();
         let (notes, warnings) =
             config.with_request(source, Reading::Training(None), |request| {
-                let room = if request.is_foreign()? {
-                    setup::room_to_import(config)
+                let allowance = if request.is_foreign()? {
+                    setup::budget_to_import(config)
                 } else {
-                    setup::room_to_read(source, config)
+                    setup::budget_to_read(source, config)
                 };
                 // What is sorted goes beside the result, on the disk that the user chose.
-                let room = Room { scratch: out.into(), cache: None, ..room? };
-                Result::<_>::Ok(halograph_graph::import(request, out, &room)?)
+                let allowance = MemoryBudget { scratch: out.into(), cache: None, ..allowance? };
+                Result::<_>::Ok(halograph_graph::import(request, out, &allowance)?)
             })?;
-        let source =
-            config.edges.as_deref().filter(|_| source.as_os_str().is_empty()).unwrap_or(source);
+        let source = config
+            .tables
+            .edges
+            .as_deref()
+            .filter(|_| source.as_os_str().is_empty())
+            .unwrap_or(source);
         notes.iter().for_each(|note| on_event(Event::Note(note)));
         warnings.iter().for_each(|warning| on_event(Event::Warning(warning)));
-        let (source, out, seconds) =
-            (source.display(), out.display(), clock.elapsed().as_secs_f64());
+        let source = source.display();
+        let out = out.display();
+        let seconds = clock.elapsed().as_secs_f64();
         on_event(Event::Note(&format!("imported {source} to {out} in {seconds:.2} s")));
         Ok(())
     })

@@ -1,27 +1,17 @@
 //! Facts about a data set, a run or a GPU.
 
-use std::fmt::{self, Display};
 use std::path::Path;
 
-use halograph_graph::{Dataset, Sequences, Split, printable, split_graphs};
+use halograph_graph::{Dataset, Sequences, Split, split_graphs};
 use serde_json::{Value, json};
 
+use crate::base::{Error, Info, Result, cuda_report};
 use crate::checkpoint::Checkpoint;
-use crate::device::cuda_report;
-use crate::settings::{Config, Reading, text};
+use crate::config::Config;
+use crate::objectives::Task;
+use crate::settings::{Reading, Settings};
+use crate::setup;
 use crate::train::holds_run;
-use crate::{Error, Result, Settings, setup};
-
-/// Named facts, which `Display` lists for people.
-#[derive(Clone, Debug)]
-pub struct Info(pub(crate) Value);
-
-impl Info {
-    /// The object that `halograph info --json` prints.
-    pub fn to_json(&self) -> String {
-        self.0.to_string()
-    }
-}
 
 /// Describes a data set, a run's folder, a model file, or the GPU `cuda` or `cuda:N`.
 ///
@@ -34,13 +24,14 @@ impl Info {
 /// # Ok::<(), halograph::Error>(())
 /// ```
 pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
-    let (path, config) = (path.as_ref(), &settings.resolve()?);
+    let path = path.as_ref();
+    let config = &settings.resolve()?;
     let facts = match path.to_str() {
         Some(name) if name == "cuda" || name.starts_with("cuda:") => {
             cuda_report(name)?.into_iter().collect()
         }
         _ if is_model(path) => of_model(&Checkpoint::load(&Checkpoint::path(path))?),
-        _ => setup::on_threads(config, || of_data(path, config))?,
+        _ => setup::on_threads(&config.machine, || of_data(path, config))?,
     };
     Ok(Info(facts))
 }
@@ -57,11 +48,12 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn schema(path: impl AsRef<Path>, settings: &Settings) -> Result<String> {
-    let (path, config) = (path.as_ref(), &settings.resolve()?);
+    let path = path.as_ref();
+    let config = &settings.resolve()?;
     let printed = if is_model(path) {
         Checkpoint::load(&Checkpoint::path(path))?.schema.to_toml(&Default::default())
     } else {
-        let data = setup::on_threads(config, || read(path, config))?.swap_remove(0);
+        let data = setup::on_threads(&config.machine, || read(path, config))?.swap_remove(0);
         data.schema.to_toml(&data.remarks.reasons)
     };
     printed.ok_or_else(|| Error::bad_input("has no schema, as only tables have one").in_file(path))
@@ -73,8 +65,8 @@ fn is_model(path: &Path) -> bool {
 
 fn read(path: &Path, config: &Config) -> Result<Vec<Dataset>> {
     let data = setup::prepare(path, config, Reading::Training(None))?;
-    let room = setup::room_to_read(&data.path, config)?;
-    setup::open(&data.path, config, &room)
+    let allowance = setup::budget_to_read(&data.path, config)?;
+    setup::open(&data.path, config, &allowance)
 }
 
 fn of_data(path: &Path, config: &Config) -> Result<Value> {
@@ -90,7 +82,11 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         .unzip();
     // Data without labels cannot be split, but can be predicted on.
     let split = match labels[0].any() {
-        true => split_graphs(&Vec::from_iter(&labels), config.split.unwrap_or(0), config.seed)?,
+        true => split_graphs(
+            &Vec::from_iter(&labels),
+            config.data.split.unwrap_or(0),
+            config.training.seed,
+        )?,
         false => Split::default(),
     };
     notes.push(split.notes);
@@ -102,7 +98,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         "step_features": sequences.map(|[_, width]| width),
         "classes": labels[0].classes,
         "class_names": class_names,
-        "task": labels[0].any().then(|| labels[0].task.to_string()),
+        "task": labels[0].any().then(|| Task::choose(config.data.task, labels[0].task).name()),
         "train": split.train.len(),
         "val": split.val.len(),
         "test": split.test.len(),
@@ -114,10 +110,10 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
 
 fn of_model(model: &Checkpoint) -> Value {
     json!({
-        "model": model.config.model,
+        "model": model.config.architecture.model,
         "parameters": model.parameters(),
-        "features": model.features,
-        "step_features": model.config.encoder.map(|_| model.step_features),
+        "features": model.inputs.features,
+        "step_features": model.inputs.step_features,
         "classes": model.classes,
         "class_names": model.schema.labels.as_ref().map(|labels| &labels.names),
         "task": model.task.to_string(),
@@ -126,27 +122,4 @@ fn of_model(model: &Checkpoint) -> Value {
         "epoch": model.epoch,
         "settings": model.config.stored(),
     })
-}
-
-impl Display for Info {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut lines = Vec::new();
-        for (key, value) in self.0.as_object().into_iter().flatten() {
-            let items: Vec<String> = match value {
-                Value::Array(items) => items.iter().map(text).collect(),
-                Value::Object(map) => map.iter().map(|(k, v)| format!("{k}={}", text(v))).collect(),
-                _ => {
-                    lines.push(format!("{key}: {}", printable(&text(value))));
-                    continue;
-                }
-            };
-            if !items.is_empty() {
-                lines.push(format!(
-                    "{key}:\n  {}",
-                    Vec::from_iter(items.iter().map(|it| printable(it))).join("\n  ")
-                ));
-            }
-        }
-        f.write_str(&lines.join("\n"))
-    }
 }

@@ -40,49 +40,43 @@
 //! Only what these pages show is stable. Hidden items serve the command and the Python package,
 //! and may change in any release.
 
-mod applied;
+mod base;
 #[doc(hidden)]
 pub mod bindings;
-mod cache;
 mod checkpoint;
-#[doc(hidden)]
-pub mod cluster;
 mod collector;
-mod device;
+mod config;
 mod download;
 mod engine;
-mod error;
-mod event;
-mod file;
+mod formats;
 mod history;
 mod import;
 mod info;
-mod machine;
+mod layers;
 mod models;
 pub mod nn;
+mod objectives;
 mod plan;
 mod predict;
-mod report;
 #[doc(hidden)]
 pub mod serving;
 mod settings;
 mod setup;
-mod task;
-mod tensor;
 mod train;
 
-pub use cache::cache;
-pub use checkpoint::{Loss, Network, StateDict, checkpoint_name};
+pub use base::cache::cache;
+#[doc(hidden)]
+pub use base::cluster;
+pub use base::{Device, Epoch, Error, Event, Info, Result, Tensor};
+pub use checkpoint::{Network, checkpoint_name};
 pub use collector::{BatchCollector, BatchView, Element, ElementType, Sample};
-pub use device::Device;
-pub use error::{Error, Result};
-pub use event::{Epoch, Event};
+pub use formats::StateDict;
 #[doc(no_inline)]
 pub use half::f16;
 pub use history::History;
 pub use import::import;
-pub use info::{Info, info, schema};
+pub use info::{info, schema};
+pub use objectives::Loss;
 pub use predict::{Output, PredictJob, predict};
 pub use settings::Settings;
-pub use tensor::Tensor;
 pub use train::{Summary, TrainJob, plan, train};

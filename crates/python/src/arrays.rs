@@ -4,14 +4,15 @@ use halograph::{Device, Tensor};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::raise;
+use crate::errors::raise;
 
 pub type Given<'py> = PyReadonlyArrayDyn<'py, f32>;
 pub type Array<'py> = Bound<'py, PyArrayDyn<f32>>;
 
 /// `array` is in row-major order.
 pub fn tensor(array: &Given, device: &Device) -> PyResult<Tensor> {
-    let (shape, values) = (array.shape(), array.as_slice()?);
+    let shape = array.shape();
+    let values = array.as_slice()?;
     array.py().detach(|| Tensor::new(device, shape, values)).map_err(raise)
 }
 

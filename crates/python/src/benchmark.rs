@@ -21,9 +21,10 @@ pub fn benchmark<'py>(
     words: Words,
     listener: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (settings, py) = (settings(words)?, listener.py());
-    let (edges, x, labels, splits) = worker::run(py, Some(listener), move |tell| {
-        let mut graphs = bindings::benchmark(&root, &name, &settings, |event| _ = tell(event))?;
+    let settings = settings(words)?;
+    let py = listener.py();
+    let (edges, x, labels, splits) = worker::run(py, Some(listener), move |emit| {
+        let mut graphs = bindings::benchmark(&root, &name, &settings, |event| _ = emit(event))?;
         let is_single = graphs.len() == 1;
         let Dataset { edges, features, labels, .. } =
             graphs.swap_remove(graph.min(graphs.len() - 1));
@@ -35,7 +36,8 @@ pub fn benchmark<'py>(
         Ok((edges.gather(&ids)?, x, labels, splits))
     })?;
 
-    let (arrays, nodes) = (PyDict::new(py), labels.of_node.len());
+    let arrays = PyDict::new(py);
+    let nodes = labels.of_node.len();
     let width = x.len() / nodes;
     arrays
         .set_item("rowptr", PyArray1::from_iter(py, edges.offsets.iter().map(|&at| at as i64)))?;

@@ -17,7 +17,9 @@ pub fn block<'py>(
     col: PyReadonlyArray1<i64>,
     runs: Vec<(u32, u32)>,
 ) -> PyResult<[Bound<'py, PyArray1<i64>>; 4]> {
-    let (py, offsets, columns) = (rowptr.py(), rowptr.as_slice()?, col.as_slice()?);
+    let py = rowptr.py();
+    let offsets = rowptr.as_slice()?;
+    let columns = col.as_slice()?;
     let runs = Vec::from_iter(runs.into_iter().map(|(start, end)| start..end));
     let arrays = py.detach(|| relabelled(offsets, columns, &runs));
     let damaged = || PyValueError::new_err("adj_t has an index that is out of range");
@@ -28,15 +30,18 @@ fn relabelled(offsets: &[i64], columns: &[i64], runs: &[Range<u32>]) -> Option<[
     let nodes = u32::try_from(offsets.len().checked_sub(1)?).ok()?;
     let span = |row: usize| Some(*offsets.get(row)? as usize..*offsets.get(row + 1)? as usize);
     let rows = runs.iter().flat_map(Range::clone).map(|row| span(row as usize));
-    let (spans, mut places) = (rows.collect::<Option<Vec<_>>>()?, Vec::new());
+    let spans = rows.collect::<Option<Vec<_>>>()?;
+    let mut places = Vec::new();
     for span in &spans {
         for &node in columns.get(span.clone())? {
             places.push(u32::try_from(node).ok().filter(|&node| node < nodes)?);
         }
     }
-    let (listed, own) = (localise(&mut places, runs, nodes as usize), spans.len());
-    let (mut rowptr, mut col, mut entries) =
-        (vec![0], Vec::with_capacity(places.len()), Vec::with_capacity(places.len()));
+    let listed = localise(&mut places, runs, nodes as usize);
+    let own = spans.len();
+    let mut rowptr = vec![0];
+    let mut col = Vec::with_capacity(places.len());
+    let mut entries = Vec::with_capacity(places.len());
     for span in spans {
         let row = &places[col.len()..][..span.len()];
         for is_own in [true, false] {

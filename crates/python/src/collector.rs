@@ -4,7 +4,7 @@ use halograph::{BatchCollector, Device, ElementType};
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::raise;
+use crate::errors::raise;
 
 #[pyclass(frozen)]
 pub struct Collector {
@@ -39,8 +39,8 @@ impl Collector {
         let made = py.detach(|| {
             let (device, warning) = Device::open(device)?;
             let make = if pinned { BatchCollector::pinned } else { BatchCollector::new };
-            let (slots, is_gpu) =
-                (make(&device, &shape, ElementType::U8)?, device.to_string() != "cpu");
+            let slots = make(&device, &shape, ElementType::U8)?;
+            let is_gpu = device.to_string() != "cpu";
             halograph::Result::<_>::Ok(Self { slots, warning, is_on_gpu: is_gpu && !pinned })
         });
         made.map_err(raise)

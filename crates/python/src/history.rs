@@ -8,8 +8,8 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Given, array, tensor};
+use crate::errors::raise;
 use crate::jobs::{Words, settings};
-use crate::raise;
 
 #[pyclass(frozen)]
 pub struct History(Mutex<halograph::History>);
@@ -29,7 +29,9 @@ impl History {
     }
 
     fn push(&self, rows: Given, ids: PyReadonlyArray1<u32>) -> PyResult<()> {
-        let (py, rows, ids) = (rows.py(), tensor(&rows, &Device::cpu())?, ids.as_slice()?);
+        let py = rows.py();
+        let rows = tensor(&rows, &Device::cpu())?;
+        let ids = ids.as_slice()?;
         py.detach(|| self.0.lock().unwrap().push(&rows, ids)).map_err(raise)
     }
 

@@ -11,7 +11,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, array, shaped};
-use crate::{raise, worker};
+use crate::errors::raise;
+use crate::worker;
 
 /// Each setting and its value. `None` is `none`, or else `auto`.
 pub type Words = BTreeMap<String, Option<String>>;
@@ -46,15 +47,19 @@ pub fn train(
     listener: &Bound<PyAny>,
 ) -> PyResult<String> {
     let mut job = TrainJob::default();
-    (job.data, job.out, job.resume, job.settings) = (data, Some(out), resume, settings(words)?);
-    worker::run(listener.py(), Some(listener), move |tell| {
-        Ok(halograph::train(&job, tell)?.to_json())
+    job.data = data;
+    job.out = Some(out);
+    job.resume = resume;
+    job.settings = settings(words)?;
+    worker::run(listener.py(), Some(listener), move |emit| {
+        Ok(halograph::train(&job, emit)?.to_json())
     })
 }
 
 fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResult<PredictJob> {
     let mut job = PredictJob::new(run, "");
-    (job.data, job.settings) = (data, settings(words)?);
+    job.data = data;
+    job.settings = settings(words)?;
     job.output = match kind {
         "logits" => Output::Logits,
         "embeddings" => Output::Embeddings,
@@ -71,9 +76,10 @@ pub fn rows<'py>(
     listener: &Bound<'py, PyAny>,
     kind: &str,
 ) -> PyResult<Array<'py>> {
-    let (job, py) = (job(run, data, kind, words)?, listener.py());
+    let job = job(run, data, kind, words)?;
+    let py = listener.py();
     let (values, width) =
-        worker::run(py, Some(listener), move |tell| bindings::rows(&job, |event| _ = tell(event)))?;
+        worker::run(py, Some(listener), move |emit| bindings::rows(&job, |event| _ = emit(event)))?;
     let nodes = values.len() / width;
     shaped(py, values, &[nodes, width])
 }
@@ -85,9 +91,10 @@ pub fn columns<'py>(
     words: Words,
     listener: &Bound<'py, PyAny>,
 ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
-    let (job, py) = (job(run, data, "", words)?, listener.py());
-    let sheet = worker::run(py, Some(listener), move |tell| {
-        bindings::columns(&job, |event| _ = tell(event))
+    let job = job(run, data, "", words)?;
+    let py = listener.py();
+    let sheet = worker::run(py, Some(listener), move |emit| {
+        bindings::columns(&job, |event| _ = emit(event))
     })?;
     let column = |cells| match cells {
         Cells::Text(all) => all.into_bound_py_any(py),
@@ -103,9 +110,10 @@ pub fn partition<'py>(
     words: Words,
     listener: &Bound<'py, PyAny>,
 ) -> PyResult<(Ids<'py>, Ids<'py>)> {
-    let (settings, py) = (settings(words)?, listener.py());
-    let parts = worker::run(py, Some(listener), move |tell| {
-        bindings::partition(&data, &settings, |event| _ = tell(event))
+    let settings = settings(words)?;
+    let py = listener.py();
+    let parts = worker::run(py, Some(listener), move |emit| {
+        bindings::partition(&data, &settings, |event| _ = emit(event))
     })?;
     Ok((PyArray1::from_vec(py, parts.original), PyArray1::from_vec(py, parts.bounds)))
 }

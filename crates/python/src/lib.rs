@@ -5,13 +5,13 @@ mod arrays;
 mod benchmark;
 mod block;
 mod collector;
+mod errors;
 mod history;
 mod jobs;
 mod rnn;
 mod tables;
 mod worker;
 
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -32,11 +32,4 @@ mod _native {
     const OWN_DATA: &str = halograph::bindings::OWN_DATA;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-}
-
-/// The exception for an error, with Python's words for the command's flags.
-fn raise(error: impl Into<halograph::Error>) -> PyErr {
-    let error = error.into();
-    let cause = error.to_string().replace("--resume", "resume=True").replace("--out", "out");
-    if error.is_bad_input() { PyValueError::new_err(cause) } else { PyRuntimeError::new_err(cause) }
 }

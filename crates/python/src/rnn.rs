@@ -8,7 +8,8 @@ use halograph::{Device, StateDict, Tensor};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Given, array, tensor};
-use crate::{raise, worker};
+use crate::errors::raise;
+use crate::worker;
 
 /// From so many input values times hidden units, a call is worth a thread that Ctrl-C can leave.
 const LONG: usize = 1 << 24;
@@ -48,12 +49,15 @@ impl Layer {
     #[new]
     fn new(py: Python, of: Attributes, is_cell: bool, device: &str, seed: u64) -> PyResult<Self> {
         let mut options = Options::new(of.input_size, of.hidden_size);
-        (options.num_layers, options.bias, options.batch_first) =
-            (of.num_layers, of.bias, of.batch_first);
-        (options.dropout, options.bidirectional, options.proj_size) =
-            (of.dropout, of.bidirectional, of.proj_size);
+        options.num_layers = of.num_layers;
+        options.bias = of.bias;
+        options.batch_first = of.batch_first;
+        options.dropout = of.dropout;
+        options.bidirectional = of.bidirectional;
+        options.proj_size = of.proj_size;
         let made = py.detach(|| {
-            let (mode, (device, warning)) = (of.mode.parse()?, Device::open(device)?);
+            let mode = of.mode.parse()?;
+            let (device, warning) = Device::open(device)?;
             let (text, kind) = if is_cell {
                 let cell = Cell::new(mode, of.input_size, of.hidden_size, of.bias, &device, seed)?;
                 (cell.to_string(), Kind::Cell(cell))
@@ -61,7 +65,8 @@ impl Layer {
                 let layers = Recurrent::new(mode, &options, &device, seed)?;
                 (layers.to_string(), Kind::Layers(layers))
             };
-            let (kind, warnings) = (Arc::new(RwLock::new(kind)), Vec::from_iter(warning));
+            let kind = Arc::new(RwLock::new(kind));
+            let warnings = Vec::from_iter(warning);
             halograph::Result::<_>::Ok(Self {
                 kind,
                 device,
@@ -80,10 +85,13 @@ impl Layer {
         state: Vec<Given>,
         lengths: Option<Vec<usize>>,
     ) -> PyResult<Vec<Array<'py>>> {
-        let (py, is_long) = (input.py(), input.as_slice()?.len() * self.hidden_size >= LONG);
+        let py = input.py();
+        let is_long = input.as_slice()?.len() * self.hidden_size >= LONG;
         let mut state = state.iter().map(|part| tensor(part, &self.device));
-        let (h, c) = (state.next().transpose()?, state.next().transpose()?);
-        let (input, kind) = (tensor(&input, &self.device)?, self.kind.clone());
+        let h = state.next().transpose()?;
+        let c = state.next().transpose()?;
+        let input = tensor(&input, &self.device)?;
+        let kind = self.kind.clone();
         let forward =
             move || kind.read().unwrap().forward(&input, h.map(|h| State { h, c }), lengths);
         let results = match is_long {

@@ -7,11 +7,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use halograph::Event;
-use halograph::bindings::{Stop, printable};
+use halograph::bindings::{Cancellation, printable};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::raise;
+use crate::errors::raise;
 
 /// How often signals are looked for.
 const TICK: Duration = Duration::from_millis(50);
@@ -31,8 +31,10 @@ pub fn run<T: Send + 'static>(
     listener: Option<&Bound<PyAny>>,
     job: impl FnOnce(Tell) -> halograph::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let ((post, mut messages), (reply, replies)) = (channel(), channel());
-    let (stop, mut has_started) = (Stop::default(), false);
+    let (post, mut messages) = channel();
+    let (reply, replies) = channel();
+    let stop = Cancellation::default();
+    let mut has_started = false;
     let own = stop.clone();
     let worker = thread::Builder::new().spawn(move || {
         own.adopt();
@@ -54,7 +56,7 @@ pub fn run<T: Send + 'static>(
         // Training has a model to save, so only a second Ctrl-C leaves before it has.
         let mut wait = |limit| listen(py, &mut messages, limit, |_| Ok(()));
         let first = if has_started { wait(Some(EPOCH_GRACE)) } else { Ok(()) };
-        stop.ask();
+        stop.cancel();
         first.and_then(|()| wait((!has_started).then_some(GRACE)))?;
         return Err(interruption);
     }
@@ -68,13 +70,13 @@ fn listen(
     py: Python,
     messages: &mut Receiver<Message>,
     limit: Option<Duration>,
-    mut hear: impl FnMut(Message) -> PyResult<()>,
+    mut on_message: impl FnMut(Message) -> PyResult<()>,
 ) -> PyResult<()> {
     let clock = Instant::now();
     while limit.is_none_or(|limit| clock.elapsed() < limit) {
         let messages = &mut *messages;
         match py.detach(move || messages.recv_timeout(TICK)) {
-            Ok(message) => hear(message)?,
+            Ok(message) => on_message(message)?,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }

@@ -7,7 +7,7 @@ use std::mem::take;
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use halograph::serving::{self, Answers, Catalog, Limits, Scorer};
+use halograph::serving::{self, Answers, Limits, ModelMetadata, Scorer};
 use halograph::{BatchCollector, Device, ElementType};
 use tokio::sync::{Semaphore, oneshot};
 
@@ -93,11 +93,12 @@ impl Batcher {
     pub async fn new_nodes(
         &self,
         mut nodes: NewNodes,
-        catalog: &Catalog,
+        metadata: &ModelMetadata,
         embeddings: bool,
         arrival: Arrival<'_>,
     ) -> Result<Answers> {
-        let (mut rest, mut pending) = (0..nodes.neighbours.len(), Vec::new());
+        let mut rest = 0..nodes.neighbours.len();
+        let mut pending = Vec::new();
         while !rest.is_empty() {
             let mut permits = self.free.acquire().await.map_err(Refusal::failed)?;
             let more = self.free.available_permits().min(rest.len() - 1);
@@ -109,9 +110,9 @@ impl Batcher {
             rest.start = share.end;
 
             // Nothing is awaited from here until the slots are in the queue.
-            let mut row = vec![0.0; catalog.slot_width()];
+            let mut row = vec![0.0; metadata.slot_width()];
             let slots = Vec::from_iter(share.clone().map(|node| {
-                nodes.fill(node, catalog, &mut row);
+                nodes.fill(node, metadata, &mut row);
                 self.collector
                     .collect(&row)
                     .ok()
@@ -120,8 +121,8 @@ impl Batcher {
             }));
             permits.forget();
             let neighbours = nodes.neighbours[share.clone()].iter_mut().map(take).collect();
-            let (lengths, (reply, answer)) =
-                (nodes.lengths.get(share).unwrap_or_default().to_vec(), oneshot::channel());
+            let lengths = nodes.lengths.get(share).unwrap_or_default().to_vec();
+            let (reply, answer) = oneshot::channel();
             self.change(|queue| {
                 queue.nodes += slots.len();
                 queue.since.get_or_insert_with(Instant::now);
@@ -147,9 +148,12 @@ impl Batcher {
                 queue.is_watched = true;
                 queue = self.changed.wait_timeout(queue, wait).unwrap().0;
             }
-            let (known, mut shares) = (take(&mut queue.known), Vec::new());
+            let known = take(&mut queue.known);
+            let mut shares = Vec::new();
             if self.wait(&queue).is_none() {
-                (shares, queue.nodes, queue.since) = (take(&mut queue.shares), 0, None);
+                shares = take(&mut queue.shares);
+                queue.nodes = 0;
+                queue.since = None;
             }
             queue.is_watched = false;
             drop(queue);
@@ -187,7 +191,8 @@ impl Batcher {
     fn take_out(&self, shares: &mut Vec<Share>) -> halograph::Result<serving::NewNodes> {
         let slots = Vec::from_iter(shares.iter().flat_map(|share| share.slots.iter().copied()));
         shares.retain(|share| !share.reply.is_closed());
-        let (mut nodes, width) = (serving::NewNodes::default(), self.collector.shape()[1]);
+        let mut nodes = serving::NewNodes::default();
+        let width = self.collector.shape()[1];
         nodes.slots.reserve(slots.len() * width);
         let view = self.collector.view()?;
         let rows = view.as_slice::<f32>()?;
@@ -205,7 +210,8 @@ impl Batcher {
 
 /// Sends each share its rows of a batch's `answers`.
 fn hand_out(answers: Result<Answers>, shares: Vec<Share>) {
-    let (nodes, mut first) = (shares.iter().map(|share| share.slots.len()).sum::<usize>(), 0);
+    let nodes = shares.iter().map(|share| share.slots.len()).sum::<usize>();
+    let mut first = 0;
     for Share { slots, embeddings, reply, .. } in shares {
         let rows = |all: &[f32]| {
             all[first * (all.len() / nodes)..][..slots.len() * (all.len() / nodes)].to_vec()

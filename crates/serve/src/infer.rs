@@ -10,14 +10,14 @@ use halograph::serving::Limits;
 use http_body_util::BodyExt;
 use tokio::time::{sleep, timeout};
 
+use crate::admission::Ticket;
 use crate::batcher::Arrival;
 use crate::connections::Activity;
 use crate::outputs::Wanted;
 use crate::protocol::{Request, respond};
 use crate::query::Query;
 use crate::refusal::{Refusal, Result};
-use crate::room::Ticket;
-use crate::{Model, Server};
+use crate::state::{Model, Server};
 
 /// The memory for each byte of a body: itself, and the numbers that it is read into.
 const BODY_COST: usize = 5;
@@ -31,7 +31,7 @@ pub async fn answer(
     headers: &HeaderMap,
     body: &mut Body,
 ) -> Result<Response> {
-    let Model { catalog, batcher } = model;
+    let Model { metadata, batcher } = model;
     if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         return Err(Refusal::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -39,7 +39,7 @@ pub async fn answer(
         ));
     }
     check_size(server, body.size_hint().lower())?;
-    let mut ticket = server.room.admit(connection).await?;
+    let mut ticket = server.admission.admit(connection).await?;
     let mut arrival = Some(batcher.expect());
     let bytes = tokio::select! {
         biased;
@@ -51,16 +51,17 @@ pub async fn answer(
     let arrival = arrival.unwrap_or_else(|| batcher.expect());
 
     let request = Request::parse(headers, &bytes)?;
-    let (query, wanted) = (Query::new(&request, catalog)?, Wanted::new(&request, catalog)?);
+    let query = Query::new(&request, metadata)?;
+    let wanted = Wanted::new(&request, metadata)?;
     let id = request.id;
     drop(bytes);
-    server.room.grant(&mut ticket, query.bytes() + wanted.bytes(query.nodes(), catalog))?;
+    server.admission.grant(&mut ticket, query.bytes() + wanted.bytes(query.nodes(), metadata))?;
 
     let answers = match query {
         Query::Known(nodes) => batcher.known(nodes, wanted.embeddings(), arrival).await,
-        Query::New(nodes) => batcher.new_nodes(nodes, catalog, wanted.embeddings(), arrival).await,
+        Query::New(nodes) => batcher.new_nodes(nodes, metadata, wanted.embeddings(), arrival).await,
     }?;
-    Ok(respond(&server.name, id, wanted.outputs(answers, catalog)?, ticket))
+    Ok(respond(&server.name, id, wanted.outputs(answers, metadata)?, ticket))
 }
 
 /// Ends, with the cause, once a body has taken too long. Batches stop waiting for it far sooner.
@@ -73,7 +74,7 @@ async fn impatience(server: &Server, arrival: &mut Option<Arrival<'_>>) -> Strin
     };
     let make_way = async {
         sleep(limit / SLOW).await;
-        server.room.shortage().await;
+        server.admission.shortage().await;
     };
     tokio::select! {
         never = stop_holding_batches => never,
@@ -100,7 +101,7 @@ async fn read(server: &Server, body: &mut Body, ticket: &mut Ticket) -> Result<V
             frame.map_err(|cause| Refusal::bad(format_args!("the body is broken: {cause}")))?;
         let data = frame.data_ref().map_or(&[][..], |data| data);
         check_size(server, (bytes.len() + data.len()) as u64)?;
-        server.room.grant(ticket, BODY_COST * data.len())?;
+        server.admission.grant(ticket, BODY_COST * data.len())?;
         bytes.extend_from_slice(data);
     }
     Ok(bytes)

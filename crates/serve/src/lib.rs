@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod admission;
 mod batcher;
 mod connections;
 mod infer;
@@ -14,22 +15,24 @@ mod outputs;
 mod protocol;
 mod query;
 mod refusal;
-mod room;
 mod routes;
+mod state;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{env, io, thread};
 
+use halograph::serving::Loader;
 pub use halograph::serving::help;
-use halograph::serving::{Catalog, Limits, Loader};
 use halograph::{Event, Settings};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+use crate::admission::Admission;
 use crate::batcher::Batcher;
+pub use crate::listen::Signal;
 use crate::metrics::Metrics;
-use crate::room::Room;
+use crate::state::{Model, Server};
 
 const TOKEN: &str = "HALOGRAPH_TOKEN";
 
@@ -63,31 +66,6 @@ pub enum Error {
     System(#[from] io::Error),
 }
 
-/// What ended the server.
-#[derive(PartialEq)]
-pub enum Signal {
-    /// Ctrl-C.
-    Interrupt,
-    /// SIGTERM.
-    Terminate,
-}
-
-/// What all requests share.
-struct Server {
-    name: String,
-    token: Option<String>,
-    limits: Limits,
-    room: Room,
-    metrics: Metrics,
-    /// Once the histories are filled.
-    model: OnceLock<Model>,
-}
-
-struct Model {
-    catalog: Arc<Catalog>,
-    batcher: Batcher,
-}
-
 /// Serves until a signal comes, and then finishes the requests in flight. It listens at once, and
 /// gives `on_ready` the model's URL when that can answer.
 pub fn serve(
@@ -101,7 +79,7 @@ pub fn serve(
         name: name(job)?,
         token: token()?,
         limits,
-        room: Room::new(&limits),
+        admission: Admission::new(&limits),
         metrics: Metrics::new(),
         model: OnceLock::new(),
     });
@@ -111,7 +89,8 @@ pub fn serve(
         let listener = TcpListener::bind((job.host.trim_matches(['[', ']']), job.port)).await;
         let listener =
             listener.map_err(|cause| Error::Listen(format!("{}:{}", job.host, job.port), cause))?;
-        let (address, mut signals) = (listener.local_addr()?, listen::Signals::new()?);
+let address = listener.local_addr()?;
+let mut signals = listen::Signals::new()?;
         if !address.ip().is_loopback() && server.token.is_none() {
             on_event(Event::Warning(&format!(
                 "anyone who can reach {address} can query the model; set {TOKEN} to ask for a token"
@@ -119,12 +98,13 @@ pub fn serve(
         }
 
         // Nobody joins this thread, so a signal need not wait for the loading.
-        let (shared, (failed, failure)) = (server.clone(), oneshot::channel());
-        let reserved = server.room.bytes + listen::bytes(&limits);
+let shared = server.clone();
+let (failed, failure) = oneshot::channel();
+        let reserved = server.admission.bytes + listen::bytes(&limits);
         thread::Builder::new().spawn(move || {
             let outcome = loader.load(reserved, on_event, |scorer| {
-                let batcher = Batcher::new(&limits, scorer.catalog.slot_width())?;
-                let model = shared.model.get_or_init(|| Model { catalog: scorer.catalog.clone(), batcher });
+                let batcher = Batcher::new(&limits, scorer.metadata.slot_width())?;
+                let model = shared.model.get_or_init(|| Model { metadata: scorer.metadata.clone(), batcher });
                 on_ready(&format!("http://{address}/v2/models/{}", shared.name));
                 model.batcher.work(&scorer, &shared.metrics)
             });

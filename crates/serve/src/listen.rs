@@ -19,8 +19,16 @@ use tokio::signal::windows;
 use tokio::time::sleep;
 use tokio_io_timeout::TimeoutStream;
 
-use crate::Signal;
 use crate::connections::{Activity, Connections};
+
+/// What ended the server.
+#[derive(PartialEq)]
+pub enum Signal {
+    /// Ctrl-C.
+    Interrupt,
+    /// SIGTERM.
+    Terminate,
+}
 
 /// A connection's buffer, which must hold a request's headers.
 const BUFFER: usize = 16 << 10;
@@ -43,7 +51,8 @@ pub async fn run(
     limits: &Limits,
     signals: &mut Signals,
 ) -> Signal {
-    let (mut connections, graceful) = (Connections::default(), GracefulShutdown::new());
+    let mut connections = Connections::default();
+    let graceful = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.timeout).max_buf_size(BUFFER);
     let accept = async {
@@ -53,7 +62,8 @@ pub async fn run(
             let _ = stream.set_nodelay(true);
             let mut stream = TimeoutStream::new(stream);
             stream.set_write_timeout(Some(limits.timeout));
-            let (activity, routes) = (Activity::new(), TowerToHyperService::new(router.clone()));
+            let activity = Activity::new();
+            let routes = TowerToHyperService::new(router.clone());
             let own = activity.clone();
             let service = service_fn(move |mut request: Request<_>| {
                 own.touch();
@@ -108,13 +118,15 @@ pub struct Signals {
 }
 
 impl Signals {
+    #[cfg(unix)]
     pub fn new() -> io::Result<Self> {
-        #[cfg(unix)]
-        let (interrupt, terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        #[cfg(windows)]
-        let (interrupt, terminate) = (windows::ctrl_c()?, windows::ctrl_shutdown()?);
-        Ok(Self { interrupt, terminate })
+        let interrupt = signal(SignalKind::interrupt())?;
+        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())? })
+    }
+
+    #[cfg(windows)]
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { interrupt: windows::ctrl_c()?, terminate: windows::ctrl_shutdown()? })
     }
 
     async fn next(&mut self) -> Signal {

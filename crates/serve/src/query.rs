@@ -1,6 +1,6 @@
 //! A request's inputs, checked against the model. What passes here cannot fail a batch.
 
-use halograph::serving::Catalog;
+use halograph::serving::ModelMetadata;
 use serde_json::json;
 
 use crate::protocol::{Input, Request, Value};
@@ -31,9 +31,12 @@ pub struct NewNodes {
 }
 
 /// Each input that the model takes, with its datatype and shape.
-fn inputs(catalog: &Catalog) -> impl Iterator<Item = (&'static str, &'static str, Vec<i64>)> {
-    let ids = if catalog.lookup.numbered().is_some() { "INT64" } else { "BYTES" };
-    let (width, sequences) = (catalog.features as i64, catalog.sequence_shape);
+fn inputs(
+    metadata: &ModelMetadata,
+) -> impl Iterator<Item = (&'static str, &'static str, Vec<i64>)> {
+    let ids = if metadata.lookup.numbered().is_some() { "INT64" } else { "BYTES" };
+    let width = metadata.features as i64;
+    let sequences = metadata.sequence_shape;
     [
         Some(("node_ids", ids, vec![-1])),
         (width > 0).then(|| ("features", "FP32", vec![-1, width])),
@@ -46,8 +49,8 @@ fn inputs(catalog: &Catalog) -> impl Iterator<Item = (&'static str, &'static str
     .flatten()
 }
 
-pub fn describe(catalog: &Catalog) -> serde_json::Value {
-    inputs(catalog)
+pub fn describe(metadata: &ModelMetadata) -> serde_json::Value {
+    inputs(metadata)
         .map(
             |(name, datatype, shape)| json!({ "name": name, "datatype": datatype, "shape": shape }),
         )
@@ -55,9 +58,9 @@ pub fn describe(catalog: &Catalog) -> serde_json::Value {
 }
 
 impl Query {
-    pub fn new(request: &Request, catalog: &Catalog) -> Result<Self> {
-        let (given, names) =
-            (&request.inputs, Vec::from_iter(inputs(catalog).map(|input| input.0)));
+    pub fn new(request: &Request, metadata: &ModelMetadata) -> Result<Self> {
+        let given = &request.inputs;
+        let names = Vec::from_iter(inputs(metadata).map(|input| input.0));
         for (at, Input { name, .. }) in given.iter().enumerate() {
             if !names.contains(&name.as_str()) {
                 return Err(Refusal::bad(format_args!(
@@ -70,8 +73,8 @@ impl Query {
         }
         let find = |name: &str| given.iter().find(|input| input.name == name);
         match (find("node_ids"), given.len()) {
-            (Some(ids), 1) => nodes(ids, catalog).map(Query::Known),
-            (None, 1..) => NewNodes::new(find, catalog).map(Query::New),
+            (Some(ids), 1) => nodes(ids, metadata).map(Query::Known),
+            (None, 1..) => NewNodes::new(find, metadata).map(Query::New),
             _ => Err(Refusal::bad(format_args!(
                 "give either node_ids alone, or for new nodes {}",
                 names[1..].join(", ")
@@ -94,23 +97,27 @@ impl Query {
 }
 
 impl NewNodes {
-    fn new<'a>(find: impl Fn(&str) -> Option<&'a Input<'a>>, catalog: &Catalog) -> Result<Self> {
+    fn new<'a>(
+        find: impl Fn(&str) -> Option<&'a Input<'a>>,
+        metadata: &ModelMetadata,
+    ) -> Result<Self> {
         let missing = |name| Refusal::bad(format_args!("new nodes need the input {name}"));
-        let features = match (find("features"), catalog.features) {
+        let features = match (find("features"), metadata.features) {
             (Some(input), width) if matches!(input.shape[..], [_, given] if given == width) => {
                 Some(reals(input)?)
             }
             (Some(input), width) => {
-                let of_tables = catalog.facts().contains_key("encoding");
+                let of_tables = metadata.facts().contains_key("encoding");
                 let advice =
                     if of_tables { " after the `encoding` in the model's metadata" } else { "" };
                 return Err(misshapen(input, format_args!("[n, {width}]{advice}")));
             }
-            (None, width) if width == 0 || catalog.makes_features() => None,
+            (None, width) if width == 0 || metadata.makes_features() => None,
             (None, _) => return Err(missing("features")),
         };
-        let (mut steps, mut longest) = (Vec::new(), None);
-        if let Some([most, width]) = catalog.sequence_shape {
+        let mut steps = Vec::new();
+        let mut longest = None;
+        if let Some([most, width]) = metadata.sequence_shape {
             let input = find("x_seq").ok_or_else(|| missing("x_seq"))?;
             longest = match input.shape[..] {
                 [_, given, of_step] if (1..=most).contains(&given) && of_step == width => {
@@ -121,12 +128,13 @@ impl NewNodes {
             steps = reals(input)?;
         }
         let sources =
-            find("neighbors").map(|input| nodes(input, catalog)).transpose()?.unwrap_or_default();
+            find("neighbors").map(|input| nodes(input, metadata)).transpose()?.unwrap_or_default();
         let counts = find("neighbor_counts")
             .map(|input| counts(input, sources.len(), "the length of neighbors"));
         let lengths = find("seq_len")
             .map(|input| self::counts(input, longest.unwrap_or(0), "the steps of x_seq"));
-        let (counts, lengths) = (counts.transpose()?, lengths.transpose()?);
+        let counts = counts.transpose()?;
+        let lengths = lengths.transpose()?;
 
         // Each shape is now known to fit its values, so the number of nodes is bounded by the body.
         let mut sizes = ["features", "x_seq", "neighbor_counts", "seq_len"]
@@ -149,19 +157,20 @@ impl NewNodes {
     }
 
     /// Writes what goes into the slot of node number `node`.
-    pub fn fill(&self, node: usize, catalog: &Catalog, slot: &mut [f32]) {
+    pub fn fill(&self, node: usize, metadata: &ModelMetadata, slot: &mut [f32]) {
         let row = |all: &[f32]| {
             let width = all.len() / self.neighbours.len();
             node * width..(node + 1) * width
         };
         let features = self.features.as_ref().map(|all| &all[row(all)]);
-        catalog.fill_slot(features, &self.steps[row(&self.steps)], &self.neighbours[node], slot);
+        metadata.fill_slot(features, &self.steps[row(&self.steps)], &self.neighbours[node], slot);
     }
 }
 
 /// Each node's share of `sources`. As in a graph's files, a repeated edge is one edge.
 fn shared_out(mut sources: &[u32], counts: &[u32]) -> Result<Vec<Vec<u32>>> {
-    let (sum, given) = (counts.iter().map(|&count| u64::from(count)).sum::<u64>(), sources.len());
+    let sum = counts.iter().map(|&count| u64::from(count)).sum::<u64>();
+    let given = sources.len();
     if sum != given as u64 {
         return Err(Refusal::bad(format_args!(
             "neighbor_counts add up to {sum}, but there are {given} neighbors"
@@ -192,7 +201,7 @@ fn list<'a, 'b>(input: &'a Input<'b>) -> Result<&'a Input<'b>> {
     ))
 }
 
-fn nodes(input: &Input, Catalog { lookup, .. }: &Catalog) -> Result<Vec<u32>> {
+fn nodes(input: &Input, ModelMetadata { lookup, .. }: &ModelMetadata) -> Result<Vec<u32>> {
     list(input)?.values(IDS, |value| {
         let node = match value {
             Value::Text(id) => lookup.find(id),

@@ -6,8 +6,6 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::protocol::json_response;
-
 /// A cause may quote the request, but only this much of it.
 const LONGEST: usize = 400;
 
@@ -45,8 +43,9 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
+        let body = json!({ "error": self.cause }).to_string();
         let mut response =
-            (self.status, json_response(json!({ "error": self.cause }))).into_response();
+            (self.status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),

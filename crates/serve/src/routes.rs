@@ -15,7 +15,8 @@ use subtle::ConstantTimeEq;
 use crate::connections::Activity;
 use crate::protocol::{VERSION, json_response};
 use crate::refusal::{Refusal, Result};
-use crate::{Model, Server, infer, outputs, query};
+use crate::state::{Model, Server};
+use crate::{infer, outputs, query};
 
 type Shared = State<Arc<Server>>;
 type Named = Result<Path<Name>, PathRejection>;
@@ -117,14 +118,14 @@ async fn model_ready(server: Shared, name: Named, headers: HeaderMap) -> Result<
 }
 
 async fn model_metadata(server: Shared, name: Named, headers: HeaderMap) -> Result<Response> {
-    let catalog = &server.model(&headers, name)?.catalog;
+    let metadata = &server.model(&headers, name)?.metadata;
     Ok(json_response(json!({
         "name": server.name,
         "versions": [VERSION],
         "platform": "halograph",
-        "inputs": query::describe(catalog),
-        "outputs": outputs::describe(catalog),
-        "parameters": catalog.facts(),
+        "inputs": query::describe(metadata),
+        "outputs": outputs::describe(metadata),
+        "parameters": metadata.facts(),
     })))
 }
 
@@ -134,7 +135,8 @@ async fn infer(
     Extension(connection): Extension<Activity>,
     request: Request,
 ) -> Response {
-    let (clock, (head, mut body)) = (std::time::Instant::now(), request.into_parts());
+    let clock = std::time::Instant::now();
+    let (head, mut body) = request.into_parts();
     let answer = async {
         let model = server.model(&head.headers, name)?;
         infer::answer(&server, model, &connection, &head.headers, &mut body).await
@@ -150,8 +152,9 @@ async fn infer(
 
 async fn metrics(server: Shared, headers: HeaderMap) -> Result<Response> {
     server.authorize(&headers)?;
-    let (metrics, model) = (&server.metrics, server.model.get());
-    metrics.in_flight.set(server.room.in_flight() as i64);
+    let metrics = &server.metrics;
+    let model = server.model.get();
+    metrics.in_flight.set(server.admission.in_flight() as i64);
     metrics.slots_taken.set(model.map_or(0, |model| model.batcher.slots_taken() as i64));
     let text = metrics.text().map_err(Refusal::failed)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())

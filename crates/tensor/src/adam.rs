@@ -1,6 +1,6 @@
-use crate::backend::AdamStep;
-use crate::error::ensure;
-use crate::{Matrix, Place, Result};
+use crate::base::{Result, ensure};
+use crate::storage::backend::AdamStep;
+use crate::storage::{Matrix, MemoryKind};
 
 /// `torch.optim.Adam` with its default β and ε, after `clip_grad_norm_`.
 pub struct Adam {
@@ -43,8 +43,9 @@ impl Adam {
         self.states.resize_with(gradients.len().max(self.states.len()), || None);
         for (((weight, decay), grad), state) in parameters.zip(gradients).zip(&mut self.states) {
             let Some(grad) = grad else { continue };
-            let (device, shape) = (grad.device(), (grad.rows(), grad.cols()));
-            let zeros = || Matrix::zeros(device, Place::Device, shape.0, shape.1);
+            let device = grad.device();
+            let shape = (grad.rows(), grad.cols());
+            let zeros = || Matrix::zeros(device, MemoryKind::Device, shape.0, shape.1);
             let (steps, [first, second]) = match state {
                 Some(state) => state,
                 None => state.insert((0, [zeros()?, zeros()?])),

@@ -1,8 +1,9 @@
 //! What this crate's tests share with those of the crates above it.
 
-pub use crate::cuda::{Emulator, compile_kernels};
-pub use crate::ranks::threads::on_ranks;
-use crate::{Device, Key};
+use crate::base::Key;
+use crate::storage::Device;
+pub use crate::storage::cuda::{Emulator, compile_kernels};
+pub use crate::table::ranks::threads::on_ranks;
 
 /// The first real GPU if `HALOGRAPH_TEST_GPU` is set, and otherwise an emulator with this seed.
 pub fn gpu(seed: u64) -> Device {

@@ -48,22 +48,22 @@ fn a_path_may_have_an_equals_sign() {
 fn a_bad_command_line_exits_with_2_and_says_why() {
     let sandbox = Sandbox::new();
     for (words, cause) in [
-        ("fit demo", "no command `fit`"),
+        ("fit demo", "subcommand 'fit'"),
         ("train", "no data"),
         ("train demo demo", "unexpected argument"),
         ("train a.csv b.csv", "edges=FILE nodes=FILE"),
         ("train nodes=b.csv", "needs edges=FILE"),
-        ("train demo -x", "invalid option"),
+        ("train demo -x", "unexpected argument '-x'"),
         ("train demo --hiden-channels 8", "did you mean `hidden_channels`"),
         ("train demo --epochs", "epochs needs a value"),
         ("train demo dropout=1", "below 1"),
         ("train demo model=mlp", "gcn"),
         ("train demo dataset=karate", "cora, citeseer, pubmed"),
         ("train demo device=tpu", "cuda:N"),
-        ("train demo --out --json", "--out needs a path"),
-        ("train demo --logits", "train has no option --logits"),
-        ("predict run", "--out FILE"),
-        ("predict run --out a.npy --logits --embeddings", "not both"),
+        ("train demo --out --json", "a value is required for '--out"),
+        ("train demo --logits", "unexpected argument '--logits'"),
+        ("predict run", "--out <FILE>"),
+        ("predict run --out a.npy --logits --embeddings", "cannot be used with"),
         ("predict run --out a.npy", "run: cannot be read"),
         ("info", "needs a data set"),
     ] {
@@ -98,12 +98,12 @@ fn without_mpi_it_refuses_to_be_one_of_several_ranks() {
 #[test]
 fn bash_completes_commands_flags_and_settings() {
     let script = r#"halograph() { "$0" "$@"; }; eval "$(halograph completions bash)"
-        COMP_WORDS=(halograph "$@"); COMP_CWORD=$#; _halograph; echo "${COMPREPLY[@]}""#;
+        COMP_WORDS=(halograph "$@"); COMP_CWORD=$#; _halograph halograph "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}""#;
     for (words, expected) in [
         ("pre", "predict"),
-        ("train --res", "--resume"),
-        ("train demo hidden_", "hidden_channels= hidden_heads="),
-        ("serve max_q", "max_queue="),
+        ("train --resu", "--resume"),
+        ("train demo --hidden-", "--hidden-channels --hidden-heads"),
+        ("serve --max-q", "--max-queue"),
         // Bash makes a word of the sign. After it, only files are offered.
         ("train nodes = sc", ""),
     ] {

@@ -126,6 +126,6 @@ fn a_fault_names_the_file_and_its_line_or_key() {
         sandbox.refuses(&format!("train demo --config {name}"), &[name, causes[0], causes[1]]);
     }
     sandbox.refuses("train demo --config absent.toml", &["absent.toml: cannot be read"]);
-    sandbox.refuses("train demo --config --json", &["--config needs a path"]);
+    sandbox.refuses("train demo --config --json", &["a value is required for '--config"]);
     assert!(!sandbox.path("runs").exists());
 }

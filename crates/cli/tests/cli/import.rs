@@ -31,7 +31,7 @@ fn an_import_replaces_nothing_and_names_what_it_ignores() {
     let labels = sandbox.read("three/val/y.npy");
     sandbox.refuses("import data --out three/val", &["three/val"]);
     assert!(sandbox.read("three/val/y.npy") == labels);
-    sandbox.refuses("import data", &["--out DIR"]);
+    sandbox.refuses("import data", &["--out <DIR>"]);
     sandbox.refuses("import --out new", &["needs a data set"]);
     sandbox.refuses("import missing --out new", &["missing"]);
     assert!(!sandbox.path("new").exists());

@@ -33,6 +33,7 @@ mod sequences;
 mod serve;
 #[cfg(unix)]
 mod slurm;
+mod structure;
 mod support;
 mod tables;
 mod tasks;

@@ -28,13 +28,6 @@ fn csv(sandbox: &Sandbox, name: &str) -> Vec<(usize, f32)> {
     rows.map(row).collect::<Option<_>>().unwrap()
 }
 
-/// The data of an `.npy` file, which must start as `numpy.save` starts it.
-fn npy(sandbox: &Sandbox, name: &str, dtype: &str, shape: &str) -> Vec<u8> {
-    let fields = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}, }}");
-    let header = [b"\x93NUMPY\x01\x00v\x00", format!("{fields:117}\n").as_bytes()].concat();
-    sandbox.read(name).strip_prefix(&header[..]).unwrap().into()
-}
-
 #[test]
 fn predictions_give_the_reported_scores() {
     let graph = Graph::noisy(NODES, 4.0);
@@ -79,13 +72,13 @@ fn every_output_is_the_formula_of_gcn_in_the_order_of_the_nodes() {
         [("embeddings", "(300, 4)", &hidden), ("logits", "(300, 3)", &logits)]
     {
         sandbox.ok(&format!("predict run --{flag} --out out.npy num_parts=7"));
-        let found = floats(&npy(&sandbox, "out.npy", "<f4", shape));
+        let found = floats(&sandbox.array("out.npy", "<f4", shape));
         assert_eq!(found.len(), expected.len());
         assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{flag}");
     }
     sandbox.ok("predict run --out out.npy");
     sandbox.ok("predict run --out out.csv");
-    let (classes, rows) = (npy(&sandbox, "out.npy", "<i8", "(300,)"), csv(&sandbox, "out.csv"));
+    let (classes, rows) = (sandbox.array("out.npy", "<i8", "(300,)"), csv(&sandbox, "out.csv"));
     assert_eq!((classes.len(), rows.len()), (8 * NODES, NODES));
     for ((logits, (class, probability)), bytes) in
         logits.chunks(CLASSES).zip(rows).zip(classes.chunks(8))

@@ -95,6 +95,16 @@ impl Sandbox {
         file.iter().map(|(name, view)| (name.into(), floats(view.data()))).collect()
     }
 
+    /// The data of an `.npy` file, whose header must have this type and this shape, such as `(3, 2)`.
+    pub fn array(&self, name: &str, dtype: &str, shape: &str) -> Vec<u8> {
+        let bytes = self.read(name);
+        let (header, data) = bytes.strip_prefix(b"\x93NUMPY\x01\x00v\x00").unwrap().split_at(118);
+        let plain = |text: &str| text.replace([' ', '\n'], "").replace(",)", ")");
+        let fields = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {shape}, }}");
+        assert_eq!(plain(str::from_utf8(header).unwrap()), plain(&fields));
+        data.into()
+    }
+
     /// Writes `name`.npy, with at least two axes.
     pub fn save_array(&self, name: &str, dtype: &str, shape: &[usize], data: &[u8]) {
         let shape = Vec::from_iter(shape.iter().map(usize::to_string)).join(", ");

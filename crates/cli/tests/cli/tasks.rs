@@ -43,10 +43,7 @@ pub fn predictions(sandbox: &Sandbox, words: &str, header: &str) -> Vec<Vec<f32>
 
 fn npy(sandbox: &Sandbox, flag: &str, dtype: &str, shape: &str) -> Vec<u8> {
     sandbox.ok(&format!("predict run --out out.npy {flag}"));
-    let bytes = sandbox.read("out.npy");
-    let header = String::from_utf8_lossy(&bytes[..128]);
-    assert!(header.contains(dtype) && header.contains(shape), "{header}");
-    bytes[128..].into()
+    sandbox.array("out.npy", dtype, shape)
 }
 
 #[test]

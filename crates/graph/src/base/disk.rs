@@ -79,7 +79,8 @@ impl<T: Pod> FileArray<T> {
         mut visit: impl FnMut(I, &[T]),
     ) -> Result<()> {
         let size = size_of::<T>() as u64;
-        let (mut spans, mut items) = (spans.filter(|(_, span)| !span.is_empty()), Vec::new());
+        let mut spans = spans.filter(|(_, span)| !span.is_empty());
+        let mut items = Vec::new();
         while let Some((_, mut all)) = spans.clone().next() {
             let mut count = 1;
             for (_, span) in spans.clone().skip(1) {
@@ -88,7 +89,8 @@ impl<T: Pod> FileArray<T> {
                 {
                     break;
                 }
-                (all.end, count) = (all.end.max(span.end), count + 1);
+                all.end = all.end.max(span.end);
+                count += 1;
             }
             let items = self.read_span(all.clone(), &mut items)?;
             for (index, span) in spans.by_ref().take(count) {

@@ -84,7 +84,8 @@ impl Progress {
     pub fn status(&self, moment: Duration) -> Option<Status> {
         let open = self.entries();
         let at = open.iter().rposition(|it| it.name.is_some() && it.began.elapsed() >= moment)?;
-        let (step, pass) = (&open[at], open.get(at + 1).filter(|inner| inner.name.is_none()));
+        let step = &open[at];
+        let pass = open.get(at + 1).filter(|inner| inner.name.is_none());
         let name = step.name.clone()?;
         let (name, shown, share) = match pass {
             Some(pass) if step.done >= step.total => {
@@ -179,7 +180,8 @@ mod tests {
 
     #[test]
     fn a_step_shows_once_it_has_lasted_a_moment() {
-        let (progress, moment) = (Progress::current(), Duration::from_secs(60));
+        let progress = Progress::current();
+        let moment = Duration::from_secs(60);
         let _outer = Progress::step("outer", 0);
         assert!(progress.status(moment).is_none());
         progress.entries()[0].began -= moment;

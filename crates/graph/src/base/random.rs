@@ -3,7 +3,7 @@
 const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Keeps apart the uses of one seed.
-pub(crate) enum Site {
+pub(crate) enum RandomStream {
     Batches = 1,
     Split = 2,
     Demo = 3,
@@ -14,7 +14,7 @@ pub(crate) enum Site {
 pub(crate) struct Random(u64);
 
 impl Random {
-    pub fn new(seed: u64, site: Site, step: u64) -> Self {
+    pub fn new(seed: u64, site: RandomStream, step: u64) -> Self {
         Self([seed, site as u64, step].iter().fold(0, |state, key| Self(state ^ key).next()))
     }
 

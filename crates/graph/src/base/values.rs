@@ -6,14 +6,14 @@ use std::path::Path;
 
 use bytemuck::Pod;
 
+use super::budget::MemoryBudget;
+use super::cancellation::Cancellation;
 use super::disk::{Disk, FileArray};
 use super::error::{Error, Result};
-use super::room::Room;
-use super::stop::Stop;
 
 /// Where new arrays go.
 #[derive(Clone, Copy)]
-pub(crate) enum Home<'a> {
+pub(crate) enum Destination<'a> {
     Memory,
     /// Files without a name.
     Scratch,
@@ -21,10 +21,10 @@ pub(crate) enum Home<'a> {
     Folder(&'a Path),
 }
 
-impl Home<'_> {
+impl Destination<'_> {
     /// The place for what is needed only on the way here.
     pub fn passing(self) -> Self {
-        if let Home::Memory = self { Home::Memory } else { Home::Scratch }
+        if let Destination::Memory = self { Destination::Memory } else { Destination::Scratch }
     }
 }
 
@@ -37,11 +37,16 @@ pub(crate) enum Values<T> {
 
 impl<T: Pod> Values<T> {
     /// An empty array for about `capacity` values. In a folder, it replaces the file `name`.
-    pub fn new(home: Home, name: &str, capacity: u64, room: &Room) -> Result<Self> {
-        let file = match home {
-            Home::Memory => return Ok(Self::Memory(Vec::with_capacity(capacity as usize))),
-            Home::Scratch => FileArray::scratch(&room.scratch)?,
-            Home::Folder(folder) => {
+    pub fn new(
+        destination: Destination,
+        name: &str,
+        capacity: u64,
+        budget: &MemoryBudget,
+    ) -> Result<Self> {
+        let file = match destination {
+            Destination::Memory => return Ok(Self::Memory(Vec::with_capacity(capacity as usize))),
+            Destination::Scratch => FileArray::scratch(&budget.scratch)?,
+            Destination::Folder(folder) => {
                 // Whoever has the old file open keeps its content.
                 _ = fs::remove_file(folder.join(name));
                 let file = File::create_new(folder.join(name));
@@ -63,7 +68,7 @@ impl<T: Pod> Values<T> {
     }
 
     pub fn push(&mut self, items: &[T]) -> Result<()> {
-        Stop::check()?;
+        Cancellation::check()?;
         match self {
             Self::Memory(values) => values.extend_from_slice(items),
             Self::File(file, len) => {
@@ -82,7 +87,7 @@ impl<T: Pod> Values<T> {
             Self::File(file, len) => {
                 let mut buffer = Vec::new();
                 for piece in pieces(0..*len, 1 << 16) {
-                    Stop::check()?;
+                    Cancellation::check()?;
                     let values = file.read_span(piece.clone(), &mut buffer)?;
                     apply(values);
                     file.write(piece.start, values)?;

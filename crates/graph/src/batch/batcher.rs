@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::base::{Random, Site};
+use crate::base::{Random, RandomStream};
 use crate::matrix::Csr;
 
 /// Defaults: an epoch has at least a few steps, and a batch mixes several parts.
@@ -32,7 +32,7 @@ pub fn choose_batches(
 /// One epoch's groups of `batch_size` of the `parts` parts, each sorted. The last may be smaller.
 pub fn shuffled(parts: usize, batch_size: usize, seed: u64, epoch: u64) -> Vec<Vec<u32>> {
     let mut parts: Vec<u32> = (0..parts as u32).collect();
-    Random::new(seed, Site::Batches, epoch).shuffle(&mut parts);
+    Random::new(seed, RandomStream::Batches, epoch).shuffle(&mut parts);
     groups(parts, batch_size)
 }
 
@@ -137,7 +137,8 @@ fn groups(mut parts: Vec<u32>, size: usize) -> Vec<Vec<u32>> {
 
 /// Clears a run of bits, which is not empty.
 fn clear(bitmap: &mut [u64], run: &Range<u32>) {
-    let (first, last) = (run.start as usize / 64, (run.end as usize - 1) / 64);
+    let first = run.start as usize / 64;
+    let last = (run.end as usize - 1) / 64;
     let below = bitmap[first] & !(u64::MAX << (run.start % 64));
     let above = bitmap[last] & (u64::MAX << ((run.end - 1) % 64) << 1);
     bitmap[first..=last].fill(0);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::batcher::{Batch, ones, runs};
 use super::layout::{Adjacency, Layout};
-use crate::base::{Buckets, FileArray, Progress, Result, Room};
+use crate::base::{Buckets, FileArray, MemoryBudget, Progress, Result};
 use crate::matrix::{Csr, SparseRows, bands, check_columns};
 use crate::partition::Partition;
 
@@ -43,22 +43,22 @@ impl FileGraph {
         partition: &Partition,
         kept: Range<u32>,
         adjacency: Adjacency,
-        room: &Room,
+        budget: &MemoryBudget,
     ) -> Result<FileGraph> {
         let _step = Progress::step("laying out the edges", 3);
         let Partition { original, bounds, .. } = partition;
         let layout = Layout::new(&edges, original, kept, adjacency)?;
         let graph = FileGraph {
-            offsets: FileArray::scratch(&room.scratch)?,
-            columns: FileArray::scratch(&room.scratch)?,
-            values: layout.has_values().then(|| FileArray::scratch(&room.scratch)).transpose()?,
+            offsets: FileArray::scratch(&budget.scratch)?,
+            columns: FileArray::scratch(&budget.scratch)?,
+            values: layout.has_values().then(|| FileArray::scratch(&budget.scratch)).transpose()?,
             starts: bounds.iter().map(|&node| layout.offsets[node as usize]).collect(),
             bounds: bounds.clone(),
         };
         graph.offsets.write(0, &layout.offsets)?;
 
         // No row is longer than there are nodes.
-        let size = (room.band() / 8).max(original.len()).min(graph.entries() as usize);
+        let size = (budget.band() / 8).max(original.len()).min(graph.entries() as usize);
         let bands: Vec<_> = bands(&layout.offsets, size as u64).collect();
         let weights = graph.values.as_ref().filter(|_| layout.weights);
         let starts = || bands.iter().map(|rows| layout.offsets[rows.start]);
@@ -74,7 +74,8 @@ impl FileGraph {
         weight_buckets.map(Buckets::finish).transpose()?;
         drop(edges);
 
-        let (mut band, mut arrived) = (Csr::reserved(size, layout.has_values()), Vec::new());
+        let mut band = Csr::reserved(size, layout.has_values());
+        let mut arrived = Vec::new();
         for rows in Progress::pass(bands) {
             let start = layout.offsets[rows.start];
             band.reshape(&layout.offsets[rows.start..=rows.end]);
@@ -82,16 +83,17 @@ impl FileGraph {
             arrived.extend(rows.start as u32..rows.end as u32);
             arrived.sort_unstable_by_key(|&new| original[new as usize]);
             let spans = arrived.iter().scan(start, |at, &new| {
-                let (from, to) = (*at, layout.span(new as usize));
+                let from = *at;
+                let to = layout.span(new as usize);
                 *at += to.end - to.start;
                 Some(((to.start - start) as usize, from..*at))
             });
-            graph.columns.read_spans(spans.clone(), room.buffer(), |to, row| {
+            graph.columns.read_spans(spans.clone(), budget.buffer(), |to, row| {
                 band.columns[to..][..row.len()].copy_from_slice(row)
             })?;
             check_columns(&band.columns, original.len(), &graph.columns)?;
             if let Some((file, values)) = weights.zip(band.values.as_mut()) {
-                file.read_spans(spans, room.buffer(), |to, row| {
+                file.read_spans(spans, budget.buffer(), |to, row| {
                     values[to..][..row.len()].copy_from_slice(row)
                 })?;
             }
@@ -184,11 +186,13 @@ pub fn localise(columns: &mut [u32], runs: &[Range<u32>], nodes: usize) -> Vec<u
     }
     let mut next = [0, runs.iter().map(|run| run.end - run.start).sum()];
     for (word, named) in words.iter_mut().zip(named) {
-        (word.bits[1], word.first) = (named & !word.bits[0], next);
+        word.bits[1] = named & !word.bits[0];
+        word.first = next;
         next = [0, 1].map(|side| next[side] + word.bits[side].count_ones());
     }
     for column in columns {
-        let (word, bit) = (&words[*column as usize / 64], *column % 64);
+        let word = &words[*column as usize / 64];
+        let bit = *column % 64;
         let side = (word.bits[1] >> bit & 1) as usize;
         *column = word.first[side] + (word.bits[side] & !(u64::MAX << bit)).count_ones();
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::batcher::Batcher;
 use super::layout::{Adjacency, Layout};
-use crate::base::{Progress, Result, Room};
+use crate::base::{MemoryBudget, Progress, Result};
 use crate::matrix::{Csr, SparseRows};
 use crate::partition::Partition;
 
@@ -20,7 +20,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Takes a [`Dataset`](crate::Dataset)'s edges by value, to free them. Where `room` cannot
+    /// Takes a [`Dataset`](crate::Dataset)'s edges by value, to free them. Where `budget` cannot
     /// hold them beside the result, they pass through scratch files. Only the rows of the new ids in
     /// `kept` have entries.
     pub fn new(
@@ -29,21 +29,21 @@ impl Graph {
         partition: &Partition,
         kept: Range<u32>,
         adjacency: Adjacency,
-        room: &Room,
+        budget: &MemoryBudget,
     ) -> Result<Graph> {
         let nodes = edges.rows();
         let symmetric = symmetric && kept.len() == nodes;
         // The copy with its self-loops, and the partition and the layout.
         let beside = edges.bytes() as usize + 32 * nodes;
-        let spills = edges.in_memory().is_some() && edges.resident_bytes() + beside > room.bytes;
+        let spills = edges.in_memory().is_some() && edges.resident_bytes() + beside > budget.bytes;
         let _step = Progress::step("laying out the edges", 3 + u64::from(spills));
         if spills {
-            edges = edges.to_files(room)?;
+            edges = edges.to_files(budget)?;
         }
         let mut layout = Layout::new(&edges, &partition.original, kept, adjacency)?;
         let entries = layout.offsets[nodes] as usize;
-        let (mut columns, mut values) =
-            (vec![0; entries], layout.weights.then(|| vec![0.0; entries]));
+        let mut columns = vec![0; entries];
+        let mut values = layout.weights.then(|| vec![0.0; entries]);
         layout.scan(&edges, |new, sources, weights| {
             let at = layout.offsets[new] as usize;
             place(sources, &mut columns[at..]);

@@ -101,7 +101,8 @@ impl Layout {
     ) -> Result<()> {
         edges.scan(|band| {
             band.rows().filter(|&old| self.kept.contains(&self.new_id[old])).try_for_each(|old| {
-                let (new, span) = (self.new_id[old] as usize, band.span(old));
+                let new = self.new_id[old] as usize;
+                let span = band.span(old);
                 let added = (self.offsets[new + 1] - self.offsets[new]) as usize - span.len();
                 let weights = band.values.map_or(&[][..], |weights| &weights[span]);
                 visit(new, [band.row(old), &[old as u32][..added]], [weights, &[1.0][..added]])

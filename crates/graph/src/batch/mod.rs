@@ -3,11 +3,11 @@
 mod batcher;
 mod file_graph;
 mod graph;
-mod intake;
 mod layout;
+mod new_nodes;
 
 pub use self::batcher::{Batch, Batcher, choose_batches, in_order, shuffled};
 pub use self::file_graph::{Block, FileGraph, localise};
 pub use self::graph::Graph;
-pub use self::intake::Intake;
 pub use self::layout::Adjacency;
+pub use self::new_nodes::NewNodeBuilder;

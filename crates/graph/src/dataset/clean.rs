@@ -1,6 +1,6 @@
 //! From a list of edges to a matrix without repeats, whose rows are the targets.
 
-use crate::base::{Home, Progress, Result, Room, Values, mix, pieces};
+use crate::base::{Destination, MemoryBudget, Progress, Result, Values, mix, pieces};
 use crate::matrix::{Csr, Entries, Repeats, SparseRows, sort, sort_and_then};
 
 /// What the files of the edges are called.
@@ -60,8 +60,8 @@ pub(crate) fn clean_pairs(
         nodes,
         EdgeList { ids, paired: true, weights },
         cleaning,
-        Home::Memory,
-        &Room::unlimited(),
+        Destination::Memory,
+        &MemoryBudget::unlimited(),
     )
 }
 
@@ -71,15 +71,16 @@ pub(crate) fn clean(
     nodes: usize,
     list: EdgeList,
     Cleaning { directed, repeats }: Cleaning,
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<Cleaned> {
-    let (given, weighted) = (list.ids.len() / 2, list.weights.is_some());
+    let given = list.ids.len() / 2;
+    let weighted = list.weights.is_some();
     let repeats = repeats.unwrap_or(Repeats::Max);
     let is_one_way = !directed && !weighted && nodes <= 1 << 31 && !symmetry_and_loops(&list)?.0;
     let (edges, Found { distinct, symmetric, raised, loops }) = match is_one_way {
-        true => sort_both_ways(nodes, list, repeats, home, room)?,
-        false => sort_and_mirror(nodes, list, (directed, repeats), home, room)?,
+        true => sort_both_ways(nodes, list, repeats, destination, budget)?,
+        false => sort_and_mirror(nodes, list, (directed, repeats), destination, budget)?,
     };
     let how = match (repeats, weighted) {
         (Repeats::Sum, true) => ", adding up their weights",
@@ -88,7 +89,8 @@ pub(crate) fn clean(
         (Repeats::Max, true) => ", keeping the largest weight",
         (_, false) => "",
     };
-    let (merged, added) = (given - distinct, edges.entries() - distinct);
+    let merged = given - distinct;
+    let added = edges.entries() - distinct;
     let notes = [
         (merged, format!("merged {merged} repeated edges{how}")),
         (added, format!("added the reverse of {added} edges; directed=true keeps them one-way")),
@@ -96,7 +98,8 @@ pub(crate) fn clean(
         (loops, format!("kept {loops} self-loops")),
     ];
     let notes = notes.into_iter().filter(|note| note.0 > 0).map(|note| note.1).collect();
-    let (directed, repeats) = ((!symmetric).then_some(directed), (merged > 0).then_some(repeats));
+    let directed = (!symmetric).then_some(directed);
+    let repeats = (merged > 0).then_some(repeats);
     Ok(Cleaned { edges, directed, repeats, notes })
 }
 
@@ -114,16 +117,17 @@ fn sort_and_mirror(
     nodes: usize,
     list: EdgeList,
     (directed, repeats): (bool, Repeats),
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<(SparseRows, Found)> {
     let shape = (nodes, list.weights.is_some());
-    let (mut edges, _) = sort(list, shape, repeats, (home, EDGES), room)?;
-    let (distinct, (symmetric, loops), mut unequal) =
-        (edges.entries(), symmetry_and_loops(&edges)?, 0);
+    let (mut edges, _) = sort(list, shape, repeats, (destination, EDGES), budget)?;
+    let distinct = edges.entries();
+    let (symmetric, loops) = symmetry_and_loops(&edges)?;
+    let mut unequal = 0;
     if !symmetric && !directed {
         let (shape, both) = ((nodes, edges.has_values()), WithReverses::<_, false>(edges));
-        (edges, unequal) = sort(both, shape, Repeats::Max, (home, EDGES), room)?;
+        (edges, unequal) = sort(both, shape, Repeats::Max, (destination, EDGES), budget)?;
     }
     // An edge and a reverse of another weight meet twice, and one of the two is raised.
     Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
@@ -135,16 +139,19 @@ fn sort_both_ways(
     nodes: usize,
     list: EdgeList,
     repeats: Repeats,
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<(SparseRows, Found)> {
-    let (mut distinct, mut loops, mut unequal) = (0, 0, 0);
+    let mut distinct = 0;
+    let mut loops = 0;
+    let mut unequal = 0;
     let unmark = |first: usize, Csr { offsets, columns, values, .. }: &mut Csr| {
         let (mut start, mut kept) = (0, 0);
         for (row, end) in (first..).zip(&mut offsets[1..]) {
             let mut last = u32::MAX;
             for at in start..*end as usize {
-                let (column, is_given) = (columns[at] >> 1, columns[at] & 1 == 0);
+                let column = columns[at] >> 1;
+                let is_given = columns[at] & 1 == 0;
                 distinct += u64::from(is_given);
                 loops += u64::from(is_given && column as usize == row);
                 let is_new = std::mem::replace(&mut last, column) != column;
@@ -165,7 +172,8 @@ fn sort_both_ways(
         values.iter_mut().for_each(|counts| counts.truncate(kept));
     };
     let both = WithReverses::<_, true>(list);
-    let (edges, _) = sort_and_then(both, (nodes, false), repeats, unmark, (home, EDGES), room)?;
+    let (edges, _) =
+        sort_and_then(both, (nodes, false), repeats, unmark, (destination, EDGES), budget)?;
     let symmetric = edges.entries() == distinct && unequal == 0;
     Ok((edges, Found { distinct, symmetric, raised: unequal / 2, loops }))
 }
@@ -173,7 +181,9 @@ fn sort_both_ways(
 impl Entries for EdgeList {
     fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
         let count = self.ids.len() / 2;
-        let (mut first, mut second, mut third) = (Vec::new(), Vec::new(), Vec::new());
+        let mut first = Vec::new();
+        let mut second = Vec::new();
+        let mut third = Vec::new();
         for piece in Progress::pass(pieces(0..count, PIECE)) {
             let (sources, targets, step) = if self.paired {
                 let pairs = self.ids.get(2 * piece.start..2 * piece.end, &mut first)?;

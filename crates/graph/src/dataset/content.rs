@@ -10,7 +10,7 @@ use super::clean::{
 use super::ids::Ids;
 use super::labels::Labels;
 use super::targets::GivenLabels;
-use crate::base::{Error, Home, Progress, Result, Room};
+use crate::base::{Destination, Error, MemoryBudget, Progress, Result};
 use crate::matrix::{FEATURES, FeatureRows, Features, Sequences, SparseRows};
 use crate::schema::{Reasons, Schema};
 
@@ -160,7 +160,8 @@ impl Content {
         let (mut loops, mut sums) = (0, [0.0; 2]);
         let [structure, weights] = cleaned.edges.hashes(|band| {
             for row in band.rows() {
-                let (degree, has_loop) = (band.span(row).len(), band.has_loop(row));
+                let degree = band.span(row).len();
+                let has_loop = band.has_loop(row);
                 loops += u64::from(has_loop);
                 sums[0] += log(degree);
                 sums[1] += log(degree + usize::from(!has_loop));
@@ -196,16 +197,19 @@ impl Content {
         Content { remarks, ..self }
     }
 
-    /// The same content in `home`. Only a folder needs the ids, which are read once at most.
-    pub fn moved(mut self, home: Home, room: &Room) -> Result<Content> {
-        if !matches!((home, self.cleaned.edges.in_memory()), (Home::Memory, Some(_))) {
-            self.cleaned.edges = self.cleaned.edges.copied((home, EDGES), room)?;
-            let features = self.features.map(|features| features.copied((home, FEATURES), room));
+    /// The same content in `destination`. Only a folder needs the ids, which are read once at most.
+    pub fn moved(mut self, destination: Destination, budget: &MemoryBudget) -> Result<Content> {
+        if !matches!((destination, self.cleaned.edges.in_memory()), (Destination::Memory, Some(_)))
+        {
+            self.cleaned.edges = self.cleaned.edges.copied((destination, EDGES), budget)?;
+            let features =
+                self.features.map(|features| features.copied((destination, FEATURES), budget));
             self.features = features.transpose()?;
-            self.sequences = self.sequences.map(|all| all.moved(home, room)).transpose()?;
+            self.sequences =
+                self.sequences.map(|all| all.moved(destination, budget)).transpose()?;
         }
-        if let Home::Folder(_) = home {
-            self.ids = self.ids.map(|ids| ids.copied(home, room)).transpose()?;
+        if let Destination::Folder(_) = destination {
+            self.ids = self.ids.map(|ids| ids.copied(destination, budget)).transpose()?;
         }
         Ok(self)
     }
@@ -223,7 +227,8 @@ impl Content {
             mean_log_degrees,
         } = self;
         let Cleaned { edges, directed, mut notes, .. } = cleaned;
-        let (symmetric, made_features) = (directed != Some(true), features.is_none());
+        let symmetric = directed != Some(true);
+        let made_features = features.is_none();
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {
             notes.push(format!("{MADE_FEATURES} {} from each node's in-degree", features.width()));

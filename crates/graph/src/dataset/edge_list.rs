@@ -1,7 +1,7 @@
 //! Edges that arrive one at a time.
 
 use super::clean::EdgeList;
-use crate::base::{Home, Result, Room, Values};
+use crate::base::{Destination, MemoryBudget, Result, Values};
 
 /// The ends that are gathered for one write.
 const PIECE: usize = 1 << 15;
@@ -13,11 +13,15 @@ pub(crate) struct EdgeWriter {
 }
 
 impl EdgeWriter {
-    /// For edges on their way to `home`.
-    pub fn new(weighted: bool, home: Home, room: &Room) -> Result<Self> {
-        let weights = weighted.then(|| Values::new(home.passing(), "", 0, room)).transpose()?;
-        let list =
-            EdgeList { ids: Values::new(home.passing(), "", 0, room)?, paired: true, weights };
+    /// For edges on their way to `destination`.
+    pub fn new(weighted: bool, destination: Destination, budget: &MemoryBudget) -> Result<Self> {
+        let weights =
+            weighted.then(|| Values::new(destination.passing(), "", 0, budget)).transpose()?;
+        let list = EdgeList {
+            ids: Values::new(destination.passing(), "", 0, budget)?,
+            paired: true,
+            weights,
+        };
         Ok(Self { list, ids: Vec::new(), weights: Vec::new() })
     }
 

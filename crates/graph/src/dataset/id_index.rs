@@ -7,7 +7,7 @@ use twox_hash::XxHash3_128;
 
 use super::ids::IDS;
 use super::ids::Ids;
-use crate::base::{Home, Result, Room, Values};
+use crate::base::{Destination, MemoryBudget, Result, Values};
 use crate::text::whole_number;
 
 /// It stands for no node.
@@ -69,8 +69,13 @@ impl IdList {
     }
 
     /// `nodes` has the node of each id, or is empty where that is its place.
-    pub fn stored(self, nodes: Vec<u32>, home: Home, room: &Room) -> Result<Ids> {
-        let mut text = Values::new(home, IDS, self.text.len() as u64, room)?;
+    pub fn stored(
+        self,
+        nodes: Vec<u32>,
+        destination: Destination,
+        budget: &MemoryBudget,
+    ) -> Result<Ids> {
+        let mut text = Values::new(destination, IDS, self.text.len() as u64, budget)?;
         text.push(self.text.as_bytes()).map(|()| Ids { text, nodes })
     }
 }
@@ -89,8 +94,9 @@ pub(crate) struct IdIndex {
 }
 
 impl IdIndex {
-    pub fn new(room: &Room) -> Self {
-        let (small, slots) = ((room.bytes / 64).min(1 << 25), vec![[0; 4]; 64]);
+    pub fn new(budget: &MemoryBudget) -> Self {
+        let small = (budget.bytes / 64).min(1 << 25);
+        let slots = vec![[0; 4]; 64];
         let list = IdList { text: String::new(), starts: vec![0] };
         Self { small, list, of_number: Vec::new(), slots, taken: 0 }
     }
@@ -145,8 +151,8 @@ impl IdIndex {
                 }
                 Some(Key::Hash(hash)) => {
                     // A search often goes on into the next line of the cache.
-                    let home = self.home(hash);
-                    slots[home][3] | slots[(home + 2) & (slots.len() - 1)][3]
+                    let destination = self.destination(hash);
+                    slots[destination][3] | slots[(destination + 2) & (slots.len() - 1)][3]
                 }
                 None => NONE,
             };
@@ -203,14 +209,15 @@ impl IdIndex {
     }
 
     #[inline]
-    fn home(&self, [low, high, _]: [u32; 3]) -> usize {
+    fn destination(&self, [low, high, _]: [u32; 3]) -> usize {
         (u64::from(high) << 32 | u64::from(low)) as usize & (self.slots.len() - 1)
     }
 
     /// The one that has `hash`, or the free one where it belongs.
     #[inline]
     fn slot(&self, hash: [u32; 3]) -> usize {
-        let (slots, mut at) = (&self.slots[..], self.home(hash));
+        let slots = &self.slots[..];
+        let mut at = self.destination(hash);
         while let [a, b, c, 1..=u32::MAX] = slots[at]
             && (a ^ hash[0]) | (b ^ hash[1]) | (c ^ hash[2]) != 0
         {

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use twox_hash::XxHash3_64;
 
-use crate::base::{Home, Result, Room, Values, pieces};
+use crate::base::{Destination, MemoryBudget, Result, Values, pieces};
 
 /// What the file of the ids is called.
 pub(crate) const IDS: &str = "ids.text";
@@ -27,7 +27,8 @@ impl Ids {
 
     /// Reads them in the order of the list, a piece at a time.
     pub fn iter(&self) -> impl Iterator<Item = Result<String>> + Send {
-        let (mut buffer, mut id) = (Vec::new(), Vec::new());
+        let mut buffer = Vec::new();
+        let mut id = Vec::new();
         pieces(0..self.text.len(), PIECE).flat_map(move |span| {
             match self.text.get(span, &mut buffer) {
                 Ok(bytes) => {
@@ -51,8 +52,8 @@ impl Ids {
         Ok(hasher.finish())
     }
 
-    pub(crate) fn copied(&self, home: Home, room: &Room) -> Result<Ids> {
-        let mut copy = Values::new(home, IDS, self.text.len(), room)?;
+    pub(crate) fn copied(&self, destination: Destination, budget: &MemoryBudget) -> Result<Ids> {
+        let mut copy = Values::new(destination, IDS, self.text.len(), budget)?;
         self.scan(|bytes| copy.push(bytes)).map(|()| Ids { text: copy, nodes: self.nodes.clone() })
     }
 

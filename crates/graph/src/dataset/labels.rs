@@ -3,9 +3,9 @@
 use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
-use crate::base::{Error, Random, Result, Site};
+use crate::base::{Error, Random, RandomStream, Result};
 use crate::matrix::check_rows;
-use crate::schema::{MAX_CLASSES, Task};
+use crate::schema::{LabelKind, MAX_CLASSES};
 
 /// The class of a node that has none.
 pub const UNLABELLED: u32 = u32::MAX;
@@ -14,7 +14,7 @@ pub const UNLABELLED: u32 = u32::MAX;
 #[derive(Clone, Debug)]
 pub struct Labels {
     /// What the labels ask of a model.
-    pub task: Task,
+    pub task: LabelKind,
     /// Each node's class, or [`UNLABELLED`]. In the other tasks, every node with a value has 0.
     pub of_node: Vec<u32>,
     /// In the other tasks, a row of `classes` values for each node, with NaN for no label.
@@ -50,7 +50,7 @@ impl Labels {
         let largest = of_node.iter().filter(|&&class| class != UNLABELLED).max();
         Labels {
             classes: largest.map_or(0, |&class| class as usize + 1),
-            task: Task::Classes,
+            task: LabelKind::Classes,
             of_node,
             values: Vec::new(),
             given: given.into_iter().collect(),
@@ -87,7 +87,7 @@ impl Labels {
     /// where the data names none or every class has fewer than three nodes.
     pub fn split(&self, index: usize, seed: u64) -> Result<Split> {
         self.check_split(index)?;
-        let mut random = Random::new(seed, Site::Split, index as u64);
+        let mut random = Random::new(seed, RandomStream::Split, index as u64);
         let mut split = match self.given.get(index) {
             Some(given) => self.usable(given.clone()),
             None => self.drawn(&mut random),

@@ -3,12 +3,13 @@
 mod clean;
 mod content;
 mod edge_list;
+mod graph_size;
 mod id_index;
 mod ids;
+mod input;
 mod labels;
 mod lookup;
 mod neighbours;
-mod outline;
 mod targets;
 
 pub use self::clean::Cleaning;
@@ -19,12 +20,13 @@ pub(crate) use self::clean::{
 pub(crate) use self::content::{Content, Imported, MAX_NODES, check_nodes};
 pub use self::content::{Dataset, MADE_FEATURES, Remarks};
 pub(crate) use self::edge_list::EdgeWriter;
+pub use self::graph_size::GraphSize;
+pub(crate) use self::graph_size::Origin;
 pub(crate) use self::id_index::{IdIndex, IdList, Key, NONE};
 pub(crate) use self::ids::IDS;
 pub use self::ids::Ids;
 pub use self::labels::{Labels, Split, UNLABELLED};
 pub use self::lookup::Lookup;
 pub(crate) use self::neighbours::{from_neighbours, neighbour_value};
-pub(crate) use self::outline::Origin;
-pub use self::outline::Outline;
 pub(crate) use self::targets::GivenLabels;
+pub use input::{Input, InputKind, InputShape, InputShapes};

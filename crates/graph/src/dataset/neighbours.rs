@@ -7,7 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::clean::Cleaned;
-use crate::base::{Home, Result, Room};
+use crate::base::{Destination, MemoryBudget, Result};
 use crate::matrix::{
     Band, Csr, DEGREE_BUCKETS, FEATURES, FeatureRows, Form, RowsWriter, degree_bucket,
 };
@@ -24,13 +24,14 @@ pub(crate) fn from_neighbours<Id: AsRef<str>>(
     Cleaned { edges, notes, .. }: &mut Cleaned,
     ids: impl Iterator<Item = (u32, Id)>,
     schema: &mut Schema,
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<FeatureRows> {
     if schema.neighbours == 0 {
         schema.neighbours = edges.rows().next_power_of_two().min(MOST_BUCKETS);
     }
-    let (nodes, width) = (edges.rows(), schema.width());
+    let nodes = edges.rows();
+    let width = schema.width();
     notes.push(format!(
         "there are no features, so made {width} from each node's in-degree and neighbours"
     ));
@@ -38,7 +39,8 @@ pub(crate) fn from_neighbours<Id: AsRef<str>>(
     ids.for_each(|(node, id)| {
         of_node[node as usize] = bucket(id.as_ref(), schema.neighbours) as u16
     });
-    let mut rows = RowsWriter::new((nodes, width), true, edges.entries(), (home, FEATURES), room)?;
+    let mut rows =
+        RowsWriter::new((nodes, width), true, edges.entries(), (destination, FEATURES), budget)?;
     edges.scan(|band| {
         let pieces = Vec::from_iter(band.rows().step_by(PIECE));
         let piece =
@@ -54,7 +56,8 @@ fn features(band: Band, nodes: Range<usize>, of_node: &[u16]) -> Csr {
     let span = band.span(nodes.start).start..band.span(nodes.end - 1).end;
     // In a loop of their own, these reads from all over memory overlap.
     let buckets = Vec::from_iter(band.columns[span.clone()].iter().map(|&it| of_node[it as usize]));
-    let (mut made, mut row) = (Csr::reserved(span.len() + nodes.len(), false), Vec::new());
+    let mut made = Csr::reserved(span.len() + nodes.len(), false);
+    let mut row = Vec::new();
     let mut values = Vec::with_capacity(made.columns.capacity());
     for node in nodes {
         let degree = band.span(node).len();

@@ -2,7 +2,7 @@
 
 use super::labels::{Labels, Split, UNLABELLED};
 use crate::base::{Error, Result};
-use crate::schema::{MAX_CLASSES, Task};
+use crate::schema::{LabelKind, MAX_CLASSES};
 
 /// Labels and splits as the data gives them, before a task is chosen.
 pub(crate) struct GivenLabels {
@@ -16,7 +16,7 @@ pub(crate) struct GivenLabels {
 }
 
 impl GivenLabels {
-    pub fn read_for(self, task: Option<Task>, nodes: usize) -> Result<Labels> {
+    pub fn read_for(self, task: Option<LabelKind>, nodes: usize) -> Result<Labels> {
         let GivenLabels { values, width, splits: given, labels_file, split_file } = self;
         let labels = match width {
             0 => Labels::new(vec![UNLABELLED; nodes], None),
@@ -41,11 +41,11 @@ impl Labels {
     pub fn from_values(
         values: Vec<f32>,
         width: usize,
-        task: Option<Task>,
+        task: Option<LabelKind>,
     ) -> Result<Labels, String> {
         let task = Labels::task_of(&values, width, task)?;
         let rows = values.chunks(width);
-        if task == Task::Classes {
+        if task == LabelKind::Classes {
             let mut of_node = Vec::with_capacity(rows.len());
             rows.enumerate().try_for_each(|row| class(row).map(|class| of_node.push(class)))?;
             return Ok(Labels::new(of_node, None));
@@ -60,17 +60,17 @@ impl Labels {
     pub(crate) fn task_of(
         values: &[f32],
         width: usize,
-        task: Option<Task>,
-    ) -> Result<Task, String> {
+        task: Option<LabelKind>,
+    ) -> Result<LabelKind, String> {
         if !(1..=MAX_CLASSES).contains(&width) {
             return Err(format!("has {width} columns, but must have from 1 to {MAX_CLASSES}"));
         }
         let task = task.unwrap_or_else(|| recognise(values, width));
         let (fits, rule): (fn(f32) -> bool, _) = match (task, width) {
-            (Task::Regression, _) => {
+            (LabelKind::Regression, _) => {
                 (f32::is_finite, "give finite 32-bit numbers, with NaN for no label".into())
             }
-            (Task::Classes, 1) => (
+            (LabelKind::Classes, 1) => (
                 |value| value.fract() == 0.0 && (-1.0..MAX_CLASSES as f32).contains(&value),
                 format!(
                     "number the classes from 0 to at most {}, with -1 for no label, or set task=regression",
@@ -94,7 +94,7 @@ impl Labels {
     pub(crate) fn are_one_hot(&self) -> bool {
         let rows = self.values.chunks(self.classes.max(1)).zip(&self.of_node);
         let mut labelled = rows.filter(|(_, group)| **group != UNLABELLED);
-        self.task == Task::Multilabel
+        self.task == LabelKind::Multilabel
             && self.any()
             && labelled.all(|(row, _)| row.iter().sum::<f32>() == 1.0)
     }
@@ -113,10 +113,10 @@ fn class((node, row): (usize, &[f32])) -> Result<u32, String> {
 }
 
 /// The task that rows of `width` values look like.
-fn recognise(values: &[f32], width: usize) -> Task {
+fn recognise(values: &[f32], width: usize) -> LabelKind {
     match width {
-        _ if values.iter().any(|value| value.fract().abs() > 0.0) => Task::Regression,
-        1 => Task::Classes,
-        _ => Task::Multilabel,
+        _ if values.iter().any(|value| value.fract().abs() > 0.0) => LabelKind::Regression,
+        1 => LabelKind::Classes,
+        _ => LabelKind::Multilabel,
     }
 }

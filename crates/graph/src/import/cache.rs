@@ -14,29 +14,33 @@ use twox_hash::XxHash3_64;
 use super::inductive::ROLES;
 use super::stored;
 use super::stored::Head;
-use crate::base::{Error, Home, Result, Room, private};
-use crate::dataset::{Cleaning, Imported, Origin, Outline};
+use crate::base::{Destination, Error, MemoryBudget, Result, private};
+use crate::dataset::{Cleaning, GraphSize, Imported, Origin};
 use crate::layouts::arrays;
-use crate::schema::Task;
+use crate::schema::LabelKind;
 use crate::source::Store;
 
 const PREFIX: &str = "import-";
 
-/// Reads arrays that do not fit in memory, through the cache if there is one. `notes` hears of it.
+/// Reads arrays that do not fit in memory, through the cache if there is one. It says so in `notes`.
 pub(super) fn read(
     store: &mut Store,
-    (cleaning, task): (Cleaning, Option<Task>),
-    room: &Room,
+    (cleaning, task): (Cleaning, Option<LabelKind>),
+    budget: &MemoryBudget,
     notes: &mut Vec<String>,
 ) -> Result<Imported> {
-    let (source, stamp) = (store.path, arrays_stamp(store.path, cleaning));
-    let mut import = |home: Home| arrays::read(store, cleaning, task, home, room);
-    let Some((entry, _lock)) = lock(source, room, notes) else { return import(Home::Scratch) };
+    let source = store.path;
+    let stamp = arrays_stamp(store.path, cleaning);
+    let mut import =
+        |destination: Destination| arrays::read(store, cleaning, task, destination, budget);
+    let Some((entry, _lock)) = lock(source, budget, notes) else {
+        return import(Destination::Scratch);
+    };
 
     let mut why = "it does not fit in memory";
     if stored::is_in(&entry) {
         let fresh = Head::read(&entry).map(|head| head.stamp == stamp && head.serves(cleaning));
-        match fresh.and_then(|fresh| fresh.then(|| stored::read(&entry, room)).transpose()) {
+        match fresh.and_then(|fresh| fresh.then(|| stored::read(&entry, budget)).transpose()) {
             Ok(Some(data)) => return Ok(data),
             Ok(None) => why = "its files, `directed` or `repeats` have changed",
             Err(_) => why = "the earlier copy was damaged, or of another version",
@@ -44,16 +48,20 @@ pub(super) fn read(
     }
     stored::clear(&entry);
     let made = private::folder(&entry).map_err(|error| Error::unwritable(&entry, error));
-    let data = made.and_then(|()| import(Home::Folder(&entry)));
+    let data = made.and_then(|()| import(Destination::Folder(&entry)));
     let data = data.and_then(|data| stored::finish(&entry, &data, stamp).map(|()| data));
     notes.push(format!("imported the data into {}, as {why}", entry.display()));
     data.inspect_err(|_| _ = fs::remove_dir_all(&entry))
 }
 
 /// The entry for `source` and its lock, after waiting for that. `None` if there is no cache, or if
-/// it cannot be used, which `notes` then hears of.
-pub(super) fn lock(source: &Path, room: &Room, notes: &mut Vec<String>) -> Option<(PathBuf, File)> {
-    let cache = room.cache.as_ref()?;
+/// it cannot be used, which is then added to `notes`.
+pub(super) fn lock(
+    source: &Path,
+    budget: &MemoryBudget,
+    notes: &mut Vec<String>,
+) -> Option<(PathBuf, File)> {
+    let cache = budget.cache.as_ref()?;
     let entry = entry(cache, source);
     let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
     let lock = lock.and_then(|mut file| {
@@ -100,27 +108,28 @@ fn identity(metadata: &fs::Metadata) -> u128 {
     created.unwrap_or_default().as_nanos()
 }
 
-impl Outline {
+impl GraphSize {
     /// The most disk that reading takes, in the cache and scratch folders together. It is 0 if
     /// the graph fits in memory or is already imported.
-    pub fn disk_bytes(&self, room: &Room) -> u64 {
+    pub fn disk_bytes(&self, budget: &MemoryBudget) -> u64 {
         match &self.origin {
-            Origin::Arrays { path, cleaning, .. } if holds(path, *cleaning, room) => 0,
-            _ => self.import_bytes(room),
+            Origin::Arrays { path, cleaning, .. } if holds(path, *cleaning, budget) => 0,
+            _ => self.import_bytes(budget),
         }
     }
 }
 
 /// Whether the cache has a current entry for the arrays at `source`.
-fn holds(source: &Path, cleaning: Cleaning, room: &Room) -> bool {
-    let head = room.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
+fn holds(source: &Path, cleaning: Cleaning, budget: &MemoryBudget) -> bool {
+    let head = budget.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
     head.is_some_and(|head| head.stamp == arrays_stamp(source, cleaning) && head.serves(cleaning))
 }
 
 /// Removes the entries that nobody is writing, if they are unfinished or their source is gone.
 pub(crate) fn sweep(cache: &Path) {
     for found in fs::read_dir(cache).into_iter().flatten().flatten() {
-        let (entry, name) = (found.path(), found.file_name());
+        let entry = found.path();
+        let name = found.file_name();
         if !name.to_str().is_some_and(is_entry) {
             continue;
         }

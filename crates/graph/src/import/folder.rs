@@ -11,9 +11,9 @@ use super::foreign::Foreign;
 use super::inductive::{ROLES, folders};
 use super::open::Source;
 use super::stored;
-use crate::base::{Error, Home, Progress, Result, Room};
+use crate::base::{Destination, Error, MemoryBudget, Progress, Result};
 use crate::dataset::Imported;
-use crate::schema::Task;
+use crate::schema::LabelKind;
 use crate::tables::Request;
 
 /// A file that is in the folder, and locked, for as long as it is written.
@@ -23,22 +23,30 @@ const UNFINISHED: &str = "unfinished.halograph";
 /// [`open_graphs`](crate::open_graphs) then reads without sorting. Returns the notes and the warnings.
 ///
 /// `out` must be new, empty, or left by an import that did not finish.
-pub fn import(request: &Request, out: &Path, room: &Room) -> Result<(Vec<String>, Vec<String>)> {
+pub fn import(
+    request: &Request,
+    out: &Path,
+    budget: &MemoryBudget,
+) -> Result<(Vec<String>, Vec<String>)> {
     let _step = Progress::step("importing the data", 0);
-    let (foreign, cleaning) = (Foreign::find(request)?, request.cleaning);
+    let foreign = Foreign::find(request)?;
+    let cleaning = request.cleaning;
     let paths = if foreign.is_some() { Vec::new() } else { folders(request.path)? };
     let sources = paths.iter().map(|path| Source::find(path, cleaning));
     let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
     let is_new = !out.exists();
     let _lock = claim(out)?;
     clear(out);
-    let (graphs, mut notes) = (foreign.as_ref().map_or(sources.len(), Foreign::graphs), Vec::new());
+    let graphs = foreign.as_ref().map_or(sources.len(), Foreign::graphs);
+    let mut notes = Vec::new();
     let mut warnings = Vec::new();
-    let written = write(out, graphs, 0, |graph, home| {
+    let written = write(out, graphs, 0, |graph, destination| {
         let data = match &foreign {
-            Some(foreign) => syncing(out, || foreign.read(graph, request, home, room))?,
+            Some(foreign) => syncing(out, || foreign.read(graph, request, destination, budget))?,
             // Labels that suit any task suit regression.
-            None => sources[graph].read(cleaning, Some(Task::Regression), home, room)?,
+            None => {
+                sources[graph].read(cleaning, Some(LabelKind::Regression), destination, budget)?
+            }
         };
         let prefix = if graphs > 1 { format!("{}/: ", ROLES[graph]) } else { String::new() };
         let all = data
@@ -79,18 +87,18 @@ fn syncing<T>(out: &Path, work: impl FnOnce() -> T) -> T {
     })
 }
 
-/// Stores the one graph, or the three, that `read` puts in its home. Returns their folders.
+/// Stores the one graph, or the three, that `read` puts in its destination. Returns their folders.
 pub(super) fn write(
     out: &Path,
     graphs: usize,
     stamp: u64,
-    mut read: impl FnMut(usize, Home) -> Result<Imported>,
+    mut read: impl FnMut(usize, Destination) -> Result<Imported>,
 ) -> Result<Vec<PathBuf>> {
     let folders =
         if graphs > 1 { ROLES.map(|role| out.join(role)).into() } else { vec![out.into()] };
     for (graph, folder) in folders.iter().enumerate() {
         fs::create_dir_all(folder).map_err(|error| Error::unwritable(folder, error))?;
-        stored::finish(folder, &read(graph, Home::Folder(folder))?, stamp)?;
+        stored::finish(folder, &read(graph, Destination::Folder(folder))?, stamp)?;
     }
     Ok(folders)
 }
@@ -106,7 +114,8 @@ pub(crate) fn check_finished(folder: &Path) -> Result<()> {
 
 /// Marks `out` as unfinished, and locks it.
 fn claim(out: &Path) -> Result<File> {
-    let (mark, unwritable) = (out.join(UNFINISHED), |error| Error::unwritable(out, error));
+    let mark = out.join(UNFINISHED);
+    let unwritable = |error| Error::unwritable(out, error);
     let taken =
         || Error::invalid(out.display(), "already exists; remove it, or choose a new folder");
     let has_others = || match fs::read_dir(out) {

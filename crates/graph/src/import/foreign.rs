@@ -11,7 +11,7 @@ use twox_hash::XxHash3_64;
 use super::inductive::{folders, is_inductive};
 use super::stored::Head;
 use super::{cache, folder, stored};
-use crate::base::{Error, Home, Progress, Result, Room, private};
+use crate::base::{Destination, Error, MemoryBudget, Progress, Result, private};
 use crate::dataset::{Cleaning, Imported};
 use crate::layouts::{Benchmark, planetoid};
 use crate::source::location::on_disk;
@@ -112,12 +112,14 @@ impl Foreign {
         &self,
         graph: usize,
         request: &Request,
-        home: Home,
-        room: &Room,
+        destination: Destination,
+        budget: &MemoryBudget,
     ) -> Result<Imported> {
         match self {
-            Foreign::Tables(files) => tables::read(files, request, home, room),
-            Foreign::Benchmark(benchmark) => benchmark.read(graph, request.cleaning, home, room),
+            Foreign::Tables(files) => tables::read(files, request, destination, budget),
+            Foreign::Benchmark(benchmark) => {
+                benchmark.read(graph, request.cleaning, destination, budget)
+            }
         }
     }
 
@@ -151,18 +153,20 @@ impl Foreign {
 
 /// Whether `file` is one of the tables, or of a benchmark's files, that `request` reads.
 pub fn reads(request: &Request, file: &Path) -> bool {
-    let (found, file) = (Foreign::find(request).ok().flatten(), file.canonicalize().ok());
+    let found = Foreign::find(request).ok().flatten();
+    let file = file.canonicalize().ok();
     file.is_some()
         && found.iter().flat_map(Foreign::files).any(|own| own.canonicalize().ok() == file)
 }
 
 /// Imports tables or a benchmark's files, unless the cache has them as they are now. Other data
 /// is left where it is.
-pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
+pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     let Some(foreign) = Foreign::find(request)? else { return Ok(Prepared::at(request.path)) };
     let _step = Progress::step("importing the data", 0);
-    let (first, mut notes) = (foreign.files().remove(0), Vec::new());
-    let (path, keeps) = match cache::lock(&first, room, &mut notes) {
+    let first = foreign.files().remove(0);
+    let mut notes = Vec::new();
+    let (path, keeps) = match cache::lock(&first, budget, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),
         None => {
             let folder =
@@ -181,15 +185,15 @@ pub fn prepare(request: &Request, room: &Room) -> Result<Prepared> {
         let is_trained_on =
             head.zip(trainings).is_some_and(|(head, all)| all.contains(&head.stamp));
         (is_same || is_trained_on)
-            && stored::read(folder, room)
+            && stored::read(folder, budget)
                 .is_ok_and(|(content, _)| is_same || request.schema == Some(&content.schema))
     };
     if !folders(&path)?.iter().all(is_current) {
         folder::clear(&path);
         private::folder(&path).map_err(|error| Error::unwritable(&path, error))?;
-        let room = &Room { scratch: path.clone(), ..room.clone() };
-        let written = folder::write(&path, foreign.graphs(), stamp, |graph, home| {
-            foreign.read(graph, request, home, room)
+        let budget = &MemoryBudget { scratch: path.clone(), ..budget.clone() };
+        let written = folder::write(&path, foreign.graphs(), stamp, |graph, destination| {
+            foreign.read(graph, request, destination, budget)
         });
         written.inspect_err(|_| _ = fs::remove_dir_all(&path))?;
     }

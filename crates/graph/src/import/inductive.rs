@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::cache;
 use super::folder::check_finished;
 use super::open::Source;
-use crate::base::{Error, Progress, Result, Room};
-use crate::dataset::{Cleaning, Dataset, Labels, Outline, Split};
-use crate::schema::Task;
+use crate::base::{Error, MemoryBudget, Progress, Result};
+use crate::dataset::{Cleaning, Dataset, GraphSize, Labels, Split};
+use crate::schema::LabelKind;
 
 /// The folders of inductive data.
 pub const ROLES: [&str; 3] = ["train", "val", "test"];
@@ -33,32 +33,32 @@ pub(crate) fn folders(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The sizes of the graphs that [`open_graphs`] would return, from headers alone. Only arrays
 /// without `x` and `y` take a pass over their edges, for the number of nodes.
-pub fn outline(path: &Path, cleaning: Cleaning) -> Result<Vec<Outline>> {
-    let outline = |folder: &PathBuf| Source::find(folder, cleaning)?.outline(cleaning);
-    let mut outlines: Vec<_> = folders(path)?.iter().map(outline).collect::<Result<_>>()?;
-    Outline::join(&mut outlines);
-    Ok(outlines)
+pub fn graph_size(path: &Path, cleaning: Cleaning) -> Result<Vec<GraphSize>> {
+    let graph_size = |folder: &PathBuf| Source::find(folder, cleaning)?.graph_size(cleaning);
+    let mut graph_sizes: Vec<_> = folders(path)?.iter().map(graph_size).collect::<Result<_>>()?;
+    GraphSize::join(&mut graph_sizes);
+    Ok(graph_sizes)
 }
 
 /// The one graph of `path`, or those of its [`ROLES`], which then agree in task and widths.
 ///
-/// A graph is in memory if it takes at most half of its share of `room`, and else in files.
+/// A graph is in memory if it takes at most half of its share of `budget`, and else in files.
 pub fn open_graphs(
     path: &Path,
     cleaning: Cleaning,
-    mut task: Option<Task>,
-    room: &Room,
+    mut task: Option<LabelKind>,
+    budget: &MemoryBudget,
 ) -> Result<Vec<Dataset>> {
     let _step = Progress::step("reading the data", 0);
-    room.cache.as_deref().into_iter().for_each(cache::sweep);
+    budget.cache.as_deref().into_iter().for_each(cache::sweep);
     let folders = folders(path)?;
     if let [folder] = &folders[..] {
-        return Ok(vec![Source::find(folder, cleaning)?.open(cleaning, task, room)?]);
+        return Ok(vec![Source::find(folder, cleaning)?.open(cleaning, task, budget)?]);
     }
     let mut graphs: Vec<Dataset> = Vec::new();
-    for (folder, outline) in folders.iter().zip(outline(path, cleaning)?) {
+    for (folder, graph_size) in folders.iter().zip(graph_size(path, cleaning)?) {
         let graph =
-            Source::find(folder, cleaning)?.open(cleaning, task, &outline.share_of(room))?;
+            Source::find(folder, cleaning)?.open(cleaning, task, &graph_size.share_of(budget))?;
         match graphs.first() {
             Some(train) => check_widths(&graph, train)
                 .map_err(|cause| Error::invalid(folder.display(), cause))?,
@@ -68,7 +68,7 @@ pub fn open_graphs(
     }
     let classes = graphs.iter().map(|graph| graph.labels.classes).fold(0, usize::max);
     for (graph, role) in graphs.iter_mut().zip(ROLES) {
-        if graph.labels.task == Task::Classes {
+        if graph.labels.task == LabelKind::Classes {
             graph.labels.classes = classes;
         }
         graph.notes.insert(0, format!("{} nodes, {} edges", graph.nodes(), graph.edge_count()));

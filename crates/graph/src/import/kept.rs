@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::cache;
 
 /// An entry of the cache.
-pub struct Kept {
+pub struct CacheEntry {
     path: PathBuf,
     /// What an import was made from. A partition has nothing here.
     pub source: Option<String>,
@@ -16,17 +16,18 @@ pub struct Kept {
     used: SystemTime,
 }
 
-impl Kept {
+impl CacheEntry {
     /// All in this `folder`, from the one that was used last. Files of others are none of them.
-    pub fn all(folder: &Path) -> Vec<Kept> {
+    pub fn all(folder: &Path) -> Vec<CacheEntry> {
         let found = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut all = Vec::from_iter(found.filter_map(|found| Kept::of(&found)));
+        let mut all = Vec::from_iter(found.filter_map(|found| CacheEntry::of(&found)));
         all.sort_by(|a, b| (b.used, &b.path).cmp(&(a.used, &a.path)));
         all
     }
 
-    fn of(found: &DirEntry) -> Option<Kept> {
-        let (path, name) = (found.path(), found.file_name().into_string().ok()?);
+    fn of(found: &DirEntry) -> Option<CacheEntry> {
+        let path = found.path();
+        let name = found.file_name().into_string().ok()?;
         let (source, used) = if cache::is_entry(&name) {
             // Each use writes the lock file.
             let lock = path.with_extension("lock");
@@ -39,7 +40,7 @@ impl Kept {
             return None;
         };
         let bytes = files(&path).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
-        Some(Kept { path, source, bytes, used })
+        Some(CacheEntry { path, source, bytes, used })
     }
 
     /// Removes it unless a job is writing or reading it, and tells whether it did.
@@ -58,7 +59,7 @@ impl Kept {
     /// Drops what was used least lately, until `folder` has at most so many `bytes` beside the latest
     /// import. That stays, however large, as each run on it would else import it again.
     pub fn trim(folder: &Path, bytes: u64) {
-        let mut all = Kept::all(folder);
+        let mut all = CacheEntry::all(folder);
         if let Some(latest) = all.iter().position(|kept| kept.source.is_some()) {
             all.remove(latest);
         }

@@ -10,5 +10,5 @@ mod stored;
 
 pub use self::folder::import;
 pub use self::foreign::{Prepared, prepare, reads};
-pub use self::inductive::{ROLES, is_inductive, open_graphs, outline, split_graphs};
-pub use self::kept::Kept;
+pub use self::inductive::{ROLES, graph_size, is_inductive, open_graphs, split_graphs};
+pub use self::kept::CacheEntry;

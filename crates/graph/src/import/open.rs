@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::stored::Head;
 use super::{cache, stored};
-use crate::base::{Error, Home, Result, Room};
-use crate::dataset::{Cleaning, Dataset, Imported, Outline};
+use crate::base::{Destination, Error, MemoryBudget, Result};
+use crate::dataset::{Cleaning, Dataset, GraphSize, Imported};
 use crate::layouts::{arrays, demo, planetoid};
-use crate::schema::Task;
+use crate::schema::LabelKind;
 use crate::source::Store;
 
 impl Dataset {
@@ -21,8 +21,8 @@ impl Dataset {
     }
 
     /// As [`Dataset::open`], with this `cleaning`, and the labels read for `task` if there is one.
-    pub fn open_as(path: &Path, cleaning: Cleaning, task: Option<Task>) -> Result<Dataset> {
-        Source::find(path, cleaning)?.open(cleaning, task, &Room::unlimited())
+    pub fn open_as(path: &Path, cleaning: Cleaning, task: Option<LabelKind>) -> Result<Dataset> {
+        Source::find(path, cleaning)?.open(cleaning, task, &MemoryBudget::unlimited())
     }
 }
 
@@ -64,26 +64,34 @@ impl<'a> Source<'a> {
             .ok_or_else(|| Error::invalid(path.display(), cause))
     }
 
-    pub fn outline(&mut self, cleaning: Cleaning) -> Result<Outline> {
+    pub fn graph_size(&mut self, cleaning: Cleaning) -> Result<GraphSize> {
         match self {
-            Self::Demo => Ok(demo::outline()),
-            Self::Arrays(store) => arrays::outline(store, cleaning),
-            Self::Planetoid(graph_file) => planetoid::outline(graph_file),
-            Self::Imported(_, head) => Ok(head.outline()),
+            Self::Demo => Ok(demo::graph_size()),
+            Self::Arrays(store) => arrays::graph_size(store, cleaning),
+            Self::Planetoid(graph_file) => planetoid::graph_size(graph_file),
+            Self::Imported(_, head) => Ok(head.graph_size()),
         }
     }
 
-    /// Reads the data into memory if it fits in `room`, and else into files.
-    pub fn open(mut self, cleaning: Cleaning, task: Option<Task>, room: &Room) -> Result<Dataset> {
-        let (fits, mut notes) = (self.outline(cleaning)?.fits(room), Vec::new());
+    /// Reads the data into memory if it fits in `budget`, and else into files.
+    pub fn open(
+        mut self,
+        cleaning: Cleaning,
+        task: Option<LabelKind>,
+        budget: &MemoryBudget,
+    ) -> Result<Dataset> {
+        let fits = self.graph_size(cleaning)?.fits(budget);
+        let mut notes = Vec::new();
         let mut data = match &mut self {
-            Self::Arrays(store) if !fits => cache::read(store, (cleaning, task), room, &mut notes)?,
-            Self::Imported(folder, _) if !fits => stored::read(folder, room)?,
-            source => source.read(cleaning, task, Home::Memory, room)?,
+            Self::Arrays(store) if !fits => {
+                cache::read(store, (cleaning, task), budget, &mut notes)?
+            }
+            Self::Imported(folder, _) if !fits => stored::read(folder, budget)?,
+            source => source.read(cleaning, task, Destination::Memory, budget)?,
         };
-        // Cleaning may have left less than the outline allowed for.
-        if !fits && Head::of(&data, 0).outline().fits(room) {
-            data.0 = data.0.moved(Home::Memory, room)?;
+        // Cleaning may have left less than the estimate allowed for.
+        if !fits && Head::of(&data, 0).graph_size().fits(budget) {
+            data.0 = data.0.moved(Destination::Memory, budget)?;
         }
         let (content, labels) = data;
         // Names and scales belong to the task that the labels were read for.
@@ -100,21 +108,21 @@ impl<'a> Source<'a> {
         Ok(data)
     }
 
-    /// Reads the data into `home`. Labels that do not suit `task` may be refused early.
+    /// Reads the data into `destination`. Labels that do not suit `task` may be refused early.
     pub(super) fn read(
         &mut self,
         cleaning: Cleaning,
-        task: Option<Task>,
-        home: Home,
-        room: &Room,
+        task: Option<LabelKind>,
+        destination: Destination,
+        budget: &MemoryBudget,
     ) -> Result<Imported> {
         let (content, labels) = match self {
-            Self::Arrays(store) => return arrays::read(store, cleaning, task, home, room),
+            Self::Arrays(store) => return arrays::read(store, cleaning, task, destination, budget),
             Self::Demo => demo::generate(cleaning)?,
             Self::Planetoid(graph_file) => planetoid::read(graph_file, cleaning)?,
-            Self::Imported(folder, _) => stored::read(folder, room)?,
+            Self::Imported(folder, _) => stored::read(folder, budget)?,
         };
-        Ok((content.moved(home, room)?, labels))
+        Ok((content.moved(destination, budget)?, labels))
     }
 
     /// A note on what is there but is not read.

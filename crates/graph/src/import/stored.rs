@@ -13,9 +13,10 @@ use std::path::{Path, PathBuf};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_64;
 
-use crate::base::{Disk, Error, FileArray, Result, Room, Values, open_file};
+use crate::base::{Disk, Error, FileArray, MemoryBudget, Result, Values, open_file};
 use crate::dataset::{
-    Cleaned, Cleaning, Content, EDGES, GivenLabels, IDS, Ids, Imported, Outline, Split, check_nodes,
+    Cleaned, Cleaning, Content, EDGES, GivenLabels, GraphSize, IDS, Ids, Imported, Split,
+    check_nodes,
 };
 use crate::matrix::{
     DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, Repeats, SEQUENCES, Sequences,
@@ -135,8 +136,8 @@ impl Head {
         }
     }
 
-    pub fn outline(&self) -> Outline {
-        Outline {
+    pub fn graph_size(&self) -> GraphSize {
+        GraphSize {
             nodes: self.nodes as usize,
             entries: self.entries,
             weighted: self.weighted,
@@ -150,7 +151,7 @@ impl Head {
             sequence_shape: self.sequence_shape.map(|axis| axis as usize),
             label_values: self.label_values as usize,
             splits: self.splits as usize,
-            ..Outline::default()
+            ..GraphSize::default()
         }
     }
 
@@ -231,7 +232,8 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
     for Split { train, val, test, .. } in &labels.splits {
         sections.extend([train, val, test].map(|nodes| cast_slice::<_, u8>(nodes)));
     }
-    let (notes, schema) = (content.cleaned.notes.join("\n"), content.schema.to_json());
+    let notes = content.cleaned.notes.join("\n");
+    let schema = content.schema.to_json();
     let remarks = serde_json::to_string(&content.remarks).expect("its keys are text");
     let texts = [&labels.labels_file, &labels.split_file, &notes, &schema, &remarks];
     sections.extend(texts.map(String::as_bytes));
@@ -254,9 +256,10 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
 }
 
 /// Opens the data in `folder`, and reads it through once to compare its hashes.
-pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
+pub(super) fn read(folder: &Path, budget: &MemoryBudget) -> Result<Imported> {
     let (mut index, head) = Reader::open(folder)?;
-    let (nodes, width) = (head.nodes as usize, head.width as usize);
+    let nodes = head.nodes as usize;
+    let width = head.width as usize;
     let mut rows = |name: &str, entries: u64, width: usize, valued: bool| -> Result<SparseRows> {
         let offsets: Vec<u64> = index.section()?;
         let spans_all = offsets.len() == nodes + 1 && offsets[0] == 0 && offsets[nodes] == entries;
@@ -264,7 +267,8 @@ pub(super) fn read(folder: &Path, room: &Room) -> Result<Imported> {
         index.require(spans_all && offsets.windows(2).all(fits))?;
         let columns = array(folder.join(format!("{name}.columns")), entries)?;
         let values = valued.then(|| array(folder.join(format!("{name}.values")), entries));
-        let (values, buffer) = (values.transpose()?, room.buffer());
+        let values = values.transpose()?;
+        let buffer = budget.buffer();
         Ok(Files { offsets, columns, values, width, buffer }.into())
     };
     let edges = rows(EDGES, head.entries, nodes, head.weighted)?;

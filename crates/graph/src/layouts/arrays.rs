@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::sequences;
-use crate::base::{Error, Home, Result, Room, Values};
+use crate::base::{Destination, Error, MemoryBudget, Result, Values};
 use crate::dataset::{
-    Cleaning, Content, EdgeList, GivenLabels, Imported, Labels, MAX_NODES, Origin, Outline, Split,
-    check_nodes, check_weight_count, check_weights, clean, node_id,
+    Cleaning, Content, EdgeList, GivenLabels, GraphSize, Imported, Labels, MAX_NODES, Origin,
+    Split, check_nodes, check_weight_count, check_weights, clean, node_id,
 };
 use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};
-use crate::schema::Task;
+use crate::schema::LabelKind;
 use crate::source::{Array, Store, read_features};
 
 const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
@@ -34,11 +34,9 @@ pub(crate) fn ignored(store: &Store) -> Option<String> {
     let has_steps = ignored.iter().any(|name| name == "x_seq");
     ignored.retain(|name| !ARRAYS.contains(&&**name) || name == "seq_len" && !has_steps);
     ignored.sort_unstable();
-    let (path, list, names) = (
-        store.path.display(),
-        ignored.join(", "),
-        ARRAYS.join(", ").replace("x_seq, ", "x_seq with its "),
-    );
+    let path = store.path.display();
+    let list = ignored.join(", ");
+    let names = ARRAYS.join(", ").replace("x_seq, ", "x_seq with its ");
     (!ignored.is_empty())
         .then(|| format!("ignored {list} in {path}: the arrays that are read are {names}"))
 }
@@ -57,7 +55,7 @@ pub(crate) fn files(path: &Path) -> [PathBuf; ARRAYS.len()] {
     ARRAYS.map(|name| if path.is_dir() { path.join(format!("{name}.npy")) } else { path.into() })
 }
 
-pub(crate) fn outline(store: &mut Store, cleaning: Cleaning) -> Result<Outline> {
+pub(crate) fn graph_size(store: &mut Store, cleaning: Cleaning) -> Result<GraphSize> {
     let stated = stated_nodes(store)?;
     let edges = edge_count(&edge_index(store)?)?.0 as u64;
     let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
@@ -80,7 +78,7 @@ pub(crate) fn outline(store: &mut Store, cleaning: Cleaning) -> Result<Outline> 
             }
             None => (DEGREE_BUCKETS, 5, false, true),
         };
-    Ok(Outline {
+    Ok(GraphSize {
         nodes,
         entries: if cleaning.directed { edges } else { 2 * edges },
         weighted,
@@ -103,26 +101,27 @@ pub(crate) fn outline(store: &mut Store, cleaning: Cleaning) -> Result<Outline> 
 pub(crate) fn read(
     store: &mut Store,
     cleaning: Cleaning,
-    task: Option<Task>,
-    home: Home,
-    room: &Room,
+    task: Option<LabelKind>,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<Imported> {
     let stated = stated_nodes(store)?;
     let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
-    let mut list = read_edges(edge_index(store)?, nodes, home, room)?;
+    let mut list = read_edges(edge_index(store)?, nodes, destination, budget)?;
     let edges = list.ids.len() as usize / 2;
-    let weights =
-        store.array("edge_weight")?.map(|array| read_weights(array, edges, home.passing(), room));
+    let weights = store
+        .array("edge_weight")?
+        .map(|array| read_weights(array, edges, destination.passing(), budget));
     list.weights = weights.transpose()?;
     // As PyG's `coalesce` has it.
     let cleaning = cleaning.of_arrays(list.weights.is_some());
     let labels = read_labels(store, nodes, task)?;
     // The list of edges is gone before the features come, so that the two never add up.
-    let cleaned = clean(nodes, list, cleaning, home, room)?;
+    let cleaned = clean(nodes, list, cleaning, destination, budget)?;
     let features =
-        store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, home, room));
+        store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, destination, budget));
     let content = Content::new(cleaned, features.transpose()?)?;
-    Ok((content.with_sequences(read_sequences(store, nodes, home, room)?)?, labels))
+    Ok((content.with_sequences(read_sequences(store, nodes, destination, budget)?)?, labels))
 }
 
 /// The steps in `x_seq` and the values in each, and whether it is column-major.
@@ -136,15 +135,18 @@ fn sequence_shape(store: &mut Store, nodes: usize) -> Result<Option<([usize; 2],
 fn read_sequences(
     store: &mut Store,
     nodes: usize,
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
 ) -> Result<Option<Sequences>> {
     let Some(([steps, width], _)) = sequence_shape(store, nodes)? else { return Ok(None) };
     let lengths = match store.array("seq_len")? {
         Some(seq_len) => sequences::read_lengths(seq_len, [nodes, steps, width])?,
         None => vec![steps as u32; nodes],
     };
-    store.array("x_seq")?.map(|x_seq| sequences::read(x_seq, lengths, home, room)).transpose()
+    store
+        .array("x_seq")?
+        .map(|x_seq| sequences::read(x_seq, lengths, destination, budget))
+        .transpose()
 }
 
 /// The number of nodes, if `x`, `y` or `x_seq` tells it.
@@ -178,8 +180,8 @@ fn named_nodes(largest: Option<u32>, edges: usize) -> Result<usize, String> {
 }
 
 fn edge_index<'a>(store: &'a mut Store) -> Result<Array<'a>> {
-    let (path, cause) =
-        (store.path, "has no array edge_index; name the arrays as in PyG: edge_index, x, y");
+    let path = store.path;
+    let cause = "has no array edge_index; name the arrays as in PyG: edge_index, x, y";
     store.array("edge_index")?.ok_or_else(|| Error::invalid(path.display(), cause))
 }
 
@@ -193,10 +195,15 @@ fn edge_count(array: &Array) -> Result<(usize, bool)> {
     }
 }
 
-/// The edges of an array, on their way to `home`.
-pub(crate) fn read_edges(array: Array, nodes: usize, home: Home, room: &Room) -> Result<EdgeList> {
+/// The edges of an array, on their way to `destination`.
+pub(crate) fn read_edges(
+    array: Array,
+    nodes: usize,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<EdgeList> {
     let (edges, paired) = edge_count(&array)?;
-    let mut ids = Values::new(home.passing(), "", 2 * edges as u64, room)?;
+    let mut ids = Values::new(destination.passing(), "", 2 * edges as u64, budget)?;
     read_ids(array, Some(nodes), |piece| ids.push(piece))?;
     Ok(EdgeList { ids, paired, weights: None })
 }
@@ -208,8 +215,11 @@ fn read_ids(
     mut visit: impl FnMut(&[u32]) -> Result<()>,
 ) -> Result<usize> {
     let (edges, paired) = edge_count(&array)?;
-    let (file, nodes) = (array.file.clone(), stated.unwrap_or(MAX_NODES));
-    let (mut ids, mut first, mut largest) = (Vec::new(), 0, None);
+    let file = array.file.clone();
+    let nodes = stated.unwrap_or(MAX_NODES);
+    let mut ids = Vec::new();
+    let mut first = 0;
+    let mut largest = None;
     array.stream(|values| {
         ids.clear();
         ids.extend(values.iter().map(|&id| id as u32));
@@ -231,14 +241,20 @@ fn read_ids(
         .map_err(|cause| Error::invalid(file, cause))
 }
 
-fn read_weights(array: Array, edges: usize, home: Home, room: &Room) -> Result<Values<f32>> {
+fn read_weights(
+    array: Array,
+    edges: usize,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<Values<f32>> {
     let count = match array.shape[..] {
         _ if array.is_empty() => 0,
         [count] | [count, 1] | [1, count] => count,
         _ => return Err(array.misshapen("a vector with one weight for each edge")),
     };
     check_weight_count(count, edges).map_err(|cause| array.error(cause))?;
-    let (file, mut weights) = (array.file.clone(), Values::new(home, "", count as u64, room)?);
+    let file = array.file.clone();
+    let mut weights = Values::new(destination, "", count as u64, budget)?;
     array.stream_floats(|piece| {
         check_weights(piece, weights.len() as usize)
             .map_err(|cause| Error::invalid(&file, cause))?;
@@ -247,7 +263,7 @@ fn read_weights(array: Array, edges: usize, home: Home, room: &Room) -> Result<V
     Ok(weights)
 }
 
-fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<GivenLabels> {
+fn read_labels(store: &mut Store, nodes: usize, task: Option<LabelKind>) -> Result<GivenLabels> {
     let labels_file = store.file("y");
     let (values, width) = match store.array("y")? {
         Some(array) => {
@@ -267,7 +283,8 @@ fn read_labels(store: &mut Store, nodes: usize, task: Option<Task>) -> Result<Gi
 
 /// The splits that the masks give. A mask with one column serves every split.
 fn read_splits(store: &mut Store, nodes: usize) -> Result<Vec<Split>> {
-    let (mut masks, mut splits) = ([const { Vec::new() }; 3], 0);
+    let mut masks = [const { Vec::new() }; 3];
+    let mut splits = 0;
     for (mask, name) in masks.iter_mut().zip(MASKS) {
         let Some(array) = store.array(name)? else {
             continue;

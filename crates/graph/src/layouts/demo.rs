@@ -1,7 +1,7 @@
 //! A small graph of communities, whose features are too noisy to tell the classes without the edges.
 
-use crate::base::{Random, Result, Site};
-use crate::dataset::{Cleaning, Content, Imported, Labels, Origin, Outline, Split, clean_pairs};
+use crate::base::{Random, RandomStream, Result};
+use crate::dataset::{Cleaning, Content, GraphSize, Imported, Labels, Origin, Split, clean_pairs};
 use crate::matrix::Features;
 
 const NODES: usize = 3000;
@@ -14,25 +14,26 @@ const INSIDE_PERCENT: usize = 70;
 /// The spread of the classes' centres, where the noise has a spread of 1.
 const SIGNAL: f32 = 0.2;
 
-pub(crate) fn outline() -> Outline {
-    Outline {
+pub(crate) fn graph_size() -> GraphSize {
+    GraphSize {
         nodes: NODES,
         entries: (2 * NODES * EDGES_FROM_NODE) as u64,
         features: WIDTH,
         feature_bytes: (4 * NODES * WIDTH) as u64,
         splits: 1,
         origin: Origin::Parsed(0),
-        ..Outline::default()
+        ..GraphSize::default()
     }
 }
 
 pub(crate) fn generate(cleaning: Cleaning) -> Result<Imported> {
-    let mut random = Random::new(0, Site::Demo, 0);
+    let mut random = Random::new(0, RandomStream::Demo, 0);
     let community = |node: usize| node % COMMUNITIES;
     let class = |node: usize| community(node) % CLASSES;
     let centres: Vec<f32> = (0..CLASSES * WIDTH).map(|_| SIGNAL * random.noise()).collect();
 
-    let (mut edges, mut values) = (Vec::new(), Vec::new());
+    let mut edges = Vec::new();
+    let mut values = Vec::new();
     for node in 0..NODES {
         values.extend(
             centres[class(node) * WIDTH..][..WIDTH].iter().map(|centre| centre + random.noise()),

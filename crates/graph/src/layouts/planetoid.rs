@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, Result};
 use crate::dataset::{
-    Cleaning, Content, Imported, Labels, Origin, Outline, Split, check_nodes, clean_pairs, node_id,
+    Cleaning, Content, GraphSize, Imported, Labels, Origin, Split, check_nodes, clean_pairs,
+    node_id,
 };
 use crate::matrix::{Csr, Features, Repeats};
 use crate::source::Pickle;
@@ -51,17 +52,18 @@ pub(crate) fn find(path: &Path) -> Result<Option<PathBuf>> {
 }
 
 /// Reads only the test nodes, and bounds the rest by the sizes of the files.
-pub(crate) fn outline(graph_file: &Path) -> Result<Outline> {
+pub(crate) fn graph_size(graph_file: &Path) -> Result<GraphSize> {
     check_name(graph_file)?;
     let file = |ending: &str| graph_file.with_extension(ending);
     let size = |ending: &str| fs::metadata(file(ending)).map_or(0, |metadata| metadata.len());
-    let (features, test) =
-        (read_features(&file("tx"))?.width, read_test_index(&file("test.index"))?);
-    let (graph, matrices) = (size("graph"), size("allx") + size("tx"));
+    let features = read_features(&file("tx"))?.width;
+    let test = read_test_index(&file("test.index"))?;
+    let graph = size("graph");
+    let matrices = size("allx") + size("tx");
     let known = size("allx") / 4;
     let named = test.iter().max().map_or(known, |&last| u64::from(last) + 1);
     let nodes = named.min(known + test.len() as u64 + graph);
-    Ok(Outline {
+    Ok(GraphSize {
         nodes: nodes as usize,
         // A pickled id takes at least two bytes, and may add its reverse.
         entries: graph,
@@ -69,7 +71,7 @@ pub(crate) fn outline(graph_file: &Path) -> Result<Outline> {
         feature_bytes: 2 * matrices + 8 * (nodes + 1),
         splits: 1,
         origin: Origin::Parsed(16 * graph + 2 * (matrices + size("ally") + size("ty"))),
-        ..Outline::default()
+        ..GraphSize::default()
     })
 }
 
@@ -85,9 +87,11 @@ pub(crate) fn read(graph_file: &Path, cleaning: Cleaning) -> Result<Imported> {
     let file = |ending: &str| graph_file.with_extension(ending);
     let invalid = |ending: &str, cause: String| Error::invalid(file(ending).display(), cause);
     check_name(graph_file)?;
-    let (allx, tx) = (read_features(&file("allx"))?, read_features(&file("tx"))?);
-    let (ally, ty, y) =
-        (read_classes(&file("ally"))?, read_classes(&file("ty"))?, read_classes(&file("y"))?);
+    let allx = read_features(&file("allx"))?;
+    let tx = read_features(&file("tx"))?;
+    let ally = read_classes(&file("ally"))?;
+    let ty = read_classes(&file("ty"))?;
+    let y = read_classes(&file("y"))?;
     let test = read_test_index(&file("test.index"))?;
     let graph = Pickle::open(graph_file)?;
 
@@ -171,8 +175,9 @@ fn read_features(path: &Path) -> Result<Csr> {
     else {
         return Err(unexpected());
     };
-    let (offsets, columns, values) =
-        (indices("indptr")?, indices("indices")?, pickle.array(attribute("data")?)?.floats()?);
+    let offsets = indices("indptr")?;
+    let columns = indices("indices")?;
+    let values = pickle.array(attribute("data")?)?.floats()?;
     let spans_all = offsets.first() == Some(&0)
         && offsets.is_sorted()
         && offsets.last() == Some(&(columns.len() as u32));

@@ -1,6 +1,6 @@
 //! The arrays `x_seq` and `seq_len`.
 
-use crate::base::{Error, Home, Result, Room, Values};
+use crate::base::{Destination, Error, MemoryBudget, Result, Values};
 use crate::matrix::{FeatureRows, Form, MAX_WIDTH, SEQUENCES, Sequences, check_rows};
 use crate::source::{Array, stream_rows};
 
@@ -32,15 +32,23 @@ pub(crate) fn read_lengths(seq_len: Array, [nodes, steps, _]: [usize; 3]) -> Res
 }
 
 /// What follows a node's last step is padding. It may hold anything, and is stored as zeros.
-pub(crate) fn read(x_seq: Array, lengths: Vec<u32>, home: Home, room: &Room) -> Result<Sequences> {
-    let ([nodes, steps, width], file) = (shape(&x_seq)?, x_seq.file.clone());
+pub(crate) fn read(
+    x_seq: Array,
+    lengths: Vec<u32>,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<Sequences> {
+    let [nodes, steps, width] = shape(&x_seq)?;
+    let file = x_seq.file.clone();
     let size = steps * width;
     let mut values =
-        Values::new(home, &format!("{SEQUENCES}.values"), (nodes * size) as u64, room)?;
+        Values::new(destination, &format!("{SEQUENCES}.values"), (nodes * size) as u64, budget)?;
     // In column-major order, a row has all steps of its first value, then of its second, and so on.
     let strides = if x_seq.column_major { [1, steps] } else { [width, 1] };
-    let (mut given, mut rows, mut node) = (Vec::new(), Vec::new(), 0);
-    stream_rows(x_seq, [nodes, size], home, room, |piece| {
+    let mut given = Vec::new();
+    let mut rows = Vec::new();
+    let mut node = 0;
+    stream_rows(x_seq, [nodes, size], destination, budget, |piece| {
         given.extend_from_slice(piece);
         rows.clear();
         for row in given.chunks_exact(size) {

@@ -25,7 +25,9 @@ pub struct Csr {
 impl Csr {
     /// The entries of dense rows that are not zero.
     pub fn from_dense(dense: &[f32], width: usize) -> Csr {
-        let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut offsets = vec![0];
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
         for row in dense.chunks(width) {
             for (column, &value) in (0..).zip(row).filter(|(_, value)| **value != 0.0) {
                 columns.push(column);
@@ -170,7 +172,8 @@ impl Csr {
         fn take<'a, T>(rest: &mut &'a mut [T], count: u64) -> &'a mut [T] {
             rest.split_off_mut(..count as usize).unwrap_or_default()
         }
-        let (rows, offsets) = (self.rows(), &self.offsets);
+        let rows = self.rows();
+        let offsets = &self.offsets;
         let mut columns = &mut self.columns[..];
         let mut values = self.values.as_deref_mut().unwrap_or_default();
         let bands: Vec<_> = (0..rows)

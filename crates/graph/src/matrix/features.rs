@@ -9,7 +9,7 @@ use super::band::Band;
 use super::csr::Csr;
 use super::rows::{SparseRows, ascending};
 use super::scaling::Scaling;
-use crate::base::{Home, Progress, Result, Room, Values, pieces};
+use crate::base::{Destination, MemoryBudget, Progress, Result, Values, pieces};
 
 /// What the files of the features are called.
 pub(crate) const FEATURES: &str = "features";
@@ -233,12 +233,17 @@ impl FeatureRows {
         Ok(found)
     }
 
-    /// The same features in `home`. In a folder, they are called `name`.
-    pub(crate) fn copied(&self, (home, name): (Home, &str), room: &Room) -> Result<Self> {
+    /// The same features in `destination`. In a folder, they are called `name`.
+    pub(crate) fn copied(
+        &self,
+        (destination, name): (Destination, &str),
+        budget: &MemoryBudget,
+    ) -> Result<Self> {
         Ok(Self::new(match &self.form {
-            Form::Sparse(matrix) => Form::Sparse(matrix.copied((home, name), room)?),
+            Form::Sparse(matrix) => Form::Sparse(matrix.copied((destination, name), budget)?),
             Form::Dense { width, values } => {
-                let mut copy = Values::new(home, &format!("{name}.values"), values.len(), room)?;
+                let mut copy =
+                    Values::new(destination, &format!("{name}.values"), values.len(), budget)?;
                 self.scan(|band| copy.push(band))?;
                 Form::Dense { width: *width, values: copy }
             }
@@ -247,7 +252,8 @@ impl FeatureRows {
 
     /// Visits all rows as they were read, in dense bands.
     pub(crate) fn scan(&self, mut visit: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
-        let (width, mut buffer) = (self.width(), Vec::new());
+        let width = self.width();
+        let mut buffer = Vec::new();
         match &self.form {
             Form::Dense { values, .. } => {
                 Progress::pass(pieces(0..values.len(), (DENSE_BAND / 4).div_ceil(width) * width))

@@ -80,8 +80,10 @@ impl Csr {
         }
 
         let Csr { offsets, columns, values, .. } = self;
-        let (mut start, mut unequal) = (offsets[first] as usize, 0);
-        let (mut kept, mut merged) = (start, Merged::default());
+        let mut start = offsets[first] as usize;
+        let mut unequal = 0;
+        let mut kept = start;
+        let mut merged = Merged::default();
         for offset in &mut offsets[first + 1..] {
             let end = *offset as usize;
             for at in start..end {

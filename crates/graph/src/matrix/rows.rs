@@ -8,14 +8,24 @@ use twox_hash::XxHash3_64;
 
 use super::band::Band;
 use super::csr::Csr;
-use crate::base::{FileArray, Home, MAX_BUFFER, Progress, Result, Room, Stop, Values, pieces};
+use crate::base::{
+    Cancellation, Destination, FileArray, MAX_BUFFER, MemoryBudget, Progress, Result, Values,
+    pieces,
+};
 
 /// A sparse matrix that is read in bands of rows. Its offsets are always in memory.
 #[derive(Clone, Debug)]
-pub struct SparseRows(Place);
+pub struct SparseRows(Backing);
+
+/// It has no rows.
+impl Default for SparseRows {
+    fn default() -> Self {
+        Csr { offsets: vec![0], columns: Vec::new(), values: None, width: 0 }.into()
+    }
+}
 
 #[derive(Clone, Debug)]
-enum Place {
+enum Backing {
     Memory(Csr),
     Files(Files),
 }
@@ -32,13 +42,13 @@ pub(crate) struct Files {
 
 impl From<Csr> for SparseRows {
     fn from(matrix: Csr) -> Self {
-        Self(Place::Memory(matrix))
+        Self(Backing::Memory(matrix))
     }
 }
 
 impl From<Files> for SparseRows {
     fn from(files: Files) -> Self {
-        Self(Place::Files(files))
+        Self(Backing::Files(files))
     }
 }
 
@@ -51,14 +61,14 @@ impl SparseRows {
     /// The number of columns.
     pub fn width(&self) -> usize {
         match &self.0 {
-            Place::Memory(Csr { width, .. }) | Place::Files(Files { width, .. }) => *width,
+            Backing::Memory(Csr { width, .. }) | Backing::Files(Files { width, .. }) => *width,
         }
     }
 
     /// Row `r` has the entries `offsets[r]..offsets[r + 1]`.
     pub fn offsets(&self) -> &[u64] {
         match &self.0 {
-            Place::Memory(Csr { offsets, .. }) | Place::Files(Files { offsets, .. }) => offsets,
+            Backing::Memory(Csr { offsets, .. }) | Backing::Files(Files { offsets, .. }) => offsets,
         }
     }
 
@@ -70,16 +80,16 @@ impl SparseRows {
     /// Whether values are stored. Otherwise all are 1.
     pub fn has_values(&self) -> bool {
         match &self.0 {
-            Place::Memory(matrix) => matrix.values.is_some(),
-            Place::Files(files) => files.values.is_some(),
+            Backing::Memory(matrix) => matrix.values.is_some(),
+            Backing::Files(files) => files.values.is_some(),
         }
     }
 
     /// The matrix, unless it is in files.
     pub fn in_memory(&self) -> Option<&Csr> {
         match &self.0 {
-            Place::Memory(matrix) => Some(matrix),
-            Place::Files(_) => None,
+            Backing::Memory(matrix) => Some(matrix),
+            Backing::Files(_) => None,
         }
     }
 
@@ -95,18 +105,19 @@ impl SparseRows {
 
     /// Visits all rows in order. A band holds at most 4 MiB, or else one row.
     pub fn scan(&self, mut visit: impl FnMut(Band) -> Result<()>) -> Result<()> {
-        let buffer = if let Place::Files(files) = &self.0 { files.buffer } else { MAX_BUFFER };
-        let (mut columns, mut values) = (Vec::new(), Vec::new());
+        let buffer = if let Backing::Files(files) = &self.0 { files.buffer } else { MAX_BUFFER };
+        let mut columns = Vec::new();
+        let mut values = Vec::new();
         for rows in Progress::pass(Vec::from_iter(bands(self.offsets(), buffer as u64 / 4))) {
-            Stop::check()?;
+            Cancellation::check()?;
             let offsets = &self.offsets()[rows.start..=rows.end];
             let span = offsets[0]..offsets[rows.len()];
             let (columns, values) = match &self.0 {
-                Place::Memory(matrix) => {
+                Backing::Memory(matrix) => {
                     let span = span.start as usize..span.end as usize;
                     (&matrix.columns[span.clone()], matrix.values.as_ref().map(|all| &all[span]))
                 }
-                Place::Files(files) => {
+                Backing::Files(files) => {
                     let columns = files.columns.read_span(span.clone(), &mut columns)?;
                     files.check(columns)?;
                     let values = files.values.as_ref().map(|all| all.read_span(span, &mut values));
@@ -125,16 +136,17 @@ impl SparseRows {
         let lengths = (0..rows.len()).map(span).map(|span| (span.end - span.start) as usize);
         let mut found = Csr::with_lengths(lengths, self.width(), self.has_values());
         match &self.0 {
-            Place::Memory(matrix) => {
+            Backing::Memory(matrix) => {
                 for (at, &row) in rows.iter().enumerate() {
-                    let (from, to) = (matrix.span(row as usize), found.span(at));
+                    let from = matrix.span(row as usize);
+                    let to = found.span(at);
                     if let Some((values, all)) = found.values.as_mut().zip(matrix.values.as_ref()) {
                         values[to.clone()].copy_from_slice(&all[from.clone()]);
                     }
                     found.columns[to].copy_from_slice(&matrix.columns[from]);
                 }
             }
-            Place::Files(files) => {
+            Backing::Files(files) => {
                 let order = ascending(rows);
                 let spans = order.iter().map(|&at| at as usize);
                 let spans = spans.map(|at| (found.offsets[at] as usize, span(at)));
@@ -153,14 +165,19 @@ impl SparseRows {
     }
 
     /// The same matrix in scratch files.
-    pub fn to_files(&self, room: &Room) -> Result<SparseRows> {
-        self.copied((Home::Scratch, ""), room)
+    pub fn to_files(&self, budget: &MemoryBudget) -> Result<SparseRows> {
+        self.copied((Destination::Scratch, ""), budget)
     }
 
-    /// The same matrix in `home`. In a folder, it is called `name`.
-    pub(crate) fn copied(&self, home: (Home, &str), room: &Room) -> Result<SparseRows> {
+    /// The same matrix in `destination`. In a folder, it is called `name`.
+    pub(crate) fn copied(
+        &self,
+        destination: (Destination, &str),
+        budget: &MemoryBudget,
+    ) -> Result<SparseRows> {
         let shape = (self.rows(), self.width());
-        let mut copy = RowsWriter::new(shape, self.has_values(), self.entries(), home, room)?;
+        let mut copy =
+            RowsWriter::new(shape, self.has_values(), self.entries(), destination, budget)?;
         self.scan(|band| copy.push(band))?;
         Ok(copy.finish())
     }
@@ -202,14 +219,15 @@ impl RowsWriter {
         (rows, width): (usize, usize),
         valued: bool,
         capacity: u64,
-        (home, name): (Home, &str),
-        room: &Room,
+        (destination, name): (Destination, &str),
+        budget: &MemoryBudget,
     ) -> Result<Self> {
-        let columns = Values::new(home, &format!("{name}.columns"), capacity, room)?;
-        let values = valued.then(|| Values::new(home, &format!("{name}.values"), capacity, room));
+        let columns = Values::new(destination, &format!("{name}.columns"), capacity, budget)?;
+        let values =
+            valued.then(|| Values::new(destination, &format!("{name}.values"), capacity, budget));
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push(0);
-        Ok(Self { offsets, columns, values: values.transpose()?, width, buffer: room.buffer() })
+        Ok(Self { offsets, columns, values: values.transpose()?, width, buffer: budget.buffer() })
     }
 
     pub fn push(&mut self, Band { offsets, columns, values, .. }: Band) -> Result<()> {
@@ -223,9 +241,13 @@ impl RowsWriter {
     }
 
     /// From now on it has values, where the entries so far have 1.
-    pub fn keep_values(&mut self, (home, name): (Home, &str), room: &Room) -> Result<()> {
+    pub fn keep_values(
+        &mut self,
+        (destination, name): (Destination, &str),
+        budget: &MemoryBudget,
+    ) -> Result<()> {
         if self.values.is_none() {
-            self.values = Some(Values::new(home, &format!("{name}.values"), 0, room)?);
+            self.values = Some(Values::new(destination, &format!("{name}.values"), 0, budget)?);
         }
         self.fill_with_ones()
     }
@@ -290,7 +312,8 @@ mod tests {
         // The entries before these rows are a hole in the files.
         const FAR: u64 = (1 << 32) - 1;
         let folder = std::env::temp_dir();
-        let (columns, values) = (FileArray::scratch(&folder)?, FileArray::scratch(&folder)?);
+        let columns = FileArray::scratch(&folder)?;
+        let values = FileArray::scratch(&folder)?;
         columns.write(FAR, &[0, 2, 1, 0, 1])?;
         values.write(FAR, &[1., 2., 3., 4., 5.])?;
         let offsets = vec![FAR, FAR + 2, FAR + 3, FAR + 5];

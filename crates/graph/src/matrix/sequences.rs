@@ -4,7 +4,7 @@ use bytemuck::cast_slice;
 use twox_hash::XxHash3_64;
 
 use super::features::{FeatureRows, check_rows, check_width};
-use crate::base::{Home, Result, Room};
+use crate::base::{Destination, MemoryBudget, Result};
 
 /// What the files of the steps are called.
 pub(crate) const SEQUENCES: &str = "sequences";
@@ -34,7 +34,8 @@ impl Sequences {
     pub(crate) fn check(&self, nodes: usize) -> Result<(), String> {
         check_width(self.width)?;
         check_rows(self.steps.rows(), nodes).and(check_rows(self.lengths.len(), nodes))?;
-        let ([steps, width], longest) = (self.shape(), self.lengths.iter().max());
+        let [steps, width] = self.shape();
+        let longest = self.lengths.iter().max();
         if steps * width != self.steps.width() || longest.is_some_and(|&most| most as usize > steps)
         {
             return Err(format!("its rows do not hold their steps of {width} values"));
@@ -47,7 +48,7 @@ impl Sequences {
         Ok(XxHash3_64::oneshot_with_seed(seed, cast_slice(&self.lengths)))
     }
 
-    pub(crate) fn moved(self, home: Home, room: &Room) -> Result<Self> {
-        Ok(Self { steps: self.steps.copied((home, SEQUENCES), room)?, ..self })
+    pub(crate) fn moved(self, destination: Destination, budget: &MemoryBudget) -> Result<Self> {
+        Ok(Self { steps: self.steps.copied((destination, SEQUENCES), budget)?, ..self })
     }
 }

@@ -2,14 +2,14 @@
 //!
 //! One pass counts each row, which fixes the bands. A second appends each entry to its band's
 //! stretch of a scratch file. Then each band is read and sorted in memory. So the work is linear,
-//! however small the room. In memory there is one band, and no file.
+//! however small the budget. In memory there is one band, and no file.
 
 use std::collections::HashMap;
 
 use super::csr::Csr;
 use super::repeats::{Merged, Repeats};
 use super::rows::{RowsWriter, SparseRows, bands};
-use crate::base::{Buckets, FileArray, Home, Progress, Result, Room, pieces};
+use crate::base::{Buckets, Destination, FileArray, MemoryBudget, Progress, Result, pieces};
 
 const STRETCH: usize = 1024;
 
@@ -25,10 +25,10 @@ pub(crate) fn sort(
     entries: impl Entries,
     shape: (usize, bool),
     repeats: Repeats,
-    home: (Home, &str),
-    room: &Room,
+    destination: (Destination, &str),
+    budget: &MemoryBudget,
 ) -> Result<(SparseRows, u64)> {
-    sort_and_then(entries, shape, repeats, |_, _| (), home, room)
+    sort_and_then(entries, shape, repeats, |_, _| (), destination, budget)
 }
 
 /// The same, where `settle` may shorten each sorted band, given its first row.
@@ -37,8 +37,8 @@ pub(crate) fn sort_and_then(
     (nodes, valued): (usize, bool),
     repeats: Repeats,
     mut settle: impl FnMut(usize, &mut Csr),
-    (home, name): (Home, &str),
-    room: &Room,
+    (destination, name): (Destination, &str),
+    budget: &MemoryBudget,
 ) -> Result<(SparseRows, u64)> {
     let _step = Progress::step("sorting the edges", 3);
     let mut offsets = vec![0u64; nodes + 1];
@@ -48,7 +48,7 @@ pub(crate) fn sort_and_then(
     })?;
     (0..nodes).for_each(|row| offsets[row + 1] += offsets[row]);
     let total = offsets[nodes] as usize;
-    if let Home::Memory = home {
+    if let Destination::Memory = destination {
         let values = valued.then(|| vec![0.0; total]);
         let mut matrix = Csr { offsets, columns: vec![0; total], values, width: nodes };
         scatter(&entries, 0, &mut matrix)?;
@@ -61,9 +61,9 @@ pub(crate) fn sort_and_then(
 
     let words = 2 + usize::from(valued);
     let entry_bytes = if valued || repeats == Repeats::Sum { 8 } else { 4 };
-    let size = (room.band() / entry_bytes).max(2 * nodes).min(total);
+    let size = (budget.band() / entry_bytes).max(2 * nodes).min(total);
     let bands: Vec<_> = bands(&offsets, size as u64).collect();
-    let file = FileArray::scratch(&room.scratch)?;
+    let file = FileArray::scratch(&budget.scratch)?;
     let starts = bands.iter().map(|rows| offsets[rows.start] * words as u64);
     let mut buckets = Buckets::new(&file, starts, size);
     let ends: Vec<u32> = bands.iter().map(|rows| rows.end as u32).collect();
@@ -81,12 +81,13 @@ pub(crate) fn sort_and_then(
     buckets.finish()?;
     drop(entries);
 
-    let mut sorted = RowsWriter::new((nodes, nodes), valued, 0, (home, name), room)?;
-    let (mut band, mut unequal) = (Csr::reserved(size, valued), 0);
+    let mut sorted = RowsWriter::new((nodes, nodes), valued, 0, (destination, name), budget)?;
+    let mut band = Csr::reserved(size, valued);
+    let mut unequal = 0;
     for rows in Progress::pass(bands) {
         let span = offsets[rows.start]..offsets[rows.end];
         let is_hub = span.end - span.start > size as u64;
-        let bucket = Bucket { file: &file, span, words, buffer: room.buffer() };
+        let bucket = Bucket { file: &file, span, words, buffer: budget.buffer() };
         band.values = band.values.take().filter(|_| valued);
         if is_hub && (valued || repeats == Repeats::Sum) {
             unequal += merge_hub(&bucket, repeats, &mut band)?;
@@ -99,7 +100,7 @@ pub(crate) fn sort_and_then(
         unequal += band.merge_repeats(repeats);
         settle(rows.start, &mut band);
         if band.values.is_some() {
-            sorted.keep_values((home, name), room)?;
+            sorted.keep_values((destination, name), budget)?;
         }
         sorted.push(band.band())?;
     }
@@ -147,7 +148,9 @@ fn merge_hub(entries: &impl Entries, repeats: Repeats, row: &mut Csr) -> Result<
     })?;
     let merged = places.iter().filter_map(|(&column, all)| Some((column, all.value(repeats)?)));
     let (columns, values) = merged.unzip();
-    (row.offsets, row.columns, row.values) = (vec![0, places.len() as u64], columns, Some(values));
+    row.offsets = vec![0, places.len() as u64];
+    row.columns = columns;
+    row.values = Some(values);
     Ok(places.values().filter(|all| all.is_unequal()).count() as u64)
 }
 
@@ -161,7 +164,8 @@ struct Bucket<'a> {
 
 impl Entries for Bucket<'_> {
     fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
-        let (words, mut buffer) = (self.words as u64, Vec::new());
+        let words = self.words as u64;
+        let mut buffer = Vec::new();
         for piece in pieces(self.span.clone(), self.buffer / 32) {
             let piece = self.file.read_span(piece.start * words..piece.end * words, &mut buffer)?;
             for entry in piece.chunks_exact(self.words) {

@@ -21,8 +21,10 @@ impl FeatureRows {
 
 fn column_statistics(features: &FeatureRows) -> Result<Vec<(f64, f64)>> {
     // Sums of one repeated f32 are exact in f64, so a constant column has exactly no spread.
-    let (rows, width) = (features.rows() as f64, features.width());
-    let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
+    let rows = features.rows() as f64;
+    let width = features.width();
+    let mut means = vec![0.0; width];
+    let mut squares = vec![0.0; width];
     features.scan(|band| {
         for row in band.chunks(width) {
             means.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));

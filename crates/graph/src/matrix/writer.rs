@@ -3,7 +3,7 @@
 use super::csr::Csr;
 use super::features::{FEATURES, FeatureRows, Form};
 use super::rows::RowsWriter;
-use crate::base::{Home, Result, Room, Values};
+use crate::base::{Destination, MemoryBudget, Result, Values};
 
 /// Sparse rows beat a dense product where they are at least this wide and at most this full.
 pub(crate) const SPARSE_WIDTH: usize = 32;
@@ -27,13 +27,23 @@ pub(crate) enum FeatureWriter {
 
 impl FeatureWriter {
     /// For a matrix of this shape, of which about so many values are `filled`.
-    pub fn new([rows, width]: [usize; 2], filled: u64, home: Home, room: &Room) -> Result<Self> {
+    pub fn new(
+        [rows, width]: [usize; 2],
+        filled: u64,
+        destination: Destination,
+        budget: &MemoryBudget,
+    ) -> Result<Self> {
         Ok(if is_sparse([rows, width], filled) {
-            let rows = RowsWriter::new((rows, width), true, filled, (home, FEATURES), room)?;
+            let rows =
+                RowsWriter::new((rows, width), true, filled, (destination, FEATURES), budget)?;
             Self::Sparse { rows, band: Csr::reserved(0, true) }
         } else {
-            let values =
-                Values::new(home, &format!("{FEATURES}.values"), (rows * width) as u64, room)?;
+            let values = Values::new(
+                destination,
+                &format!("{FEATURES}.values"),
+                (rows * width) as u64,
+                budget,
+            )?;
             Self::Dense { width, values, band: Vec::new() }
         })
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::Partition;
-use crate::base::{Result, Room, private};
+use crate::base::{MemoryBudget, Result, private};
 use crate::dataset::Dataset;
 
 /// Raise this when the format or the partitioning changes.
@@ -17,13 +17,13 @@ const LOCK: &str = "partition.lock";
 
 /// The stored partition, or else a computed one, which is stored. A faulty cache costs only a note.
 pub(super) fn load_or(
-    room: &Room,
+    budget: &MemoryBudget,
     data: &Dataset,
     parts: usize,
     partitioner: &str,
     compute: impl FnOnce(&Dataset, usize) -> Result<Partition>,
 ) -> Result<Partition> {
-    let Some(folder) = &room.cache else { return compute(data, parts) };
+    let Some(folder) = &budget.cache else { return compute(data, parts) };
     // What cannot be removed now is left to a later run.
     let _ = remove_stale_drafts(folder);
     let key = data.structure_hash();

@@ -62,7 +62,8 @@ fn problem<'a>(offsets: &'a [u32], columns: &'a [u32], parts: usize) -> Result<m
 }
 
 fn solve(problem: metis::Graph, nodes: usize, parts: usize) -> Result<Vec<u32>> {
-    let (problem, mut part_of) = (problem.set_option(Seed(0)), vec![0; nodes]);
+    let problem = problem.set_option(Seed(0));
+    let mut part_of = vec![0; nodes];
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let cut = if nodes / parts < MIN_KWAY_PART {
         problem.part_recursive(cast_slice_mut(&mut part_of))

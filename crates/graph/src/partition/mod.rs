@@ -9,7 +9,7 @@ mod whole;
 
 pub use sizes::PartSize;
 
-use crate::base::{Error, Progress, Random, Result, Room, Site};
+use crate::base::{Error, MemoryBudget, Progress, Random, RandomStream, Result};
 use crate::dataset::Dataset;
 
 /// A way to cut a graph.
@@ -37,15 +37,15 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// Cuts `data` into at most `parts` parts, through the room's cache if it has one.
+    /// Cuts `data` into at most `parts` parts, through the budget's cache if it has one.
     ///
-    /// The result depends on which edges exist, and not on their weights or on any seed. The room
+    /// The result depends on which edges exist, and not on their weights or on any seed. The budget
     /// decides only what [`Partitioner::Auto`] takes, and whether a single part is reordered.
     pub fn new(
         data: &Dataset,
         parts: usize,
         partitioner: Partitioner,
-        room: &Room,
+        budget: &MemoryBudget,
     ) -> Result<Partition> {
         let _step = Progress::step("partitioning", 0);
         let nodes = data.nodes();
@@ -57,15 +57,15 @@ impl Partition {
         }
         let parts = parts.clamp(1, nodes);
         let mut partition = if parts == 1 {
-            single(data, partitioner, room)?
+            single(data, partitioner, budget)?
         } else {
-            let by_metis = || cache::load_or(room, data, parts, "metis", whole::partition);
+            let by_metis = || cache::load_or(budget, data, parts, "metis", whole::partition);
             let by_streaming = || {
-                cache::load_or(room, data, parts, "streaming", |data, parts| {
-                    streaming::partition(data, parts, room)
+                cache::load_or(budget, data, parts, "streaming", |data, parts| {
+                    streaming::partition(data, parts, budget)
                 })
             };
-            match (partitioner, obstacle_to_metis(data, parts, room)) {
+            match (partitioner, obstacle_to_metis(data, parts, budget)) {
                 (Partitioner::Metis, None) => by_metis()?,
                 (Partitioner::Metis, Some((cause, bytes))) => {
                     return Err(Error::BeyondMetis { cause, bytes });
@@ -92,7 +92,7 @@ impl Partition {
         Ok(partition)
     }
 
-    /// The room, beyond [`Dataset::resident_bytes`], that is enough for streaming and for
+    /// The memory, beyond [`Dataset::resident_bytes`], that is enough for streaming and for
     /// [`Partition::sizes`], whatever the edges.
     pub fn least_bytes(nodes: usize) -> usize {
         streaming::least_bytes(nodes)
@@ -120,9 +120,13 @@ impl Partition {
 }
 
 /// Why METIS cannot take the whole graph, if it cannot, and the bytes beside the data that would do.
-fn obstacle_to_metis(data: &Dataset, parts: usize, room: &Room) -> Option<(String, Option<u64>)> {
+fn obstacle_to_metis(
+    data: &Dataset,
+    parts: usize,
+    budget: &MemoryBudget,
+) -> Option<(String, Option<u64>)> {
     let bytes = whole::bytes(data, parts);
-    let is_short = data.resident_bytes() as u64 + bytes > room.bytes as u64;
+    let is_short = data.resident_bytes() as u64 + bytes > budget.bytes as u64;
     let short =
         || (format!("METIS may need {}MiB for this graph", bytes.div_ceil(1 << 20)), Some(bytes));
     let beyond = metis::beyond_reach(data.nodes(), whole::entries(data));
@@ -130,10 +134,10 @@ fn obstacle_to_metis(data: &Dataset, parts: usize, room: &Room) -> Option<(Strin
 }
 
 /// One part, which is worth reordering only where that is cheap.
-fn single(data: &Dataset, partitioner: Partitioner, room: &Room) -> Result<Partition> {
+fn single(data: &Dataset, partitioner: Partitioner, budget: &MemoryBudget) -> Result<Partition> {
     if matches!(partitioner, Partitioner::Auto | Partitioner::Metis)
         && data.edges.in_memory().is_some()
-        && data.resident_bytes() as u64 + whole::bytes(data, 1) <= room.bytes as u64
+        && data.resident_bytes() as u64 + whole::bytes(data, 1) <= budget.bytes as u64
     {
         return whole::partition(data, 1);
     }
@@ -142,6 +146,6 @@ fn single(data: &Dataset, partitioner: Partitioner, room: &Room) -> Result<Parti
 
 fn random(nodes: usize, parts: usize) -> Partition {
     let mut original: Vec<u32> = (0..nodes as u32).collect();
-    Random::new(0, Site::Partition, 0).shuffle(&mut original);
+    Random::new(0, RandomStream::Partition, 0).shuffle(&mut original);
     Partition::even(original, parts)
 }

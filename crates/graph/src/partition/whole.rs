@@ -14,7 +14,8 @@ pub(super) fn entries(data: &Dataset) -> u64 {
 
 /// The most that [`partition`] holds beside `data`.
 pub(super) fn bytes(data: &Dataset, parts: usize) -> u64 {
-    let (nodes, entries) = (data.nodes() as u64, entries(data));
+    let nodes = data.nodes() as u64;
+    let entries = entries(data);
     let read = if data.edges.in_memory().is_some() { 0 } else { data.edges.bytes() + 8 * nodes };
     let copy = if suits_metis(data) { 0 } else { 8 * data.edge_count() + 24 * nodes };
     let order = 20 * nodes;
@@ -49,7 +50,8 @@ fn breadth_first(graph: &Csr, part_of: &[u32]) -> Vec<u32> {
     roots.sort_by_key(|&node| part_of[node as usize]);
     let mut state = part_of.to_vec();
     // The order is its own queue: the nodes from `next` on are still to be expanded.
-    let (mut order, mut next) = (Vec::with_capacity(roots.len()), 0);
+    let mut order = Vec::with_capacity(roots.len());
+    let mut next = 0;
     for root in roots {
         let part = std::mem::replace(&mut state[root as usize], VISITED);
         if part != VISITED {

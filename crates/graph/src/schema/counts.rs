@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::base::{Result, Room, Stop, Stretch};
+use crate::base::{Cancellation, MemoryBudget, Result, Stretch};
 
 /// A longer value is not counted.
 pub(super) const LONGEST_VALUE: usize = 128;
@@ -26,7 +26,7 @@ pub(super) struct Counts<'a> {
     bytes: usize,
     file: Option<Arc<File>>,
     runs: Vec<Range<u64>>,
-    room: &'a Room,
+    budget: &'a MemoryBudget,
 }
 
 /// The most frequent values of a column.
@@ -49,13 +49,13 @@ impl Frequent {
 }
 
 impl<'a> Counts<'a> {
-    pub fn new(columns: usize, room: &'a Room) -> Self {
+    pub fn new(columns: usize, budget: &'a MemoryBudget) -> Self {
         Self {
             columns: vec![HashMap::new(); columns],
             bytes: 0,
             file: None,
             runs: Vec::new(),
-            room,
+            budget,
         }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Counts<'a> {
         } else if (1..=LONGEST_VALUE).contains(&value.len()) {
             self.columns[column].insert(value.as_bytes().into(), 1);
             self.bytes += ENTRY_BYTES + value.len();
-            if self.bytes > (self.room.bytes / 4).clamp(1 << 12, MOST_BYTES) {
+            if self.bytes > (self.budget.bytes / 4).clamp(1 << 12, MOST_BYTES) {
                 self.spill()?;
             }
         }
@@ -87,9 +87,9 @@ impl<'a> Counts<'a> {
             self.drain().for_each(keep);
         } else {
             self.spill()?;
-            self.merge(&mut keep).map_err(|error| self.room.unwritable(error))?;
+            self.merge(&mut keep).map_err(|error| self.budget.unwritable(error))?;
         }
-        Stop::check().map(|()| found)
+        Cancellation::check().map(|()| found)
     }
 
     fn drain(&mut self) -> impl Iterator<Item = Entry> {
@@ -104,7 +104,7 @@ impl<'a> Counts<'a> {
         entries.sort_unstable();
         let file = match &self.file {
             Some(file) => file,
-            None => self.file.insert(self.room.scratch_file()?.into()),
+            None => self.file.insert(self.budget.scratch_file()?.into()),
         };
         let mut out = BufWriter::new(&**file);
         let written = entries.iter().try_for_each(|(column, value, count)| {
@@ -113,7 +113,7 @@ impl<'a> Counts<'a> {
         });
         let end = written.and_then(|()| out.stream_position());
         let start = self.runs.last().map_or(0, |run| run.end);
-        self.runs.push(start..end.map_err(|error| self.room.unwritable(error))?);
+        self.runs.push(start..end.map_err(|error| self.budget.unwritable(error))?);
         Ok(())
     }
 
@@ -124,7 +124,8 @@ impl<'a> Counts<'a> {
         };
         let mut runs =
             Vec::from_iter(self.runs.iter().cloned().zip(self.file.iter().cycle()).map(reader));
-        let (mut heads, mut current) = (BinaryHeap::new(), None::<Entry>);
+        let mut heads = BinaryHeap::new();
+        let mut current = None::<Entry>;
         for (run, reader) in runs.iter_mut().enumerate() {
             heads.extend(next_entry(reader)?.map(|entry| Reverse((entry, run))));
         }
@@ -144,7 +145,9 @@ fn next_entry(run: &mut BufReader<Stretch>) -> io::Result<Option<Entry>> {
     if run.fill_buf()?.is_empty() {
         return Ok(None);
     }
-    let (mut column, mut count, mut length) = ([0; 4], [0; 8], [0]);
+    let mut column = [0; 4];
+    let mut count = [0; 8];
+    let mut length = [0];
     [&mut column[..], &mut count, &mut length].into_iter().try_for_each(|it| run.read_exact(it))?;
     let mut value = vec![0; length[0].into()];
     run.read_exact(&mut value)?;
@@ -157,8 +160,8 @@ mod tests {
 
     #[test]
     fn counts_that_go_through_the_disk_are_exact() -> Result<()> {
-        let room = Room { bytes: 0, ..Room::unlimited() };
-        let mut counts = Counts::new(2, &room);
+        let budget = MemoryBudget { bytes: 0, ..MemoryBudget::unlimited() };
+        let mut counts = Counts::new(2, &budget);
         // Each number occurs once for each of its divisors, and 840 has 32.
         for divisor in 1..=1000 {
             for multiple in (divisor..=1000).step_by(divisor) {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::task::Task;
+use super::task::LabelKind;
 use crate::base::{Error, Result};
 use crate::matrix::Repeats;
 use crate::text::{DateOrder, Mark};
@@ -20,7 +20,7 @@ pub(super) const VERSION: u32 = 1;
 pub(crate) struct Description {
     #[serde(skip_serializing)]
     version: Option<u32>,
-    pub task: Option<Task>,
+    pub task: Option<LabelKind>,
     /// Cells that mean no label, beside the usual ones.
     pub unlabelled: Vec<String>,
     /// The order of the columns of a label that has several.
@@ -229,7 +229,8 @@ impl Description {
             ));
         }
         for which in Which::ALL {
-            let (table, section) = (self.table(which), which.name());
+            let table = self.table(which);
+            let section = which.name();
             for (name, role) in table.columns.iter().filter_map(|(name, it)| Some((name, it.role?)))
             {
                 if !which.roles().contains(&role) {

@@ -9,7 +9,7 @@ use super::fitted::Fitted;
 use super::kinds::{count, vocabulary_size};
 use super::moments::Moments;
 use super::parser::Parser;
-use crate::base::{Result, Room};
+use crate::base::{MemoryBudget, Result};
 use crate::source::Row;
 
 /// What the words of free text are hashed into.
@@ -40,12 +40,12 @@ struct Numbers {
 }
 
 /// A column that has no value in these `rows` may get no feature.
-pub(crate) fn fit(rows: Rows, columns: &[Unfitted], room: &Room) -> Result<Vec<Fitted>> {
+pub(crate) fn fit(rows: Rows, columns: &[Unfitted], budget: &MemoryBudget) -> Result<Vec<Fitted>> {
     use ColumnKind::*;
     let is_measured = |column: &&Unfitted| !matches!(column.kind, Text | Vector);
     let measured = Vec::from_iter(columns.iter().filter(is_measured));
     let mut numbers = vec![<[Numbers; 2]>::default(); measured.len()];
-    let mut counts = Counts::new(measured.len(), room);
+    let mut counts = Counts::new(measured.len(), budget);
     if !measured.is_empty() {
         rows(&Vec::from_iter(measured.iter().map(|it| it.column)), &mut |row, trains| {
             for (at, (column, cell)) in measured.iter().zip(row.cells()).enumerate() {
@@ -96,8 +96,9 @@ impl Numbers {
 
     /// The mean and the scale.
     fn scale(&self) -> (f64, f64) {
-        let (count, mean, deviation) =
-            (self.moments.count, self.moments.mean(), self.moments.deviation());
+        let count = self.moments.count;
+        let mean = self.moments.mean();
+        let deviation = self.moments.deviation();
         match deviation {
             _ if self.zeros + self.ones == count => (0.0, 1.0),
             0.0 => (mean, 1.0),

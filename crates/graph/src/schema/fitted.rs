@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use super::description::{ColumnSpec, Description, NodesBy, Role, RowOrder, TableSpec, Which};
 use super::migrate;
-use super::task::{MAX_CLASSES, Task};
+use super::task::{LabelKind, MAX_CLASSES};
 use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
 
 /// All that a model knows of its data. Its features are those of `columns`, then of `file`, and
@@ -38,7 +38,7 @@ pub struct Schema {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LabelEncoding {
     /// The task that the labels were read for.
-    pub task: Task,
+    pub task: LabelKind,
     /// Of each class, label or target.
     pub names: Vec<String>,
     /// In regression, each target's mean and deviation: a model learns (y − mean) / deviation.
@@ -178,7 +178,7 @@ impl Schema {
         let has_labels =
             schema.labels.as_ref().is_none_or(|LabelEncoding { task, names, scales }| {
                 names.len() <= MAX_CLASSES
-                    && scales.len() == if *task == Task::Regression { names.len() } else { 0 }
+                    && scales.len() == if *task == LabelKind::Regression { names.len() } else { 0 }
             });
         let has_features = schema.neighbours <= 1 << 16
             && schema.width() <= MAX_WIDTH

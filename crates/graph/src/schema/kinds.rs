@@ -3,7 +3,7 @@
 use super::counts::{Counts, LONGEST_VALUE};
 use super::description::ColumnKind;
 use super::profile::{Profile, Rows};
-use crate::base::{Result, Room, quoted};
+use crate::base::{MemoryBudget, Result, quoted};
 use crate::source::{Cell, Declared, Table};
 use crate::text::{self, names};
 
@@ -45,7 +45,7 @@ pub(crate) fn infer_kinds(
     table: &Table,
     rows: Rows,
     columns: &[(usize, &Profile)],
-    room: &Room,
+    budget: &MemoryBudget,
 ) -> Result<Vec<Inferred>> {
     let of_column = |&(at, profile): &(usize, &Profile)| {
         check_vectors(table, at, profile)?;
@@ -56,7 +56,7 @@ pub(crate) fn infer_kinds(
     let open =
         Vec::from_iter(columns.iter().zip(&known).filter(|it| it.1.is_none()).map(|it| *it.0));
     let are_lists = Vec::from_iter(open.iter().map(|(_, profile)| is_of_lists(profile)));
-    let mut counts = Counts::new(open.len(), room);
+    let mut counts = Counts::new(open.len(), budget);
     if !open.is_empty() {
         rows(&Vec::from_iter(open.iter().map(|&(at, _)| at)), &mut |row| {
             let mut cells = row.cells().zip(&are_lists).enumerate();
@@ -118,7 +118,8 @@ fn by_profile(name: &str, declared: &Declared, profile: &Profile) -> Option<Infe
 
 /// Whether nearly all cells are numbers, or very many different ones are, beside a few words for none.
 fn are_amounts(profile: &Profile) -> bool {
-    let (found, words) = (profile.numbers + profile.spelled, profile.others - profile.spelled);
+    let found = profile.numbers + profile.spelled;
+    let words = profile.others - profile.spelled;
     let has_placeholders = profile.other_values.estimate() <= 3 && profile.distinct.estimate() > 32;
     match () {
         // `NO` beside `SE` is a country.

@@ -25,7 +25,8 @@ fn describe_the_tables(schema: &mut Value) -> Option<()> {
     };
     let named =
         |(name, role): (&Value, &str)| Some((name.as_str()?.into(), json!({ "role": role })));
-    let (mut nodes, file) = (features(&schema["columns"])?, features(&schema["file"]["columns"])?);
+    let mut nodes = features(&schema["columns"])?;
+    let file = features(&schema["file"]["columns"])?;
     nodes.extend(named((&schema["id"], "id")));
     let ends = schema["edges"].as_array()?.iter().zip(["source", "target", "weight"]);
     let edges = Map::from_iter(ends.filter_map(named));

@@ -30,5 +30,5 @@ pub(crate) use self::parser::{BY_OTHERS, Convention, Evidence, Open, Parser, Rea
 pub use self::printing::Reasons;
 pub(crate) use self::printing::name_order;
 pub(crate) use self::profile::Profile;
+pub use self::task::LabelKind;
 pub(crate) use self::task::MAX_CLASSES;
-pub use self::task::Task;

@@ -59,7 +59,8 @@ impl Moments {
         }
         let (digits, exponent, sign) =
             value.clamp(f32::MIN.into(), f32::MAX.into()).integer_decode();
-        let (digits, exponent) = (i128::from(digits), i32::from(exponent));
+        let digits = i128::from(digits);
+        let exponent = i32::from(exponent);
         self.sum.add(i128::from(sign) * digits, exponent);
         let square = digits * digits;
         self.squares.add(square & ((1 << BITS) - 1), 2 * exponent);

@@ -74,7 +74,8 @@ impl Printer<'_> {
         if *table == TableSpec::default() {
             return;
         }
-        let (name, section) = (which.name(), &format!("{}.", which.name()));
+        let name = which.name();
+        let section = &format!("{}.", which.name());
         self.line(&format!("\n[{name}]"), name, None);
         self.choice(section, "header", table.header);
         self.choice(section, "nodes_by", table.nodes_by);
@@ -133,7 +134,8 @@ impl Schema {
         if let Some(labels) = &self.labels {
             let scales = labels.scales.iter().take(SHOWN);
             let scales = scales.map(|[mean, scale]| format!("; mean {mean}, scale {scale}"));
-            let (count, names) = (labels.names.len(), some_of(&labels.names));
+            let count = labels.names.len();
+            let names = some_of(&labels.names);
             _ = writeln!(out.text, "# {count} outputs: {names}{}", String::from_iter(scales));
             out.choice("", "unlabelled", Some(&tables.unlabelled));
         }

@@ -104,7 +104,8 @@ impl Profile {
         if text.bytes().all(|byte| byte.is_ascii_digit())
             && let Ok(whole) = text.parse()
         {
-            (self.written, self.digits) = (self.written + 1, self.digits + 1);
+            self.written += 1;
+            self.digits += 1;
             self.padded += u64::from(text::is_padded(text));
             return self.add_whole(whole);
         }
@@ -123,7 +124,8 @@ impl Profile {
             return self.add_date(date);
         } else if !text::is_missing(text) {
             let words = text.split_whitespace().count();
-            (self.others, self.words) = (self.others + 1, self.words + words as u64);
+            self.others += 1;
+            self.words += words as u64;
             self.most_words = self.most_words.max(words);
             self.longest = self.longest.max(text.len());
             match text::spelled_number(text) {
@@ -152,7 +154,8 @@ impl Profile {
         if whole as f64 == number || number.abs() >= 2f64.powi(63) {
             return self.add_whole(whole.into());
         }
-        (self.numbers, self.has_fractions) = (self.numbers + 1, true);
+        self.numbers += 1;
+        self.has_fractions = true;
         number.to_bits()
     }
 
@@ -169,7 +172,8 @@ impl Lists {
         self.declared += u64::from(is_declared);
         if !items.is_empty() {
             let [least, most] = self.lengths.get_or_insert([items.len(); 2]);
-            (*least, *most) = (items.len().min(*least), items.len().max(*most));
+            *least = items.len().min(*least);
+            *most = items.len().max(*most);
         }
         let (mut hash, mut seen) = (0, Vec::new());
         for item in items {

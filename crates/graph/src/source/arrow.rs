@@ -203,7 +203,8 @@ impl<'a> Cells<'a> {
 
             Dictionary(..) => {
                 let dictionary = array.as_any_dictionary();
-                let (keys, values) = (Self::of(dictionary.keys()), Self::of(dictionary.values()));
+                let keys = Self::of(dictionary.keys());
+                let values = Self::of(dictionary.values());
                 Self::Other(Box::new(move |row| match keys.get(row) {
                     Cell::Whole(key) => values.get(key as usize),
                     _ => Cell::Blank,

@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::location;
-use crate::base::{Error, Progress, Result, Room, Stretch};
+use crate::base::{Error, MemoryBudget, Progress, Result, Stretch};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -51,11 +51,12 @@ pub(super) struct Input {
 
 impl Input {
     /// Text without a byte-order mark is in `charset`, or else in UTF-8.
-    pub fn open(path: &Path, charset: Option<Charset>, room: &Room) -> Result<Self> {
-        let file = location::open(path, room)?;
+    pub fn open(path: &Path, charset: Option<Charset>, budget: &MemoryBudget) -> Result<Self> {
+        let file = location::open(path, budget)?;
         let unreadable = |error| Error::io(path.display(), error);
-        let (size, file, mut magic) =
-            (file.metadata().map_err(unreadable)?.len(), file.into(), Vec::new());
+        let size = file.metadata().map_err(unreadable)?.len();
+        let file = file.into();
+        let mut magic = Vec::new();
         let mut start = Stretch { file: Arc::clone(&file), left: 0..size.min(4) };
         start.read_to_end(&mut magic).map_err(unreadable)?;
         Ok(Self { path: path.into(), file, size, magic, charset })
@@ -87,9 +88,9 @@ impl Input {
     }
 
     /// For formats that are not read from start to end.
-    pub fn seekable(&self, room: &Room) -> Result<File> {
+    pub fn seekable(&self, budget: &MemoryBudget) -> Result<File> {
         match self.magic.starts_with(GZIP) || self.magic == ZSTD {
-            true => room.unpack(self.bytes()?, |error| self.unreadable(error)),
+            true => budget.unpack(self.bytes()?, |error| self.unreadable(error)),
             false => self.file.try_clone().map_err(|error| self.unreadable(error)),
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use zip::ZipArchive;
 
-use crate::base::{Error, Result, Room};
+use crate::base::{Error, MemoryBudget, Result};
 
 /// How the name of a compressed file ends, after the ending of what it holds.
 const WRAPPERS: [&str; 3] = [".gz", ".zst", ".zip"];
@@ -103,8 +103,9 @@ fn unpackable(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 /// Opens a file. One in an archive is unpacked into the scratch folder, without a name.
-pub(crate) fn open(path: &Path, room: &Room) -> Result<File> {
-    let (file, unreadable) = (on_disk(path), |error| Error::io(path.display(), error));
+pub(crate) fn open(path: &Path, budget: &MemoryBudget) -> Result<File> {
+    let file = on_disk(path);
+    let unreadable = |error| Error::io(path.display(), error);
     if file == path {
         if !fs::metadata(path).map_err(unreadable)?.is_file() {
             let cause = "is not a regular file, and a table is read more than once";
@@ -117,5 +118,5 @@ pub(crate) fn open(path: &Path, room: &Room) -> Result<File> {
     let at = archive.file_names().position(|name| name.is_ok_and(|name| is_wanted(&name)));
     let at = at.ok_or_else(|| unreadable(io::ErrorKind::NotFound.into()))?;
     let packed = archive.by_index(at).map_err(|error| unpackable(path, error))?;
-    room.unpack(packed, |error| unpackable(path, error))
+    budget.unpack(packed, |error| unpackable(path, error))
 }

@@ -62,7 +62,9 @@ pub(super) fn open(
     hints: &Hints,
     options: &Options,
 ) -> Result<(Opened, Vec<PathBuf>)> {
-    let (mut whole, mut kept, mut hints) = (None::<Opened>, Vec::<PathBuf>::new(), hints.clone());
+    let mut whole = None::<Opened>;
+    let mut kept = Vec::<PathBuf>::new();
+    let mut hints = hints.clone();
     for file in files(folder)? {
         let mut part = formats::open(&file, &hints, options)?;
         if part.names.is_empty() {
@@ -147,7 +149,8 @@ impl Format for Parts {
             let names = || columns.iter().map(|&at| &self.names[at]);
             let own = Vec::from_iter(names().filter_map(|name| places.get(name).copied()));
             part.format.scan(&own, &mut |Batch { arrays, mut lines, blanks }| {
-                let (mut own, rows) = (arrays.into_iter(), lines.len());
+                let mut own = arrays.into_iter();
+                let rows = lines.len();
                 let array = |name: &String| -> Option<ArrayRef> {
                     match (places.contains_key(name), constants.get(name)) {
                         (true, _) => own.next(),

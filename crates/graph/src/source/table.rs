@@ -9,7 +9,7 @@ use super::cell::Cell;
 use super::formats::{self, Batch, Format, Hints, Layout, Opened, Options};
 use super::location;
 use super::parts::{self, LINE_BITS};
-use crate::base::{Error, Result, Stop, listed, quoted};
+use crate::base::{Cancellation, Error, Result, listed, quoted};
 use crate::text::names;
 
 pub(crate) struct Table {
@@ -91,7 +91,7 @@ impl Table {
         mut visit: impl FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
         self.check_readable(columns)?;
-        self.format.scan(columns, &mut |batch| Stop::check().and_then(|()| visit(batch)))
+        self.format.scan(columns, &mut |batch| Cancellation::check().and_then(|()| visit(batch)))
     }
 
     /// Refuses a column whose type has no meaning.
@@ -242,14 +242,16 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::base::{Progress, Room};
+    use crate::base::{MemoryBudget, Progress};
 
     #[test]
     fn a_table_is_as_far_as_its_bytes_are_read() -> Result<()> {
         let folder = tempfile::tempdir().unwrap();
-        let (path, mut seen) = (folder.path().join("edges.csv"), None);
+        let path = folder.path().join("edges.csv");
+        let mut seen = None;
         std::fs::write(&path, "1234,5678\n".repeat(200_000)).unwrap();
-        let table = Table::open(&path, &Hints::default(), &Options::new(&Room::unlimited()))?;
+        let table =
+            Table::open(&path, &Hints::default(), &Options::new(&MemoryBudget::unlimited()))?;
         table.each(&[0], |row| {
             if row.line == 100_000 {
                 seen = Progress::current().status(Duration::ZERO);

@@ -20,7 +20,8 @@ pub fn write_table(batches: impl RecordBatchReader, out: impl Write) -> Result<(
     let mut writer = StreamWriter::try_new_buffered(out, &batches.schema())?;
     for batch in batches {
         let batch = batch?;
-        let (rows, bytes) = (batch.num_rows(), batch.get_array_memory_size());
+        let rows = batch.num_rows();
+        let bytes = batch.get_array_memory_size();
         let size = BATCH_BYTES.max(256 * batch.num_columns());
         let step = rows.div_ceil(bytes.div_ceil(size).max(1)).max(256);
         for first in (0..rows).step_by(step) {

@@ -48,7 +48,8 @@ impl Annotated {
         });
         found.dedup_by_key(|&mut (at, ..)| at);
         for (at, name, spec) in found {
-            (this.specs[at], this.names[at]) = (*spec, name.clone());
+            this.specs[at] = *spec;
+            this.names[at] = name.clone();
             this.places.insert(name.clone(), at);
         }
         this

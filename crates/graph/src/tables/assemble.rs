@@ -2,7 +2,7 @@
 
 use super::join::{Part, join};
 use super::reading::Reading;
-use crate::base::{Home, Result};
+use crate::base::{Destination, Result};
 use crate::dataset::{Cleaning, Content, EdgeList, Split, clean, from_neighbours};
 use crate::schema::Schema;
 
@@ -24,9 +24,9 @@ impl Reading<'_> {
         (mut list, ends): (EdgeList, Option<Vec<u32>>),
         (mut schema, parts): (Schema, Vec<Part>),
         [order, mut ranks]: [Vec<u32>; 2],
-        home: Home,
+        destination: Destination,
     ) -> Result<Content> {
-        let Self { nodes, mut report, description, request, room, .. } = self;
+        let Self { nodes, mut report, description, request, budget, .. } = self;
         let ids = nodes.ids.into_list();
         let of_ends =
             ends.map(|ends| Vec::from_iter(ends.into_iter().map(|node| ranks[node as usize])));
@@ -35,22 +35,22 @@ impl Reading<'_> {
         drop(of_ends);
 
         let cleaning = Cleaning { repeats: description.repeats, ..request.cleaning };
-        let mut cleaned = clean(ids.len(), list, cleaning, home, room)?;
+        let mut cleaned = clean(ids.len(), list, cleaning, destination, budget)?;
         let features = match parts.is_empty() {
             true => from_neighbours(
                 &mut cleaned,
                 ranks.iter().copied().zip(ids.iter()),
                 &mut schema,
-                home,
-                room,
+                destination,
+                budget,
             )?,
-            false => join(&parts, &order, home, room)?,
+            false => join(&parts, &order, destination, budget)?,
         };
         cleaned.notes.splice(..0, report.notes.drain(..));
         if ranks.is_sorted() {
             ranks = Vec::new();
         }
-        let ids = ids.stored(ranks, home, room)?;
+        let ids = ids.stored(ranks, destination, budget)?;
         let content = Content::new(cleaned, Some(features))?.with_names(Some(ids), schema)?;
         Ok(content.with_remarks(report.remarks))
     }

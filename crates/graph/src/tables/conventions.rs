@@ -98,8 +98,8 @@ impl Reading<'_> {
             Some(ColumnKind::Date) => Reads::Dates,
             _ => Reads::Numbers,
         };
-        let (mark, order) =
-            (spec.decimal.unwrap_or(Mark::Point), spec.dates.unwrap_or(DateOrder::Dmy));
+        let mark = spec.decimal.unwrap_or(Mark::Point);
+        let order = spec.dates.unwrap_or(DateOrder::Dmy);
         Parser { reads, mark, order }
     }
 }
@@ -108,7 +108,8 @@ fn open_question<T: Convention>(file: &Annotated, column: usize, evidence: &Evid
     let (cell, line) = &evidence.example;
     let [first, second] =
         T::BOTH.map(|it| format!("{} with {}={}", it.reading(cell), T::SETTING, word(it)));
-    let (cell, name) = (quoted(cell), file.quoted(column));
+    let cell = quoted(cell);
+    let name = file.quoted(column);
     let cause =
         format!("{cell} in {name} is {first}, and {second}; nothing tells which, so set one");
     file.table.error_in(*line, cause)

@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 use super::annotated::Annotated;
 use super::id_column::readable;
 use super::reading::Reading;
-use crate::base::{Error, Result, Room};
+use crate::base::{Error, MemoryBudget, Result};
 use crate::dataset::IdIndex;
 use crate::schema::{Distinct, OwnEnd, Role, Which};
 use crate::source::{Cell, Table};
@@ -22,26 +22,27 @@ const FEW_AMOUNTS: u64 = 32;
 /// The likely ids of a table of nodes. They are read only if the names leave a choice.
 pub(super) struct LikelyIds<'a> {
     nodes: Option<&'a Annotated>,
-    room: &'a Room,
+    budget: &'a MemoryBudget,
     /// With the number of rows.
     read: OnceCell<(IdIndex, usize)>,
 }
 
 impl<'a> LikelyIds<'a> {
-    pub fn new(nodes: Option<&'a Annotated>, room: &'a Room) -> Self {
-        Self { nodes, room, read: OnceCell::new() }
+    pub fn new(nodes: Option<&'a Annotated>, budget: &'a MemoryBudget) -> Self {
+        Self { nodes, budget, read: OnceCell::new() }
     }
 
     fn get(&self) -> &(IdIndex, usize) {
         self.read.get_or_init(|| {
-            let (mut ids, mut rows) = (IdIndex::new(self.room), 0);
+            let mut ids = IdIndex::new(self.budget);
+            let mut rows = 0;
             // A fault in that table is reported when it is read for good.
             _ = self.nodes.and_then(|nodes| {
                 let column = likely_id(nodes)?;
                 Some(nodes.table.each(&[column], |row| {
                     let cell = row.cell(0);
                     rows += 1;
-                    if ids.bytes() < self.room.bytes / 2 && ids.find(&cell.key()).is_none() {
+                    if ids.bytes() < self.budget.bytes / 2 && ids.find(&cell.key()).is_none() {
                         ids.add(&cell.key());
                     }
                     Ok(())
@@ -103,7 +104,7 @@ struct Found {
 impl Reading<'_> {
     /// Opens the table of edges, and gives each of its columns a role.
     pub fn edge_table(&self, path: &Path, nodes: Option<&Annotated>) -> Result<Annotated> {
-        let likely = &LikelyIds::new(nodes, self.room);
+        let likely = &LikelyIds::new(nodes, self.budget);
         let is_id = |cell: &str| likely.may_have(&canonical(cell));
         let mut file = self.open(path, Which::Edges, nodes.map(|_| &is_id as _))?;
         match file.table.columns.len() {
@@ -299,7 +300,8 @@ fn comes_after(first: &str, second: &str) -> bool {
 }
 
 fn look(table: &Table, columns: &[usize], likely: &LikelyIds) -> Result<Vec<Found>> {
-    let (mut all, rows) = (vec![Found::default(); columns.len()], likely.get().1);
+    let mut all = vec![Found::default(); columns.len()];
+    let rows = likely.get().1;
     table.each(columns, |row| {
         for (found, cell) in all.iter_mut().zip(row.cells()).filter(|(_, cell)| !cell.is_blank()) {
             let key = cell.key();
@@ -337,7 +339,10 @@ fn numbered_pair(table: &Table, columns: &[usize]) -> Vec<usize> {
 fn check_no_matrix(table: &Table, columns: &[usize]) -> Result<()> {
     // The first column may hold the names of the rows.
     let Some((_, columns @ [_, _, ..])) = columns.split_first() else { return Ok(()) };
-    let (width, mut rows, mut is_binary, mut is_matrix) = (columns.len() + 1, 0, true, true);
+    let width = columns.len() + 1;
+    let mut rows = 0;
+    let mut is_binary = true;
+    let mut is_matrix = true;
     let looked = table.each(columns, |row| {
         rows += usize::from(!row.is_blank);
         for cell in row.cells().filter(|cell| !cell.is_blank()) {

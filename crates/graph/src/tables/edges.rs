@@ -8,7 +8,7 @@ use super::edge_columns::two_types;
 use super::nodes::{Nodes, unfit_id};
 use super::reading::Reading;
 use super::report::Cases;
-use crate::base::{Error, Home, Progress, Result, Stop, quoted};
+use crate::base::{Cancellation, Destination, Error, Progress, Result, quoted};
 use crate::dataset::{EdgeList, EdgeWriter, IdList, Key, NONE, check_nodes};
 use crate::schema::{BlankSource, Evidence, NodesBy, OwnEnd, Role};
 use crate::source::{Batch, Cell, Cells, Table};
@@ -52,7 +52,7 @@ impl Reading<'_> {
         &mut self,
         mut file: Annotated,
         own_end: Option<OwnEnd>,
-        home: Home,
+        destination: Destination,
     ) -> Result<(Edges, Nodes)> {
         let columns = [Role::Source, Role::Target, Role::Weight].map(|role| file.only(role));
         let prefixes =
@@ -67,8 +67,8 @@ impl Reading<'_> {
                 prefixes: &prefixes,
                 blank_source: self.description.blank_source,
                 mark,
-                names: Nodes::new(self.room),
-                writer: EdgeWriter::new(columns[2].is_some(), home, self.room)?,
+                names: Nodes::new(self.budget),
+                writer: EdgeWriter::new(columns[2].is_some(), destination, self.budget)?,
                 sides: own_end.is_none().then(Vec::new),
                 last_source: None,
                 edges: 0,
@@ -147,12 +147,15 @@ impl Reading<'_> {
 
     /// The node of each of the `names` of the ends. Where nodes have no features, an edge may bring new ones.
     pub fn find_ends(&mut self, edges: &Edges, names: &IdList) -> Result<Vec<u32>> {
-        let (table, nodes_by) = (&edges.file.table, edges.file.nodes_by.unwrap_or(NodesBy::Id));
+        let table = &edges.file.table;
+        let nodes_by = edges.file.nodes_by.unwrap_or(NodesBy::Id);
         // A table without ids has its rows' numbers as ids.
-        let (listed, adds) = (self.nodes.len(), self.nodes.is_open && nodes_by == NodesBy::Id);
+        let listed = self.nodes.len();
+        let adds = self.nodes.is_open && nodes_by == NodesBy::Id;
         let is_other =
             |name: &str| edges.prefixes.iter().any(|it| !it.is_empty() && name.starts_with(it));
-        let (mut ends, mut has_edge) = (Vec::with_capacity(names.len()), vec![false; listed]);
+        let mut ends = Vec::with_capacity(names.len());
+        let mut has_edge = vec![false; listed];
         for name in names.iter() {
             let node = match nodes_by.node(name, &self.nodes) {
                 None if adds || is_other(name) => self.nodes.add(name, &table.path)?,
@@ -167,7 +170,8 @@ impl Reading<'_> {
 
         let Self { nodes, report, .. } = self;
         if nodes.len() > listed {
-            let (count, first) = (nodes.len() - listed, quoted(nodes.ids.id(listed as u32)));
+            let count = nodes.len() - listed;
+            let first = quoted(nodes.ids.id(listed as u32));
             if !has_edge.contains(&true) {
                 let origin = &nodes.origin;
                 return Err(table.error(format!(
@@ -181,7 +185,8 @@ impl Reading<'_> {
         }
         let mut alone = (0..listed).filter(|&node| !has_edge[node]);
         if let Some(first) = alone.next() {
-            let (count, first) = (1 + alone.count(), quoted(nodes.ids.id(first as u32)));
+            let count = 1 + alone.count();
+            let first = quoted(nodes.ids.id(first as u32));
             let advice =
                 self.trained.map_or("", |_| "; if they are new, give the newer edges= too");
             let warning =
@@ -214,7 +219,8 @@ impl Reading<'_> {
             Some(_) => "give edges= and nodes= from the same export",
             None => "set id, source or target",
         };
-        let (Cases { count, cell, line }, origin) = (unknown, &self.nodes.origin);
+        let Cases { count, cell, line } = unknown;
+        let origin = &self.nodes.origin;
         let cause = format!(
             "node {} is not in {origin} ({count} such edges); add it there, or {or}",
             quoted(&cell)
@@ -226,11 +232,13 @@ impl Reading<'_> {
 impl Scan<'_> {
     /// Parses on one thread, while this one finds the names.
     fn run(&mut self, columns: &[usize]) -> Result<()> {
-        let ((sender, receiver), table) = (sync_channel(AHEAD), self.table);
-        let (progress, stop) = (Progress::current(), Stop::current());
+        let (sender, receiver) = sync_channel(AHEAD);
+        let table = self.table;
+        let progress = Progress::current();
+        let cancellation = Cancellation::current();
         let parse = move || {
             progress.adopt();
-            stop.adopt();
+            cancellation.adopt();
             // The receiver leaves only with an error of its own, which then counts.
             table.scan(columns, |batch| sender.send(batch).map_err(|_| Error::Stopped))
         };
@@ -243,7 +251,8 @@ impl Scan<'_> {
 
     fn take(&mut self, batch: &Batch, columns: &[usize]) -> Result<()> {
         let cells = Vec::from_iter(batch.arrays.iter().map(|array| Cells::of(array)));
-        let (mut keys, mut found) = ([[None; PREFETCHED]; 2], [[NONE; PREFETCHED]; 2]);
+        let mut keys = [[None; PREFETCHED]; 2];
+        let mut found = [[NONE; PREFETCHED]; 2];
         for first in (0..batch.lines.len()).step_by(PREFETCHED) {
             let rows = first..batch.lines.len().min(first + PREFETCHED);
             for (side, keys) in keys.iter_mut().enumerate() {
@@ -272,7 +281,8 @@ impl Scan<'_> {
     /// `None` for a cell that holds no id.
     #[inline]
     fn key(&self, cells: &Cells, row: usize, side: usize) -> Option<Key> {
-        let (ids, prefix) = (&self.names.ids, self.prefixes[side].as_str());
+        let ids = &self.names.ids;
+        let prefix = self.prefixes[side].as_str();
         // Nearly all ids are text that needs no change.
         if let (Cells::Text(texts), "") = (cells, prefix)
             && let id @ [b'0'..=b'9' | b'a'..=b'z', .., last] = texts.value(row).as_bytes()
@@ -365,7 +375,8 @@ impl Scan<'_> {
                 Ok(1.0)
             }
             _ => {
-                let (cell, name) = (quoted(&cell.shown()), &self.table.columns[column]);
+                let cell = quoted(&cell.shown());
+                let name = &self.table.columns[column];
                 let cause = format!(
                     "the weight {cell} is not a number from 0 up; mend it, or set ignore={name}"
                 );

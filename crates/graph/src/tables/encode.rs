@@ -47,7 +47,7 @@ impl Reading<'_> {
             encoder
         }));
 
-        let mut part = PartWriter::new(self.nodes.len(), width, self.room)?;
+        let mut part = PartWriter::new(self.nodes.len(), width, self.budget)?;
         from.each(&places, |node, row| {
             let cells = encoders.iter_mut().zip(row.cells());
             cells.for_each(|(encoder, cell)| encoder.encode(&cell, row.line, &mut part.entries));
@@ -57,7 +57,8 @@ impl Reading<'_> {
         for (Encoder { fitted, parser, filled, strange, .. }, at) in
             encoders.into_iter().zip(places)
         {
-            let (table, name) = (&file.table, file.quoted(at));
+            let table = &file.table;
+            let name = file.quoted(at);
             let what = if parser.reads == Reads::Dates { "dates" } else { "numbers" };
             // Where training had blanks, a word for none may be frequent.
             let is_other_kind = match fitted {
@@ -76,7 +77,8 @@ impl Reading<'_> {
                         Some(_) => ("the model was trained on", "export the column as it was then"),
                         None => ("the schema says", "give the column another kind"),
                     };
-                    let (cell, count) = (quoted(&strange.cell), strange.count);
+                    let cell = quoted(&strange.cell);
+                    let count = strange.count;
                     let cause = format!(
                         "{cell} is not what {by} in {name}: {what} ({count} such cells); {remedy}"
                     );

@@ -121,7 +121,7 @@ impl Reading<'_> {
         let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row) -> Result<()>| {
             from.each(columns, |_, row| visit(row))
         };
-        let inferred = infer_kinds(&from.file.table, &rows, &open, self.room)?;
+        let inferred = infer_kinds(&from.file.table, &rows, &open, self.budget)?;
         let mut useless = Vec::new();
         for ((at, _), Inferred { kind, reason }) in open.into_iter().zip(inferred) {
             from.file.specs[at].kind = kind;
@@ -159,7 +159,8 @@ impl Reading<'_> {
 
     /// Settles the decimal marks and the orders of dates of the features, and of any labels that are read.
     pub fn settle_conventions(&mut self, file: &mut Annotated, profiles: &Profiles) -> Result<()> {
-        let (mut marks, mut orders) = (Vec::new(), Vec::new());
+        let mut marks = Vec::new();
+        let mut orders = Vec::new();
         for (at, profile) in profiles {
             let spec = file.specs[*at];
             let [has_numbers, has_dates] = match (spec.role, spec.kind) {
@@ -195,7 +196,8 @@ impl Reading<'_> {
         let mut features = file.with_role(Role::Feature);
         features.sort_by_cached_key(|&at| name_order(&file.names[at]));
         let unfitted = |&column: &usize| {
-            let (spec, lists) = (&file.specs[column], &profile_of(profiles, column).lists);
+            let spec = &file.specs[column];
+            let lists = &profile_of(profiles, column).lists;
             let kind = spec.kind.unwrap_or(ColumnKind::Category);
             let width = lists.width().filter(|&width| width <= LONGEST_VECTOR);
             if kind == ColumnKind::Vector && width.is_none() {
@@ -213,7 +215,7 @@ impl Reading<'_> {
                 used => visit(row, used == Use::Training),
             })
         };
-        let fitted = features.into_iter().zip(fit(&rows, &unfitted, self.room)?);
+        let fitted = features.into_iter().zip(fit(&rows, &unfitted, self.budget)?);
         let columns = fitted.map(|(at, fitted)| Column { name: file.names[at].clone(), fitted });
         let (columns, empty): (Vec<_>, Vec<_>) = columns.partition(|it| it.fitted.width() > 0);
         if !empty.is_empty() {
@@ -235,7 +237,8 @@ impl Reading<'_> {
             file.place(&it.name).is_none_or(|at| file.specs[at].role != Some(Role::Feature))
         };
         columns.iter().find(is_lacking).map_or(Ok(()), |Column { name, .. }| {
-            let (name, all) = (quoted(name), listed(&file.table.columns));
+            let name = quoted(name);
+            let all = listed(&file.table.columns);
             Err(file.table.error(format!(
                 "has no column {name}, which the model was trained on; its columns are {all}"
             )))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::join::{Part, PartWriter};
 use super::reading::Reading;
-use crate::base::{Error, Home, Result, quoted};
+use crate::base::{Destination, Error, Result, quoted};
 use crate::dataset::NONE;
 use crate::matrix::{FeatureRows, MAX_WIDTH, check_rows};
 use crate::schema::{FeatureFile, RowOrder};
@@ -40,7 +40,7 @@ impl Reading<'_> {
         let known = self.trained.and_then(|trained| trained.file.as_ref());
         match (location::ending(path).as_str(), known) {
             ("npy", None | Some(FeatureFile::Array { .. })) => {
-                Ok(Some(Untabled::Matrix(read_matrix(path, Home::Scratch, self.room)?)))
+                Ok(Some(Untabled::Matrix(read_matrix(path, Destination::Scratch, self.budget)?)))
             }
             ("json", None | Some(FeatureFile::Indices { .. })) => {
                 self.survey_indices(path).map(Some)
@@ -57,7 +57,9 @@ impl Reading<'_> {
     }
 
     fn survey_indices(&mut self, path: &Path) -> Result<Untabled> {
-        let (lists_nodes, mut width, mut unnamed) = (self.nodes.len() == 0, 1, 0);
+        let lists_nodes = self.nodes.len() == 0;
+        let mut width = 1;
+        let mut unnamed = 0;
         json::each(path, INDICES, |id, indices: Vec<u32>| {
             width = indices.iter().fold(width, |most, &index| most.max(index as usize + 1));
             unnamed += usize::from(id.is_none());
@@ -69,7 +71,8 @@ impl Reading<'_> {
                 .map(drop)
         })?;
         if lists_nodes && unnamed == 0 {
-            (self.nodes.origin, self.nodes.listed) = (path.display().to_string(), self.nodes.len());
+            self.nodes.origin = path.display().to_string();
+            self.nodes.listed = self.nodes.len();
             self.nodes.is_id_given = true;
         }
         Ok(Untabled::Indices { width, rows: (unnamed > 0).then_some(unnamed) })
@@ -99,7 +102,8 @@ impl Reading<'_> {
                 Err(Error::invalid(path.display(), cause))
             }
             (Untabled::Matrix(rows), _) => {
-                let (width, mut row_of_node) = (rows.width(), vec![0; rows.rows()]);
+                let width = rows.width();
+                let mut row_of_node = vec![0; rows.rows()];
                 node_of_row
                     .iter()
                     .zip(0..)
@@ -127,7 +131,8 @@ impl Reading<'_> {
 
     fn read_indices(&mut self, path: &Path, width: usize, node_of_row: &[u32]) -> Result<Part> {
         let refuse = |cause: String| Error::invalid(path.display(), cause);
-        let (mut part, mut unknown) = (PartWriter::new(self.nodes.len(), width, self.room)?, 0);
+        let mut part = PartWriter::new(self.nodes.len(), width, self.budget)?;
+        let mut unknown = 0;
         json::each(path, INDICES, |id, indices: Vec<u32>| {
             let by_order = node_of_row.get(part.rows as usize).copied();
             let Some(node) = id.map_or(by_order, |id| self.nodes.ids.find(&canonical(id.trim())))

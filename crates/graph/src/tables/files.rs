@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::settings::Tables;
-use crate::base::{Error, Result, Room, printable};
+use crate::base::{Error, MemoryBudget, Result, printable};
 use crate::source::{self, location};
 use crate::text::names::SETS;
 
@@ -63,7 +63,7 @@ pub fn locate(data: &Path, file: &Path) -> Option<PathBuf> {
     if location::is_workbook(data) && data.is_file() {
         let is_named =
             |sheet: &PathBuf| sheet.file_name().is_some_and(|it| it.eq_ignore_ascii_case(file));
-        return source::sheets(data, &Room::unlimited()).ok()?.into_iter().find(is_named);
+        return source::sheets(data, &MemoryBudget::unlimited()).ok()?.into_iter().find(is_named);
     }
     let folders = [data.into(), innermost(data)].into_iter().filter(|it| location::is_folder(it));
     let exists = |path: &PathBuf| location::exists(location::workbook_of(path).unwrap_or(path));
@@ -91,7 +91,7 @@ fn innermost(data: &Path) -> PathBuf {
 /// The files and tables in a folder, an archive or a workbook. `None` if it is none of those.
 fn contents(data: &Path) -> Result<Option<Vec<PathBuf>>> {
     if location::is_workbook(data) && data.is_file() {
-        return source::sheets(data, &Room::unlimited()).map(Some);
+        return source::sheets(data, &MemoryBudget::unlimited()).map(Some);
     } else if !location::is_archive(data) && !data.is_dir() {
         return Ok(None);
     }
@@ -134,8 +134,8 @@ impl Files {
             };
             names.iter().position(is_file).map(|at| PathBuf::from(names.remove(at)))
         };
-        let (features, labels) =
-            (take_file(&mut settings.features), take_file(&mut settings.label));
+        let features = take_file(&mut settings.features);
+        let labels = take_file(&mut settings.label);
         let [train, val, test] = given.sets.clone();
         let named = [given.edges.clone(), train, val, test, features, labels, given.nodes.clone()];
         let mut found = named.map(|path| path.as_deref().map(located));
@@ -168,7 +168,8 @@ impl Files {
             None => {}
         }
         let [edges, train, val, test, features, labels, nodes] = found;
-        let (sets, lists_features) = ([train, val, test], !given.features.is_empty());
+        let sets = [train, val, test];
+        let lists_features = !given.features.is_empty();
         Ok(edges.map(|edges| Files {
             edges,
             nodes,
@@ -292,7 +293,8 @@ fn recognise(
         if found[role].is_some() || !is_free[role] {
             left.append(&mut paths);
         } else if paths.len() > 1 {
-            let (setting, names) = (ROLES[role].0, list(&paths));
+            let setting = ROLES[role].0;
+            let names = list(&paths);
             let cause = format!(
                 "has several files that could be its {setting}: {names}; set {setting}= to one"
             );

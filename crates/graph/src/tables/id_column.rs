@@ -5,7 +5,7 @@ use super::nodes::Nodes;
 use super::reading::Reading;
 use super::references::References;
 use crate::base::{Error, Result, mix, quoted};
-use crate::schema::{OwnEnd, Profile, Role, Task, Which, name_order};
+use crate::schema::{LabelKind, OwnEnd, Profile, Role, Which, name_order};
 use crate::source::{Row, Table};
 use crate::text::{dates, is_missing, is_number, is_padded, names, whole_number};
 
@@ -72,7 +72,7 @@ impl Reading<'_> {
             candidates.extend(more.0);
         }
         let is_long =
-            self.description.task == Some(Task::Multilabel) && file.which == Which::Labels;
+            self.description.task == Some(LabelKind::Multilabel) && file.which == Which::Labels;
         candidates.retain(|it| it.is_unique() || is_long);
 
         let names = References::of(ends.ids.list().iter(), &self.nodes);
@@ -123,7 +123,7 @@ impl Reading<'_> {
         };
         let profiles = Profile::of(&rows, &Vec::from_iter(columns.iter().map(|it| it.1)))?;
         let is_long =
-            self.description.task == Some(Task::Multilabel) && file.which == Which::Labels;
+            self.description.task == Some(LabelKind::Multilabel) && file.which == Which::Labels;
         let could_be = |column: usize, it: &Profile| {
             let is_spread = 3 * it.distinct.estimate() >= 2 * it.rows || is_long && column == 0;
             is_spread && !it.has_fractions && it.lists.declared == 0 && it.most_words <= MOST_WORDS
@@ -180,13 +180,16 @@ impl Reading<'_> {
     /// Refuses to go by the order of the rows where the `first` column, which is among the `spread`
     /// ones, looks like ids that are spelled otherwise than the nodes'.
     fn check_no_other_ids(&self, file: &Annotated, first: usize, spread: &[usize]) -> Result<()> {
-        let (table, own) = (&file.table, self.nodes.column.as_deref().unwrap_or_default());
+        let table = &file.table;
+        let own = self.nodes.column.as_deref().unwrap_or_default();
         if !spread.contains(&first) || own.is_empty() {
             return Ok(());
         }
         let name = &table.columns[first];
         let is_named = names::is_of_ids(name) || names::KEYS.contains(&&*names::key(name));
-        let (mut are_codes, mut is_marked, mut example) = (true, false, None);
+        let mut are_codes = true;
+        let mut is_marked = false;
+        let mut example = None;
         table.each(&[first], |row| {
             let cell = row.cell(0);
             if !cell.is_blank() {
@@ -213,7 +216,8 @@ pub(super) fn readable(file: &Annotated) -> Vec<usize> {
 }
 
 fn named(file: &Annotated, edges: &Annotated, column: usize) -> Named {
-    let (name, table) = (&file.table.columns[column], &file.table);
+    let name = &file.table.columns[column];
+    let table = &file.table;
     let key = names::key(name);
     let ends = [Role::Source, Role::Target].into_iter().filter_map(|role| edges.only(role));
     let stem = table.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -243,7 +247,8 @@ fn compare(
             Candidate { column, named, covered: 0, hits: 0, mapping: 0, is_numeric: true };
         (candidate, vec![0u64; ends.len().div_ceil(64)])
     };
-    let (mut all, mut rows) = (Vec::from_iter(columns.iter().map(blank)), 0);
+    let mut all = Vec::from_iter(columns.iter().map(blank));
+    let mut rows = 0;
     if all.is_empty() {
         return Ok((Vec::new(), 0));
     }
@@ -251,7 +256,8 @@ fn compare(
         for ((candidate, seen), cell) in all.iter_mut().zip(row.cells()) {
             candidate.is_numeric &= cell.is_blank() || cell.plain_number().is_some();
             let Some(name) = ends.ids.find(&cell.key()) else { continue };
-            let (word, bit) = (&mut seen[name as usize / 64], 1 << (name % 64));
+            let word = &mut seen[name as usize / 64];
+            let bit = 1 << (name % 64);
             candidate.hits += 1;
             if std::mem::replace(word, *word | bit) & bit == 0 {
                 candidate.covered += 1;
@@ -302,7 +308,8 @@ fn two_ids(
         format!("its column {}, for which set id={name}", file.quoted(it.column))
     };
     let by_rows = format!("the positions of its rows, for which set id=none first_row={first_row}");
-    let (first, second) = (reading(best), rival.map_or(by_rows, reading));
+    let first = reading(best);
+    let second = rival.map_or(by_rows, reading);
     file.table.error(format!("the edges may name {first}, or {second}"))
 }
 

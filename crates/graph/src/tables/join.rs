@@ -1,6 +1,6 @@
 //! Features in the order of their files, and all of them side by side in the order of the nodes.
 
-use crate::base::{Home, Progress, Result, Room};
+use crate::base::{Destination, MemoryBudget, Progress, Result};
 use crate::dataset::NONE;
 use crate::matrix::{Entry, FeatureRows, FeatureWriter, Features, SparseRows};
 
@@ -20,8 +20,8 @@ pub(super) struct PartWriter {
 }
 
 impl PartWriter {
-    pub fn new(nodes: usize, width: usize, room: &Room) -> Result<Self> {
-        let writer = FeatureWriter::new([nodes, width], 0, Home::Scratch, room)?;
+    pub fn new(nodes: usize, width: usize, budget: &MemoryBudget) -> Result<Self> {
+        let writer = FeatureWriter::new([nodes, width], 0, Destination::Scratch, budget)?;
         Ok(Self { writer, row_of_node: vec![NONE; nodes], rows: 0, entries: Vec::new() })
     }
 
@@ -38,16 +38,19 @@ impl PartWriter {
 }
 
 /// The parts side by side, with a row for each of the nodes in `order`.
-pub(super) fn join(parts: &[Part], order: &[u32], home: Home, room: &Room) -> Result<FeatureRows> {
+pub(super) fn join(
+    parts: &[Part],
+    order: &[u32],
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<FeatureRows> {
     let nodes = order.len();
     let filled_in =
         |Part { rows, .. }: &Part| rows.sparse().map_or(rows.bytes() / 4, SparseRows::entries);
-    let (width, filled) = (
-        parts.iter().map(|part| part.rows.width()).sum(),
-        parts.iter().map(filled_in).sum::<u64>(),
-    );
-    let mut writer = FeatureWriter::new([nodes, width], filled, home, room)?;
-    let step = (room.buffer() as u64 / 16 / (filled / nodes as u64 + 4)).max(1) as usize;
+    let width = parts.iter().map(|part| part.rows.width()).sum();
+    let filled = parts.iter().map(filled_in).sum::<u64>();
+    let mut writer = FeatureWriter::new([nodes, width], filled, destination, budget)?;
+    let step = (budget.buffer() as u64 / 16 / (filled / nodes as u64 + 4)).max(1) as usize;
     let mut band = vec![Vec::<Entry>::new(); step.min(nodes)];
     let _step = Progress::step("joining the features", 1);
     for nodes in Progress::pass(order.chunks(step)) {

@@ -19,7 +19,8 @@ impl Reading<'_> {
             let all = profiles.iter().filter(|(at, it)| file.is_undecided(*at) && test(*at, it));
             Vec::from_iter(all.map(|(at, _)| *at))
         };
-        let (usual, table) = (file.named(names::LABELS), &file.table);
+        let usual = file.named(names::LABELS);
+        let table = &file.table;
         // Neo4j calls the kind of a node its label, which is often the same for all.
         let named = among(&|at, profile| {
             let is_kind =

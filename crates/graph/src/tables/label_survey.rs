@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::node_table::NodeTable;
 use crate::base::{Result, quoted};
-use crate::schema::{ColumnKind, MAX_CLASSES, Parser, Profile, Task};
+use crate::schema::{ColumnKind, LabelKind, MAX_CLASSES, Parser, Profile};
 use crate::source::Cell;
 use crate::text::{self, is_missing, is_null};
 
@@ -105,7 +105,8 @@ impl Survey {
 
     /// Classes recur, and are numbered without many gaps.
     fn are_amounts(&self) -> bool {
-        let (distinct, ends) = (self.wholes.len(), self.wholes.first().zip(self.wholes.last()));
+        let distinct = self.wholes.len();
+        let ends = self.wholes.first().zip(self.wholes.last());
         let range = ends.map_or(0, |(least, most)| most.abs_diff(*least));
         let are_spread =
             range > 4 * distinct as u64 || distinct > (self.filled / 2).min(MAX_CLASSES);
@@ -113,18 +114,23 @@ impl Survey {
     }
 
     /// The task of so many `columns`, of which the first has this `profile`.
-    pub fn task(&self, from: &NodeTable, columns: &[usize], profile: &Profile) -> Result<Task> {
+    pub fn task(
+        &self,
+        from: &NodeTable,
+        columns: &[usize],
+        profile: &Profile,
+    ) -> Result<LabelKind> {
         let lists = &profile.lists;
         Ok(match columns {
-            [_, _, ..] if !self.has_amounts => Task::Multilabel,
-            [_, _, ..] => Task::Regression,
-            _ if 2 * lists.declared > self.filled as u64 => Task::Multilabel,
-            _ if lists.count > 0 && self.share_items(from, columns[0])? => Task::Multilabel,
-            _ if self.is_numeric() && self.are_amounts() => Task::Regression,
+            [_, _, ..] if !self.has_amounts => LabelKind::Multilabel,
+            [_, _, ..] => LabelKind::Regression,
+            _ if 2 * lists.declared > self.filled as u64 => LabelKind::Multilabel,
+            _ if lists.count > 0 && self.share_items(from, columns[0])? => LabelKind::Multilabel,
+            _ if self.is_numeric() && self.are_amounts() => LabelKind::Regression,
             _ if self.is_numeric() && self.flags < self.numbers && self.words.len() <= STRAYS => {
-                return self.without_strays(from, columns[0]).map(|()| Task::Classes);
+                return self.without_strays(from, columns[0]).map(|()| LabelKind::Classes);
             }
-            _ => Task::Classes,
+            _ => LabelKind::Classes,
         })
     }
 
@@ -172,11 +178,11 @@ impl Survey {
 }
 
 /// The task that a label of this kind asks for.
-pub(super) fn task_of_kind(kind: ColumnKind) -> Option<Task> {
+pub(super) fn task_of_kind(kind: ColumnKind) -> Option<LabelKind> {
     match kind {
-        ColumnKind::Number | ColumnKind::Date => Some(Task::Regression),
-        ColumnKind::Category | ColumnKind::Text => Some(Task::Classes),
-        ColumnKind::List => Some(Task::Multilabel),
+        ColumnKind::Number | ColumnKind::Date => Some(LabelKind::Regression),
+        ColumnKind::Category | ColumnKind::Text => Some(LabelKind::Classes),
+        ColumnKind::List => Some(LabelKind::Multilabel),
         ColumnKind::Vector => None,
     }
 }

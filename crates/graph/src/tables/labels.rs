@@ -10,7 +10,8 @@ use super::splits::Use;
 use crate::base::{Result, quoted};
 use crate::dataset::{Labels, UNLABELLED};
 use crate::schema::{
-    ColumnKind, LabelEncoding, MAX_CLASSES, Moments, Parser, Profile, Role, Task, name_order, word,
+    ColumnKind, LabelEncoding, LabelKind, MAX_CLASSES, Moments, Parser, Profile, Role, name_order,
+    word,
 };
 use crate::source::Cell;
 use crate::text::{is_missing, names};
@@ -37,7 +38,7 @@ type Visitor<'a> = &'a mut dyn FnMut(u32, Option<&str>) -> Result<(), String>;
 impl Targets {
     /// The values in a row.
     pub fn width(&self) -> usize {
-        if self.encoding.task == Task::Classes { 1 } else { self.encoding.names.len() }
+        if self.encoding.task == LabelKind::Classes { 1 } else { self.encoding.names.len() }
     }
 
     pub fn has_label(&self, node: u32) -> bool {
@@ -48,10 +49,11 @@ impl Targets {
 
     /// Standardises amounts: as a `trained` model of them did, or else by the nodes that train.
     pub fn scale(&mut self, uses: &[Use], trained: Option<&LabelEncoding>) {
-        if self.encoding.task != Task::Regression {
+        if self.encoding.task != LabelKind::Regression {
             return;
         }
-        let (width, amounts) = (self.width(), std::mem::take(&mut self.amounts));
+        let width = self.width();
+        let amounts = std::mem::take(&mut self.amounts);
         let mut moments = vec![Moments::default(); width];
         for (row, _) in amounts.chunks(width).zip(uses).filter(|(_, used)| **used == Use::Training)
         {
@@ -63,8 +65,8 @@ impl Targets {
         }
         let scale =
             |it: &Moments| [it.mean(), Some(it.deviation()).filter(|&it| it > 0.0).unwrap_or(1.0)];
-        let trained =
-            trained.filter(|it| it.task == Task::Regression && it.names == self.encoding.names);
+        let trained = trained
+            .filter(|it| it.task == LabelKind::Regression && it.names == self.encoding.names);
         let scales =
             trained.map_or_else(|| moments.iter().map(scale).collect(), |it| it.scales.clone());
         let scaled = amounts.iter().zip(scales.iter().cycle());
@@ -78,7 +80,8 @@ impl Targets {
 
     /// The rows of these `nodes`, once they are scaled.
     pub fn gather(&self, nodes: &[u32]) -> Vec<f32> {
-        let (width, mut all) = (self.width(), Vec::with_capacity(nodes.len() * self.width()));
+        let width = self.width();
+        let mut all = Vec::with_capacity(nodes.len() * self.width());
         for &node in nodes {
             match self.values.get(node as usize * width..(node as usize + 1) * width) {
                 Some(row) => all.extend_from_slice(row),
@@ -100,7 +103,8 @@ impl Reading<'_> {
         let Some((_, profile)) = profiles.iter().find(|(at, _)| columns.first() == Some(at)) else {
             return Ok(None);
         };
-        let (stated, kind) = (self.stated_task(from, &columns)?, from.file.specs[columns[0]].kind);
+        let stated = self.stated_task(from, &columns)?;
+        let kind = from.file.specs[columns[0]].kind;
         let lists = &profile.lists;
         let are_positions = lists.has_fractions || !lists.has_amounts && lists.width() > Some(1);
         let is_vector = columns.len() == 1
@@ -113,7 +117,8 @@ impl Reading<'_> {
             from.file.specs[columns[0]].kind = Some(ColumnKind::Vector);
         }
 
-        let (given, from) = (self.description.unlabelled.clone(), &*from);
+        let given = self.description.unlabelled.clone();
+        let from = &*from;
         let is_verbatim = self.is_first_release() || kind == Some(ColumnKind::Category);
         let parsers = Vec::from_iter(columns.iter().map(|&at| self.parser(&from.file.specs[at])));
         let mut unlabelled = Unlabelled { given: &given, nulls: !is_verbatim, missing: false };
@@ -134,10 +139,12 @@ impl Reading<'_> {
                 let task =
                     stated.map_or_else(|| survey.task(from, &source.columns, profile), Ok)?;
                 match (task, source.columns.len()) {
-                    (Task::Classes, 1) => self.named(source, task)?,
-                    (Task::Multilabel, 1) if !survey.is_binary() => self.named(source, task)?,
-                    (Task::Classes, _) => {
-                        one_hot(self.numbers(source, None, Task::Multilabel)?, from)?
+                    (LabelKind::Classes, 1) => self.named(source, task)?,
+                    (LabelKind::Multilabel, 1) if !survey.is_binary() => {
+                        self.named(source, task)?
+                    }
+                    (LabelKind::Classes, _) => {
+                        one_hot(self.numbers(source, None, LabelKind::Multilabel)?, from)?
                     }
                     _ => self.numbers(source, None, task)?,
                 }
@@ -168,7 +175,7 @@ impl Reading<'_> {
     }
 
     /// The task that the user has given, by itself or by the kind of the label.
-    fn stated_task(&self, from: &NodeTable, columns: &[usize]) -> Result<Option<Task>> {
+    fn stated_task(&self, from: &NodeTable, columns: &[usize]) -> Result<Option<LabelKind>> {
         let kind = from.file.specs[columns[0]].kind.filter(|_| columns.len() == 1);
         let is_set = |it: &(String, ColumnKind)| from.file.table.find(&it.0) == Some(columns[0]);
         let task = self
@@ -185,15 +192,16 @@ impl Reading<'_> {
     }
 
     fn describe_labels(&mut self, source: &Source, encoding: &LabelEncoding, may_be_amounts: bool) {
-        let (table, names) = (&source.from.file.table, &encoding.names);
+        let table = &source.from.file.table;
+        let names = &encoding.names;
         let what = match (encoding.task, names.len()) {
-            (Task::Classes, count @ 3..) if may_be_amounts => {
+            (LabelKind::Classes, count @ 3..) if may_be_amounts => {
                 format!("one of {count} classes; task=regression takes them as amounts")
             }
-            (Task::Classes, count) => format!("one of {count} classes"),
-            (Task::Multilabel, count) => format!("any of {count} labels"),
-            (Task::Regression, 1) => "a number to predict".into(),
-            (Task::Regression, count) => format!("{count} numbers to predict"),
+            (LabelKind::Classes, count) => format!("one of {count} classes"),
+            (LabelKind::Multilabel, count) => format!("any of {count} labels"),
+            (LabelKind::Regression, 1) => "a number to predict".into(),
+            (LabelKind::Regression, count) => format!("{count} numbers to predict"),
         };
         let list = table.list(source.columns.iter().copied());
         self.report.note(table.name(), format!("the label is {list}: {what}"));
@@ -220,7 +228,8 @@ impl Reading<'_> {
             names.iter().filter_map(|name| Some((spellings.insert(names::key(name), name)?, name)));
         if let Some((first, second)) = alike.find(|(first, _)| first.contains(char::is_alphabetic))
         {
-            let (first, second) = (quoted(first), quoted(second));
+            let first = quoted(first);
+            let second = quoted(second);
             let warning =
                 format!("{first} and {second} count as two; if they are one, spell them alike");
             self.report.warn(table.name(), warning);
@@ -228,7 +237,7 @@ impl Reading<'_> {
     }
 
     /// One column that holds a class, or some labels. A node's labels may be in several rows.
-    fn named(&mut self, source: &Source, task: Task) -> Result<Targets> {
+    fn named(&mut self, source: &Source, task: LabelKind) -> Result<Targets> {
         let table = &source.from.file.table;
         let each = |visit: Visitor| {
             let mut skipped = Cases::default();
@@ -239,7 +248,7 @@ impl Reading<'_> {
                         skipped.add(&cell.shown(), row.line);
                         Ok(())
                     }
-                    cell if task == Task::Classes => visit(node, Some(&cell.value())),
+                    cell if task == LabelKind::Classes => visit(node, Some(&cell.value())),
                     cell => visit(node, None).and_then(|()| {
                         each_label(&cell, &source.unlabelled, |label| visit(node, Some(label)))
                     }),
@@ -268,8 +277,8 @@ impl Reading<'_> {
         }
 
         let numbers: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
-        let width = if task == Task::Classes { 1 } else { names.len() };
-        self.nodes.check_room(8 * width, &table.path)?;
+        let width = if task == LabelKind::Classes { 1 } else { names.len() };
+        self.nodes.check_budget(8 * width, &table.path)?;
         let mut values = vec![f32::NAN; self.nodes.len() * width];
         each(&mut |node, name| {
             let row = &mut values[node as usize * width..][..width];
@@ -279,7 +288,7 @@ impl Reading<'_> {
             {
                 None if row[0].is_nan() => row.fill(0.0),
                 None => {}
-                Some(&class) if task == Task::Classes => row[0] = class as f32,
+                Some(&class) if task == LabelKind::Classes => row[0] = class as f32,
                 Some(&label) => row[label] = 1.0,
             }
             Ok(())
@@ -293,25 +302,31 @@ impl Reading<'_> {
         &mut self,
         source: &Source,
         width: usize,
-        task: Option<Task>,
+        task: Option<LabelKind>,
         has_amounts: bool,
     ) -> Result<Targets> {
-        if task.map_or(has_amounts, |task| task == Task::Regression) {
-            return self.numbers(source, Some(width), Task::Regression);
+        if task.map_or(has_amounts, |task| task == LabelKind::Regression) {
+            return self.numbers(source, Some(width), LabelKind::Regression);
         }
-        let targets = self.numbers(source, Some(width), Task::Multilabel)?;
+        let targets = self.numbers(source, Some(width), LabelKind::Multilabel)?;
         let has_several = |row: &[f32]| row.iter().filter(|&&value| value == 1.0).count() > 1;
-        match task
-            .map_or(targets.values.chunks(width).any(has_several), |task| task == Task::Multilabel)
-        {
+        match task.map_or(targets.values.chunks(width).any(has_several), |task| {
+            task == LabelKind::Multilabel
+        }) {
             true => Ok(targets),
             false => one_hot(targets, source.from),
         }
     }
 
     /// An output for each column, or for each position of a vector of some `width`.
-    fn numbers(&mut self, source: &Source, width: Option<usize>, task: Task) -> Result<Targets> {
-        let (file, mut skipped) = (&source.from.file, Cases::default());
+    fn numbers(
+        &mut self,
+        source: &Source,
+        width: Option<usize>,
+        task: LabelKind,
+    ) -> Result<Targets> {
+        let file = &source.from.file;
+        let mut skipped = Cases::default();
         let names = match width {
             Some(width) => Vec::from_iter((0..width).map(|position| position.to_string())),
             None => source.columns.iter().map(|&at| file.names[at].clone()).collect(),
@@ -321,23 +336,25 @@ impl Reading<'_> {
                 .table
                 .error(format!("has {} labels, and the limit is {MAX_CLASSES}", names.len())));
         }
-        self.nodes.check_room(12 * names.len(), &file.table.path)?;
+        self.nodes.check_budget(12 * names.len(), &file.table.path)?;
         let mut amounts = vec![f64::NAN; self.nodes.len() * names.len()];
         source.from.each_with_repeats(&source.columns, |node, row| {
             let outputs = &mut amounts[node as usize * names.len()..][..names.len()];
-            let (cells, vector) = (Vec::from_iter(row.cells()), row.cell(0));
+let cells = Vec::from_iter(row.cells());
+let vector = row.cell(0);
             let cells = if width.is_some() { vector.items() } else { cells.into() };
             for (position, (output, cell)) in outputs.iter_mut().zip(cells.iter()).enumerate() {
                 let at = if width.is_some() { 0 } else { position };
                 let number = if width.is_some() { cell.plain_number() } else { source.parsers[at].quantity(cell) };
-                let fits = |it: f64| it == 0.0 || it == 1.0 || task == Task::Regression && it.abs() <= f32::MAX.into();
+                let fits = |it: f64| it == 0.0 || it == 1.0 || task == LabelKind::Regression && it.abs() <= f32::MAX.into();
                 match number {
                     _ if cell.is_blank() => {}
                     _ if cell.is_missing() || source.unlabelled.holds(cell) => skipped.add(&cell.shown(), row.line),
                     Some(number) if fits(number) => *output = output.max(number),
                     _ => {
-                        let rule = if task == Task::Regression { "a number" } else { "0 or 1" };
-                        let (shown, column) = (cell.shown(), file.quoted(source.columns[at]));
+                        let rule = if task == LabelKind::Regression { "a number" } else { "0 or 1" };
+let shown = cell.shown();
+let column = file.quoted(source.columns[at]);
                         return Err(file.table.error_in(row.line, format!(
                             "the label {} in {column} must be {rule} for task={task}; if it means no label, set unlabelled={shown}",
                             quoted(&shown)
@@ -350,7 +367,7 @@ impl Reading<'_> {
         self.report.warn_of(&file.table, "took", &skipped, "cells for no label");
         let encoding = LabelEncoding { task, names, scales: Vec::new() };
         Ok(match task {
-            Task::Regression => Targets { encoding, values: Vec::new(), amounts },
+            LabelKind::Regression => Targets { encoding, values: Vec::new(), amounts },
             _ => Targets {
                 encoding,
                 values: amounts.iter().map(|&it| it as f32).collect(),
@@ -376,9 +393,9 @@ fn each_label(
 
 /// Classes from a zero or a one for each.
 fn one_hot(Targets { encoding, values, amounts }: Targets, from: &NodeTable) -> Result<Targets> {
-    let labels = Labels::from_values(values, encoding.names.len(), Some(Task::Classes));
+    let labels = Labels::from_values(values, encoding.names.len(), Some(LabelKind::Classes));
     let classes = labels.map_err(|cause| from.file.table.error(cause))?.of_node;
     let value = |class| if class == UNLABELLED { f32::NAN } else { class as f32 };
-    let encoding = LabelEncoding { task: Task::Classes, ..encoding };
+    let encoding = LabelEncoding { task: LabelKind::Classes, ..encoding };
     Ok(Targets { encoding, values: classes.into_iter().map(value).collect(), amounts })
 }

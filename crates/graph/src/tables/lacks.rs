@@ -8,7 +8,8 @@ use crate::source::{Hints, Table};
 impl Reading<'_> {
     /// Refuses a job that needs a file which it lacks.
     pub fn check_files(&self) -> Result<()> {
-        let (files, settings) = (self.files, self.settings);
+        let files = self.files;
+        let settings = self.settings;
         let lacks = |setting: &str, what: &str| {
             let cause =
                 format!("has no {what} beside it, and the features need one; set {setting}=FILE");

@@ -39,9 +39,11 @@ impl Reading<'_> {
 
     /// The names of those that may have rows, and for each whether it can only have ids.
     fn survey_lists(&self, lists: &[List]) -> Result<(References, Vec<bool>)> {
-        let (mut all, mut only_ids) = (References::default(), Vec::new());
+        let mut all = References::default();
+        let mut only_ids = Vec::new();
         for list in lists {
-            let (mut own, mut joint) = (References::default(), all);
+            let mut own = References::default();
+            let mut joint = all;
             list.each(|name, _| {
                 own.add(name, &self.nodes);
                 joint.add(name, &self.nodes);
@@ -55,14 +57,16 @@ impl Reading<'_> {
 
     /// The nodes of each set. There must be a list.
     pub fn listed(&mut self) -> Result<[Vec<u32>; 3]> {
-        let (lists, mut sets) = (self.lists()?, [const { Vec::new() }; 3]);
+        let lists = self.lists()?;
+        let mut sets = [const { Vec::new() }; 3];
         let (names, only_ids) = self.survey_lists(&lists)?;
         let open = &lists[only_ids.iter().position(|only| !only).unwrap_or(0)];
         let by = self.nodes_by(&open.table, names, self.description.lists_by)?;
         self.description.lists_by = Some(by);
         for (list, only_ids) in lists.into_iter().zip(only_ids) {
             let nodes_by = if only_ids { NodesBy::Id } else { by };
-            let (set, mut unknown) = (&mut sets[list.set], Cases::default());
+            let set = &mut sets[list.set];
+            let mut unknown = Cases::default();
             list.each(|name, line| match nodes_by.node(name, &self.nodes) {
                 Some(node) => set.push(node),
                 None => unknown.add(name, line),

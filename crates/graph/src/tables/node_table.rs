@@ -39,7 +39,8 @@ impl RowCounts {
         file.table.each(&[], |row| {
             counts.all += 1;
             if !row.is_blank {
-                (counts.filled, counts.until_last) = (counts.filled + 1, counts.all);
+                counts.filled += 1;
+                counts.until_last = counts.all;
             }
             Ok(())
         })?;
@@ -63,8 +64,11 @@ impl Reading<'_> {
         };
         file.nodes_by = (!lists_nodes).then_some(nodes_by);
 
-        let (Self { nodes, report, .. }, table) = (self, &file.table);
-        let (mut node_of_row, mut repeats, mut is_seen) = (Vec::new(), Vec::new(), Vec::new());
+        let Self { nodes, report, .. } = self;
+        let table = &file.table;
+        let mut node_of_row = Vec::new();
+        let mut repeats = Vec::new();
+        let mut is_seen = Vec::new();
         let [mut blank, mut unknown] = [(); 2].map(|()| Cases::default());
         table.each(&[id], |row| {
             let cell = row.cell(0);
@@ -107,7 +111,8 @@ impl Reading<'_> {
 
     /// Also tells whether all ids have a digit, so that a `Total` among them is none.
     fn survey_ids(&self, file: &Annotated, id: usize) -> Result<(References, bool)> {
-        let (mut names, mut are_coded) = (References::default(), true);
+        let mut names = References::default();
+        let mut are_coded = true;
         file.table.each(&[id], |row| {
             let cell = row.cell(0);
             unfit_id(&cell).map_or(Ok(()), |cause| Err(file.table.error_in(row.line, cause)))?;
@@ -123,7 +128,8 @@ impl Reading<'_> {
 
     /// For a table without ids, once the nodes are listed.
     pub fn match_by_order(&mut self, mut file: Annotated, counts: RowCounts) -> Result<NodeTable> {
-        let (count, origin) = (self.nodes.len(), &self.nodes.origin);
+        let count = self.nodes.len();
+        let origin = &self.nodes.origin;
         let counts_blanks = counts.filled != count;
         if counts_blanks && !(counts.until_last..=counts.all).contains(&count) {
             let rows = counts.until_last;
@@ -143,7 +149,8 @@ impl Reading<'_> {
 
     /// The node of each row of a `file` that has no ids, by its `order`.
     pub fn rows_in_order(&self, file: &Path, order: &mut Option<RowOrder>) -> Result<Vec<u32>> {
-        let (ids, count) = (self.nodes.ids.list(), self.nodes.len());
+        let ids = self.nodes.ids.list();
+        let count = self.nodes.len();
         let numbers = || ids.iter().map(whole_number);
         let are_positions = |first: usize| {
             numbers().all(|id| id.is_some_and(|id| (first..first + count).contains(&id)))
@@ -162,7 +169,8 @@ impl Reading<'_> {
 
     /// Refuses two rows of one node that differ in any of these `columns`.
     pub fn check_repeats(&mut self, from: &NodeTable, columns: &[usize]) -> Result<()> {
-        let (table, mut merged) = (&from.file.table, Cases::default());
+        let table = &from.file.table;
+        let mut merged = Cases::default();
         if from.repeats.is_empty() {
             return Ok(());
         }
@@ -227,7 +235,8 @@ impl NodeTable {
     }
 
     fn differing_rows(&self, id: &str, [first, second]: [u64; 2]) -> Error {
-        let (table, column) = (&self.file.table, self.file.only(Role::Id).unwrap_or(0));
+        let table = &self.file.table;
+        let column = self.file.only(Role::Id).unwrap_or(0);
         let cause = format!(
             "{} has other values than at {}; keep one row for each node, set id= if {} is not the id, set \
              task=multilabel if each row is one of its labels, or give this file as edges= if its rows are edges",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::base::{Error, Result, Room, quoted};
+use crate::base::{Error, MemoryBudget, Result, quoted};
 use crate::dataset::{IdIndex, MAX_NODES};
 use crate::source::Cell;
 use crate::text::canonical;
@@ -27,15 +27,15 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(room: &Room) -> Self {
+    pub fn new(budget: &MemoryBudget) -> Self {
         Self {
-            ids: IdIndex::new(room),
+            ids: IdIndex::new(budget),
             is_open: true,
             origin: String::new(),
             column: None,
             is_id_given: false,
             listed: 0,
-            room_bytes: room.bytes,
+            room_bytes: budget.bytes,
         }
     }
 
@@ -64,7 +64,7 @@ impl Nodes {
     }
 
     /// Checks that so many more bytes for each node stay within the budget.
-    pub fn check_room(&self, more: usize, file: &Path) -> Result<()> {
+    pub fn check_budget(&self, more: usize, file: &Path) -> Result<()> {
         let bytes = self.ids.bytes() + self.len() * (NODE_BYTES + more);
         let cause = match self.len() {
             MAX_NODES => format!("has more than {MAX_NODES} nodes, the limit"),
@@ -81,7 +81,7 @@ impl Nodes {
         if id.contains('\0') {
             return Err(Error::invalid(file.display(), format!("{} cannot be an id", quoted(id))));
         }
-        self.check_room(0, file).map(|()| self.ids.add(id))
+        self.check_budget(0, file).map(|()| self.ids.add(id))
     }
 }
 

@@ -15,10 +15,10 @@ use super::node_table::NodeTable;
 use super::reading::Reading;
 use super::settings::Request;
 use super::splits::{Use, mark_split_columns};
-use crate::base::{Error, Home, Result, Room};
+use crate::base::{Destination, Error, MemoryBudget, Result};
 use crate::dataset::{EdgeList, GivenLabels, Imported, NONE, Split, check_nodes};
 use crate::matrix::{Repeats, check_width};
-use crate::schema::{FeatureFile, NodesBy, Profile, Role, Schema, Task, Which};
+use crate::schema::{FeatureFile, LabelKind, NodesBy, Profile, Role, Schema, Which};
 use crate::source::Row;
 
 /// A table whose rows have their nodes, and whose columns have their roles.
@@ -40,14 +40,19 @@ struct Inputs {
     targets: Option<Targets>,
 }
 
-pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) -> Result<Imported> {
-    let mut reading = Reading::new(files, request, room)?;
+pub(crate) fn read(
+    files: &Files,
+    request: &Request,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<Imported> {
+    let mut reading = Reading::new(files, request, budget)?;
     reading.check_files()?;
     let nodes = files.nodes.as_deref().map(|path| reading.node_table(path)).transpose()?;
     let edges = reading.edge_table(&files.edges, nodes.as_ref())?;
     reading.meet(&edges);
     let own_end = reading.own_end(&edges, nodes.as_ref())?;
-    let (edges, names) = reading.read_edges(edges, own_end, home)?;
+    let (edges, names) = reading.read_edges(edges, own_end, destination)?;
     let mut unjoined = Unjoined { edges, names };
 
     let mut inputs = reading.inputs(nodes, &mut unjoined)?;
@@ -64,14 +69,15 @@ pub(crate) fn read(files: &Files, request: &Request, home: Home, room: &Room) ->
     let width = inputs.targets.as_ref().map_or(0, Targets::width);
     let splits = Vec::from_iter(split.map(|split| renumbered(split, &ranks)));
     drop(inputs);
-    let content = reading.content((list, ends), (schema, parts), [order, ranks], home)?;
+    let content = reading.content((list, ends), (schema, parts), [order, ranks], destination)?;
     Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
 }
 
 impl Reading<'_> {
     /// Opens the table of nodes, with the roles that the settings give.
     fn node_table(&mut self, path: &Path) -> Result<Annotated> {
-        let (mut file, settings) = (self.open(path, Which::Nodes, None)?, self.settings);
+        let mut file = self.open(path, Which::Nodes, None)?;
+        let settings = self.settings;
         if file.table.columns.is_empty() {
             return Err(file.table.error("has no rows"));
         }
@@ -199,7 +205,7 @@ impl Reading<'_> {
             self.trained.is_some() || self.files.lists_features && table.file.which == Which::Nodes;
         let mut columns = usable(&table.file, has_labels);
         columns.retain(|&at| may_choose || !has_all_features || !table.file.is_undecided(at));
-        let is_long = self.description.task == Some(Task::Multilabel);
+        let is_long = self.description.task == Some(LabelKind::Multilabel);
         if !is_long {
             self.check_repeats(
                 table,
@@ -227,7 +233,7 @@ impl Reading<'_> {
 
     /// Only with several labels may a node have a row for each.
     fn check_label_rows(&mut self, table: &NodeTable) -> Result<()> {
-        let is_long = self.description.task == Some(Task::Multilabel);
+        let is_long = self.description.task == Some(LabelKind::Multilabel);
         self.check_repeats(
             table,
             &if is_long { Vec::new() } else { table.file.with_role(Role::Label) },
@@ -243,7 +249,8 @@ impl Reading<'_> {
         let ends = match self.nodes.len() {
             0 => {
                 check_nodes(names.len()).map_err(|cause| edges.file.table.error(cause))?;
-                (self.nodes.ids, edges.file.nodes_by) = (names.ids, Some(NodesBy::Id));
+                self.nodes.ids = names.ids;
+                edges.file.nodes_by = Some(NodesBy::Id);
                 None
             }
             _ => Some(self.find_ends(&edges, &names.ids.into_list())?),
@@ -270,12 +277,14 @@ impl Reading<'_> {
         inputs: &mut Inputs,
         split: Option<&Split>,
     ) -> Result<(Schema, Vec<Part>)> {
-        let (trained, uses) = (self.trained, Use::of_nodes(self.nodes.len(), split));
+        let trained = self.trained;
+        let uses = Use::of_nodes(self.nodes.len(), split);
         if let Some(targets) = &mut inputs.targets {
             targets.scale(&uses, trained.and_then(|it| it.labels.as_ref()));
         }
 
-        let (mut schema, mut parts) = (trained.cloned().unwrap_or_default(), Vec::new());
+        let mut schema = trained.cloned().unwrap_or_default();
+        let mut parts = Vec::new();
         if let Some(Surveyed { table, profiles }) = &inputs.nodes {
             schema.columns = self.fitted(table, profiles, &uses)?;
             parts.extend(self.encode(table, &schema.columns)?);

@@ -8,7 +8,7 @@ use super::files::Files;
 use super::nodes::Nodes;
 use super::report::Report;
 use super::settings::{Request, Tables};
-use crate::base::{Error, Result, Room, listed, printable, quoted};
+use crate::base::{Error, MemoryBudget, Result, listed, printable, quoted};
 use crate::schema::{ColumnSpec, Description, NodesBy, Role, Schema, TableSpec, Which};
 use crate::source::{Hints, Options, Table};
 
@@ -21,7 +21,7 @@ pub(super) struct Reading<'a> {
     /// That schema's description, or the user's file, under the settings. Decisions are added to it.
     pub description: Description,
     pub options: Options,
-    pub room: &'a Room,
+    pub budget: &'a MemoryBudget,
     pub nodes: Nodes,
     pub report: Report,
     /// The names in `ignore` and `kinds` that no table so far has, each with its setting.
@@ -31,8 +31,13 @@ pub(super) struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(files: &'a Files, request: &'a Request<'a>, room: &'a Room) -> Result<Self> {
-        let (settings, trained) = (&files.settings, request.schema);
+    pub fn new(
+        files: &'a Files,
+        request: &'a Request<'a>,
+        budget: &'a MemoryBudget,
+    ) -> Result<Self> {
+        let settings = &files.settings;
+        let trained = request.schema;
         let mut description = match (trained, &settings.schema) {
             (Some(trained), _) => trained.tables.clone(),
             (None, Some(file)) => Description::read(file)?,
@@ -43,7 +48,7 @@ impl<'a> Reading<'a> {
         let options = Options {
             charset: charset.map_err(|cause| Error::invalid("charset", cause))?,
             plain_parquet: trained.is_some_and(|trained| trained.first_release),
-            room: room.clone(),
+            budget: budget.clone(),
         };
         let ignored = settings.ignore.iter().map(|name| ("ignore", name));
         let unmatched = ignored.chain(settings.kinds.iter().map(|(name, _)| ("kinds", name)));
@@ -54,8 +59,8 @@ impl<'a> Reading<'a> {
             trained,
             description,
             options,
-            room,
-            nodes: Nodes::new(room),
+            budget,
+            nodes: Nodes::new(budget),
             report: Report { notes: files.notes.clone(), ..Report::default() },
             unmatched: unmatched.filter(|_| trained.is_none()).collect(),
             met: Vec::new(),
@@ -156,7 +161,8 @@ impl<'a> Reading<'a> {
             spec.role != Some(Role::Ignore) && file.place(name).is_none()
         };
         spec.columns.iter().find(is_lacking).map_or(Ok(()), |(name, _)| {
-            let (name, all) = (quoted(name), listed(&file.table.columns));
+            let name = quoted(name);
+            let all = listed(&file.table.columns);
             let cause =
                 format!("has no column {name}, which the schema names; its columns are {all}");
             Err(file.table.error(cause))

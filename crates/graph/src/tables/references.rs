@@ -90,7 +90,8 @@ impl Reading<'_> {
         } else if nodes.is_id_given {
             return Ok(NodesBy::Id);
         }
-        let ([least, most], first) = (names.range, usize::from(!fits[0]));
+        let [least, most] = names.range;
+        let first = usize::from(!fits[0]);
         self.ambiguous(NodesBy::Id, || {
             table.error(format!(
                 "names nodes from {least} to {most}, of which {} are not in {}. They may be ids all the \

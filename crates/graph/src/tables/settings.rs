@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::dataset::Cleaning;
-use crate::schema::{BlankSource, ColumnKind, RowOrder, Schema, Task};
+use crate::schema::{BlankSource, ColumnKind, LabelKind, RowOrder, Schema};
 use crate::source::Charset;
 use crate::text::{DateOrder, Mark};
 
@@ -44,7 +44,7 @@ pub struct Request<'a> {
     /// What is done to the edges.
     pub cleaning: Cleaning,
     /// What the labels of tables are read for.
-    pub task: Option<Task>,
+    pub task: Option<LabelKind>,
     /// Draws the split that tables leave open. Their schema is fitted on its training rows.
     pub seed: u64,
     /// The settings for tables.
@@ -59,7 +59,8 @@ impl<'a> Request<'a> {
     /// For training on the data at `path`, with all else left to be inferred.
     pub fn new(path: &'a Path, directed: bool) -> Self {
         static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
-        let (cleaning, tables) = (Cleaning::new(directed), &*NO_SETTINGS);
+        let cleaning = Cleaning::new(directed);
+        let tables = &*NO_SETTINGS;
         Request { path, cleaning, task: None, seed: 0, tables, schema: None, reads_labels: true }
     }
 }

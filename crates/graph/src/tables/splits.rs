@@ -83,9 +83,10 @@ impl Reading<'_> {
         {
             (Some(first), _) => (self.listed()?, self.files.sets[0].is_some(), first),
             (None, Some(nodes)) if !columns.is_empty() => {
-                let (sets, table) = (marked(nodes, &columns)?, &nodes.file.table);
-                let (list, [train, val, test]) =
-                    (table.list(columns.clone()), sets.each_ref().map(Vec::len));
+                let sets = marked(nodes, &columns)?;
+                let table = &nodes.file.table;
+                let list = table.list(columns.clone());
+                let [train, val, test] = sets.each_ref().map(Vec::len);
                 let note = format!(
                     "the split is {list}: {train} training, {val} validation and {test} test nodes"
                 );
@@ -118,7 +119,8 @@ impl Reading<'_> {
     /// Draws what the `given` split leaves open. A node's set follows from its id and the seed alone,
     /// so it stays when rows are added or sorted.
     pub fn complete_split(&mut self, given: Option<Split>, labels: &Targets) -> Split {
-        let (ids, seed) = (&self.nodes.ids, mix(self.request.seed));
+        let ids = &self.nodes.ids;
+        let seed = mix(self.request.seed);
         let hash = |node: &u32| XxHash3_64::oneshot_with_seed(seed, ids.id(*node).as_bytes());
         let has_label = |node: &u32| labels.has_label(*node);
         // Moves the nodes of one fifth of the hashes, or else the one that is nearest.
@@ -172,7 +174,8 @@ impl Reading<'_> {
 
 /// A column that names each node's set counts before any of true and false.
 fn marked(nodes: &NodeTable, columns: &[usize]) -> Result<[Vec<u32>; 3]> {
-    let (file, mut sets) = (&nodes.file, [const { Vec::new() }; 3]);
+    let file = &nodes.file;
+    let mut sets = [const { Vec::new() }; 3];
     let named = columns.iter().copied().find(|&at| mask_of(file, at).is_none());
     let columns = if named.is_some() { named.as_slice() } else { columns };
     let masks = Vec::from_iter(columns.iter().map(|&at| mask_of(file, at)));
@@ -185,7 +188,8 @@ fn marked(nodes: &NodeTable, columns: &[usize]) -> Result<[Vec<u32>; 3]> {
                 _ if cell.is_missing() => {}
                 _ => {
                     let rule = if mask.is_some() { "true or false" } else { "train, val or test" };
-                    let (cell, name) = (quoted(&cell.shown()), file.quoted(column));
+                    let cell = quoted(&cell.shown());
+                    let name = file.quoted(column);
                     let cause =
                         format!("{cell} in the split's column {name} must be {rule}, or blank");
                     return Err(file.table.error_in(row.line, cause));

@@ -28,7 +28,8 @@ pub(crate) fn is_canonical(cell: &[u8]) -> bool {
 
 fn without_zero_fraction(cell: &str) -> &str {
     let is_whole = |text: &&str| is_digits(text.strip_prefix('-').unwrap_or(text));
-    let (short, long) = (cell.strip_suffix(",0"), cell.trim_end_matches('0').strip_suffix('.'));
+    let short = cell.strip_suffix(",0");
+    let long = cell.trim_end_matches('0').strip_suffix('.');
     // `1,000` and `1.000` may be a thousand.
     short.or(long.filter(|whole| cell.len() != whole.len() + 4)).filter(is_whole).unwrap_or(cell)
 }
@@ -45,7 +46,8 @@ fn scientific(cell: &str) -> Option<(&str, String, usize)> {
 
 fn expanded(cell: &str) -> Option<String> {
     let (sign, digits, exponent) = scientific(cell)?;
-    let (digits, width) = (digits.trim_end_matches('0'), exponent + 1);
+    let digits = digits.trim_end_matches('0');
+    let width = exponent + 1;
     (digits.len() <= width).then(|| format!("{sign}{digits:0<width$}"))
 }
 

@@ -158,7 +158,8 @@ pub(crate) fn is_of_ids(name: &str) -> bool {
 
 /// The words of a name in small letters, without its numbers and its `id`: `userId_1` has `user`.
 pub(crate) fn nouns(name: &str) -> Vec<String> {
-    let (mut spaced, mut last) = (String::new(), ' ');
+    let mut spaced = String::new();
+    let mut last = ' ';
     for c in typed(name).0.chars() {
         spaced.extend((c.is_uppercase() && last.is_lowercase()).then_some(' '));
         spaced.extend(c.to_lowercase());

@@ -52,6 +52,12 @@ fn two_by_two_edges_are_sources_then_targets() {
 }
 
 #[test]
+fn python_2s_long_integers_are_read_in_a_shape() {
+    let data = open_with(&[("edge_index", "2L, 2L", &[0., 0., 1., 2.])]).unwrap();
+    assert_eq!(entries(&whole(&data.edges)), [(1, 0, 1.), (2, 0, 1.)]);
+}
+
+#[test]
 fn empty_edges_may_have_any_shape_and_type() {
     for (dtype, shape) in [("'<f8'", "0,"), ("'<i8'", "2, 0"), ("'|O'", "0, 2"), ("'<i4'", "0, 0")]
     {

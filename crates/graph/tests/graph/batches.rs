@@ -10,15 +10,15 @@ const GCN: Adjacency = Adjacency { self_loops: true, norm: true, weighted: true 
 
 /// With the user's id of each node.
 fn graph(data: &Dataset, parts: usize, adjacency: Adjacency) -> (Graph, Vec<u32>) {
-    let room = Room::unlimited();
-    let partition = Partition::new(data, parts, Partitioner::Auto, &room).unwrap();
+    let budget = MemoryBudget::unlimited();
+    let partition = Partition::new(data, parts, Partitioner::Auto, &budget).unwrap();
     let graph = Graph::new(
         data.edges.clone(),
         data.symmetric,
         &partition,
         0..data.nodes() as u32,
         adjacency,
-        &room,
+        &budget,
     );
     (graph.unwrap(), partition.original)
 }

@@ -16,7 +16,7 @@ pub const LAYOUTS: [(&str, bool); 8] = [
 
 fn open(name: &str, directed: bool, bytes: usize) -> Vec<Dataset> {
     let (path, folder) = (fixture("benchmarks").join(name), TempDir::new().unwrap());
-    open_request(&Request::new(&path, directed), &room(folder.path(), bytes)).unwrap()
+    open_request(&Request::new(&path, directed), &budget(folder.path(), bytes)).unwrap()
 }
 
 #[test]

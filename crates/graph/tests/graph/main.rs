@@ -3,16 +3,15 @@
 mod arrays;
 mod batches;
 mod benchmarks;
+mod budgets;
 mod cleaning;
 mod features;
 mod fuzz;
 mod imported;
 mod partition;
 mod planetoid;
-mod rooms;
 mod sequences;
 mod splits;
-mod structure;
 mod tables;
 mod tasks;
 
@@ -21,8 +20,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use halograph_graph::{
-    Cleaning, Csr, Dataset, FeatureRows, Features, Labels, Request, Result, Room, SparseRows,
-    open_graphs,
+    Cleaning, Csr, Dataset, FeatureRows, Features, Labels, MemoryBudget, Request, Result,
+    SparseRows, open_graphs,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -90,25 +89,25 @@ fn ring(nodes: usize) -> TempDir {
     folder
 }
 
-fn room(folder: &Path, bytes: usize) -> Room {
-    Room { bytes, scratch: folder.join("scratch"), cache: None }
+fn budget(folder: &Path, bytes: usize) -> MemoryBudget {
+    MemoryBudget { bytes, scratch: folder.join("scratch"), cache: None }
 }
 
-fn import(source: &Path, out: &Path, directed: bool, room: &Room) -> Result<Vec<String>> {
-    halograph_graph::import(&Request::new(source, directed), out, room).map(|(notes, _)| notes)
+fn import(source: &Path, out: &Path, directed: bool, budget: &MemoryBudget) -> Result<Vec<String>> {
+    halograph_graph::import(&Request::new(source, directed), out, budget).map(|(notes, _)| notes)
 }
 
-fn open_request(request: &Request, room: &Room) -> Result<Vec<Dataset>> {
+fn open_request(request: &Request, budget: &MemoryBudget) -> Result<Vec<Dataset>> {
     open_graphs(
-        &halograph_graph::prepare(request, room)?.path,
+        &halograph_graph::prepare(request, budget)?.path,
         request.cleaning,
         request.task,
-        room,
+        budget,
     )
 }
 
-fn open_one(path: &Path, directed: bool, room: &Room) -> Result<Dataset> {
-    Ok(open_graphs(path, Cleaning::new(directed), None, room)?.remove(0))
+fn open_one(path: &Path, directed: bool, budget: &MemoryBudget) -> Result<Dataset> {
+    Ok(open_graphs(path, Cleaning::new(directed), None, budget)?.remove(0))
 }
 
 #[track_caller]

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use halograph_graph::Partitioner::{self, Auto, Metis, Random, Streaming};
-use halograph_graph::{PartSize, Partition, Room};
+use halograph_graph::{MemoryBudget, PartSize, Partition};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -28,13 +28,13 @@ fn planted(groups: u32, size: u32, degree: u32, directed: bool) -> Dataset {
     let mut names: Vec<u32> = (0..nodes).collect();
     names.sort_by_key(|&node| u64::from(node) * 7919 % u64::from(nodes));
     let edge = |_| {
-        let home = below(groups);
+        let destination = below(groups);
         let other = match below(20) {
             0 => below(groups),
-            1..=3 => (home + 1) % groups,
-            _ => home,
+            1..=3 => (destination + 1) % groups,
+            _ => destination,
         };
-        let [a, b] = [home, other].map(|group| group * size + below(size).min(below(size)));
+        let [a, b] = [destination, other].map(|group| group * size + below(size).min(below(size)));
         (names[a as usize], names[b as usize])
     };
     let edges: Vec<_> = (0..nodes * degree / 2).map(edge).collect();
@@ -42,15 +42,15 @@ fn planted(groups: u32, size: u32, degree: u32, directed: bool) -> Dataset {
 }
 
 fn cut_with(data: &Dataset, parts: usize, partitioner: Partitioner) -> Partition {
-    Partition::new(data, parts, partitioner, &Room::unlimited()).unwrap()
+    Partition::new(data, parts, partitioner, &MemoryBudget::unlimited()).unwrap()
 }
 
-fn room_of(bytes: usize) -> Room {
-    Room { bytes, ..Room::unlimited() }
+fn room_of(bytes: usize) -> MemoryBudget {
+    MemoryBudget { bytes, ..MemoryBudget::unlimited() }
 }
 
-fn cached_in(folder: &Path) -> Room {
-    Room { cache: Some(folder.into()), ..Room::unlimited() }
+fn cached_in(folder: &Path) -> MemoryBudget {
+    MemoryBudget { cache: Some(folder.into()), ..MemoryBudget::unlimited() }
 }
 
 fn cached_files(folder: &Path) -> Vec<PathBuf> {
@@ -200,8 +200,8 @@ fn auto_takes_metis_only_where_it_fits_whatever_the_cache_holds() {
         (1 << 20, Streaming, "partitioner=streaming, since METIS may need"),
         (usize::MAX, Metis, "partitioner=metis"),
     ] {
-        let room = Room { bytes, ..cached_in(folder.path()) };
-        let auto = Partition::new(&data, 4, Auto, &room).unwrap();
+        let budget = MemoryBudget { bytes, ..cached_in(folder.path()) };
+        let auto = Partition::new(&data, 4, Auto, &budget).unwrap();
         assert_eq!(auto.original, cut_with(&data, 4, partitioner).original);
         assert!(auto.notes[0].starts_with(note), "{:?}", auto.notes);
     }
@@ -216,9 +216,9 @@ fn metis_without_room_is_refused_with_the_memory_that_would_do() {
     let Err(halograph_graph::Error::BeyondMetis { bytes: Some(bytes), .. }) = within(1) else {
         panic!("METIS is not refused with a figure");
     };
-    let room = bytes as usize + data.resident_bytes();
-    assert_refused(within(room - 1), &["partitioner=streaming"]);
-    assert_eq!(within(room).unwrap().parts(), 4);
+    let budget = bytes as usize + data.resident_bytes();
+    assert_refused(within(budget - 1), &["partitioner=streaming"]);
+    assert_eq!(within(budget).unwrap().parts(), 4);
 }
 
 #[test]
@@ -249,9 +249,10 @@ fn writers_of_one_cache_entry_leave_it_intact() {
 #[test]
 fn one_part_needs_no_room_and_no_file() {
     let folder = TempDir::new().unwrap();
-    let room = Room { bytes: 0, scratch: folder.path().join("a"), ..cached_in(folder.path()) };
+    let budget =
+        MemoryBudget { bytes: 0, scratch: folder.path().join("a"), ..cached_in(folder.path()) };
     for partitioner in [Auto, Metis, Streaming, Random] {
-        let partition = Partition::new(&in_files(&ring(50)), 1, partitioner, &room).unwrap();
+        let partition = Partition::new(&in_files(&ring(50)), 1, partitioner, &budget).unwrap();
         assert_valid(&partition, 50);
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);

@@ -34,9 +34,9 @@ fn either_memory_order_gives_the_same_steps_in_memory_in_files_and_imported() {
     let mut fingerprints = Vec::new();
     for folder in [false, true].map(with_sequences) {
         let (source, imported) = (folder.path(), folder.path().join("imported"));
-        import(source, &imported, false, &room(source, 0)).unwrap();
+        import(source, &imported, false, &budget(source, 0)).unwrap();
         for (path, bytes) in [source, &imported].into_iter().flat_map(|p| [(p, 0), (p, 1 << 30)]) {
-            let data = open_one(path, false, &room(source, bytes)).unwrap();
+            let data = open_one(path, false, &budget(source, bytes)).unwrap();
             assert_eq!(contents(&data), expected);
             fingerprints.push(data.fingerprint());
         }

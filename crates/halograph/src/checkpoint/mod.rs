@@ -1,13 +1,11 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
+mod inputs;
 mod network;
 mod outputs;
-mod part;
 mod paths;
-pub(crate) mod sealed;
 mod split;
 mod start;
-mod state_dict;
 #[cfg(test)]
 mod tests;
 
@@ -18,18 +16,19 @@ use std::path::{Path, PathBuf};
 use halograph_graph::{Scaling, Schema};
 use serde_json::{Value, json};
 
-pub(crate) use self::network::drawn;
-pub use self::network::{Loss, Network};
-pub(crate) use self::part::{Migration, Part};
-pub(crate) use self::paths::Moves;
+pub(crate) use self::inputs::InputSignature;
+pub use self::network::Network;
+pub(crate) use self::paths::MovedPaths;
 pub(crate) use self::split::{NodeKeys, StoredSplit};
 pub(crate) use self::start::Encoding;
-pub use self::state_dict::StateDict;
-use crate::models::{self, Ends};
-use crate::nn::{Layout, NamedTensor};
-use crate::settings::{Config, keep_largest_repeat};
-use crate::task::Task;
-use crate::{Device, Error, Result, Tensor};
+use crate::base::{Device, Error, NamedTensor, Result, Tensor};
+use crate::config::Config;
+use crate::formats::{Migration, Part, StateDict};
+use crate::layers::Layout;
+use crate::models;
+use crate::models::ModelShape;
+use crate::objectives::{Decoder, Task};
+use crate::settings::keep_largest_repeat;
 
 /// The model file's name in a run's folder.
 pub(crate) const FILE_NAME: &str = "model.safetensors";
@@ -64,10 +63,7 @@ pub(crate) struct Checkpoint {
     /// The data that it was trained on: an absolute path, `demo`, or empty if the settings name
     /// its tables or there was none.
     pub data: PathBuf,
-    pub features: usize,
-    pub made_features: bool,
-    /// The values in a step of a sequence, or 0 without an encoder.
-    pub step_features: usize,
+    pub inputs: InputSignature,
     pub classes: usize,
     pub task: Task,
     pub schema: Schema,
@@ -87,26 +83,30 @@ impl Checkpoint {
 
     /// The last part of the data's path, or of its tables', without an ending.
     pub fn data_name(&self) -> &OsStr {
-        let table = self.config.nodes.as_ref().or(self.config.edges.as_ref());
+        let table = self.config.tables.nodes.as_ref().or(self.config.tables.edges.as_ref());
         self.data.file_stem().or(table.and_then(|table| table.file_stem())).unwrap_or_default()
     }
 
-    pub fn ends(&self) -> Ends {
-        let &Checkpoint { step_features, classes, mean_log_degree, .. } = self;
-        let features = Ends::features_taken(self.features, self.made_features, &self.config);
-        Ends { features, step_features, classes, mean_log_degree }
+    pub fn shape(&self) -> ModelShape {
+        let inputs = self.inputs.shapes();
+        ModelShape { inputs, outputs: self.classes, mean_log_degree: self.mean_log_degree }
+    }
+
+    pub fn decoder(&self) -> Decoder<'_> {
+        Decoder { task: self.task, width: self.classes, encoding: self.schema.labels.as_ref() }
     }
 
     /// Whether `schema` gives this model's inputs, and names its outputs.
     fn suits(&self, schema: &Schema) -> bool {
         let labels = schema.labels.as_ref();
-        (!schema.is_of_tables() || schema.width() == self.features)
-            && labels
-                .is_none_or(|labels| labels.task == self.task && labels.names.len() >= self.classes)
+        (!schema.is_of_tables() || schema.width() == self.inputs.features)
+            && labels.is_none_or(|labels| {
+                labels.task == self.task.label_kind() && labels.names.len() >= self.classes
+            })
     }
 
     fn layout(&self) -> Result<Layout> {
-        Ok(models::build(&self.config, self.ends())?.1)
+        Ok(models::build(&self.config.architecture, self.shape())?.1)
     }
 
     /// The number of values that training changes.
@@ -117,14 +117,14 @@ impl Checkpoint {
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut state = StateDict::default();
         self.save_into(&mut state, "")?;
-        Moves::store(self, path, &mut state);
+        MovedPaths::store(self, path, &mut state);
         state.save(path)
     }
 
     pub fn load(path: &Path) -> Result<Checkpoint> {
         let state = StateDict::load(path)?;
         let model = Checkpoint::load_from(&state, "").map_err(|error| error.in_file(path))?;
-        let moves = Moves::of(&state, path).unwrap_or_default();
+        let moves = MovedPaths::of(&state, path).unwrap_or_default();
         let config = model.config.with_absolute_files(|file| moves.find(file));
         Ok(Checkpoint { data: moves.find(&model.data), config, ..model })
     }
@@ -133,24 +133,21 @@ impl Checkpoint {
         let metadata = [
             ("format", FORMAT.into()),
             ("format_version", VERSION.to_string()),
-            ("model", self.config.model.clone()),
+            ("model", self.config.architecture.model.clone()),
             ("settings", Value::from(self.config.stored()).to_string()),
             ("data", self.data.to_string_lossy().into()),
-            ("features", self.features.to_string()),
-            ("made_features", self.made_features.to_string()),
             ("classes", self.classes.to_string()),
             ("task", self.task.to_string()),
             ("mean_log_degree", self.mean_log_degree.to_string()),
             ("run", self.run.to_string()),
             ("epoch", self.epoch.to_string()),
         ];
-        let of_encoder =
-            self.config.encoder.map(|_| ("step_features", self.step_features.to_string()));
         let encoding =
             (self.schema != Schema::default()).then(|| ("encoding", self.schema.to_json()));
         let scaling = self.scaling.as_ref().filter(|scaling| !matches!(scaling, Scaling::None));
         let scaling = scaling.map(|scaling| ("scaling", json!(scaling).to_string()));
-        let metadata = metadata.into_iter().chain(of_encoder).chain(encoding).chain(scaling);
+        let metadata =
+            metadata.into_iter().chain(self.inputs.entries()).chain(encoding).chain(scaling);
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
         for NamedTensor { name, shape, values } in &self.tensors {
@@ -173,17 +170,13 @@ impl Checkpoint {
         let metadata = part.metadata(&MIGRATIONS)?;
         models::kind(&metadata.field::<String>("model")?)?;
         let config = Config::from_file(&metadata.field("settings")?)?;
-        let step_features = config
-            .encoder
-            .map(|_| metadata.field_if("step_features", |width| WIDTHS.contains(width)));
+        let inputs = InputSignature::read(&metadata, config.architecture.encoder.is_some())?;
         let mut checkpoint = Checkpoint {
             config,
             schema: Schema::default(),
             scaling: None,
-            step_features: step_features.unwrap_or(Ok(0))?,
+            inputs,
             data: metadata.field("data")?,
-            features: metadata.field_if("features", |width| WIDTHS.contains(width))?,
-            made_features: metadata.field("made_features")?,
             classes: metadata.field_if("classes", |width| WIDTHS.contains(width))?,
             task: metadata.field("task")?,
             mean_log_degree: metadata.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
@@ -197,30 +190,14 @@ impl Checkpoint {
             })?;
         }
         if metadata.has("scaling") {
-            let features = checkpoint.features;
+            let features = checkpoint.inputs.features;
             let fits =
                 |it: &Scaling| !matches!(it, Scaling::Standard(all) if all.len() != features);
             let parse = |json: &str| serde_json::from_str(json).ok().filter(fits);
             checkpoint.scaling = Some(metadata.parsed("scaling", parse)?);
         }
-        check(&checkpoint.layout()?, &checkpoint.tensors)?;
+        checkpoint.layout()?.check_values(&checkpoint.tensors)?;
         Ok(checkpoint)
-    }
-}
-
-/// Checks that `tensors` are those of `layout`, and finite.
-pub(crate) fn check(layout: &Layout, tensors: &[NamedTensor]) -> Result<()> {
-    layout.check(tensors)?;
-    let negative =
-        |t: &&NamedTensor| t.name.ends_with("running_var") && t.values.iter().any(|&v| v < 0.0);
-    if let Some(NamedTensor { name, .. }) = tensors.iter().find(negative) {
-        return Err(Error::bad_input(format!("the tensor {name} has a negative variance")));
-    }
-    match tensors.iter().find(|tensor| tensor.values.iter().any(|value| !value.is_finite())) {
-        Some(NamedTensor { name, .. }) => Err(Error::bad_input(format!(
-            "the tensor {name} has a value that is NaN, infinite or too large for f32"
-        ))),
-        None => Ok(()),
     }
 }
 

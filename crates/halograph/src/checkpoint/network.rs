@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, mem};
 
-use super::{Checkpoint, StateDict, WIDTHS, check, named, parameters};
-use crate::nn::{Layout, NamedTensor, Weights};
-use crate::task::Task;
-use crate::{Device, Error, Result, Settings, Tensor};
+use halograph_graph::LabelKind;
+
+use super::{Checkpoint, InputSignature, WIDTHS, named, parameters};
+use crate::base::{Device, Error, NamedTensor, Result, Tensor};
+use crate::formats::StateDict;
+use crate::layers::{Layout, Weights};
+use crate::objectives::Loss;
+use crate::objectives::Task;
+use crate::settings::Settings;
 
 /// A model's settings, and its weights on a [`Device`]. It is saved as the file that
 /// [`train`](crate::train) writes, and that [`predict`](crate::predict) and `weights` read.
@@ -34,26 +39,6 @@ pub struct Network {
     device: Device,
 }
 
-/// What training minimises. The task decides it.
-///
-/// ```
-/// use halograph::{Device, Loss, Network, Settings};
-///
-/// let network = Network::new(Settings::default().set("task", "regression")?, 8, 1, &Device::cpu())?;
-/// assert_eq!(network.loss(), Loss::MeanSquaredError);
-/// # Ok::<(), halograph::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Loss {
-    /// For classes: PyTorch's `CrossEntropyLoss`.
-    CrossEntropy,
-    /// For several labels: PyTorch's `BCEWithLogitsLoss`.
-    BinaryCrossEntropy,
-    /// For regression: PyTorch's `MSELoss`.
-    MeanSquaredError,
-}
-
 impl Network {
     /// A model from `features` to `outputs` values for each node, with the weights that training
     /// would start from: those of the setting `weights`, or else of `seed`. Unless `task` says
@@ -74,12 +59,10 @@ impl Network {
         }
         let config = settings.resolve()?;
         let mut new = Checkpoint {
-            task: config.task.unwrap_or(Task::Classes),
+            task: Task::choose(config.data.task, LabelKind::Classes),
             config,
             data: PathBuf::new(),
-            features,
-            made_features: false,
-            step_features: 0,
+            inputs: InputSignature::columns(features),
             schema: Default::default(),
             scaling: None,
             classes: outputs,
@@ -90,7 +73,7 @@ impl Network {
         };
         new.tensors = match new.starting_weights(&mut |_| {})? {
             Some(tensors) => tensors,
-            None => drawn(&new.layout()?, new.config.seed)?,
+            None => new.layout()?.draw(new.config.training.seed)?,
         };
         Self::on(new, device)
     }
@@ -128,7 +111,7 @@ impl Network {
 
     /// The value of the setting `model`.
     pub fn model(&self) -> &str {
-        &self.about.config.model
+        &self.about.config.architecture.model
     }
 
     /// The number of values that training changes, so without batch norm's running moments.
@@ -138,11 +121,7 @@ impl Network {
 
     /// The loss function of its task.
     pub fn loss(&self) -> Loss {
-        match self.about.task {
-            Task::Classes => Loss::CrossEntropy,
-            Task::Multilabel => Loss::BinaryCrossEntropy,
-            Task::Regression => Loss::MeanSquaredError,
-        }
+        self.about.task.loss_function()
     }
 
     /// Where the weights are.
@@ -187,13 +166,15 @@ impl Network {
         seed: u64,
         mut init: impl FnMut(&str, &[usize], &mut [f32]),
     ) -> Result<()> {
-        let mut tensors = drawn(&self.layout, seed)?;
+        let mut tensors = self.layout.draw(seed)?;
         tensors
             .iter_mut()
             .for_each(|NamedTensor { name, shape, values }| init(name, shape, values));
-        check(&self.layout, &tensors)?;
+        self.layout.check_values(&tensors)?;
         self.weights = Weights::load(&self.layout, &self.device.0, &tensors)?;
-        (self.about.config.seed, self.about.run, self.about.epoch) = (seed, 0, 0);
+        self.about.config.training.seed = seed;
+        self.about.run = 0;
+        self.about.epoch = 0;
         Ok(())
     }
 
@@ -206,11 +187,6 @@ impl Network {
     fn checkpoint(&self) -> Result<Checkpoint> {
         Ok(Checkpoint { tensors: self.weights.to_host()?, ..self.about.clone() })
     }
-}
-
-/// The weights that the engine starts a run from: the first child of the run's key draws them.
-pub(crate) fn drawn(layout: &Layout, seed: u64) -> Result<Vec<NamedTensor>> {
-    Weights::new(layout, &Device::cpu().0, seed)?.to_host()
 }
 
 impl fmt::Debug for Network {

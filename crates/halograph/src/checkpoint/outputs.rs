@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Checkpoint;
-use crate::Result;
-use crate::nn::NamedTensor;
+use crate::base::{NamedTensor, Result};
 
 impl Checkpoint {
     fn output_names(&self) -> Option<&[String]> {

@@ -5,16 +5,17 @@ use std::path::{Component, Path, PathBuf};
 
 use halograph_graph::is_table_file;
 
-use super::{Checkpoint, StateDict};
-use crate::file::folder_of;
+use super::Checkpoint;
+use crate::base::file::folder_of;
+use crate::formats::StateDict;
 
 const KEY: &str = "relative_paths";
 
 /// Where each path of a model would be if it had moved with the model's file.
 #[derive(Default)]
-pub(crate) struct Moves(BTreeMap<PathBuf, PathBuf>);
+pub(crate) struct MovedPaths(BTreeMap<PathBuf, PathBuf>);
 
-impl Moves {
+impl MovedPaths {
     /// Adds the way to each of the `model`'s paths to a `state` that is to be saved as `file`.
     pub(super) fn store(model: &Checkpoint, file: &Path, state: &mut StateDict) {
         let Ok(folder) = folder_of(file).canonicalize() else { return };
@@ -26,7 +27,7 @@ impl Moves {
             .extend(ways.and_then(|ways| Some((KEY.into(), serde_json::to_string(&ways).ok()?))));
     }
 
-    pub(super) fn of(state: &StateDict, file: &Path) -> Option<Moves> {
+    pub(super) fn of(state: &StateDict, file: &Path) -> Option<MovedPaths> {
         let mut ways: BTreeMap<PathBuf, PathBuf> =
             serde_json::from_str(state.metadata.get(KEY)?).ok()?;
         let folder = folder_of(file).canonicalize().ok()?;
@@ -39,13 +40,16 @@ impl Moves {
                 path
             });
         }
-        Some(Moves(ways))
+        Some(MovedPaths(ways))
     }
 
     /// Those of the model in the folder of a `run`, if it has one.
-    pub fn of_run(run: &Path) -> Moves {
+    pub fn of_run(run: &Path) -> MovedPaths {
         let file = Checkpoint::path(run);
-        StateDict::load(&file).ok().and_then(|state| Moves::of(&state, &file)).unwrap_or_default()
+        StateDict::load(&file)
+            .ok()
+            .and_then(|state| MovedPaths::of(&state, &file))
+            .unwrap_or_default()
     }
 
     /// `path`, or its new place if it is only there.

@@ -6,8 +6,9 @@ use std::path::Path;
 use halograph_graph::{Dataset, Ids, ROLES, Split};
 use twox_hash::XxHash3_64;
 
-use super::sealed::{self, Field, Sealed, ensure, fields};
-use crate::Result;
+use crate::base::Result;
+use crate::formats::checksummed;
+use crate::formats::checksummed::{ChecksummedFile, Field, ensure, fields};
 
 /// Its name in a run's folder.
 const FILE_NAME: &str = "split.halograph";
@@ -93,7 +94,7 @@ impl StoredSplit {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        sealed::write(&folder.join(FILE_NAME), |out| self.put(out))
+        checksummed::write(&folder.join(FILE_NAME), |out| self.put(out))
     }
 
     /// The one beside a model `file`, if that is a run's own and of this `run`.
@@ -103,7 +104,7 @@ impl StoredSplit {
             return Ok(None);
         }
         let advice = "delete it, and predictions have no column `split`";
-        let Some(file) = Sealed::open(&file.with_file_name(FILE_NAME), advice)? else {
+        let Some(file) = ChecksummedFile::open(&file.with_file_name(FILE_NAME), advice)? else {
             return Ok(None);
         };
         let stored = file.finish(|input| {

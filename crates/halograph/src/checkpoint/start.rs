@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use halograph_graph::{Scaling, Schema};
 
-use super::{Checkpoint, FORMAT, Part, StateDict, check};
-use crate::nn::{Layout, NamedTensor};
-use crate::settings::text;
-use crate::{Event, Result};
+use super::{Checkpoint, FORMAT};
+use crate::base::{Event, NamedTensor, Result, text};
+use crate::formats::{Part, StateDict};
+use crate::layers::Layout;
 
 /// Where PyGAS keeps tensors that a model may not use: a batch norm for each layer whatever
 /// `batch_norm` is, and second names for the two groups of weight decay.
@@ -40,16 +40,17 @@ impl Checkpoint {
     /// the mean log degree that its weights were trained with.
     pub fn starting_weights(
         &mut self,
-        tell: &mut dyn FnMut(Event),
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Option<Vec<NamedTensor>>> {
-        let Some(path) = self.config.weights.as_deref().map(Checkpoint::path) else {
+        let Some(path) = self.config.training.weights.as_deref().map(Checkpoint::path) else {
             return Ok(None);
         };
-        let (state, layout) = (StateDict::load(&path)?, self.layout()?);
+        let state = StateDict::load(&path)?;
+        let layout = self.layout()?;
         let whole = Part { state: &state, prefix: "" };
         let tensors = match whole.is_of(FORMAT) {
-            true => Checkpoint::load_from(&state, "").and_then(|earlier| self.adopt(earlier, tell)),
-            false => whole.tensors().map(|tensors| without_spares(tensors, &layout, tell)),
+            true => Checkpoint::load_from(&state, "").and_then(|earlier| self.adopt(earlier, emit)),
+            false => whole.tensors().map(|tensors| without_spares(tensors, &layout, emit)),
         };
         tensors
             .and_then(|tensors| fit(tensors, &layout))
@@ -60,22 +61,23 @@ impl Checkpoint {
     fn adopt(
         &mut self,
         earlier: Checkpoint,
-        tell: &mut dyn FnMut(Event),
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<NamedTensor>> {
-        let (ours, theirs) = (self.config.stored(), earlier.config.stored());
+        let ours = self.config.stored();
+        let theirs = earlier.config.stored();
         for key in SHAPELESS {
             if let (Some(now), Some(then)) = (ours.get(key), theirs.get(key))
                 && now != then
             {
                 let [now, then] = [now, then].map(text);
-                tell(Event::Warning(&format!(
+                emit(Event::Warning(&format!(
                     "the weights were trained with {key}={then}, and this run has {now}"
                 )));
             }
         }
         let is_alike = earlier.schema.has_features_of(&self.schema) && earlier.shares_outputs(self);
         if earlier.schema.is_of_tables() && !is_alike {
-            tell(Event::Warning(
+            emit(Event::Warning(
                 "the weights were trained on tables that were encoded in another way, so they may not suit these",
             ));
         }
@@ -91,7 +93,7 @@ pub(super) fn fit(mut tensors: Vec<NamedTensor>, layout: &Layout) -> Result<Vec<
     // Blanks stand in for the moments that the engine will measure, during the check alone.
     let found = tensors.len();
     tensors.extend(layout.unmeasured(&tensors).into_iter().map(|(_, blank)| blank));
-    check(layout, &tensors)?;
+    layout.check_values(&tensors)?;
     tensors.truncate(found);
     Ok(tensors)
 }
@@ -99,7 +101,7 @@ pub(super) fn fit(mut tensors: Vec<NamedTensor>, layout: &Layout) -> Result<Vec<
 fn without_spares(
     tensors: Vec<NamedTensor>,
     layout: &Layout,
-    tell: &mut dyn FnMut(Event),
+    emit: &mut dyn FnMut(Event),
 ) -> Vec<NamedTensor> {
     let used: HashSet<_> = layout.shapes().map(|(name, _)| name).collect();
     let (spare, kept): (Vec<_>, _) =
@@ -112,7 +114,7 @@ fn without_spares(
     };
     if let Some(NamedTensor { name, .. }) = spare.iter().find(has_run) {
         let advice = "if these weights were trained with batch norm, set batch_norm=true";
-        tell(Event::Warning(&format!("{name} has been trained, but is ignored; {advice}")));
+        emit(Event::Warning(&format!("{name} has been trained, but is ignored; {advice}")));
     }
     kept
 }

@@ -1,7 +1,9 @@
 use halograph_tensor::testing::Emulator;
 
 use super::*;
-use crate::Settings;
+use crate::Loss;
+use crate::settings::Settings;
+use halograph_graph::{InputKind, InputShape};
 
 fn new(words: &str) -> Network {
     let mut settings = Settings::default();
@@ -99,12 +101,12 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
 #[test]
 fn only_gin_may_lack_running_moments() {
     let fit = |key, value| {
-        let ends = Ends { features: 5, step_features: 0, classes: 3, mean_log_degree: 0.0 };
-        let (_, layout) =
-            models::build(&Settings::default().set(key, value).unwrap().resolve().unwrap(), ends)
-                .unwrap();
+        let inputs = [InputShape::new(InputKind::Dense, 5)].into_iter().collect();
+        let shape = ModelShape { inputs, outputs: 3, mean_log_degree: 0.0 };
+        let config = Settings::default().set(key, value).unwrap().resolve().unwrap();
+        let (_, layout) = models::build(&config.architecture, shape).unwrap();
         let mut tensors =
-            crate::nn::Weights::new(&layout, &Device::cpu().0, 0).unwrap().to_host().unwrap();
+            crate::layers::Weights::new(&layout, &Device::cpu().0, 0).unwrap().to_host().unwrap();
         tensors.retain(|tensor| !is_statistic(&tensor.name));
         start::fit(tensors.clone(), &layout).map(|fitted| fitted == tensors)
     };

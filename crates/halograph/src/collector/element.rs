@@ -5,15 +5,15 @@ use std::fmt::{self, Display};
 use half::f16;
 use halograph_tensor::Matrix;
 
-use crate::Tensor;
+use crate::base::Tensor;
 
 /// A Rust type that has an [`ElementType`].
-pub trait Element: sealed::Plain {
+pub trait Element: checksummed::Plain {
     /// Its name as a value.
     const TYPE: ElementType;
 }
 
-mod sealed {
+mod checksummed {
     pub trait Plain: bytemuck::Pod {}
 }
 
@@ -38,7 +38,7 @@ macro_rules! elements {
             }
         }
 
-        $(impl sealed::Plain for $type {}
+        $(impl checksummed::Plain for $type {}
         impl Element for $type {
             const TYPE: ElementType = ElementType::$variant;
         })*

@@ -9,13 +9,13 @@ mod view;
 use std::fmt;
 use std::sync::{Condvar, Mutex, MutexGuard};
 
-use halograph_tensor::{Place, Slab};
+use halograph_tensor::{MemoryKind, Slab};
 
 use self::element::Values;
 pub use self::element::{Element, ElementType, Sample};
 use self::slots::{Slots, Wanted};
 pub use self::view::BatchView;
-use crate::{Device, Error, Result};
+use crate::base::{Device, Error, Result};
 
 const MAX_SLOTS: usize = 1 << 24;
 const MAX_BYTES: usize = 1 << 46;
@@ -48,13 +48,13 @@ pub struct BatchCollector<'a> {
 impl<'a> BatchCollector<'a> {
     /// A batch of zeros in the memory of `device`, which for the CPU is the host's.
     pub fn new(device: &Device, shape: &[usize], element: ElementType) -> Result<Self> {
-        let slab = Slab::new(&device.0, Place::Device, bytes(shape, element)?)?;
+        let slab = Slab::new(&device.0, MemoryKind::Device, bytes(shape, element)?)?;
         Ok(Self::over(slab, shape, element))
     }
 
     /// A batch of zeros on the host, pinned so that a GPU `device` can read it by itself.
     pub fn pinned(device: &Device, shape: &[usize], element: ElementType) -> Result<Self> {
-        let slab = Slab::new(&device.0, Place::Host, bytes(shape, element)?)?;
+        let slab = Slab::new(&device.0, MemoryKind::Host, bytes(shape, element)?)?;
         Ok(Self::over(slab, shape, element))
     }
 
@@ -93,7 +93,8 @@ impl<'a> BatchCollector<'a> {
 
     /// The same for a sample as it lies in memory.
     pub fn collect_bytes(&self, bytes: &[u8]) -> Result<Option<usize>> {
-        let (given, needed) = (bytes.len(), self.slot_bytes());
+        let given = bytes.len();
+        let needed = self.slot_bytes();
         if given != needed {
             return Err(Error::bad_input(format!("a slot holds {needed} bytes, not {given}")));
         }
@@ -135,8 +136,8 @@ impl<'a> BatchCollector<'a> {
 
     fn put(&self, wanted: Wanted, sample: Sample) -> Result<Option<usize>> {
         self.check_sample(&sample)?;
-        let Some(claim) = self.slots.claim(wanted) else { return Ok(None) };
-        let at = claim.slot * self.slot_bytes();
+        let Some(lock) = self.slots.lock(wanted) else { return Ok(None) };
+        let at = lock.slot * self.slot_bytes();
         // SAFETY: the sample has the size of a slot, and the claim keeps all others off this one.
         unsafe {
             match sample.values {
@@ -144,7 +145,7 @@ impl<'a> BatchCollector<'a> {
                 Values::Tensor(matrix) => self.slab.write_matrix(at, matrix),
             }
         }?;
-        Ok(Some(claim.commit()))
+        Ok(Some(lock.commit()))
     }
 
     fn slot_bytes(&self) -> usize {
@@ -161,7 +162,8 @@ impl<'a> BatchCollector<'a> {
     }
 
     fn check_sample(&self, sample: &Sample) -> Result<()> {
-        let (element, needed) = (self.element, &self.shape[1..]);
+        let element = self.element;
+        let needed = &self.shape[1..];
         let cause = match sample.shape {
             _ if sample.element != element => format!("{element}, but got {}", sample.element),
             Some(shape) if shape != needed && shape.strip_prefix(&[1]) != Some(needed) => {

@@ -1,6 +1,6 @@
 //! Who may touch which slot. No value passes through here, so no copy runs under the lock.
 //!
-//! A [`Claim`] is the only one on its slot, and there is none while there is a [`Stillness`].
+//! A [`RunLock`] is the only one on its slot, and there is none while there is a [`Stillness`].
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,7 @@ pub(super) enum Wanted {
 }
 
 /// The right to write one slot. Unless it is committed, the slot becomes what it was.
-pub(super) struct Claim<'a> {
+pub(super) struct RunLock<'a> {
     slots: &'a Slots,
     pub slot: usize,
     then: Slot,
@@ -64,7 +64,7 @@ impl Slots {
     }
 
     /// `None` if no slot is as wanted.
-    pub fn claim(&self, wanted: Wanted) -> Option<Claim<'_>> {
+    pub fn lock(&self, wanted: Wanted) -> Option<RunLock<'_>> {
         let mut state = self.once(|state| match wanted {
             Wanted::LongestFree => state.stillnesses == 0 || state.free.is_empty(),
             Wanted::IfFree(slot) | Wanted::EvenIfTaken(slot) => {
@@ -77,7 +77,7 @@ impl Slots {
             Wanted::IfFree(slot) | Wanted::EvenIfTaken(slot) => slot,
         };
         state.claims += 1;
-        Some(Claim { slots: self, slot, then: state.set(slot, Slot::Claimed) })
+        Some(RunLock { slots: self, slot, then: state.set(slot, Slot::Claimed) })
     }
 
     /// Frees all `slots` in turn, or gives one that is free already and frees none.
@@ -142,7 +142,7 @@ impl State {
     }
 }
 
-impl Claim<'_> {
+impl RunLock<'_> {
     /// The slot is written, and is now taken.
     pub fn commit(mut self) -> usize {
         self.then = Slot::Taken;
@@ -150,7 +150,7 @@ impl Claim<'_> {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for RunLock<'_> {
     fn drop(&mut self) {
         self.slots.end(|state| {
             state.set(self.slot, self.then);

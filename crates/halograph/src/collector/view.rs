@@ -2,7 +2,7 @@
 
 use super::slots::Stillness;
 use super::{BatchCollector, Element};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The whole batch of a [`BatchCollector`], in place. No slot is written while it lives.
 ///

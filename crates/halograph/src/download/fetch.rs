@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use halograph_graph::Stop;
+use halograph_graph::Cancellation;
 use ureq::http::{Response, StatusCode, header};
 use ureq::{Agent, Body};
 
 use super::client::client;
 use super::verify::{has_checksum, verify};
-use crate::file::unwritable;
-use crate::{Error, Event, Result};
+use crate::base::file::unwritable;
+use crate::base::{Error, Event, Result};
 
 /// How long a server may be silent.
 const STALL: Duration = Duration::from_secs(30);
@@ -53,9 +53,9 @@ impl From<ureq::Error> for Setback {
 }
 
 /// Brings `path` up to what `url` holds, and checks it.
-pub(super) fn fetch(url: &str, path: &Path, tell: &mut dyn FnMut(Event)) -> Result<()> {
+pub(super) fn fetch(url: &str, path: &Path, emit: &mut dyn FnMut(Event)) -> Result<()> {
     discard_if_unversioned(path);
-    Transfer::new(client(STALL)?, url, path).run(tell)
+    Transfer::new(client(STALL)?, url, path).run(emit)
 }
 
 /// A later job can continue a file only if the server can tell whether it has changed by then.
@@ -84,11 +84,12 @@ impl<'a> Transfer<'a> {
         Transfer { client, url, path, validator: validator_file(path), total: None }
     }
 
-    fn run(mut self, tell: &mut dyn FnMut(Event)) -> Result<()> {
+    fn run(mut self, emit: &mut dyn FnMut(Event)) -> Result<()> {
         let address = without_password(self.url);
-        let (mut furthest, mut fruitless) = (self.bytes(), 0);
+        let mut furthest = self.bytes();
+        let mut fruitless = 0;
         loop {
-            let setback = match self.attempt(tell) {
+            let setback = match self.attempt(emit) {
                 Ok(()) => return Ok(()),
                 Err(setback) => setback,
             };
@@ -96,7 +97,7 @@ impl<'a> Transfer<'a> {
             furthest = furthest.max(self.bytes());
             match setback {
                 Setback::Passing(cause, asked) if fruitless < TRIES && asked <= LONGEST_PAUSE => {
-                    tell(Event::Note(&format!("{address}: {cause}; trying again")));
+                    emit(Event::Note(&format!("{address}: {cause}; trying again")));
                     thread::sleep(asked.max(FIRST_PAUSE * (1 << (fruitless - 1))));
                 }
                 Setback::Passing(cause, _) | Setback::Refused(cause) => {
@@ -107,9 +108,9 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn attempt(&mut self, tell: &mut dyn FnMut(Event)) -> Result<(), Setback> {
+    fn attempt(&mut self, emit: &mut dyn FnMut(Event)) -> Result<(), Setback> {
         if let Some(body) = self.request()? {
-            self.receive(body, tell)?;
+            self.receive(body, emit)?;
         }
         let bytes = self.bytes();
         if self.total.is_some_and(|total| bytes < total) {
@@ -119,13 +120,14 @@ impl<'a> Transfer<'a> {
             self.discard();
             return Err(passing(format!("the file is damaged: {cause}")));
         }
-        self.report(bytes, Some(bytes), tell);
+        self.report(bytes, Some(bytes), emit);
         Ok(())
     }
 
     /// The bytes that follow those in `path`, which is emptied if need be. `None` if it has all.
     fn request(&mut self) -> Result<Option<Body>, Setback> {
-        let (start, version) = (self.bytes(), fs::read_to_string(&self.validator).ok());
+        let start = self.bytes();
+        let version = fs::read_to_string(&self.validator).ok();
         let mut request = self.client.get(self.url);
         if start > 0 && (version.is_some() || has_checksum(self.path)) {
             request = request.header(header::RANGE, format!("bytes={start}-"));
@@ -166,13 +168,15 @@ impl<'a> Transfer<'a> {
         written.unwrap_or(Ok(())).map_err(|cause| Setback::Local(unwritable(self.path, cause)))
     }
 
-    fn receive(&self, body: Body, tell: &mut dyn FnMut(Event)) -> Result<(), Setback> {
+    fn receive(&self, body: Body, emit: &mut dyn FnMut(Event)) -> Result<(), Setback> {
         let local = |cause| Setback::Local(unwritable(self.path, cause));
         let mut file = File::options().create(true).append(true).open(self.path).map_err(local)?;
-        let (mut body, mut buffer) = (body.into_reader(), vec![0; 1 << 16]);
-        let (mut bytes, mut told) = (self.bytes(), Instant::now());
+        let mut body = body.into_reader();
+        let mut buffer = vec![0; 1 << 16];
+        let mut bytes = self.bytes();
+        let mut told = Instant::now();
         loop {
-            Stop::check().map_err(|stopped| Setback::Local(stopped.into()))?;
+            Cancellation::check().map_err(|stopped| Setback::Local(stopped.into()))?;
             let count = body.read(&mut buffer).map_err(ureq::Error::from)?;
             if count == 0 {
                 return file.sync_all().map_err(local);
@@ -181,14 +185,14 @@ impl<'a> Transfer<'a> {
             bytes += count as u64;
             if told.elapsed() >= BETWEEN_EVENTS && Some(bytes) != self.total {
                 told = Instant::now();
-                self.report(bytes, self.total, tell);
+                self.report(bytes, self.total, emit);
             }
         }
     }
 
-    fn report(&self, bytes: u64, total: Option<u64>, tell: &mut dyn FnMut(Event)) {
+    fn report(&self, bytes: u64, total: Option<u64>, emit: &mut dyn FnMut(Event)) {
         let file = &self.path.file_name().unwrap_or_default().to_string_lossy();
-        tell(Event::Downloading { file, bytes, total });
+        emit(Event::Downloading { file, bytes, total });
     }
 
     fn bytes(&self) -> u64 {
@@ -259,7 +263,8 @@ mod tests {
             })
         });
         let folder = tempfile::tempdir().unwrap();
-        let (path, mut notes) = (folder.path().join("file"), String::new());
+        let path = folder.path().join("file");
+        let mut notes = String::new();
         let transfer = Transfer::new(client(Duration::from_secs(2)).unwrap(), &url, &path);
         transfer.run(&mut |event| notes += &format!("{event:?}")).unwrap();
         server.join().unwrap();

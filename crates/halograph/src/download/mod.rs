@@ -15,12 +15,12 @@ use std::{env, io};
 use halograph_graph::Progress;
 
 use self::catalog::Entry;
-use crate::file::{folder_of, unwritable};
+use crate::base::file::{folder_of, unwritable};
+use crate::base::{Error, Event, Result};
 use crate::settings::same_name;
-use crate::{Error, Event, Result};
 
 /// The folder of `dataset` below `root`, after downloading it if it is not there.
-pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) -> Result<PathBuf> {
+pub(crate) fn locate(root: &Path, dataset: &str, emit: &mut dyn FnMut(Event)) -> Result<PathBuf> {
     let entry = catalog::find(dataset);
     let own = entry.map_or(dataset, |entry| entry.folder);
     let last = own.rsplit('/').next().unwrap_or(own);
@@ -49,8 +49,8 @@ pub(crate) fn locate(root: &Path, dataset: &str, tell: &mut dyn FnMut(Event)) ->
     if let Some(found) = find() {
         return Ok(found);
     }
-    tell(Event::Note(&format!("downloading {} to {}", entry.name, folder.display())));
-    download(entry, &staging, &folder, tell).map_err(|error| {
+    emit(Event::Note(&format!("downloading {} to {}", entry.name, folder.display())));
+    download(entry, &staging, &folder, emit).map_err(|error| {
         entry
             .files()
             .iter()
@@ -68,7 +68,7 @@ fn download(
     entry: &Entry,
     staging: &Path,
     folder: &Path,
-    tell: &mut dyn FnMut(Event),
+    emit: &mut dyn FnMut(Event),
 ) -> Result<()> {
     let mirror = env::var("HALOGRAPH_MIRROR").ok().filter(|url| !url.is_empty());
     fs::create_dir_all(staging).map_err(|cause| unwritable(staging, cause))?;
@@ -76,7 +76,7 @@ fn download(
         let url = mirror.as_ref().map_or(url, |mirror| {
             format!("{}/{}/{name}", mirror.trim_end_matches('/'), entry.name)
         });
-        fetch::fetch(&url, &staging.join(name), tell)?;
+        fetch::fetch(&url, &staging.join(name), emit)?;
     }
     let whole = assemble(entry, staging).map_err(|cause| unwritable(staging, cause))?;
     if !has_files(&whole) {

@@ -6,10 +6,10 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress};
-use halograph_tensor::{Device, Matrix, NodeList, Place, Sparse};
+use halograph_tensor::{Device, Matrix, MemoryKind, NodeList, Sparse, Var};
 
-use crate::nn::Subgraph;
-use crate::{Error, Result};
+use crate::base::{Error, Result};
+use crate::layers::Subgraph;
 
 /// The adjacency, and sparse features, which are stored as it is.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub(super) struct InFiles {
 
 pub(super) struct Batch {
     pub subgraph: Subgraph,
-    pub sparse_features: Option<Arc<Sparse>>,
+    sparse_features: Option<Arc<Sparse>>,
     /// The own nodes, by their ids in the graph.
     pub runs: Vec<Range<u32>>,
     /// The number of nodes in the graph, if the batch has ids of its own.
@@ -57,7 +57,7 @@ impl Edges {
         (original, own): (&[u32], usize),
         frequent: &[Vec<u32>],
         device: &Device,
-        place: Place,
+        place: MemoryKind,
     ) -> Result<Self> {
         let Graph { adjacency, transposed, batches: batcher, .. } = graph;
         let kept = frequent.iter().filter(|_| device.gpu().is_some()).map(|parts| {
@@ -76,7 +76,7 @@ impl Edges {
             kept: kept.collect::<Result<_>>()?,
             mean_degree: adjacency.columns.len() as f64 / own as f64,
             adjacency: upload(device, Some(place), adjacency, transposed)?,
-            original: Matrix::stored(device, Place::Device, original, 1)?.into(),
+            original: Matrix::stored(device, MemoryKind::Device, original, 1)?.into(),
             features: features.map(with_transpose).transpose()?,
             batcher,
         })))
@@ -102,7 +102,8 @@ impl Edges {
     /// The batch of each group that has parts. Only with `backward` can gradients be taken on them.
     pub fn batches(&self, mut groups: Vec<Vec<u32>>, backward: bool) -> Result<Batches> {
         groups.retain(|parts| !parts.is_empty());
-        let (pass, mut groups) = (Progress::pass(0..groups.len()), groups.into_iter());
+        let pass = Progress::pass(0..groups.len());
+        let mut groups = groups.into_iter();
         let files = match self.clone() {
             Self::Resident(graph) => {
                 return Ok(Box::new(groups.zip(pass).map(move |(parts, _)| graph.batch(&parts))));
@@ -110,7 +111,8 @@ impl Edges {
             Self::InFiles(files) => files,
         };
         // One batch is read ahead. The thread ends with the groups, or when nobody listens.
-        let ((read, queue), reader) = (sync_channel(0), files.clone());
+        let (read, queue) = sync_channel(0);
+        let reader = files.clone();
         let read_all = move || groups.all(|parts| read.send(reader.read(&parts, backward)).is_ok());
         let started = thread::Builder::new().spawn(read_all);
         let mut thread = Some(
@@ -129,11 +131,13 @@ impl Resident {
         let (nodes, runs) = match self.kept.binary_search_by(|kept| kept.0[..].cmp(parts)) {
             Ok(at) => (self.kept[at].1.lend(), self.kept[at].2.clone()),
             Err(_) => {
-                let (batch, all) = (self.batcher.batch(parts), &self.original);
+                let batch = self.batcher.batch(parts);
+                let all = &self.original;
                 (NodeList::new(all.device(), &batch.nodes, batch.own, all.rows())?, batch.runs)
             }
         };
-        let (adjacency, original) = (self.adjacency.clone(), self.original.clone());
+        let adjacency = self.adjacency.clone();
+        let original = self.original.clone();
         let subgraph =
             Subgraph { nodes: nodes.into(), adjacency, original, mean_degree: self.mean_degree };
         Ok(Batch { subgraph, sparse_features: self.features.clone(), runs, renamed_from: None })
@@ -177,7 +181,8 @@ pub(super) fn standalone(
     device: &Device,
 ) -> Result<Batch> {
     let Read { block: Block { batch, matrix, transposed }, original, features } = read;
-    let (count, nodes) = (batch.nodes.len(), NodeList::new(device, &batch.nodes, batch.own, all)?);
+    let count = batch.nodes.len();
+    let nodes = NodeList::new(device, &batch.nodes, batch.own, all)?;
     let subgraph = Subgraph {
         nodes: nodes.renamed(&Vec::from_iter(0..count as u32), count)?.into(),
         adjacency: upload(device, None, matrix, transposed)?,
@@ -194,9 +199,18 @@ pub(super) fn standalone(
 }
 
 impl Batch {
+    /// The rows of the sparse input.
+    pub fn sparse_input(&self) -> Result<Var> {
+        let sparse =
+            self.sparse_features.as_ref().expect("a sparse input is stored with the edges");
+        Ok(Var::in_sparse(sparse, &self.subgraph.nodes)?)
+    }
+
     /// Those of the ascending `ids` that are own nodes: as they are, and as a list for this batch.
     pub fn own_among(&self, ids: &[u32], device: &Device) -> Result<(Vec<u32>, Arc<NodeList>)> {
-        let (mut found, mut places, mut place) = (Vec::new(), Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut places = Vec::new();
+        let mut place = 0;
         for run in &self.runs {
             let [start, end] =
                 [run.start, run.end].map(|bound| ids.partition_point(|&id| id < bound));
@@ -213,7 +227,7 @@ impl Batch {
 
 fn upload(
     device: &Device,
-    place: Option<Place>,
+    place: Option<MemoryKind>,
     matrix: Csr,
     transposed: Option<Csr>,
 ) -> Result<Arc<Sparse>> {

@@ -3,24 +3,25 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{Block, Csr, FeatureRows};
-use halograph_tensor::{Device, Dtype, Matrix, Sequences, Table, Tape, Var};
+use halograph_graph::{Block, Csr, FeatureRows, InputKind};
+use halograph_tensor::{Device, Dtype, Table, Tape};
 
-use super::edges::{self, Read};
-use super::tables::Tables;
-use super::{Engine, Sketch};
-use crate::Result;
-use crate::nn::{Inputs, Phase, Step, Weights};
-use crate::plan::Item;
+use super::edges::{self, Batch, Read};
+use super::inference::infer;
+use super::inputs::InputTables;
+use super::{Engine, Item, TracedModel};
+use crate::base::Result;
+use crate::layers::{Phase, Step, Weights};
 
 pub(crate) struct Frozen {
-    sketch: Arc<Sketch>,
+    model: Arc<TracedModel>,
     weights: Weights,
     device: Device,
     renumbered: Vec<u32>,
-    tables: Tables,
+    inputs: InputTables,
     /// With the user's ids.
-    sparse_features: Option<FeatureRows>,
+    sparse_input: Option<FeatureRows>,
+    histories: Vec<Table>,
     logits: Table,
     /// Unless a history has them.
     embeddings: Option<Table>,
@@ -42,95 +43,100 @@ pub(crate) struct NewRows {
     pub lengths: Vec<u32>,
 }
 
-impl Engine {
-    /// Runs inference, and lets go of the edges. The data's features must be given if they are sparse.
-    pub fn freeze(mut self, sparse_features: Option<FeatureRows>) -> Result<Frozen> {
-        let (sketch, last) = (self.sketch.clone(), self.sketch.last());
-        let table = |item, stage: usize| self.homes.table(item, Dtype::F32, sketch.widths[stage]);
-        let mut logits = table(Item::Output, last + 1)?;
-        let embeddings = self.homes.placement.has(Item::Embeddings);
-        let mut embeddings = embeddings.then(|| table(Item::Embeddings, last)).transpose()?;
-        self.infer(|stage, rows| match &mut embeddings {
-            Some(table) if stage == last => table.push(rows),
-            _ if stage > last => logits.push(rows),
-            _ => Ok(()),
-        })?;
-        let Engine { weights, device, renumbered, mut tables, .. } = self;
-        tables.keep_for_halos();
-        device.release();
-        Ok(Frozen {
-            sketch,
-            weights,
-            device,
-            renumbered,
-            tables,
-            sparse_features,
-            logits,
-            embeddings,
-        })
+impl NewRows {
+    pub(super) fn values(&self, kind: InputKind) -> &[f32] {
+        if kind == InputKind::Sequence { &self.steps } else { &self.features }
     }
 }
 
 impl Frozen {
+    /// Runs inference, and lets go of the edges. A sparse input goes with those, so it must be given.
+    pub fn new(mut engine: Engine, sparse_input: Option<FeatureRows>) -> Result<Frozen> {
+        let last = engine.model.last();
+        let tables = &engine.graph.tables;
+        let table = |item, stage: usize| tables.table(item, Dtype::F32, engine.model.widths[stage]);
+        let mut logits = table(Item::Output, last + 1)?;
+        let embeddings =
+            tables.storage.has(Item::Embeddings).then(|| table(Item::Embeddings, last));
+        let mut embeddings = embeddings.transpose()?;
+        infer(&mut engine, |stage, rows| match &mut embeddings {
+            Some(table) if stage == last => table.push(rows),
+            _ if stage > last => logits.push(rows),
+            _ => Ok(()),
+        })?;
+
+        let Engine { model, mut graph, histories, learner, .. } = engine;
+        let histories = { histories }.stages;
+        let device = graph.device().clone();
+        graph.inputs.keep_for_halos();
+        device.release();
+        Ok(Frozen {
+            model,
+            weights: learner.weights,
+            device,
+            renumbered: graph.renumbered,
+            inputs: graph.inputs,
+            sparse_input,
+            histories,
+            logits,
+            embeddings,
+        })
+    }
+
     /// The width of the embeddings, if the model has any.
     pub fn embedding_width(&self) -> Option<usize> {
-        self.sketch.model.last_hidden().map(|stage| self.sketch.widths[stage])
+        self.model.stages.last_hidden().map(|stage| self.model.widths[stage])
     }
 
     /// For the user's `nodes`.
     pub fn known(&self, nodes: &[u32], embeddings: bool) -> Result<Answers> {
         let ids = Vec::from_iter(nodes.iter().map(|&node| self.renumbered[node as usize]));
-        let hidden = self.sketch.model.last_hidden().filter(|_| embeddings);
-        let table =
-            hidden.and_then(|at| self.tables.histories.get(at).or(self.embeddings.as_ref()));
+        let hidden = self.model.stages.last_hidden().filter(|_| embeddings);
+        let table = hidden.and_then(|stage| self.histories.get(stage).or(self.embeddings.as_ref()));
         let embeddings = table.map(|table| table.read(&ids)).transpose()?.unwrap_or_default();
         Ok(Answers { logits: self.logits.read(&ids)?, embeddings })
     }
 
     /// For the own nodes of `block`, whose halo has the user's ids.
-    pub fn new_nodes(&self, mut block: Block, rows: NewRows, embeddings: bool) -> Result<Answers> {
-        let (Sketch { model, widths, ends, .. }, own) = (&*self.sketch, block.batch.own);
-        let original = block.batch.nodes.clone();
-        let features = self.sparse_features.as_ref().map(|all| {
-            let halo = all.gather_sparse(&original[own..])?;
-            let rows = Csr::from_dense(&rows.features, ends.features).above(&halo);
-            Ok::<_, crate::Error>((rows.transposed(), rows))
-        });
-        block.batch.nodes[own..].iter_mut().for_each(|id| *id = self.renumbered[*id as usize]);
-        let mean_degree = block.matrix.columns.len() as f64 / own as f64;
-        let read = Read { features: features.transpose()?, block, original };
-        let batch = edges::standalone(read, self.renumbered.len(), mean_degree, &self.device)?;
-
-        let nodes = &batch.subgraph.nodes;
-        let given = |values: &[f32]| {
-            Var::new(Matrix::new(&self.device, values, values.len() / own)?.into(), nodes)
-        };
-        let around = |table: &Table, own| table.deliver(table.pull_halo(nodes)?, Some(own));
-        let features = match (&batch.sparse_features, self.tables.features()) {
-            (Some(sparse), _) => Some(Var::in_sparse(sparse, nodes)?),
-            (None, Some(table)) => Some(around(table, given(&rows.features)?)?),
-            (None, None) => None,
-        };
-        let steps = model.encoder.as_ref().map(|_| given(&rows.steps)).transpose()?;
-        let sequences =
-            steps.map(|steps| Sequences { steps, lengths: Some(rows.lengths), first: None });
-        let inputs = &mut Inputs { sequences, features, aggregated: None };
-
-        let step =
-            &mut Step::new(&batch.subgraph, &self.weights, Phase::Evaluation, Tape::new(false));
-        let (mut answers, mut before) = (Answers::default(), None);
-        for (stage, &width) in widths[..=self.sketch.last()].iter().enumerate() {
-            let out = model.run(step, (stage, width), inputs, before.take(), None)?;
-            if embeddings && model.last_hidden() == Some(stage) {
-                answers.embeddings = out.to_vec()?;
+    pub fn new_nodes(&self, block: Block, rows: NewRows, embeddings: bool) -> Result<Answers> {
+        let batch = self.batch(block, &rows)?;
+        let mut inputs = self.inputs.around(&batch, &rows)?;
+        let mut step =
+            Step::new(&batch.subgraph, &self.weights, Phase::Evaluation, Tape::new(false));
+        let mut answers = Answers::default();
+        let mut before = None;
+        for stage in 0..=self.model.last() {
+            let own = self.model.run(&mut step, stage, &mut inputs, before.take(), None)?;
+            if embeddings && self.model.stages.last_hidden() == Some(stage) {
+                answers.embeddings = own.to_vec()?;
             }
-            match self.tables.histories.get(stage) {
-                Some(history) => before = Some(around(history, out)?),
-                None => {
-                    answers.logits = step.run_readout(&*model.model, ends.classes, out)?.to_vec()?
+            match self.histories.get(stage) {
+                Some(history) => {
+                    let halo = history.pull_halo(&batch.subgraph.nodes)?;
+                    before = Some(history.deliver(halo, Some(own))?);
                 }
+                None => answers.logits = self.model.read_out(&mut step, own)?.to_vec()?,
             }
         }
         Ok(answers)
+    }
+
+    fn batch(&self, mut block: Block, rows: &NewRows) -> Result<Batch> {
+        let own = block.batch.own;
+        let original = block.batch.nodes.clone();
+        let mut features = None;
+        if let Some(all) = &self.sparse_input {
+            let halo = all.gather_sparse(&original[own..])?;
+            let rows = Csr::from_dense(&rows.features, all.width()).above(&halo);
+            features = Some((rows.transposed(), rows));
+        }
+        block.batch.nodes[own..].iter_mut().for_each(|id| *id = self.renumbered[*id as usize]);
+        let mean_degree = block.matrix.columns.len() as f64 / own as f64;
+        edges::standalone(
+            Read { features, block, original },
+            self.renumbered.len(),
+            mean_degree,
+            &self.device,
+        )
     }
 }

@@ -5,25 +5,16 @@ use std::sync::Arc;
 use halograph_graph::Progress;
 use halograph_tensor::{Dtype, Matrix, NodeList, Table, Var};
 
-use super::Engine;
 use super::pass::Pass;
 use super::tables::bands;
-use crate::nn::{NormUse, Phase, WeightId};
-use crate::plan::Item;
-use crate::settings::Mode;
-use crate::{Error, Result};
+use super::{Engine, Item};
+use crate::base::{Error, Result};
+use crate::config::Mode;
+use crate::layers::{NormUse, Phase, WeightId};
+use crate::objectives::Predicted;
 
 /// Staleness is measured on this many nodes, so that no history is read a second time.
 const SAMPLE: usize = 2048;
-
-/// What accuracy and F1 need, which is far less than the logits.
-#[derive(Debug, Default)]
-pub(crate) struct Predicted {
-    /// Each node's, or `u32::MAX` where its logits are not finite.
-    pub classes: Vec<u32>,
-    /// The sum of the cross-entropies of the nodes of [`Engine::set_validation`].
-    pub val_loss: f64,
-}
 
 /// One row for each node. Ranks wait for each other before they drop it.
 pub(crate) struct Output<'a> {
@@ -52,116 +43,101 @@ impl Output<'_> {
     }
 }
 
-impl Engine {
-    pub fn predict(&mut self) -> Result<Predicted> {
-        // They are fetched last, since a fetch waits for the device.
-        let (mut batches, mut classes) = (Vec::new(), vec![0.0; self.nodes()]);
-        let (last, validation) = (self.sketch.last(), self.validation.clone());
-        let mut loss = Matrix::blank(&self.device, 1, 1)?;
-        self.infer(|stage, rows| {
-            if stage > last {
-                batches.push(rows.argmax()?);
-                if let Some(labels) = &validation {
-                    loss.mix(1.0, &rows.cross_entropy(labels, 0.0)?.0, 1.0)?;
-                }
+/// Shows `visit` each stage's number and output, batch by batch in the order of the nodes. The
+/// readout counts as one more stage.
+pub(super) fn infer(
+    engine: &mut Engine,
+    mut visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
+) -> Result<()> {
+    let has_trained = engine.learner.training.is_some();
+    let is_stale = has_trained && matches!(engine.settings.mode, Mode::Gas | Mode::Deferred);
+    let sample = evenly_spaced(engine)?;
+    let sampled = |history: &Table| history.deliver(history.pull(&sample)?, None)?.into_matrix();
+    engine.histories.drifts.clear();
+    let _progress = Progress::step("inference", engine.model.last() as u64 + 1);
+    for stage in 0..=engine.model.last() {
+        let old =
+            engine.histories.stages.get(stage).filter(|_| is_stale).map(sampled).transpose()?;
+        Pass::forward(stage, Phase::Evaluation).run(engine, |mut output| {
+            visit(stage, &output.rows)?;
+            output.logits.iter().try_for_each(|logits| visit(stage + 1, logits))?;
+            output.store()
+        })?;
+        if let Some(mut difference) = old {
+            let fresh = sampled(&engine.histories.stages[stage])?;
+            difference.mix(-1.0, &fresh, 1.0)?;
+            engine.histories.drifts.push([difference.squared_norm()?, fresh.squared_norm()?]);
+        }
+    }
+    Ok(())
+}
+
+fn evenly_spaced(engine: &Engine) -> Result<Arc<NodeList>> {
+    let nodes = engine.graph.nodes();
+    let count = nodes.min(SAMPLE);
+    let ids = Vec::from_iter((0..count).map(|i| (i * nodes / count) as u32));
+    Ok(NodeList::new(engine.graph.device(), &ids, 0, nodes)?.into())
+}
+
+pub(super) fn classes(engine: &mut Engine) -> Result<Predicted> {
+    let last = engine.model.last();
+    let validation = engine.learner.validation.clone();
+    let mut loss = Matrix::blank(engine.graph.device(), 1, 1)?;
+    let mut batches = Vec::new();
+    infer(engine, |stage, rows| {
+        if stage > last {
+            batches.push(rows.argmax()?);
+            if let Some(targets) = &validation {
+                loss.mix(1.0, &rows.cross_entropy(targets.classes(), 0.0)?.0, 1.0)?;
             }
+        }
+        Ok(())
+    })?;
+
+    // They are fetched last, since a fetch waits for the device.
+    let graph = &engine.graph;
+    let mut classes = vec![0.0; graph.nodes()];
+    let mut users = graph.original[graph.tables.own().start as usize..].iter();
+    for batch in batches {
+        for (class, &user) in batch.to_vec()?.into_iter().zip(&mut users) {
+            classes[user as usize] = class as f32;
+        }
+    }
+    // Every class is exact as a float, and the way back saturates at `u32::MAX`.
+    graph.ranks().sum(&mut classes)?;
+    let classes = classes.into_iter().map(|class| class as u32).collect();
+    Ok(Predicted { classes, val_loss: graph.sum_over_ranks(&loss)? })
+}
+
+pub(super) fn output(engine: &mut Engine, embeddings: bool) -> Result<Output<'_>> {
+    let none = || Error::bad_input("this model has no hidden layer, and so no embeddings");
+    let wanted = match embeddings {
+        true => engine.model.stages.last_hidden().ok_or_else(none)?,
+        false => engine.model.last() + 1,
+    };
+    let mut table =
+        engine.graph.tables.table(Item::Output, Dtype::F32, engine.model.widths[wanted])?;
+    infer(engine, |stage, rows| if stage == wanted { table.push(rows) } else { Ok(()) })?;
+    Ok(Output { table, renumbered: &engine.graph.renumbered })
+}
+
+/// Gives each norm that owns one of the `lacking` tensors the moments of the whole graph, so
+/// that inference does not depend on the partition.
+pub(super) fn measure_norms(engine: &mut Engine, lacking: &[WeightId]) -> Result<()> {
+    let lacks = |used: &NormUse| used.norm.running().iter().any(|id| lacking.contains(id));
+    let _progress =
+        Progress::step("measuring the batch norms", 2 * (engine.model.last() as u64 + 1));
+    for stage in 0..=engine.model.last() {
+        let mut uses = Vec::new();
+        Pass::forward(stage, Phase::Measuring).run(engine, |output| {
+            uses.extend(output.step.finish().norms.into_iter().filter(lacks));
             Ok(())
         })?;
-        let mut users = self.original[self.homes.own().start as usize..].iter();
-        for batch in batches {
-            batch
-                .to_vec()?
-                .into_iter()
-                .zip(&mut users)
-                .for_each(|(class, &user)| classes[user as usize] = class as f32);
+        if let Some(used) = engine.model.traces[stage].norms.iter().find(|used| lacks(used)) {
+            let pooled = used.pooled(&uses, engine.ranks(), engine.graph.device())?;
+            pooled.replace_running(&mut engine.learner.weights)?;
         }
-        // Every class is exact as a float, and the way back saturates at `u32::MAX`.
-        self.ranks().sum(&mut classes)?;
-        let classes = classes.into_iter().map(|class| class as u32).collect();
-        Ok(Predicted { classes, val_loss: self.summed(&loss)? })
+        Pass::forward(stage, Phase::Evaluation).run(engine, |mut output| output.store())?;
     }
-
-    /// N × classes.
-    pub fn logits(&mut self) -> Result<Vec<f32>> {
-        let (ranks, output) = (self.ranks().clone(), self.output(false)?);
-        let values = output.to_vec()?;
-        ranks.wait()?;
-        Ok(values)
-    }
-
-    /// The logits, or the last hidden `embeddings`.
-    pub fn output(&mut self, embeddings: bool) -> Result<Output<'_>> {
-        let none = || Error::bad_input("this model has no hidden layer, and so no embeddings");
-        let layer = if embeddings {
-            self.sketch.model.last_hidden().ok_or_else(none)?
-        } else {
-            self.sketch.last() + 1
-        };
-        let mut table = self.homes.table(Item::Output, Dtype::F32, self.sketch.widths[layer])?;
-        self.infer(|stage, rows| if stage == layer { table.push(rows) } else { Ok(()) })?;
-        Ok(Output { table, renumbered: &self.renumbered })
-    }
-
-    /// For each history, ‖old − fresh‖ / ‖fresh‖ in the latest inference, over evenly spaced nodes.
-    /// Only `gas` and `deferred` train on old values.
-    pub fn staleness(&self) -> Result<Vec<f64>> {
-        let ratio = |[distance, size]: &[Matrix; 2]| {
-            let (distance, size) = (f64::from(distance.to_vec()?[0]), f64::from(size.to_vec()?[0]));
-            Ok((distance / if size > 0.0 { size } else { distance.max(f64::MIN_POSITIVE) }).sqrt())
-        };
-        self.drifts.iter().map(ratio).collect()
-    }
-
-    /// Shows `visit` each stage's number and output, batch by batch in the order of the nodes. The
-    /// readout counts as one more stage.
-    pub(super) fn infer(
-        &mut self,
-        mut visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
-    ) -> Result<()> {
-        let is_stale =
-            matches!(self.config.mode, Mode::Gas | Mode::Deferred) && self.labelled.is_some();
-        let (nodes, count) = (self.nodes(), self.nodes().min(SAMPLE));
-        let sample = Vec::from_iter((0..count).map(|i| (i * nodes / count) as u32));
-        let sample = Arc::new(NodeList::new(&self.device, &sample, 0, nodes)?);
-        let sampled =
-            |history: &Table| history.deliver(history.pull(&sample)?, None)?.into_matrix();
-        self.drifts.clear();
-        let _step = Progress::step("inference", self.sketch.last() as u64 + 1);
-        for layer in 0..=self.sketch.last() {
-            let old =
-                self.tables.histories.get(layer).filter(|_| is_stale).map(sampled).transpose()?;
-            self.pass(Pass::plain(layer, Phase::Evaluation), |mut ran| {
-                visit(layer, &ran.layer)?;
-                ran.logits.iter().try_for_each(|logits| visit(layer + 1, logits))?;
-                ran.store(layer)
-            })?;
-            if let Some(mut difference) = old {
-                let fresh = sampled(&self.tables.histories[layer])?;
-                difference.mix(-1.0, &fresh, 1.0)?;
-                self.drifts.push([difference.squared_norm()?, fresh.squared_norm()?]);
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives each norm that owns one of the `lacking` tensors the moments of the whole graph, so
-    /// that inference does not depend on the partition.
-    pub(super) fn measure(&mut self, lacking: &[WeightId]) -> Result<()> {
-        let lacks = |used: &NormUse| used.norm.running().iter().any(|id| lacking.contains(id));
-        let _step =
-            Progress::step("measuring the batch norms", 2 * (self.sketch.last() as u64 + 1));
-        for layer in 0..=self.sketch.last() {
-            let mut uses = Vec::new();
-            self.pass(Pass::plain(layer, Phase::Measuring), |ran| {
-                uses.extend(ran.step.finish().1.into_iter().filter(lacks));
-                Ok(())
-            })?;
-            if let Some(used) = self.sketch.stages[layer].norms.iter().find(|used| lacks(used)) {
-                used.pooled(&uses, self.ranks(), &self.device)?
-                    .replace_running(&mut self.weights)?;
-            }
-            self.pass(Pass::plain(layer, Phase::Evaluation), |mut ran| ran.store(layer))?;
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -7,269 +7,169 @@
 //! On several ranks, each has an engine with its share of the parts, and all make the same calls.
 
 mod edges;
-mod exact;
 mod frozen;
-mod gas;
+mod graph;
+mod histories;
 mod inference;
+mod inputs;
+mod learner;
+mod modes;
 mod pass;
 mod probe;
+mod settings;
 mod share;
-mod sketch;
-mod state;
+mod storage;
 mod tables;
-mod targets;
 #[cfg(test)]
 mod tests;
+mod trace;
 
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use halograph_graph::{
-    Dataset, FileGraph, Graph, Labels, Partition, Progress, Room, Sequences, choose_batches,
-};
-use halograph_tensor::{Adam, Device, Disk, Key, Matrix, Place, Ranks};
+use halograph_graph::{Dataset, Labels, Progress};
+use halograph_tensor::{Key, Ranks};
 
-use self::edges::Edges;
 pub use self::frozen::Answers;
 pub(crate) use self::frozen::{Frozen, NewRows};
-pub(crate) use self::inference::{Output, Predicted};
+use self::graph::PlacedGraph;
+pub(crate) use self::graph::{Batches, Resources};
+use self::histories::Histories;
+pub(crate) use self::inference::Output;
+use self::learner::{Learner, Update};
 pub(crate) use self::probe::row_bytes;
-use self::share::{Share, first_part};
-pub(crate) use self::sketch::Sketch;
-use self::tables::{Homes, Tables};
-use self::targets::Labelled;
-use crate::nn::{DROPOUT, Group, NamedTensor, Weights};
-use crate::plan::{Batches, Item, Placement, Spot};
-use crate::settings::{Config, Mode};
-use crate::{Result, machine, models};
-
-/// Where an engine computes, and stores what.
-pub(crate) struct Site<'a> {
-    pub device: &'a Device,
-    /// The CPU, which is `device` unless that is a GPU.
-    pub host: &'a Device,
-    /// For laying out the graph, and for scratch files.
-    pub room: &'a Room,
-    pub placement: Placement,
-    pub ranks: Ranks,
-}
+pub(crate) use self::settings::EngineSettings;
+pub(crate) use self::storage::{Item, StoragePlan, Tier};
+pub(crate) use self::trace::TracedModel;
+use crate::base::{NamedTensor, Result};
+use crate::config::Mode;
+use crate::layers::{DROPOUT, Weights};
+use crate::objectives::{Predicted, Task};
 
 pub(crate) struct Engine {
-    config: Config,
-    device: Device,
-    sketch: Arc<Sketch>,
-
-    /// For each id in here the user's, and the other way round.
-    original: Arc<[u32]>,
-    renumbered: Vec<u32>,
-    /// Where each part starts, and the last one ends.
-    bounds: Vec<u32>,
-    share: Share,
-    /// [`Share::in_order`].
-    in_order: Vec<Vec<u32>>,
-    edges: Edges,
-
-    homes: Homes,
-    tables: Tables,
-    /// [`Sketch::gradient_tables`].
-    gradient_tables: Vec<usize>,
-    labelled: Option<Labelled>,
-    /// The classes of the validation nodes, which only inference reads.
-    validation: Option<Arc<Matrix<u32>>>,
-    /// For each history, the two squared norms of its staleness.
-    drifts: Vec<[Matrix; 2]>,
-
-    seed: u64,
-    weights: Weights,
-    adam: Adam,
+    settings: EngineSettings,
+    model: Arc<TracedModel>,
+    graph: PlacedGraph,
+    histories: Histories,
+    learner: Learner,
 }
-
-/// What is done with the weights' gradients, whenever a mode has some.
-type Update<'a> = &'a mut dyn FnMut(&mut Engine, Vec<Option<Matrix>>) -> Result<()>;
 
 impl Engine {
     /// The labels are what is left of `data`.
     pub fn new(
         data: Dataset,
         batches: Batches,
-        sketch: &Arc<Sketch>,
-        site: Site,
-        config: &Config,
+        model: &Arc<TracedModel>,
+        resources: Resources,
+        settings: &EngineSettings,
     ) -> Result<(Self, Labels)> {
-        let Dataset { edges, symmetric, features, sequences, labels, .. } = data;
-        let (Batches { partition, batch_size }, Site { device, host, room, placement, ranks }) =
-            (batches, site);
-        let (original, parts) = (Arc::<[u32]>::from(&partition.original[..]), partition.parts());
-        let share = Share::new(parts, batch_size, &ranks);
-        let in_order = share.in_order();
-        let disk = placement.uses_files().then(|| Disk::new(&room.scratch, host)).transpose()?;
-        let bounds = (0..=ranks.count())
-            .map(|rank| partition.bounds[first_part(rank, parts, &ranks)])
-            .collect();
-        let homes = Homes { placement, ranks, bounds, device: device.clone(), disk };
-
-        let adjacency = models::adjacency(config)?;
-        let held = features.resident_bytes()
-            + sequences.as_ref().map_or(0, Sequences::resident_bytes)
-            + labels.bytes();
-        let room = &Room { bytes: room.bytes.saturating_sub(held), ..room.clone() };
-        let edges = match homes.placement.of(Item::Graph) {
-            Spot::File => {
-                let graph = FileGraph::new(edges, &partition, homes.own(), adjacency, room)?;
-                Edges::in_files(
-                    graph,
-                    features.is_sparse().then(|| features.clone()),
-                    (original.clone(), homes.own().len()),
-                    device,
-                )
-            }
-            spot => {
-                let graph = Graph::new(edges, symmetric, &partition, homes.own(), adjacency, room)?;
-                let sparse = features
-                    .is_sparse()
-                    .then(|| {
-                        let mut read = graph.batches.batch(&in_order.concat()).nodes;
-                        read.sort_unstable();
-                        let rows = features.gather_sparse(&Vec::from_iter(
-                            read.iter().map(|&id| original[id as usize]),
-                        ));
-                        rows.map(|rows| rows.spread(&read, original.len()))
-                    })
-                    .transpose()?;
-                let place = if spot == Spot::Device { Place::Device } else { Place::Host };
-                Edges::resident(
-                    graph,
-                    sparse,
-                    (&original, homes.own().len()),
-                    &in_order,
-                    device,
-                    place,
-                )?
-            }
-        };
-        let copied =
-            u64::from(homes.placement.has(Item::Features)) + u64::from(sequences.is_some());
-        let step = Progress::step("laying out the features", copied);
-        let given = homes.given(&features, sequences.as_ref(), &original)?;
+        let (mut graph, labels) = PlacedGraph::new(data, batches, resources, settings.adjacency)?;
+        let passes = graph.tables.storage.has(Item::Aggregated).into();
+        let step = Progress::step("preparing the histories", passes);
+        let histories = Histories::new(&graph.tables, model, settings)?;
+        graph.aggregate_features()?;
         drop(step);
-        // The data set's memory is free before the tables and the batches take theirs.
-        let Partition { bounds, .. } = partition;
-        drop((features, sequences));
-        machine::release_freed_memory();
-        let step =
-            Progress::step("preparing the histories", homes.placement.has(Item::Aggregated).into());
-        let mut tables = Tables::new(&homes, given, sketch, config)?;
-        tables.aggregate_features(&homes, &edges, &in_order)?;
-        drop(step);
-
-        let mut renumbered = vec![0; original.len()];
-        original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
-        let engine = Self {
-            config: config.clone(),
-            device: device.clone(),
-            sketch: sketch.clone(),
-            gradient_tables: sketch.gradient_tables(config.mode),
-            labelled: None,
-            validation: None,
-            drifts: Vec::new(),
-            seed: config.seed,
-            weights: Weights::new(&sketch.layout, device, config.seed)?,
-            adam: Adam::new(config.lr, config.grad_norm),
-            original,
-            renumbered,
-            bounds,
-            share,
-            in_order,
-            edges,
-            homes,
-            tables,
-        };
-        Ok((engine, labels))
-    }
-
-    fn nodes(&self) -> usize {
-        self.original.len()
+        let learner = Learner::new(model, &graph, settings.optimizer, settings.seed)?;
+        Ok((Self { settings: *settings, model: model.clone(), graph, histories, learner }, labels))
     }
 
     pub fn ranks(&self) -> &Ranks {
-        &self.homes.ranks
+        self.graph.ranks()
     }
 
     pub fn batches(&self) -> Batches {
-        let (original, bounds) = (self.original.to_vec(), self.bounds.clone());
-        Batches {
-            partition: Partition { original, bounds, notes: Vec::new() },
-            batch_size: self.share.batch_size,
-        }
+        self.graph.partition()
     }
 
     /// Starts a run: new weights, an optimiser that has taken no step, and no pending gradients.
     pub fn start(&mut self, seed: u64) -> Result<()> {
-        self.seed = seed;
-        self.weights = Weights::new(&self.sketch.layout, &self.device, seed)?;
-        self.adam = Adam::new(self.config.lr, self.config.grad_norm);
-        Ok(self.tables.gradients.values_mut().try_for_each(|table| table.reset())?)
+        self.settings.seed = seed;
+        self.learner.restart(seed)?;
+        self.histories.clear_gradients()
+    }
+
+    /// Trains on the `train` nodes from now on.
+    pub fn set_targets(&mut self, task: Task, labels: &Labels, train: &[u32]) -> Result<()> {
+        self.learner.set_training(task, labels, train, &self.graph.renumbered)
+    }
+
+    /// [`Engine::predict`] sums the loss of these `nodes` from now on.
+    pub fn set_validation(&mut self, labels: &Labels, nodes: &[u32]) -> Result<()> {
+        self.learner.set_validation(labels, nodes, &self.graph.renumbered)
     }
 
     /// Gives the mean loss of the training nodes that ran, if any did.
     pub fn train_epoch(&mut self, epoch: u64) -> Result<Option<f64>> {
-        let mut groups = self.share.shuffled(self.seed, epoch);
-        groups
-            .truncate(self.config.max_steps.map_or(usize::MAX, |steps| self.in_our_batches(steps)));
-        self.train_on(&groups, Key::new(self.seed).child(DROPOUT).child(epoch), &mut Self::descend)
-    }
-
-    /// Where the budget has split the batches, as many as cover the same share of the graph.
-    fn in_our_batches(&self, steps: usize) -> usize {
-        let (parts, batch_size) =
-            choose_batches(self.nodes(), self.config.num_parts, self.config.batch_size);
-        let ours = self.share.steps;
-        let wished = parts.div_ceil(batch_size).min(ours);
-        (steps * ours).div_ceil(wished)
+        let share = &self.graph.share;
+        let mut groups = share.shuffled(self.settings.seed, epoch);
+        groups.truncate(self.settings.steps(self.graph.nodes(), share.steps));
+        let key = Key::new(self.settings.seed).child(DROPOUT).child(epoch);
+        self.train_on(&groups, key, &mut Learner::descend)
     }
 
     /// `exact` has no use for `groups`, as it always runs all batches.
     fn train_on(&mut self, groups: &[Vec<u32>], key: Key, update: Update) -> Result<Option<f64>> {
-        self.labelled()?;
-        let passes = if self.config.mode == Mode::Exact { self.exact_passes() } else { 1 };
-        let _step = Progress::step("training", passes as u64);
-        match self.config.mode {
-            Mode::Exact => self.run_exactly(key, update),
-            Mode::Gas | Mode::Deferred | Mode::Full => self.run_batches(groups, key, update),
+        self.learner.training()?;
+        match self.settings.mode {
+            Mode::Exact => modes::exact::train_epoch(self, key, update),
+            Mode::Gas | Mode::Deferred | Mode::Full => {
+                modes::gas::train_epoch(self, groups, key, update)
+            }
         }
     }
 
-    /// Gives `update` the sums over all ranks of the weights' gradients.
-    fn learn(&mut self, mut gradients: Vec<Option<Matrix>>, update: Update) -> Result<()> {
-        gradients.resize_with(self.sketch.tensors, || None);
-        self.ranks().sum_matrices(&self.device, &mut gradients)?;
-        update(self, gradients)
+    /// Runs inference, and gives each node's class.
+    pub fn predict(&mut self) -> Result<Predicted> {
+        inference::classes(self)
     }
 
-    /// The sum over all ranks of the one value in `total`.
-    fn summed(&self, total: &Matrix) -> Result<f64> {
-        Ok(self.ranks().totals([total.to_vec()?[0].into()])?[0])
+    /// Runs inference, and gives N × outputs.
+    pub fn logits(&mut self) -> Result<Vec<f32>> {
+        let ranks = self.ranks().clone();
+        let output = self.output(false)?;
+        let values = output.to_vec()?;
+        ranks.wait()?;
+        Ok(values)
     }
 
-    fn descend(&mut self, gradients: Vec<Option<Matrix>>) -> Result<()> {
-        self.weights.step(&mut self.adam, &gradients, |group| match group {
-            Group::Reg => self.config.reg_weight_decay,
-            Group::Nonreg => self.config.nonreg_weight_decay,
-        })
+    /// Runs inference, and gives the logits or the last hidden `embeddings`.
+    pub fn output(&mut self, embeddings: bool) -> Result<Output<'_>> {
+        inference::output(self, embeddings)
+    }
+
+    /// For each history, ‖old − fresh‖ / ‖fresh‖ in the latest inference.
+    pub fn staleness(&self) -> Result<Vec<f64>> {
+        self.histories.staleness()
     }
 
     pub fn weights(&self) -> Result<Vec<NamedTensor>> {
-        self.weights.to_host()
+        self.learner.weights.to_host()
     }
 
     /// Running moments that may be missing, and are, are measured on this graph.
     pub fn set_weights(&mut self, tensors: &[NamedTensor]) -> Result<()> {
-        let layout = &self.sketch.layout;
+        let layout = &self.model.layout;
         let (lacking, blanks): (Vec<_>, Vec<_>) = layout.unmeasured(tensors).into_iter().unzip();
         if lacking.is_empty() {
-            self.weights = Weights::load(layout, &self.device, tensors)?;
+            self.learner.weights = Weights::load(layout, self.graph.device(), tensors)?;
             return Ok(());
         }
-        self.weights = Weights::load(layout, &self.device, &[tensors, &blanks].concat())?;
-        self.measure(&lacking)
+        self.learner.weights =
+            Weights::load(layout, self.graph.device(), &[tensors, &blanks].concat())?;
+        inference::measure_norms(self, &lacking)
+    }
+
+    /// Writes all that one epoch hands to the next. Histories are no part of it, since the inference
+    /// that ends an epoch makes them from the weights alone.
+    pub fn save_state(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.learner.save(out)?;
+        self.histories.save_pending(out)
+    }
+
+    /// Reads that into a run that has just started. Inference must follow, to fill the histories.
+    pub fn load_state(&mut self, input: &mut dyn Read) -> io::Result<()> {
+        let _step = Progress::step("reading the run", 0);
+        self.learner.load(input)?;
+        self.histories.load_pending(input, self.graph.tables.own())
     }
 }

@@ -1,154 +1,166 @@
 //! One stage of the model on every batch. When each stage's pass ends before the next one's starts,
 //! every halo row is fresh. Inference and `exact` are made of such passes.
 
-use halograph_graph::Stop;
+use halograph_graph::Cancellation;
 use halograph_tensor::{Pull, Tape, Var};
 
 use super::edges::Batch;
-use super::tables::{InputPulls, Tables};
-use super::targets::Labelled;
-use super::{Engine, Sketch};
-use crate::Result;
-use crate::nn::{Phase, Step, WholeGraph};
+use super::histories::Histories;
+use super::inputs::InputPulls;
+use super::learner::Learner;
+use super::{Engine, TracedModel};
+use crate::base::Result;
+use crate::layers::{Phase, Step, Watched, WholeGraph};
 
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
-    pub layer: usize,
-    pub phase: Phase,
-    pub whole: Option<&'a WholeGraph>,
-    pub gradients: Gradients,
+    pub stage: usize,
+    phase: Phase,
+    whole: Option<&'a WholeGraph>,
+    backward: Backward,
 }
 
-/// What a pass will take gradients of.
+/// How far back a pass will take gradients.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Gradients {
-    Nothing,
-    Weights,
-    /// Also of the stage's input, and of each entry of the carry. The tape lists them in that
-    /// order, after the weights'.
-    Inputs,
+pub(super) enum Backward {
+    None,
+    ToWeights,
+    /// Also to the history of the stage before, and to the carry.
+    ToInputs,
 }
 
 /// What a stage gave for one batch.
-pub(super) struct Ran<'a> {
+pub(super) struct StageOutput<'a> {
     pub batch: Batch,
     pub step: Step<'a>,
-    pub layer: Var,
-    /// After the last layer.
+    pub rows: Var,
+    /// After the last stage.
     pub logits: Option<Var>,
-    /// With gradients and before the last layer: that of `layer`. The carry's are on the tape.
+    /// With gradients and before the last stage: that of `rows`. The carry's are on the tape.
     pub grad: Option<Var>,
-    pub tables: &'a mut Tables,
-    pub sketch: &'a Sketch,
-    pub labelled: Option<&'a Labelled>,
+    pub histories: &'a mut Histories,
+    pub learner: &'a Learner,
+    model: &'a TracedModel,
+    stage: usize,
 }
 
 /// What a stage reads for one batch, on its way to the device.
-struct Loaded {
+struct PreparedBatch {
     batch: Batch,
     inputs: InputPulls,
     /// The output of the stage before.
     before: Option<Pull>,
     carry: Vec<Pull>,
-    /// The gradients of the layer's output, and of the entries that it adds to the carry.
-    gradients: Option<(Pull, Vec<Pull>)>,
+    /// The gradients of the stage's output, and of the entries that it adds to the carry.
+    grad: Option<Pull>,
+    carry_grads: Vec<Pull>,
 }
 
-impl Pass<'_> {
-    pub fn plain(layer: usize, phase: Phase) -> Self {
-        Self { layer, phase, whole: None, gradients: Gradients::Nothing }
+impl<'a> Pass<'a> {
+    pub fn forward(stage: usize, phase: Phase) -> Self {
+        Self { stage, phase, whole: None, backward: Backward::None }
     }
-}
 
-impl Engine {
+    /// One that gives what the stage would give on the `whole` graph.
+    pub fn over(whole: &'a WholeGraph, stage: usize, phase: Phase, backward: Backward) -> Self {
+        Self { stage, phase, whole: Some(whole), backward }
+    }
+
     /// Shows `visit` each batch's results, in the order of the nodes.
-    pub(super) fn pass(
-        &mut self,
-        pass: Pass,
-        mut visit: impl FnMut(Ran) -> Result<()>,
+    pub fn run(
+        self,
+        engine: &mut Engine,
+        mut visit: impl FnMut(StageOutput) -> Result<()>,
     ) -> Result<()> {
-        let (Pass { layer, phase, whole, gradients }, sketch) = (pass, &*self.sketch.clone());
-        let (model, stage, weights) = (&sketch.model, &sketch.stages[layer], sketch.tensors);
-        let (records, is_last) = (gradients != Gradients::Nothing, layer == sketch.last());
-        let mut batches = self.edges.batches(self.in_order.clone(), records)?;
-        let mut next = batches.next().map(|batch| self.load(pass, batch?)).transpose()?;
-        while let Some(Loaded { batch, inputs, before, carry, gradients: seeds }) = next {
+        let mut batches =
+            engine.graph.edges.batches(engine.graph.in_order.clone(), self.records())?;
+        let mut next = batches.next().map(|batch| self.prepare(engine, batch?)).transpose()?;
+        while let Some(batch) = next {
             // The next batch's rows travel while this one is computed.
-            next = batches.next().map(|batch| self.load(pass, batch?)).transpose()?;
-
-            let mut step = Step::new(&batch.subgraph, &self.weights, phase, Tape::new(records));
-            (step.whole, step.share) =
-                (whole, batch.subgraph.nodes.own() as f32 / self.nodes() as f32);
-            let watched = |step: &mut Step, x, index| match gradients {
-                Gradients::Inputs => step.tape.watch(x, weights + index),
-                _ => x,
-            };
-            step.carry.resize(stage.keeps.start, None);
-            for (&entry, pull) in stage.reads.iter().zip(carry) {
-                let rows = self.tables.carry[entry].deliver(pull, None)?;
-                step.carry[entry] = Some(watched(&mut step, rows, 1 + entry));
-            }
-            let inputs = &mut self.tables.deliver_inputs(&batch, inputs)?;
-            let before = before.map(|pull| self.tables.histories[layer - 1].deliver(pull, None));
-            let before = before.transpose()?.map(|x| watched(&mut step, x, 0));
-            let narrows = records && is_last && sketch.ends_row_by_row();
-            let targets =
-                narrows.then(|| self.labelled()?.in_batch(&batch, &self.device)).transpose()?;
-            let targets = targets.map(|(labelled, _)| labelled);
-            let out =
-                model.run(&mut step, (layer, sketch.widths[layer]), inputs, before, targets)?;
-            let logits =
-                is_last.then(|| step.run_readout(&*model.model, sketch.ends.classes, out.clone()));
-
-            let (grad, of_carry) = seeds.unzip();
-            for (entry, pull) in stage.keeps.clone().zip(of_carry.into_iter().flatten()) {
-                let grad = self.tables.carry_gradients[entry].deliver(pull, None)?.into_matrix()?;
-                let kept = step.carry[entry].as_ref().expect("this stage has kept it");
-                step.tape.seed(kept, grad)?;
-            }
-            let grad = grad.map(|pull| {
-                self.tables.gradients[&self.gradient_tables[layer]].deliver(pull, None)
-            });
-            let (logits, grad) = (logits.transpose()?, grad.transpose()?);
-            let (tables, labelled) = (&mut self.tables, self.labelled.as_ref());
-            visit(Ran { batch, step, layer: out, logits, grad, tables, sketch, labelled })?;
+            next = batches.next().map(|batch| self.prepare(engine, batch?)).transpose()?;
+            visit(self.compute(engine, batch)?)?;
         }
-        Ok(self.ranks().wait()?)
+        Ok(engine.ranks().wait()?)
     }
 
-    fn load(&self, pass: Pass, batch: Batch) -> Result<Loaded> {
-        Stop::check()?;
-        let (nodes, tables, stage) =
-            (&batch.subgraph.nodes, &self.tables, &self.sketch.stages[pass.layer]);
-        let inputs =
-            tables.pull_inputs(&batch, &self.sketch, pass.layer..=pass.layer, pass.phase)?;
-        let before = pass
-            .layer
-            .checked_sub(1)
-            .map(|before| tables.histories[before].pull(nodes))
-            .transpose()?;
-        let carry = stage.reads.iter().map(|&entry| tables.carry[entry].pull_own(nodes));
-        let mut gradients = None;
-        if pass.gradients != Gradients::Nothing && pass.layer < self.sketch.last() {
-            let of_carry = tables.carry_gradients[stage.keeps.clone()]
-                .iter()
-                .map(|table| table.pull_own(nodes));
-            let of_layer = tables.gradients[&self.gradient_tables[pass.layer]].pull_own(nodes)?;
-            gradients = Some((of_layer, of_carry.collect::<Result<_, _>>()?));
+    fn records(&self) -> bool {
+        self.backward != Backward::None
+    }
+
+    fn prepare(&self, engine: &Engine, batch: Batch) -> Result<PreparedBatch> {
+        Cancellation::check()?;
+        let Engine { model, graph, histories, .. } = engine;
+        let nodes = &batch.subgraph.nodes;
+        let trace = &model.traces[self.stage];
+        let inputs = graph.inputs.pull(&batch, model, self.stage..=self.stage, self.phase)?;
+        let before = self.stage.checked_sub(1).map(|before| histories.stages[before].pull(nodes));
+        let before = before.transpose()?;
+
+        let mut grad = None;
+        let mut carry_grads = Vec::new();
+        if let Some(table) = histories.gradients.get(self.stage).filter(|_| self.records()) {
+            grad = Some(table.pull_own(nodes)?);
+            for table in &histories.carry_gradients[trace.keeps.clone()] {
+                carry_grads.push(table.pull_own(nodes)?);
+            }
         }
-        Ok(Loaded { carry: carry.collect::<Result<_, _>>()?, batch, inputs, before, gradients })
+        let carry = trace.reads.iter().map(|&entry| histories.carry[entry].pull_own(nodes));
+        let carry = carry.collect::<Result<_, _>>()?;
+        Ok(PreparedBatch { batch, inputs, before, carry, grad, carry_grads })
+    }
+
+    fn compute(&self, engine: &'a mut Engine, prepared: PreparedBatch) -> Result<StageOutput<'a>> {
+        let Engine { model, graph, histories, learner, .. } = engine;
+        let PreparedBatch { batch, inputs, before, carry, grad, carry_grads } = prepared;
+        let stage = self.stage;
+        let trace = &model.traces[stage];
+        let mut step =
+            Step::new(&batch.subgraph, &learner.weights, self.phase, Tape::new(self.records()));
+        step.whole = self.whole;
+        step.share = batch.subgraph.nodes.own() as f32 / graph.nodes() as f32;
+
+        let watched = |step: &mut Step, rows, value| match self.backward {
+            Backward::ToInputs => step.watch(rows, value),
+            _ => rows,
+        };
+        step.carry.resize(trace.keeps.start, None);
+        for (&entry, pull) in trace.reads.iter().zip(carry) {
+            let rows = histories.carry[entry].deliver(pull, None)?;
+            step.carry[entry] = Some(watched(&mut step, rows, Watched::Carry(entry)));
+        }
+        let mut inputs = graph.inputs.deliver(&batch, inputs)?;
+        let before =
+            before.map(|pull| histories.stages[stage - 1].deliver(pull, None)).transpose()?;
+        let before = before.map(|rows| watched(&mut step, rows, Watched::History(stage - 1)));
+
+        let is_last = stage == model.last();
+        let mut targets = None;
+        if self.records() && is_last && model.ends_row_by_row() {
+            targets = Some(learner.training()?.in_batch(&batch, graph.device())?.0);
+        }
+        let rows = model.run(&mut step, stage, &mut inputs, before, targets)?;
+        let logits = is_last.then(|| model.read_out(&mut step, rows.clone())).transpose()?;
+
+        for (entry, pull) in trace.keeps.clone().zip(carry_grads) {
+            let grad = histories.carry_gradients[entry].deliver(pull, None)?.into_matrix()?;
+            let kept = step.carry[entry].clone().expect("this stage has kept it");
+            step.seed(&kept, grad)?;
+        }
+        let grad = histories.gradients.get(stage).zip(grad);
+        let grad = grad.map(|(table, pull)| table.deliver(pull, None)).transpose()?;
+        Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage })
     }
 }
 
-impl Ran<'_> {
-    /// Stores what later stages read of this one, which ran layer `layer`.
-    pub fn store(&mut self, layer: usize) -> Result<()> {
-        let Some(history) = self.tables.histories.get_mut(layer) else { return Ok(()) };
-        history.push(&self.layer)?;
-        for entry in self.sketch.stages[layer].keeps.clone() {
-            self.step.carry[entry]
-                .iter()
-                .try_for_each(|rows| self.tables.carry[entry].push(rows))?;
+impl StageOutput<'_> {
+    /// Stores what later stages read of this one.
+    pub fn store(&mut self) -> Result<()> {
+        let Some(history) = self.histories.stages.get_mut(self.stage) else { return Ok(()) };
+        history.push(&self.rows)?;
+        for entry in self.model.traces[self.stage].keeps.clone() {
+            if let Some(rows) = &self.step.carry[entry] {
+                self.histories.carry[entry].push(rows)?;
+            }
         }
         Ok(())
     }

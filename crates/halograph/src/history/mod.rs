@@ -2,9 +2,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use halograph_tensor::{NodeList, Place, Table, Var};
+use halograph_tensor::{MemoryKind, NodeList, Table, Var};
 
-use crate::{Device, Error, Result, Tensor};
+use crate::base::{Device, Error, Result, Tensor};
 
 /// The latest embedding of each node at one layer: N rows of D values, zero at first.
 ///
@@ -27,16 +27,16 @@ pub struct History {
 impl History {
     /// A history that is stored on `device`.
     pub fn new(device: &Device, nodes: usize, width: usize) -> Result<Self> {
-        Self::at(Place::Device, device, nodes, width)
+        Self::at(MemoryKind::Device, device, nodes, width)
     }
 
     /// A history that is stored on the host, and whose rows are delivered to `device`. On a GPU,
     /// pulls and pushes return before their rows have moved, and still take effect in order.
     pub fn on_host(device: &Device, nodes: usize, width: usize) -> Result<Self> {
-        Self::at(Place::Host, device, nodes, width)
+        Self::at(MemoryKind::Host, device, nodes, width)
     }
 
-    fn at(place: Place, device: &Device, nodes: usize, width: usize) -> Result<Self> {
+    fn at(place: MemoryKind, device: &Device, nodes: usize, width: usize) -> Result<Self> {
         Self::made([nodes, width], |nodes, width| Table::new(&device.0, place, nodes, width))
     }
 
@@ -85,7 +85,8 @@ impl History {
     /// Replaces row `ids[i]` with row `i` of `rows`. Where an id stands twice, its last row wins.
     pub fn push(&mut self, rows: &Tensor, ids: &[u32]) -> Result<()> {
         self.check(rows, ids.len())?;
-        let (mut rows, mut nodes) = (rows.matrix.clone(), self.list(ids, ids.len())?);
+        let mut rows = rows.matrix.clone();
+        let mut nodes = self.list(ids, ids.len())?;
         if !ids.is_sorted_by(|a, b| a < b) {
             // Rows are written side by side, so two for one id would race.
             let last: HashMap<u32, u32> = ids.iter().copied().zip(0..).collect();
@@ -129,7 +130,9 @@ impl History {
     }
 
     fn check(&self, rows: &Tensor, count: usize) -> Result<()> {
-        let (expected, shape, device) = ([count, self.width()], rows.shape(), self.table.device());
+        let expected = [count, self.width()];
+        let shape = rows.shape();
+        let device = self.table.device();
         if shape != expected {
             let cause =
                 format!("this push needs rows of the shape {expected:?}, but got {shape:?}");
@@ -145,7 +148,8 @@ impl History {
 
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let ((nodes, width), device) = (self.table.shape(), self.table.device());
+        let (nodes, width) = self.table.shape();
+        let device = self.table.device();
         let stored = if self.table.is_on_device() { device.to_string() } else { "cpu".into() };
         write!(f, "History({nodes} × {width}, stored on {stored}, delivered to {device})")
     }

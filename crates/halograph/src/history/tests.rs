@@ -45,7 +45,7 @@ proptest! {
 
     #[test]
     fn a_history_behaves_like_a_list_of_rows(calls in calls(), seed in 0..1000u64) {
-        let places = [(Device::cpu(), Place::Host), (gpu(seed), Place::Device), (gpu(seed), Place::Host)];
+        let places = [(Device::cpu(), MemoryKind::Host), (gpu(seed), MemoryKind::Device), (gpu(seed), MemoryKind::Host)];
         for (device, place) in places {
             let mut history = History::at(place, &device, NODES, WIDTH).unwrap();
             let mut model = [[0.0; WIDTH]; NODES];

@@ -4,10 +4,10 @@
 //! x₀ = linear(dropout(ReLU(linear(dropout(x)))))        layer: (1 − α) A x + α x₀
 //! ```
 
-use super::stack::{dropped, ends};
+use super::stack::{dropout_linear, outer_linears};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{Group, Layout, Linear, Model, Rows, Step};
+use crate::base::Result;
+use crate::layers::{Group, Layout, Linear, Model, Rows, Step};
 
 pub(super) const KIND: Kind = Kind {
     name: "appnp",
@@ -27,9 +27,9 @@ struct Appnp {
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
     Ok(Box::new(Appnp {
-        lins: ends(spec, layout, Group::Reg),
+        lins: outer_linears(spec, layout, Group::Reg),
         widths: vec![spec.outputs(); spec.num_layers()],
-        alpha: spec.config.alpha,
+        alpha: spec.settings.alpha,
         input_dropout: spec.input_dropout(),
         dropout: spec.dropout(),
     }))
@@ -46,9 +46,9 @@ impl Model for Appnp {
     }
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        let x = dropped(step, x, self.input_dropout, &self.lins[0])?;
+        let x = dropout_linear(step, x, self.input_dropout, &self.lins[0])?;
         let x = step.relu(x)?;
-        let start = dropped(step, x, self.dropout, &self.lins[1])?;
+        let start = dropout_linear(step, x, self.dropout, &self.lins[1])?;
         step.keep(&start);
         Ok(start)
     }

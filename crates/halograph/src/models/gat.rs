@@ -9,8 +9,8 @@
 //! Dropout comes before each layer. With `jk`, every layer is a hidden one.
 
 use super::{Kind, Spec, jump};
-use crate::Result;
-use crate::nn::{Group, Init, Layout, Model, Rows, Step, WeightId};
+use crate::base::Result;
+use crate::layers::{Group, Init, Layout, Model, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gat",
@@ -45,14 +45,17 @@ struct GatConv {
 }
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (config, count, group) = (spec.config, spec.num_layers(), Group::Reg);
-    let (mut convs, mut inputs) = (Vec::new(), spec.features());
+    let settings = spec.settings;
+    let count = spec.num_layers();
+    let group = Group::Reg;
+    let mut convs = Vec::new();
+    let mut inputs = spec.features();
     for i in 0..count {
-        let (hidden, name) =
-            (config.jk.is_some() || i + 1 < count, |part| format!("convs.{i}.{part}"));
+        let hidden = settings.jk.is_some() || i + 1 < count;
+        let name = |part| format!("convs.{i}.{part}");
         let (heads, channels) = match hidden {
-            true => (config.hidden_heads, config.hidden_channels),
-            false => (config.out_heads, spec.outputs()),
+            true => (settings.hidden_heads, settings.hidden_channels),
+            false => (settings.out_heads, spec.outputs()),
         };
         let outputs = if hidden { heads * channels } else { channels };
         convs.push(GatConv {
@@ -67,7 +70,7 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
         inputs = outputs;
     }
     let jump =
-        config.jk.map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, inputs], group));
+        settings.jk.map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, inputs], group));
     Ok(Box::new(Gat { convs, jump, input_dropout: spec.input_dropout(), dropout: spec.dropout() }))
 }
 
@@ -84,7 +87,7 @@ impl Model for Gat {
         let conv = &self.convs[index];
         let x = step.dropout(x, if index == 0 { self.input_dropout } else { self.dropout })?;
         let h = step.linear(x, conv.weight, None)?;
-        let heads = step.attend(h, conv.attention, conv.heads, self.dropout)?;
+        let heads = step.attention(h, conv.attention, conv.heads, self.dropout)?;
         if !conv.hidden {
             return step.mean_of_heads(heads, conv.heads, conv.bias);
         }

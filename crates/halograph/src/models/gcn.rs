@@ -6,8 +6,8 @@
 
 use super::stack::{self, Conv};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{Added, Aggregator, Group, Init, Layout, Rows, Step, WeightId};
+use crate::base::Result;
+use crate::layers::{Added, Aggregator, Group, Init, Layout, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gcn",

@@ -8,10 +8,10 @@
 //! With `shared_weights`, W₂ is W₁. Every layer is a hidden step, and a linear layer reads out.
 
 use super::hidden::HiddenStep;
-use super::stack::{dropped, ends};
+use super::stack::{dropout_linear, outer_linears};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{Aggregator, Group, Layout, Linear, Model, Rows, Step, WeightId};
+use crate::base::Result;
+use crate::layers::{Aggregator, Group, Layout, Linear, Model, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "gcn2",
@@ -42,18 +42,22 @@ struct Gcn2 {
 }
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (config, width) = (spec.config, spec.hidden_channels());
-    let lins = ends(spec, layout, Group::Nonreg);
+    let settings = spec.settings;
+    let width = spec.hidden_channels();
+    let lins = outer_linears(spec, layout, Group::Nonreg);
     let layers = (0..spec.num_layers()).map(|i| {
         let mut weight = |n| layout.glorot(format!("convs.{i}.weight{n}"), &[width; 2], Group::Reg);
         (
             weight(1),
-            (!config.shared_weights).then(|| weight(2)),
+            (!settings.shared_weights).then(|| weight(2)),
             HiddenStep::new(spec, layout, i, width),
         )
     });
-    let (layers, input_dropout) = (layers.collect(), spec.input_dropout());
-    let (alpha, theta, dropout) = (config.alpha, config.theta, config.dropout);
+    let layers = layers.collect();
+    let input_dropout = spec.input_dropout();
+    let alpha = settings.alpha;
+    let theta = settings.theta;
+    let dropout = settings.dropout;
     Ok(Box::new(Gcn2 { lins, layers, width, alpha, theta, input_dropout, dropout }))
 }
 
@@ -63,30 +67,31 @@ impl Model for Gcn2 {
     }
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        let x = dropped(step, x, self.input_dropout, &self.lins[0])?;
+        let x = dropout_linear(step, x, self.input_dropout, &self.lins[0])?;
         let start = step.relu(x)?;
         step.keep(&start);
         Ok(start)
     }
 
     fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows> {
-        let ((first, second, hidden), alpha) = (&self.layers[index], self.alpha);
+        let (first, second, hidden) = &self.layers[index];
+        let alpha = self.alpha;
         let beta = (self.theta / (index + 1) as f32).ln_1p();
         let x = step.dropout(x, self.dropout)?;
         hidden.around(step, x, |step, x| {
             let start = step.kept(0)?;
             let Some(second) = second else {
                 let mixed = step.teleport(x, alpha, start)?;
-                return step.near_identity(mixed, *first, beta);
+                return step.identity_mapping(mixed, *first, beta);
             };
-            let spread = step.aggregate(x, Aggregator::Sum)?;
-            let spread = step.near_identity(spread, *first, beta)?;
-            let start = step.near_identity(start, *second, beta)?;
-            step.add(1.0 - alpha, spread, alpha, start)
+            let neighbours = step.aggregate(x, Aggregator::Sum)?;
+            let neighbours = step.identity_mapping(neighbours, *first, beta)?;
+            let start = step.identity_mapping(start, *second, beta)?;
+            step.add(1.0 - alpha, neighbours, alpha, start)
         })
     }
 
     fn readout(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        dropped(step, x, self.dropout, &self.lins[1])
+        dropout_linear(step, x, self.dropout, &self.lins[1])
     }
 }

@@ -6,13 +6,11 @@
 //!
 //! All layers share the cell. A linear layer comes first and one last, with dropout before each.
 
-use halograph_tensor::{Cell, Sequences, Shape, Take};
-
-use super::stack::{dropped, ends};
+use super::stack::{dropout_linear, outer_linears};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{
-    Aggregator, Group, Init, Layout, Linear, Model, Recurrence, Rows, Step, WeightId, in_cell,
+use crate::base::Result;
+use crate::layers::{
+    Aggregator, Group, Init, Layout, Linear, Model, RecurrentLayer, Rows, Step, WeightId,
 };
 
 pub(super) const KIND: Kind = Kind {
@@ -26,24 +24,24 @@ pub(super) const KIND: Kind = Kind {
 struct Ggnn {
     lins: [Linear; 2],
     weights: WeightId,
-    cell: Recurrence,
+    cell: RecurrentLayer,
     widths: Vec<usize>,
     input_dropout: f32,
     dropout: f32,
 }
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (count, width) = (spec.num_layers(), spec.hidden_channels());
-    let cell = Shape::new(Cell::Gru, width, width);
+    let count = spec.num_layers();
+    let width = spec.hidden_channels();
     Ok(Box::new(Ggnn {
-        lins: ends(spec, layout, Group::Nonreg),
+        lins: outer_linears(spec, layout, Group::Nonreg),
         weights: layout.add(
             "conv.weight".into(),
             &[count, width, width],
             Init::fan_in(width),
             Group::Reg,
         ),
-        cell: Recurrence::new(layout, cell, |name| format!("conv.rnn.{}", in_cell(name))),
+        cell: RecurrentLayer::gru_cell(layout, "conv.rnn", width, width),
         widths: vec![width; count],
         input_dropout: spec.input_dropout(),
         dropout: spec.dropout(),
@@ -56,17 +54,17 @@ impl Model for Ggnn {
     }
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        dropped(step, x, self.input_dropout, &self.lins[0])
+        dropout_linear(step, x, self.input_dropout, &self.lins[0])
     }
 
     fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows> {
-        let (state, sum) = (step.own(x.clone())?, step.aggregate(x, Aggregator::Sum)?);
+        let state = step.own(x.clone())?;
+        let sum = step.aggregate(x, Aggregator::Sum)?;
         let input = step.linear_from_stack(sum, self.weights, index)?;
-        let one_step = Sequences { steps: input.0, lengths: None, first: Some(state.0) };
-        step.recur(&self.cell, one_step, Take::Last)
+        step.recurrent_cell(&self.cell, input, state)
     }
 
     fn readout(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        dropped(step, x, self.dropout, &self.lins[1])
+        dropout_linear(step, x, self.dropout, &self.lins[1])
     }
 }

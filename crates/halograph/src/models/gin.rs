@@ -8,10 +8,12 @@
 //! keeps histories close to fresh values: how far noise on an MLP's input moves its output, summed
 //! over all layers but the first and the last, over `num_layers` − 1.
 
-use super::stack::{dropped, ends};
+use super::stack::{dropout_linear, outer_linears};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{Aggregator, BatchNorm, Group, Init, Layout, Linear, Model, Rows, Step, WeightId};
+use crate::base::Result;
+use crate::layers::{
+    Aggregator, BatchNorm, Group, Init, Layout, Linear, Model, Rows, Step, WeightId,
+};
 
 pub(super) const KIND: Kind = Kind {
     name: "gin",
@@ -41,8 +43,10 @@ struct Layer {
 }
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (count, width, group) = (spec.num_layers(), spec.hidden_channels(), Group::Reg);
-    let lins = ends(spec, layout, Group::Nonreg);
+    let count = spec.num_layers();
+    let width = spec.hidden_channels();
+    let group = Group::Reg;
+    let lins = outer_linears(spec, layout, Group::Nonreg);
     let layers = (0..count).map(|i| Layer {
         epsilon: layout.add(format!("convs.{i}.eps"), &[1], Init::Constant(0.0), group),
         first: Linear::new(layout, &format!("mlps.{i}.0"), width, width, group),
@@ -50,12 +54,14 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
         norm: BatchNorm::new(layout, &format!("mlps.{i}.1"), width, group).measurable(layout),
         second: Linear::new(layout, &format!("mlps.{i}.3"), width, width, group),
         penalty: if i > 0 && i + 1 < count {
-            spec.config.lipschitz / (count - 1) as f32
+            spec.settings.lipschitz / (count - 1) as f32
         } else {
             0.0
         },
     });
-    let (layers, input_dropout, dropout) = (layers.collect(), spec.input_dropout(), spec.dropout());
+    let layers = layers.collect();
+    let input_dropout = spec.input_dropout();
+    let dropout = spec.dropout();
     Ok(Box::new(Gin { lins, layers, width, input_dropout, dropout }))
 }
 
@@ -74,20 +80,22 @@ impl Model for Gin {
     }
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        dropped(step, x, self.input_dropout, &self.lins[0]).and_then(|x| step.relu(x))
+        dropout_linear(step, x, self.input_dropout, &self.lins[0]).and_then(|x| step.relu(x))
     }
 
     fn layer(&self, step: &mut Step, index: usize, x: Rows) -> Result<Rows> {
-        let (layer, x) = (&self.layers[index], step.dropout(x, self.dropout)?);
+        let layer = &self.layers[index];
+        let x = step.dropout(x, self.dropout)?;
         let own = step.own(x.clone())?;
-        let (sum, root) =
-            (step.aggregate(x, Aggregator::Sum)?, step.gain(own.clone(), layer.epsilon)?);
+        let sum = step.aggregate(x, Aggregator::Sum)?;
+        let root = step.scale_by_one_plus(own.clone(), layer.epsilon)?;
         let h = step.add(1.0, sum, 1.0, root)?;
-        let h = step.smoothly(h, layer.penalty, NOISE, |step, h| layer.mlp(step, h))?;
+        let h =
+            step.with_lipschitz_penalty(h, layer.penalty, NOISE, |step, h| layer.mlp(step, h))?;
         step.add(1.0, h, 1.0, own)
     }
 
     fn readout(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        dropped(step, x, self.dropout, &self.lins[1])
+        dropout_linear(step, x, self.dropout, &self.lins[1])
     }
 }

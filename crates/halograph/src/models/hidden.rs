@@ -1,8 +1,8 @@
 //! What follows a hidden layer in most models: ReLU(batch_norm(layer(x)) + x).
 
 use super::Spec;
-use crate::Result;
-use crate::nn::{BatchNorm, Group, Layout, Rows, Step};
+use crate::base::Result;
+use crate::layers::{BatchNorm, Group, Layout, Rows, Step};
 
 pub(super) struct HiddenStep {
     norm: Option<BatchNorm>,
@@ -12,10 +12,14 @@ pub(super) struct HiddenStep {
 impl HiddenStep {
     /// For layer `index`, from `inputs` columns to `hidden_channels`.
     pub fn new(spec: &Spec, layout: &mut Layout, index: usize, inputs: usize) -> Self {
-        let (name, width) = (format!("bns.{index}"), spec.hidden_channels());
+        let name = format!("bns.{index}");
+        let width = spec.hidden_channels();
         Self {
-            norm: spec.config.batch_norm.then(|| BatchNorm::new(layout, &name, width, Group::Reg)),
-            residual: spec.config.residual && inputs == width,
+            norm: spec
+                .settings
+                .batch_norm
+                .then(|| BatchNorm::new(layout, &name, width, Group::Reg)),
+            residual: spec.settings.residual && inputs == width,
         }
     }
 
@@ -27,6 +31,6 @@ impl HiddenStep {
     ) -> Result<Rows> {
         let skip = self.residual.then(|| step.own(x.clone())).transpose()?;
         let z = layer(step, x)?;
-        step.activate(z, self.norm.as_ref(), skip)
+        step.norm_relu(z, self.norm.as_ref(), skip)
     }
 }

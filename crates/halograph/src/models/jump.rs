@@ -5,19 +5,10 @@
 //! lstm: linear(dropout(Σ αᵢ xᵢ)), with α = softmax(att(bidirectional LSTM(x₁, …, xₗ)))
 //! ```
 
-use halograph_tensor::{Cell, Sequences, Shape, Take};
-
 use super::Spec;
-use crate::Result;
-use crate::nn::{Group, Layout, Linear, Recurrence, Rows, Step};
-
-/// A value of the setting `jk`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Jump {
-    Cat,
-    Max,
-    Lstm,
-}
+use crate::base::Result;
+use crate::config::Jump;
+use crate::layers::{Group, Layout, Linear, RecurrentLayer, Rows, Step};
 
 /// Reads out from the carry, to which every layer has added its output.
 pub(super) struct Readout {
@@ -29,7 +20,7 @@ pub(super) struct Readout {
 enum Combine {
     Cat,
     Max,
-    Lstm { lstm: Recurrence, att: Linear },
+    Lstm { lstm: RecurrentLayer, att: Linear },
 }
 
 impl Readout {
@@ -47,12 +38,10 @@ impl Readout {
             Jump::Cat => Combine::Cat,
             Jump::Max => Combine::Max,
             Jump::Lstm => {
-                let one_way = Shape::new(Cell::Lstm, width, (count * width / 2).max(1));
-                let shape = Shape { bidirectional: true, ..one_way };
-                Combine::Lstm {
-                    lstm: Recurrence::new(layout, shape, |name| format!("jk.lstm.{name}")),
-                    att: Linear::new(layout, "jk.att", shape.outputs(), 1, Group::Reg),
-                }
+                let hidden = (count * width / 2).max(1);
+                let lstm = RecurrentLayer::bidirectional_lstm(layout, "jk.lstm", width, hidden);
+                let att = Linear::new(layout, "jk.att", lstm.outputs(), 1, Group::Reg);
+                Combine::Lstm { lstm, att }
             }
         };
         let linear = Linear::new(layout, name, inputs, spec.outputs(), group);
@@ -70,9 +59,9 @@ impl Readout {
                 step.add(1.0, lead, 1.0, a)
             })?,
             Combine::Lstm { lstm, att } => {
-                let layers = Sequences { steps: step.concat(&all)?.0, lengths: None, first: None };
-                let keys = step.recur(lstm, layers, Take::Steps)?;
-                step.blend(&all, keys, att)?
+                let layers = step.concat(&all)?;
+                let keys = step.recurrent_steps(lstm, layers)?;
+                step.attention_pool(&all, keys, att)?
             }
         };
         let x = step.dropout(x, self.dropout)?;

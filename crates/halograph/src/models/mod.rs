@@ -16,13 +16,12 @@ mod stack;
 
 use std::sync::RwLock;
 
-use halograph_graph::Adjacency;
+use halograph_graph::InputShapes;
 
-pub(crate) use self::jump::Jump;
-pub(crate) use self::pna::Scaler;
-use crate::nn::{Layout, Model, Stages};
-use crate::settings::Config;
-use crate::{Error, Result, Settings};
+use crate::base::{Error, Result};
+use crate::config;
+use crate::config::Architecture;
+use crate::layers::{Layout, MAX_VALUES, Model, Stages};
 
 const BUILT_IN: &[Kind] = &[
     gcn::KIND,
@@ -35,66 +34,59 @@ const BUILT_IN: &[Kind] = &[
     gin::KIND,
     ggnn::KIND,
 ];
-/// With their gradients and Adam's moments, this many weights take 16 GiB.
-pub(crate) const MAX_VALUES: usize = 1 << 30;
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ends {
-    /// None, if there is an encoder and the data has only sequences.
-    pub features: usize,
-    /// The values in a step of a sequence, if there is an encoder.
-    pub step_features: usize,
+pub(crate) struct ModelShape {
+    pub inputs: InputShapes,
     /// The width of the output.
-    pub classes: usize,
+    pub outputs: usize,
     /// The mean of ln(d + 1) over the training graph's in-degrees d, which PNA's scalers need.
     pub mean_log_degree: f32,
 }
 
-impl Ends {
-    /// The width of the features that a model takes, of data that has or was given so many. Those
-    /// that were `made` from the edges only stand in where there is nothing else.
-    pub fn features_taken(width: usize, made: bool, config: &Config) -> usize {
-        if made && config.encoder.is_some() { 0 } else { width }
-    }
-}
-
 /// What a model is built from: the data's widths, and the settings.
 pub struct Spec<'a> {
-    config: &'a Config,
-    ends: Ends,
+    settings: &'a Architecture,
+    features: usize,
+    shape: ModelShape,
 }
 
 impl Spec<'_> {
     /// The width of the features, with what an `encoder` adds to them.
     pub fn features(&self) -> usize {
-        self.ends.features
+        self.features
     }
 
     /// The width that the model's output must have: the number of classes, labels or values.
     pub fn outputs(&self) -> usize {
-        self.ends.classes
+        self.shape.outputs
     }
 
     /// The setting `num_layers`.
     pub fn num_layers(&self) -> usize {
-        self.config.num_layers
+        self.settings.num_layers
     }
 
     /// The setting `hidden_channels`.
     pub fn hidden_channels(&self) -> usize {
-        self.config.hidden_channels
+        self.settings.hidden_channels
     }
 
     /// The setting `dropout`.
     pub fn dropout(&self) -> f32 {
-        self.config.dropout
+        self.settings.dropout
+    }
+
+    /// The mean of ln(d + 1) over the in-degrees d of the training graph.
+    pub fn mean_log_degree(&self) -> f32 {
+        self.shape.mean_log_degree
     }
 
     /// The dropout on the features.
     fn input_dropout(&self) -> f32 {
-        if self.config.drop_input { self.config.dropout } else { 0.0 }
+        if self.settings.drop_input { self.settings.dropout } else { 0.0 }
     }
 }
 
@@ -122,7 +114,7 @@ pub fn register(
     build: fn(&Spec, &mut Layout) -> Result<Box<dyn Model>>,
 ) -> Result<()> {
     for (key, value) in defaults {
-        Settings::default().set(key, value)?;
+        (config::find(key)?.check)(value)?;
     }
     let mut registered = REGISTERED.write().unwrap();
     let taken = BUILT_IN.iter().chain(registered.iter().copied()).any(|kind| kind.name == name);
@@ -151,12 +143,13 @@ pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
     })
 }
 
-/// The model that `config` names, and the tensors that it needs.
-pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Stages, Layout)> {
-    let (mut layout, encoder) = (Layout::empty(), encoder::shape(config, ends)?);
-    let features = ends.features + encoder.map_or(0, |shape| shape.outputs());
-    let spec = Spec { config, ends: Ends { features, ..ends } };
-    let model = (kind(&config.model)?.build)(&spec, &mut layout)?;
+/// The model that the `settings` name, and the tensors that it needs.
+pub(crate) fn build(settings: &Architecture, shape: ModelShape) -> Result<(Stages, Layout)> {
+    let mut layout = Layout::empty();
+    let encoder = encoder::shape(settings, shape.inputs)?;
+    let features = shape.inputs.columns() + encoder.map_or(0, |encoder| encoder.outputs());
+    let spec = Spec { settings, features, shape };
+    let model = (kind(&settings.model)?.build)(&spec, &mut layout)?;
     let encoder = encoder.map(|shape| encoder::build(shape, &mut layout));
     let widths = model.widths();
     if widths.is_empty() || model.last_hidden().is_some_and(|layer| layer >= widths.len()) {
@@ -173,10 +166,4 @@ pub(crate) fn build(config: &Config, ends: Ends) -> Result<(Stages, Layout)> {
         return Err(Error::failure(format!("the model has two tensors named {name}")));
     }
     Ok((Stages { encoder, model }, layout))
-}
-
-/// The adjacency that the model multiplies by.
-pub(crate) fn adjacency(config: &Config) -> Result<Adjacency> {
-    let weighted = kind(&config.model)?.weighted;
-    Ok(Adjacency { self_loops: config.r#loop, norm: config.norm, weighted })
 }

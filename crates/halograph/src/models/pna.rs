@@ -6,12 +6,11 @@
 //!
 //! k runs over the aggregators and, fastest, the scalers.
 
-use halograph_tensor::Factors;
-
 use super::stack::{self, Conv};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{Aggregator, Group, Layout, Linear, Rows, Step};
+use crate::base::Result;
+use crate::config::Scaler;
+use crate::layers::{Aggregator, DegreeScaler, Group, Layout, Linear, Rows, Step};
 
 pub(super) const KIND: Kind = Kind {
     name: "pna",
@@ -31,17 +30,6 @@ pub(super) const KIND: Kind = Kind {
     build: stack::build::<PnaConv>,
 };
 
-/// A factor from a node's in-degree d, and from δ, the mean of ln(d + 1) in the training graph.
-/// Where δ is 0, all are 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scaler {
-    Identity,
-    /// ln(d + 1) / δ.
-    Amplification,
-    /// δ / (ln(d + 1) + 1e-5).
-    Attenuation,
-}
-
 pub(super) struct PnaConv {
     towers: Vec<Tower>,
     root: Linear,
@@ -51,7 +39,7 @@ struct Tower {
     pre: Linear,
     aggregator: Aggregator,
     post: Linear,
-    scale: Option<Factors>,
+    scale: Option<DegreeScaler>,
 }
 
 impl Conv for PnaConv {
@@ -65,13 +53,14 @@ impl Conv for PnaConv {
         let mut linear = |part: &str, inputs| {
             Linear::new(layout, &format!("{name}.{part}"), inputs, outputs, group)
         };
-        let (mut towers, delta) = (Vec::new(), spec.ends.mean_log_degree);
-        for &aggregator in &spec.config.aggregators {
-            for scaler in &spec.config.scalers {
+        let mut towers = Vec::new();
+        let delta = spec.mean_log_degree();
+        for &aggregator in &spec.settings.aggregators {
+            for scaler in &spec.settings.scalers {
                 let scale = match scaler {
                     Scaler::Identity => None,
-                    Scaler::Amplification => Some(Factors::Amplify(delta)),
-                    Scaler::Attenuation => Some(Factors::Attenuate(delta)),
+                    Scaler::Amplification => Some(DegreeScaler::Amplification(delta)),
+                    Scaler::Attenuation => Some(DegreeScaler::Attenuation(delta)),
                 };
                 let pre = linear(&format!("pre_lins.{}", towers.len()), inputs);
                 let post = linear(&format!("post_lins.{}", towers.len()), outputs);
@@ -82,15 +71,15 @@ impl Conv for PnaConv {
     }
 
     fn forward(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        let x = step.shared(x)?;
+        let x = step.gathered(x)?;
         let own = step.own(x.clone())?;
         self.towers.iter().try_fold(self.root.forward(step, own)?, |sum, tower| {
             let h = tower.pre.forward(step, x.clone())?;
             let h = step.relu(h)?;
             let h = step.aggregate(h, tower.aggregator)?;
-            let Some(factors) = tower.scale else { return step.add_linear(sum, h, &tower.post) };
+            let Some(scaler) = tower.scale else { return step.add_linear(sum, h, &tower.post) };
             let h = tower.post.forward(step, h)?;
-            step.add_by_degree(sum, h, factors)
+            step.add_scaled_by_degree(sum, h, scaler)
         })
     }
 }

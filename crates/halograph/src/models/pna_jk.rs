@@ -7,12 +7,13 @@
 //! Every layer is a hidden step of `pna`. There is no dropout before the first.
 
 use super::hidden::HiddenStep;
-use super::jump::{Jump, Readout};
+use super::jump::Readout;
 use super::pna::{self, PnaConv};
-use super::stack::{Conv, dropped};
+use super::stack::{Conv, dropout_linear};
 use super::{Kind, Spec};
-use crate::Result;
-use crate::nn::{BatchNorm, Group, Layout, Linear, Model, Rows, Step};
+use crate::base::Result;
+use crate::config::Jump;
+use crate::layers::{BatchNorm, Group, Layout, Linear, Model, Rows, Step};
 
 pub(super) const KIND: Kind = Kind {
     name: "pna_jk",
@@ -41,7 +42,9 @@ struct PnaJk {
 }
 
 fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (count, width, group) = (spec.num_layers(), spec.hidden_channels(), Group::Nonreg);
+    let count = spec.num_layers();
+    let width = spec.hidden_channels();
+    let group = Group::Nonreg;
     let layer = |i| {
         let conv = PnaConv::new(spec, layout, &format!("convs.{i}"), [width; 2], Group::Reg);
         (conv, HiddenStep::new(spec, layout, i, width))
@@ -49,7 +52,7 @@ fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
     Ok(Box::new(PnaJk {
         layers: (0..count).map(layer).collect(),
         first: Linear::new(layout, "lins.0.0", spec.features(), width, group),
-        norm: spec.config.batch_norm.then(|| BatchNorm::new(layout, "lins.0.1", width, group)),
+        norm: spec.settings.batch_norm.then(|| BatchNorm::new(layout, "lins.0.1", width, group)),
         jump: Readout::new(spec, layout, "lins.1", Jump::Cat, [count + 1, width], group),
         width,
         input_dropout: spec.input_dropout(),
@@ -63,8 +66,8 @@ impl Model for PnaJk {
     }
 
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
-        let z = dropped(step, x, self.input_dropout, &self.first)?;
-        let start = step.activate(z, self.norm.as_ref(), None)?;
+        let z = dropout_linear(step, x, self.input_dropout, &self.first)?;
+        let start = step.norm_relu(z, self.norm.as_ref(), None)?;
         step.keep(&start);
         Ok(start)
     }

@@ -6,8 +6,8 @@
 
 use super::stack::{self, Conv};
 use super::{Kind, Spec, gcn};
-use crate::Result;
-use crate::nn::{Added, Aggregator, Group, Init, Layout, Linear, Rows, Step, WeightId};
+use crate::base::Result;
+use crate::layers::{Added, Aggregator, Group, Init, Layout, Linear, Rows, Step, WeightId};
 
 pub(super) const KIND: Kind = Kind {
     name: "sage",

@@ -5,8 +5,8 @@
 
 use super::hidden::HiddenStep;
 use super::{Spec, jump};
-use crate::nn::{Group, Layout, Linear, Model, Rows, Step};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
+use crate::layers::{Group, Layout, Linear, Model, Rows, Step};
 
 /// A layer that passes messages.
 pub(super) trait Conv: Send + Sync + 'static {
@@ -25,12 +25,15 @@ struct Stack<C> {
 }
 
 pub(super) fn build<C: Conv>(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
-    let (count, width, linear, jk) =
-        (spec.num_layers(), spec.hidden_channels(), spec.config.linear, spec.config.jk);
+    let count = spec.num_layers();
+    let width = spec.hidden_channels();
+    let linear = spec.settings.linear;
+    let jk = spec.settings.jk;
     if linear && jk.is_some() {
         return Err(Error::bad_input("linear and jk each add a readout; set only one of them"));
     }
-    let (mut layers, mut widths) = (Vec::new(), Vec::new());
+    let mut layers = Vec::new();
+    let mut widths = Vec::new();
     for i in 0..count {
         let hidden = linear || jk.is_some() || i + 1 < count;
         let inputs = if linear || i > 0 { width } else { spec.features() };
@@ -43,7 +46,7 @@ pub(super) fn build<C: Conv>(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn
     Ok(Box::new(Stack {
         layers,
         widths,
-        lins: linear.then(|| ends(spec, layout, Group::Nonreg)),
+        lins: linear.then(|| outer_linears(spec, layout, Group::Nonreg)),
         jump: jk
             .map(|jk| jump::Readout::new(spec, layout, "lin", jk, [count, width], Group::Nonreg)),
         input_dropout: spec.input_dropout(),
@@ -52,7 +55,7 @@ pub(super) fn build<C: Conv>(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn
 }
 
 /// `lins.0`, from the features to the hidden width, and `lins.1`, from there to the outputs.
-pub(super) fn ends(spec: &Spec, layout: &mut Layout, first: Group) -> [Linear; 2] {
+pub(super) fn outer_linears(spec: &Spec, layout: &mut Layout, first: Group) -> [Linear; 2] {
     let width = spec.hidden_channels();
     [
         Linear::new(layout, "lins.0", spec.features(), width, first),
@@ -61,7 +64,7 @@ pub(super) fn ends(spec: &Spec, layout: &mut Layout, first: Group) -> [Linear; 2
 }
 
 /// linear(dropout(x)).
-pub(super) fn dropped(step: &mut Step, x: Rows, p: f32, linear: &Linear) -> Result<Rows> {
+pub(super) fn dropout_linear(step: &mut Step, x: Rows, p: f32, linear: &Linear) -> Result<Rows> {
     let x = step.dropout(x, p)?;
     linear.forward(step, x)
 }
@@ -78,7 +81,7 @@ impl<C: Conv> Model for Stack<C> {
     fn encode(&self, step: &mut Step, x: Rows) -> Result<Rows> {
         match &self.lins {
             Some([first, _]) => {
-                dropped(step, x, self.input_dropout, first).and_then(|x| step.relu(x))
+                dropout_linear(step, x, self.input_dropout, first).and_then(|x| step.relu(x))
             }
             None => step.dropout(x, self.input_dropout),
         }
@@ -98,7 +101,7 @@ impl<C: Conv> Model for Stack<C> {
 
     fn readout(&self, step: &mut Step, x: Rows) -> Result<Rows> {
         match (&self.lins, &self.jump) {
-            (Some([_, last]), _) => dropped(step, x, self.dropout, last),
+            (Some([_, last]), _) => dropout_linear(step, x, self.dropout, last),
             (_, Some(jump)) => jump.forward(step),
             (None, None) => Ok(x),
         }

@@ -2,8 +2,9 @@
 
 use halograph_graph::{PartSize, Partition, choose_batches};
 
-use super::{Batches, Parts, Planner};
-use crate::Result;
+use super::{Parts, Planner};
+use crate::base::Result;
+use crate::engine::Batches;
 
 /// Before the graph is cut, a part is taken to have this many halo nodes for each own one. Too
 /// many cost a few more batches, and too few a second cut.
@@ -15,23 +16,24 @@ const NO_HUB: PartSize = PartSize { own: 0, halo: 0, entries: 0, cut: 0 };
 /// A smaller batch needs parts from all over the graph, for its gradient to stand for the whole.
 const SMALLEST_LONE_PART: usize = 1 << 14;
 
-impl Planner<'_> {
+impl Planner {
     /// Chooses batches that fit if any do. `cut` partitions the graph, and `measure` reads it.
     pub fn batches(
         &self,
         cut: impl Fn(usize) -> Result<Partition>,
         measure: impl Fn(&Partition) -> Result<Parts>,
     ) -> Result<(Batches, Parts)> {
-        let (mut count, most) = (self.first_count(), self.most_parts());
+        let mut count = self.first_count();
+        let most = self.most_parts();
         for attempt in 1.. {
-            let partition = cut(if self.num_parts.is_firm {
+            let partition = cut(if self.num_parts.is_explicit {
                 count
             } else {
                 count.next_multiple_of(self.ranks)
             })?;
             let parts = measure(&partition)?;
             let batch_size = self.batch_size_for(&parts);
-            let is_last = self.num_parts.is_firm || count >= most || attempt == CUTS;
+            let is_last = self.num_parts.is_explicit || count >= most || attempt == CUTS;
             if is_last || self.fit(&parts, batch_size).is_some() {
                 return Ok((Batches { partition, batch_size }, parts));
             }
@@ -52,7 +54,7 @@ impl Planner<'_> {
     /// since smaller ones have more halo for their size. Only a preset's are split, to keep its steps.
     fn usual(&self, parts: Option<usize>, batch_size: Option<usize>) -> (usize, usize) {
         let (parts, size) = choose_batches(self.demand.size.nodes as usize, parts, batch_size);
-        let is_preset = batch_size.is_some() && !self.batch_size.is_firm;
+        let is_preset = batch_size.is_some() && !self.batch_size.is_explicit;
         (
             parts,
             if is_preset {
@@ -70,14 +72,14 @@ impl Planner<'_> {
             Some(_) => (0.0, self.smallest_batch()),
             None => (GUESSED_HALO, batch_size),
         };
-        if self.num_parts.is_firm || self.fit(&self.even(count, halo), batch_size).is_some() {
+        if self.num_parts.is_explicit || self.fit(&self.even(count, halo), batch_size).is_some() {
             return count;
         }
         // A batch that is one part has far less halo than one of several shuffled parts.
         let (usual, batch_size) =
-            self.usual(None, self.batch_size.value.filter(|_| self.batch_size.is_firm));
+            self.usual(None, self.batch_size.value.filter(|_| self.batch_size.is_explicit));
         match self.count_that_fits(usual.div_ceil(batch_size), GUESSED_HALO, NO_HUB) {
-            fewer if nodes / fewer >= SMALLEST_LONE_PART && !self.batch_size.is_firm => fewer,
+            fewer if nodes / fewer >= SMALLEST_LONE_PART && !self.batch_size.is_explicit => fewer,
             _ => self.count_that_fits(usual.max(count), GUESSED_HALO, NO_HUB),
         }
     }
@@ -102,7 +104,7 @@ impl Planner<'_> {
     }
 
     fn smallest_batch(&self) -> usize {
-        self.batch_size.value.filter(|_| self.batch_size.is_firm).unwrap_or(1)
+        self.batch_size.value.filter(|_| self.batch_size.is_explicit).unwrap_or(1)
     }
 
     fn batch_size_for(&self, parts: &Parts) -> usize {

@@ -3,12 +3,11 @@
 use std::env;
 use std::path::PathBuf;
 
-use halograph_graph::Room;
+use halograph_graph::MemoryBudget;
 
-use super::Bytes;
-use crate::cluster::Cluster;
-use crate::settings::Config;
-use crate::{Error, Result, machine};
+use crate::base::cluster::Cluster;
+use crate::base::{Bytes, Error, Result, machine};
+use crate::config::MachineSettings;
 
 const MIB: u64 = 1 << 20;
 /// What the process holds at the start is counted in these steps, so that it does not sway a plan.
@@ -21,7 +20,7 @@ const EARLY_CODE: u64 = 12 * MIB;
 /// One part in so many is left for freed memory that the allocator keeps.
 const SLACK: u64 = 32;
 
-pub(crate) struct Budget {
+pub(crate) struct ProcessBudget {
     /// The bound on the process's resident memory.
     pub total: u64,
     is_set: bool,
@@ -31,16 +30,17 @@ pub(crate) struct Budget {
     pub scratch: PathBuf,
 }
 
-impl Budget {
+impl ProcessBudget {
     /// Call it before any data is read, on the job's threads.
-    pub fn new(config: &Config) -> Self {
-        let (held, threads) = (machine::resident_memory(), rayon::current_num_threads() as u64);
+    pub fn new(settings: &MachineSettings) -> Self {
+        let held = machine::resident_memory();
+        let threads = rayon::current_num_threads() as u64;
         let cluster = Cluster::current();
         // The rest of what is free stays with the system, whose cache serves the scratch files.
-        let total = config.memory.unwrap_or_else(|| {
+        let total = settings.memory.unwrap_or_else(|| {
             held + machine::available_memory() / 8 * 7 / (1 + cluster.neighbours as u64)
         });
-        let cache = crate::cache::folder();
+        let cache = crate::base::cache::folder();
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
         let counted = if held <= STEP + EARLY_CODE { held.min(STEP) } else { held };
@@ -48,7 +48,7 @@ impl Budget {
             + RESERVE.0
             + RESERVE.1 * threads
             + cluster.ranks.buffer_bytes() as u64;
-        Self { total, is_set: config.memory.is_some(), overhead, cache, scratch }
+        Self { total, is_set: settings.memory.is_some(), overhead, cache, scratch }
     }
 
     /// Keeps so many more bytes out of every plan.
@@ -66,23 +66,24 @@ impl Budget {
         ((usable + self.overhead) * SLACK).div_ceil(SLACK - 1)
     }
 
-    pub fn room(&self, bytes: u64) -> Room {
+    pub fn share(&self, bytes: u64) -> MemoryBudget {
         let bytes = bytes.try_into().unwrap_or(usize::MAX);
-        Room { bytes, scratch: self.scratch.clone(), cache: self.cache.clone() }
+        MemoryBudget { bytes, scratch: self.scratch.clone(), cache: self.cache.clone() }
     }
 
     /// All that is usable, if that is the `least` for `what`.
-    pub fn room_for(&self, what: &str, least: u64) -> Result<Room> {
+    pub fn at_least(&self, what: &str, least: u64) -> Result<MemoryBudget> {
         if least > self.usable() {
             Err(self.refuse(what, least, ""))
         } else {
-            Ok(self.room(self.usable()))
+            Ok(self.share(self.usable()))
         }
     }
 
     /// The error for `what`, which needs so many `usable` bytes.
     pub fn refuse(&self, what: &str, usable: u64, alternative: &str) -> Error {
-        let (has, needs) = (Bytes(self.total), Bytes(self.total_for(usable)));
+        let has = Bytes(self.total);
+        let needs = Bytes(self.total_for(usable));
         Error::bad_input(match self.is_set {
             true => format!(
                 "memory={has} is too little for {what}; set at least memory={needs}{alternative}"

@@ -2,8 +2,9 @@
 
 use halograph_graph::PartSize;
 
-use super::{Item, Parts, Placement, Plan, Planner, Size, Spot};
-use crate::settings::HistoryPlace;
+use super::{DataSize, Parts, Plan, Planner};
+use crate::config::HistoryPlace;
+use crate::engine::{Item, StoragePlan, Tier};
 
 /// The bytes of a typical batch.
 struct Needs {
@@ -21,17 +22,17 @@ impl Needs {
     }
 }
 
-impl Planner<'_> {
+impl Planner {
     /// The plan in which a typical batch fits, if there is one.
     pub(super) fn fit(&self, parts: &Parts, batch_size: usize) -> Option<Plan> {
         [true, false].into_iter().find_map(|resident| {
             let needs = self.needs(parts, batch_size, resident);
             let device = self.device.unwrap_or(0).checked_sub(needs.device)?;
-            let placement = self.fill(parts, device, self.host.checked_sub(needs.host())?);
+            let storage = self.fill(parts, device, self.host.checked_sub(needs.host())?);
             let is_resident =
-                self.ranks == 1 && placement.0.iter().all(|placed| placed.2 == Spot::Device);
+                self.ranks == 1 && storage.0.iter().all(|placed| placed.2 == Tier::Device);
             let holds = !resident || is_resident;
-            holds.then(|| self.around(placement, parts, batch_size, &needs))
+            holds.then(|| self.around(storage, parts, batch_size, &needs))
         })
     }
 
@@ -54,12 +55,13 @@ impl Planner<'_> {
             || self.needs(parts, batch_size, false).host() <= self.host
     }
 
-    /// The least of the host's memory that is room for them.
+    /// The least memory on the host that they fit in.
     pub fn least_host(mut self, parts: &Parts, batch_size: usize) -> u64 {
         // With more memory, the data set may stay in it while the engine is built.
         let size = &mut self.demand.size;
         size.held = size.held.max(size.data_bytes());
-        let (mut low, mut high) = (0, self.needs(parts, batch_size, false).host());
+        let mut low = 0;
+        let mut high = self.needs(parts, batch_size, false).host();
         while low < high {
             self.host = low.midpoint(high);
             let fits = self.fits_host(parts, batch_size);
@@ -75,21 +77,22 @@ impl Planner<'_> {
 
     /// A batch of typical parts that share no neighbours.
     fn batch(&self, parts: &Parts, batch_size: usize) -> PartSize {
-        let (Size { nodes, entries, .. }, part) = (self.demand.size, parts.typical);
+        let DataSize { nodes, entries, .. } = self.demand.size;
+        let part = parts.typical;
         let own = (part.own * batch_size).min(nodes as usize);
         let halo = (part.halo * batch_size).min(nodes as usize - own);
         PartSize { own, halo, entries: (part.entries * batch_size as u64).min(entries), cut: 0 }
     }
 
     fn needs(&self, parts: &Parts, batch_size: usize, resident: bool) -> Needs {
-        let (demand, batch, hub) = (&self.demand, &self.batch(parts, batch_size), &parts.hub);
+        let demand = &self.demand;
+        let batch = &self.batch(parts, batch_size);
+        let hub = &parts.hub;
         let (travelling, block) =
             if resident { (0, 0) } else { (demand.travelling(batch), demand.block(batch, true)) };
         // Two blocks are matrices while the next batch is prepared, and two are on their way there.
-        let (all, lists) = (
-            demand.computing(batch) + travelling + block * 3 / 2,
-            2 * block + demand.block(hub, !resident),
-        );
+        let all = demand.computing(batch) + travelling + block * 3 / 2;
+        let lists = 2 * block + demand.block(hub, !resident);
         // Three lists of nodes may each have a position for every node.
         let all = all + 12 * demand.size.nodes;
         match self.device {
@@ -102,28 +105,29 @@ impl Planner<'_> {
         }
     }
 
-    /// The pool gets all that `placement` and the lists leave.
+    /// The pool gets all that `storage` and the lists leave.
     fn around(
         &self,
-        placement: Placement,
+        storage: StoragePlan,
         parts: &Parts,
         batch_size: usize,
         needs: &Needs,
     ) -> Plan {
         let stored =
-            placement.bytes_at(if self.device.is_some() { Spot::Host } else { Spot::Device });
+            storage.bytes_at(if self.device.is_some() { Tier::Host } else { Tier::Device });
         let pool = self.host.saturating_sub(stored + needs.lists);
         let computing = if self.device.is_some() { 0 } else { self.demand.computing(&parts.hub) };
         let largest = needs.pooled + computing + self.demand.travelling(&parts.hub);
         // The estimates have a margin, so a batch that is a little larger than most is not paged.
         let paged = if largest / 5 * 4 > pool { largest } else { 0 };
         let memory = stored + needs.lists + largest.min(pool);
-        Plan { placement, pool, memory, batch: self.batch(parts, batch_size), paged }
+        Plan { storage, pool, memory, batch: self.batch(parts, batch_size), paged }
     }
 
     /// The most that one rank holds of an item of so many `bytes`.
     fn held(&self, parts: &Parts, item: Item, bytes: u64) -> u64 {
-        let (size, count) = (&self.demand.size, parts.count.div_ceil(self.ranks) as f64);
+        let size = &self.demand.size;
+        let count = parts.count.div_ceil(self.ranks) as f64;
         let share = |of_part: u64, of_all: u64| {
             (bytes as f64 * (count * of_part as f64 / of_all as f64).min(1.0)) as u64
         };
@@ -139,36 +143,37 @@ impl Planner<'_> {
         }
     }
 
-    /// Gives each item in turn the fastest spot that has room for it.
-    fn fill(&self, parts: &Parts, mut device: u64, mut host: u64) -> Placement {
+    /// Gives each item in turn the fastest tier that has room for it.
+    fn fill(&self, parts: &Parts, mut device: u64, mut host: u64) -> StoragePlan {
         // The graph and the features are laid out while the data set still holds its memory.
         let mut while_building = self.host.saturating_sub(self.demand.size.held);
         let items = self.demand.items.iter().map(|&(item, bytes)| {
             let bytes = self.held(parts, item, bytes);
-            let wish = if matches!(item, Item::History(_)) {
-                self.config.history_place
+            let requested = if matches!(item, Item::History(_)) {
+                self.history_place
             } else {
                 HistoryPlace::Auto
             };
             let on_gpu = self.device.is_some()
-                && (wish == HistoryPlace::Device || wish == HistoryPlace::Auto && bytes <= device);
+                && (requested == HistoryPlace::Device
+                    || requested == HistoryPlace::Auto && bytes <= device);
             let building = match item {
                 Item::Graph => bytes + if on_gpu { 0 } else { bytes / 2 },
-                Item::Features | Item::Sequences if !on_gpu => bytes,
+                Item::Input(_) if !on_gpu => bytes,
                 _ => 0,
             };
-            let spot = match while_building.checked_sub(building) {
+            let tier = match while_building.checked_sub(building) {
                 Some(left) if on_gpu || bytes <= host => {
-                    let room = if on_gpu { &mut device } else { &mut host };
-                    *room = room.saturating_sub(bytes);
+                    let free = if on_gpu { &mut device } else { &mut host };
+                    *free = free.saturating_sub(bytes);
                     while_building =
                         if on_gpu { while_building } else { left + building.saturating_sub(bytes) };
-                    if on_gpu || self.device.is_none() { Spot::Device } else { Spot::Host }
+                    if on_gpu || self.device.is_none() { Tier::Device } else { Tier::Host }
                 }
-                _ => Spot::File,
+                _ => Tier::File,
             };
-            (item, bytes, spot)
+            (item, bytes, tier)
         });
-        Placement(items.collect())
+        StoragePlan(items.collect())
     }
 }

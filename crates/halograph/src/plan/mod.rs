@@ -8,32 +8,26 @@ mod batches;
 mod budget;
 mod demand;
 mod fit;
-mod placement;
+mod size;
 
-use halograph_graph::{PartSize, Partition};
+use halograph_graph::PartSize;
 
-pub(crate) use self::budget::Budget;
-pub(crate) use self::demand::{Demand, Purpose, Size};
-pub(crate) use self::placement::{Bytes, Item, Placement, Spot};
-use crate::settings::Config;
-
-/// How a graph is cut. With the data and the settings, it decides every bit of a run.
-#[derive(Clone)]
-pub(crate) struct Batches {
-    pub partition: Partition,
-    pub batch_size: usize,
-}
+pub(crate) use self::budget::ProcessBudget;
+pub(crate) use self::demand::MemoryDemand;
+pub(crate) use self::size::{DataSize, Purpose, Workload};
+use crate::config::HistoryPlace;
+use crate::engine::{StoragePlan, Tier};
 
 /// `num_parts` or `batch_size`.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish {
+pub(crate) struct Requested {
     pub value: Option<usize>,
     /// Whether the user asked for it. One from a preset or a model file yields to the budget.
-    pub is_firm: bool,
+    pub is_explicit: bool,
 }
 
 pub(crate) struct Plan {
-    pub placement: Placement,
+    pub storage: StoragePlan,
     /// The most that the host's short-lived matrices may take. Past it they are paged.
     pub pool: u64,
     /// The host's memory that the graph, the tables and a batch are expected to take.
@@ -46,7 +40,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn disk(&self) -> u64 {
-        self.placement.bytes_at(Spot::File) + self.paged
+        self.storage.bytes_at(Tier::File) + self.paged
     }
 }
 
@@ -68,26 +62,28 @@ impl Parts {
             let pick = |field: fn(&PartSize) -> u64| {
                 *Vec::from_iter(sizes.iter().map(field)).select_nth_unstable(rank).1
             };
-            let (own, halo) =
-                (pick(|part| part.own as u64) as usize, pick(|part| part.halo as u64) as usize);
+            let own = pick(|part| part.own as u64) as usize;
+            let halo = pick(|part| part.halo as u64) as usize;
             PartSize { own, halo, entries: pick(|part| part.entries), cut: 0 }
         };
-        let (typical, most) = (ranked((sizes.len() - 1) * 3 / 4), ranked(sizes.len() - 1));
-        let (own, halo) = (most.own - typical.own, most.halo - typical.halo);
+        let typical = ranked((sizes.len() - 1) * 3 / 4);
+        let most = ranked(sizes.len() - 1);
+        let own = most.own - typical.own;
+        let halo = most.halo - typical.halo;
         let hub = PartSize { own, halo, entries: most.entries - typical.entries, cut: 0 };
         Self { count: sizes.len(), typical, hub, cut: sizes.iter().map(|part| part.cut).sum() }
     }
 }
 
 /// Plans for one graph.
-pub(crate) struct Planner<'a> {
-    pub demand: Demand,
-    pub config: &'a Config,
+pub(crate) struct Planner {
+    pub demand: MemoryDemand,
+    pub history_place: HistoryPlace,
     /// The bytes that batches, the graph and tables may take on the host, and on a GPU.
     pub host: u64,
     pub device: Option<u64>,
     /// Those that share the parts.
     pub ranks: usize,
-    pub num_parts: Wish,
-    pub batch_size: Wish,
+    pub num_parts: Requested,
+    pub batch_size: Requested,
 }

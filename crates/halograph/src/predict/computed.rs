@@ -2,16 +2,17 @@
 
 use halograph_graph::{Ids, Progress, ROLES};
 
-use super::sheet::{Cells, Meaning, Sheet};
 use super::{Output, PredictJob};
-use crate::applied::Applied;
+use crate::base::{Error, Event, Result};
 use crate::checkpoint::{NodeKeys, StoredSplit};
+use crate::objectives::{Cells, Decoder, Sheet};
 use crate::plan::Purpose;
-use crate::setup::{self, Setup};
-use crate::{Error, Event, Result, engine};
+use crate::setup::LoadedModel;
+use crate::setup::Setup;
+use crate::{engine, setup};
 
 pub(super) struct Computed<'a> {
-    pub meaning: Meaning<'a>,
+    pub decoder: Decoder<'a>,
     pub output: engine::Output<'a>,
     ids: Option<Ids>,
     split: Option<StoredSplit>,
@@ -21,23 +22,23 @@ pub(super) struct Computed<'a> {
 impl Computed<'_> {
     /// Runs inference, and on rank 0 shows `visit` the result.
     pub fn with<T: Default + Send>(
-        applied: &Applied,
+        loaded: &LoadedModel,
         job: &PredictJob,
-        tell: &mut (dyn FnMut(Event) + Send),
+        emit: &mut (dyn FnMut(Event) + Send),
         visit: impl FnOnce(&Computed) -> Result<T> + Send,
     ) -> Result<T> {
-        setup::on_threads(&applied.config, || {
+        setup::on_threads(&loaded.config.machine, || {
             let are_embeddings = job.output == Output::Embeddings;
             let purpose = if are_embeddings { Purpose::Embeddings } else { Purpose::Logits };
-            let setup = Setup::new(&applied.config, Some(&job.settings), purpose, tell)?;
-            let mut data = setup.ranks.in_turn(|| applied.read(&setup, tell))?;
-            let (keys, meaning) = (NodeKeys::take(&mut data), Meaning::of(&applied.model));
-            let mut engine = applied.engine(data, &setup, tell)?;
-            let split =
-                if job.output == Output::Predictions { applied.split(&keys)? } else { None };
+            let setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
+            let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
+            let keys = NodeKeys::take(&mut data);
+            let decoder = loaded.model.decoder();
+            let mut engine = loaded.engine(data, &setup, emit)?;
+            let split = if job.output == Output::Predictions { loaded.split(&keys)? } else { None };
             let ids = if let NodeKeys::Ids(ids) = keys { Some(ids) } else { None };
             let output = engine.output(are_embeddings)?;
-            let computed = Computed { meaning, output, ids, split, are_embeddings };
+            let computed = Computed { decoder, output, ids, split, are_embeddings };
             let result = if setup.ranks.leads() { visit(&computed)? } else { T::default() };
             setup.ranks.wait()?;
             Ok(result)
@@ -52,22 +53,23 @@ impl Computed<'_> {
             Cells::Whole(nodes) => nodes.iter().map(|&it| name(split.set_of(it as u64))).collect(),
             Cells::Real(_) => unreachable!("an id is text or a whole number"),
         });
-        let mut sheet = self.meaning.sheet(ids, &rows, self.output.shape().1);
+        let mut sheet = self.decoder.sheet(ids, &rows);
         sheet.extend(sets.map(|sets| ("split".into(), Cells::Text(sets))));
         sheet
     }
 
     /// The ids and the rows of a few nodes at a time.
     pub fn bands(&self) -> impl Iterator<Item = Result<(Cells, Vec<f32>)>> {
-        let (width, mut first, mut ids) =
-            (self.output.shape().1, 0, self.ids.as_ref().map(Ids::iter));
+        let width = self.output.shape().1;
+        let mut first = 0;
+        let mut ids = self.ids.as_ref().map(Ids::iter);
         let step = Progress::step("writing the rows", self.output.shape().0 as u64);
         let node = |row: usize| self.ids.as_ref().map_or(row as u32, |ids| ids.node(row));
         self.output.bands_in(node).map(move |rows| {
             let mut rows = rows?;
             let numbers = first..first + rows.len() / width;
             if !self.are_embeddings {
-                self.meaning.unscale(&mut rows);
+                self.decoder.unscale(&mut rows);
             }
             let ids = match &mut ids {
                 Some(ids) => Cells::Text(ids.take(numbers.len()).collect::<Result<_, _>>()?),

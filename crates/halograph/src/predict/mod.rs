@@ -3,17 +3,16 @@
 mod computed;
 mod npy;
 mod output;
-mod sheet;
 mod table;
 
 use std::path::PathBuf;
 
 use self::computed::Computed;
 use self::output::Format;
-pub use self::sheet::Cells;
-pub(crate) use self::sheet::{Meaning, argmax};
-use crate::applied::Applied;
-use crate::{Error, Event, Result, Settings};
+use crate::base::{Error, Event, Result};
+use crate::objectives::Cells;
+use crate::settings::Settings;
+use crate::setup::LoadedModel;
 
 /// What [`predict`] is to do.
 #[derive(Clone, Debug)]
@@ -35,7 +34,9 @@ pub struct PredictJob {
 impl PredictJob {
     /// A job that writes the predictions for the run's own data.
     pub fn new(run: impl Into<PathBuf>, out: impl Into<PathBuf>) -> PredictJob {
-        let (run, out, settings) = (run.into(), out.into(), Settings::default());
+        let run = run.into();
+        let out = out.into();
+        let settings = Settings::default();
         PredictJob { run, data: None, out, output: Output::Predictions, settings }
     }
 }
@@ -71,9 +72,9 @@ pub enum Output {
 /// ```
 pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<()> {
     let format = Format::choose(&job.out, job.output)?;
-    let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
-    applied.check_is_no_input(&job.out)?;
-    let nodes = Computed::with(applied, job, &mut on_event, |computed| {
+    let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
+    loaded.check_is_no_input(&job.out)?;
+    let nodes = Computed::with(loaded, job, &mut on_event, |computed| {
         format.write(&job.out, computed).map(|()| computed.output.shape().0)
     })?;
     on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
@@ -82,8 +83,8 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
 
 /// The logits or embeddings that [`predict`] would write, and their width.
 pub fn rows(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<(Vec<f32>, usize)> {
-    let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
-    Computed::with(applied, job, &mut on_event, |computed| {
+    let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
+    Computed::with(loaded, job, &mut on_event, |computed| {
         let (nodes, width) = computed.output.shape();
         let mut all = Vec::new();
         let too_many = |_| Error::failure("the result does not fit in memory; write it to a file");
@@ -98,8 +99,8 @@ pub fn columns(
     job: &PredictJob,
     mut on_event: impl FnMut(Event) + Send,
 ) -> Result<Vec<(String, Cells)>> {
-    let applied = &Applied::new(&job.run, job.data.as_deref(), &job.settings)?;
-    Computed::with(applied, job, &mut on_event, |computed| {
+    let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
+    Computed::with(loaded, job, &mut on_event, |computed| {
         let mut all = Vec::<(String, Cells)>::new();
         for band in computed.bands() {
             let sheet = computed.sheet(band?);

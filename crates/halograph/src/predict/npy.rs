@@ -2,46 +2,60 @@
 
 use std::io::{self, Write};
 
-use super::sheet::{Meaning, argmax};
-use crate::task::Task;
+use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 
-/// For so many `nodes`, of which each has `width` values. Without a `meaning`, those are written as they are.
-pub(super) fn write_header(
-    file: &mut impl Write,
-    meaning: Option<&Meaning>,
-    nodes: usize,
-    width: usize,
+use crate::objectives::{Decoder, Predictions};
+
+/// Writes `bands` of rows as they are.
+pub(super) fn write_rows(
+    file: impl Write,
+    (nodes, width): (usize, usize),
+    bands: impl Iterator<Item = io::Result<Vec<f32>>>,
 ) -> io::Result<()> {
-    let task = meaning.map(|meaning| meaning.task);
-    let shape = match (task, width) {
-        (Some(Task::Classes), _) | (Some(_), 1) => format!("{nodes},"),
-        _ => format!("{nodes}, {width}"),
-    };
-    let dtype = match task {
-        Some(Task::Classes) => "<i8",
-        Some(Task::Multilabel) => "|u1",
-        _ => "<f4",
-    };
-    // Version 1.0 of the header, padded to 128 bytes, which any two lengths fit in.
-    let fields = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}");
-    file.write_all(b"\x93NUMPY\x01\x00")?;
-    file.write_all(&118u16.to_le_bytes())?;
-    writeln!(file, "{fields:117}")
+    write(file, &[nodes as u64, width as u64], bands)
 }
 
-pub(super) fn write_rows(
-    file: &mut impl Write,
-    meaning: Option<&Meaning>,
-    values: &[f32],
-    width: usize,
+/// Writes what the `bands` of outputs predict. One column makes a vector.
+pub(super) fn write_predictions(
+    file: impl Write,
+    nodes: usize,
+    decoder: &Decoder,
+    bands: impl Iterator<Item = io::Result<Vec<f32>>>,
 ) -> io::Result<()> {
-    match meaning.map(|meaning| meaning.task) {
-        Some(Task::Classes) => values
-            .chunks(width)
-            .try_for_each(|logits| file.write_all(&(argmax(logits) as i64).to_le_bytes())),
-        Some(Task::Multilabel) => {
-            values.iter().try_for_each(|&logit| file.write_all(&[u8::from(logit > 0.0)]))
+    let shape = match decoder.columns() {
+        1 => vec![nodes as u64],
+        columns => vec![nodes as u64, columns as u64],
+    };
+    let bands = bands.map(|outputs| outputs.map(|outputs| decoder.numbered(&outputs)));
+    match decoder.numbered(&[]) {
+        Predictions::Classes(_) => {
+            write(file, &shape, bands.map(|band| band.map(cast(|it| it as i64))))
         }
-        _ => values.iter().try_for_each(|value| file.write_all(&value.to_le_bytes())),
+        Predictions::Flags(_) => {
+            write(file, &shape, bands.map(|band| band.map(cast(|it| it as u8))))
+        }
+        Predictions::Amounts(_) => write(file, &shape, bands.map(|band| band.map(cast(|it| it)))),
     }
+}
+
+/// Every class is exact as a float.
+fn cast<T>(to: fn(f32) -> T) -> impl Fn(Predictions) -> Vec<T> {
+    move |predictions| match predictions {
+        Predictions::Classes(all) => all.into_iter().map(|class| to(class as f32)).collect(),
+        Predictions::Flags(all) => all.into_iter().map(|flag| to(flag.into())).collect(),
+        Predictions::Amounts(all) => all.into_iter().map(to).collect(),
+    }
+}
+
+fn write<T: AutoSerialize>(
+    file: impl Write,
+    shape: &[u64],
+    bands: impl Iterator<Item = io::Result<Vec<T>>>,
+) -> io::Result<()> {
+    let mut writer =
+        WriteOptions::<T>::new().default_dtype().shape(shape).writer(file).begin_nd()?;
+    for band in bands {
+        writer.extend(band?)?;
+    }
+    writer.finish()
 }

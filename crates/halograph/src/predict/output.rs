@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::computed::Computed;
-use super::sheet::Cells;
 use super::{Output, npy, table};
-use crate::file::{folder_of, write_atomically};
-use crate::{Error, Result};
+use crate::base::file::{folder_of, write_atomically};
+use crate::base::{Error, Result};
+use crate::objectives::Cells;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -33,7 +33,8 @@ impl Format {
     }
 
     pub fn write(self, path: &Path, computed: &Computed) -> Result<()> {
-        let (meaning, (nodes, width)) = (&computed.meaning, computed.output.shape());
+        let decoder = &computed.decoder;
+        let (nodes, width) = computed.output.shape();
         // A fault of the model or of the data is not one of the file.
         let mut failure = Ok(());
         let bands = computed.bands().map(|band| {
@@ -44,11 +45,10 @@ impl Format {
         let written = write_atomically(path, |file| match self {
             Format::Csv => table::write_csv(file, bands.map(sheet)),
             Format::Parquet => table::write_parquet(file, bands.map(sheet)),
-            Format::Npy(output) => {
-                let meaning = (output == Output::Predictions).then_some(meaning);
-                npy::write_header(file, meaning, nodes, width)?;
-                { bands }.try_for_each(|band| npy::write_rows(file, meaning, &band?.1, width))
+            Format::Npy(Output::Predictions) => {
+                npy::write_predictions(file, nodes, decoder, bands.map(|band| Ok(band?.1)))
             }
+            Format::Npy(_) => npy::write_rows(file, (nodes, width), bands.map(|band| Ok(band?.1))),
         });
         failure.and(written)
     }

@@ -9,7 +9,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-use super::sheet::{Cells, Sheet};
+use crate::objectives::{Cells, Sheet};
 
 /// All `sheets` have the same columns.
 pub(super) fn write_csv(

@@ -1,23 +1,26 @@
 //! What the crate `halograph-serve` needs of this one. It is internal, with no stable interface.
 
-mod catalog;
+mod metadata;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use halograph_graph::{Intake, Lookup, Progress, Sequences};
+use halograph_graph::{FeatureRows, InputKind, Lookup, NewNodeBuilder, Progress};
 
-pub use self::catalog::Catalog;
-use crate::applied::Applied;
+pub use self::metadata::ModelMetadata;
+use crate::base::{Error, Event, Result, machine};
 use crate::checkpoint::Checkpoint;
+use crate::config::ServerSettings;
 pub use crate::engine::Answers;
+use crate::engine::EngineSettings;
 use crate::engine::{Frozen, NewRows};
+pub use crate::objectives::Cells;
 use crate::plan::Purpose;
-pub use crate::predict::Cells;
-use crate::settings::Config;
-use crate::setup::{self, Setup};
-use crate::{Error, Event, Result, Settings, machine, models};
+use crate::settings::Settings;
+use crate::setup;
+use crate::setup::LoadedModel;
+use crate::setup::Setup;
 
 /// An id's digest, a degree and a bucket.
 const NODE_BYTES: usize = 22;
@@ -38,7 +41,7 @@ pub struct Limits {
 
 /// A model that is to be served, whose data is not yet read.
 pub struct Loader {
-    applied: Applied,
+    loaded: LoadedModel,
     settings: Settings,
     /// That of the thread which made this, as another may load it.
     progress: Progress,
@@ -55,16 +58,17 @@ impl Loader {
     /// Checks the model of a `run` and the settings.
     pub fn new(run: &Path, data: Option<&Path>, settings: &Settings) -> Result<Self> {
         let (own, settings) = settings.split_servers()?;
-        let Config { max_batch, max_delay, max_body, max_queue, timeout, threads, .. } = own;
+        let ServerSettings { max_batch, max_delay, max_body, max_queue, timeout } = own;
         if !(1 << 10..=1 << 27).contains(&max_body) {
             return Err(Error::bad_input("max_body must be from 1KiB to 128MiB"));
         } else if timeout.is_zero() {
             return Err(Error::bad_input("timeout must be above 0"));
         }
         let max_body = max_body as usize;
+        let loaded = LoadedModel::new(run, data, &settings)?;
+        let threads = loaded.config.machine.threads;
         let limits = Limits { max_batch, max_delay, max_body, max_queue, timeout, threads };
-        let applied = Applied::new(run, data, &settings)?;
-        Ok(Self { applied, settings, progress: Progress::current(), limits })
+        Ok(Self { loaded, settings, progress: Progress::current(), limits })
     }
 
     /// Reads the data and fills the histories, leaving `reserved` bytes of the budget alone. Then it
@@ -72,41 +76,40 @@ impl Loader {
     pub fn load(
         self,
         reserved: usize,
-        mut tell: impl FnMut(Event) + Send,
+        mut emit: impl FnMut(Event) + Send,
         serve: impl FnOnce(Scorer) -> Result<()> + Send,
     ) -> Result<()> {
         self.progress.adopt();
-        let (applied, config) = (&self.applied, &self.applied.config);
-        setup::on_threads(config, || {
-            let mut setup = Setup::new(config, Some(&self.settings), Purpose::Serving, &mut tell)?;
+        let loaded = &self.loaded;
+        let config = &self.loaded.config;
+        setup::on_threads(&config.machine, || {
+            let mut setup = Setup::new(config, Some(&self.settings), Purpose::Serving, &mut emit)?;
             setup.budget.reserve(reserved as u64);
-            let mut data = applied.read(&setup, &mut tell)?;
-            let features = applied.model.ends().features;
-            let [steps, step_width] = data.sequences.as_ref().map_or([0; 2], Sequences::shape);
-            let is_sparse = data.features.is_sparse() && features > 0;
-            let slots = 4 * SLOT_COPIES * self.limits.max_batch * (features + steps * step_width);
-            let kept = if is_sparse { data.features.resident_bytes() } else { 0 };
+            let mut data = loaded.read(&setup, &mut emit)?;
+            let inputs = data.input_shapes();
+            let sparse_input = inputs.get(InputKind::Sparse).map(|_| data.features.clone());
+            let slots = 4 * SLOT_COPIES * self.limits.max_batch * inputs.row_width();
+            let kept = sparse_input.as_ref().map_or(0, FeatureRows::resident_bytes);
             setup.budget.reserve((NODE_BYTES * data.nodes() + slots + kept) as u64);
 
-            let names = applied.model.schema.labels.iter().flat_map(|labels| &labels.names);
+            let names = loaded.model.schema.labels.iter().flat_map(|labels| &labels.names);
             let step = Progress::step("indexing the nodes", 0);
-            let mut catalog = Catalog {
+            let mut metadata = ModelMetadata {
                 lookup: Lookup::new(&data)?,
-                intake: Intake::new(&data, models::adjacency(config)?)?,
+                new_nodes: NewNodeBuilder::new(&data, EngineSettings::of(config)?.adjacency)?,
                 scaling: data.features.scaling().clone(),
-                model: Checkpoint { tensors: Vec::new(), ..applied.model.clone() },
-                features,
-                sequence_shape: config.encoder.map(|_| [steps, step_width]),
+                model: Checkpoint { tensors: Vec::new(), ..loaded.model.clone() },
+                features: inputs.columns(),
+                sequence_shape: inputs.get(InputKind::Sequence).map(|it| [it.steps, it.width]),
                 embedding_width: None,
                 longest_name: names.map(String::len).max().unwrap_or(0),
             };
             drop(step);
             data.ids = None;
-            let sparse_features = is_sparse.then(|| data.features.clone());
-            let frozen = applied.engine(data, &setup, &mut tell)?.freeze(sparse_features)?;
-            catalog.embedding_width = frozen.embedding_width();
+            let frozen = Frozen::new(loaded.engine(data, &setup, &mut emit)?, sparse_input)?;
+            metadata.embedding_width = frozen.embedding_width();
             machine::release_freed_memory();
-            serve(Scorer { catalog: Arc::new(catalog), frozen })
+            serve(Scorer { metadata: Arc::new(metadata), frozen })
         })
     }
 }
@@ -114,14 +117,14 @@ impl Loader {
 /// Computes answers, one batch at a time.
 pub struct Scorer {
     /// What any thread may know of the model.
-    pub catalog: Arc<Catalog>,
+    pub metadata: Arc<ModelMetadata>,
     frozen: Frozen,
 }
 
 /// New nodes, each with an entry in each list.
 #[derive(Default)]
 pub struct NewNodes {
-    /// From [`Catalog::fill_slot`], one after the other.
+    /// From [`ModelMetadata::fill_slot`], one after the other.
     pub slots: Vec<f32>,
     /// Ascending, each once.
     pub neighbours: Vec<Vec<u32>>,
@@ -137,19 +140,20 @@ impl Scorer {
 
     /// For at least one new node.
     pub fn new_nodes(&self, nodes: NewNodes, embeddings: bool) -> Result<Answers> {
-        let (NewNodes { slots, neighbours, lengths }, catalog) = (nodes, &self.catalog);
+        let NewNodes { slots, neighbours, lengths } = nodes;
+        let metadata = &self.metadata;
         let mut rows = NewRows { features: Vec::new(), steps: Vec::new(), lengths };
-        for slot in slots.chunks(catalog.slot_width()) {
-            rows.features.extend(&slot[..catalog.features]);
-            rows.steps.extend(&slot[catalog.features..]);
+        for slot in slots.chunks(metadata.slot_width()) {
+            rows.features.extend(&slot[..metadata.features]);
+            rows.steps.extend(&slot[metadata.features..]);
         }
         drop(slots);
-        let block = catalog.intake.block(&neighbours);
+        let block = metadata.new_nodes.block(&neighbours);
         self.frozen.new_nodes(block, rows, embeddings).map(|answers| self.unscaled(answers))
     }
 
     fn unscaled(&self, mut answers: Answers) -> Answers {
-        self.catalog.meaning().unscale(&mut answers.logits);
+        self.metadata.model.decoder().unscale(&mut answers.logits);
         answers
     }
 }

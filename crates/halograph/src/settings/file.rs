@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::{Given, When};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 pub(super) fn read(path: &Path) -> Result<Vec<Given>> {
     let text = fs::read_to_string(path).map_err(|cause| {

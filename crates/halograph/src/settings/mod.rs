@@ -3,9 +3,7 @@
 mod file;
 mod presets;
 mod resolve;
-mod rule;
 mod stored;
-mod table;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -15,13 +13,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use self::presets::same_name;
-pub(crate) use self::rule::size;
-pub(crate) use self::rule::text;
 pub(crate) use self::stored::keep_largest_repeat;
-pub(crate) use self::table::{Config, HistoryPlace, Mode, Precision};
-use self::table::{Group, Setting, TABLE};
 pub(crate) use self::tables::Reading;
-use crate::{Error, Result, models};
+use crate::base::{Result, text};
+use crate::config::{Config, Group, Setting, TABLE, find, help};
+use crate::models;
 
 /// The settings that were given, one by one or in a file. The others come from the preset, if
 /// `dataset` names one, or else have their defaults. [`Settings::help`] lists them all.
@@ -87,11 +83,18 @@ impl Settings {
 
     /// Describes every setting but the server's, for people.
     pub fn help() -> String {
-        help(|group| group != Group::Server)
+        let names = Vec::from_iter(models::kinds().iter().map(|kind| kind.name));
+        help(|group| group != Group::Server, &names)
+    }
+
+    /// The name of every setting, and whether it is the server's own.
+    #[doc(hidden)]
+    pub fn names() -> impl Iterator<Item = (&'static str, bool)> {
+        TABLE.iter().map(|setting| (setting.name(), setting.group == Group::Server))
     }
 
     pub(crate) fn server_help() -> String {
-        help(|group| group == Group::Server)
+        help(|group| group == Group::Server, &[])
     }
 }
 
@@ -156,7 +159,7 @@ impl Config {
     /// The settings that mean something for this model. A `dataset` that only a config file knows
     /// is not one, as it could not be given again without that file, nor is one of tables that is not set.
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
-        TABLE.iter().filter(|row| match (row.name(), &self.dataset) {
+        TABLE.iter().filter(|row| match (row.name(), &self.preset.dataset) {
             ("dataset", Some(_)) => self.has_preset(),
             _ if row.group == Group::Server => false,
             _ if row.group == Group::Tables => text(&(row.value)(self)) != row.default,
@@ -167,22 +170,10 @@ impl Config {
     /// Whether `setting` has any effect on this model and its encoder.
     fn reads(&self, setting: &Setting) -> bool {
         match setting.name().strip_prefix("encoder") {
-            Some(part) => part.is_empty() || self.encoder.is_some(),
-            None => takes(&self.model, setting),
+            Some(part) => part.is_empty() || self.architecture.encoder.is_some(),
+            None => takes(&self.architecture.model, setting),
         }
     }
-}
-
-fn help(is_shown: fn(Group) -> bool) -> String {
-    let describe = |setting: &Setting| {
-        let head = format!("{}={}", setting.name(), setting.default);
-        format!("  {head:24} {}\n  {:25}[{}]\n", setting.help, "", (setting.expects)())
-    };
-    let groups = TABLE.chunk_by(|a, b| a.group == b.group).filter(|group| is_shown(group[0].group));
-    let groups = groups.map(|group| {
-        format!("{:?}:\n{}", group[0].group, String::from_iter(group.iter().map(describe)))
-    });
-    groups.collect::<Vec<_>>().join("\n")
 }
 
 /// Whether `setting` has any effect on `model`.
@@ -190,25 +181,4 @@ fn takes(model: &str, setting: &Setting) -> bool {
     let is_read =
         |name| name == "model" || models::kind(model).is_ok_and(|kind| kind.keys.contains(&name));
     setting.group != Group::Model || is_read(setting.name())
-}
-
-fn find(key: &str) -> Result<&'static Setting> {
-    let name = key.replace('-', "_");
-    TABLE.iter().find(|setting| setting.name() == name).ok_or_else(|| {
-        let advice = match nearest(&name.to_lowercase()) {
-            Some(nearest) => format!("did you mean `{nearest}`?"),
-            None => "`halograph train --help` lists them".into(),
-        };
-        Error::bad_input(format!("there is no setting `{key}`; {advice}"))
-    })
-}
-
-/// The setting that `name` is most likely a slip for, or a piece of.
-fn nearest(name: &str) -> Option<&'static str> {
-    let likeness = |known: &str| {
-        let piece = name.len() > 3 && known.contains(name);
-        strsim::jaro_winkler(name, known) + f64::from(piece)
-    };
-    let names = TABLE.iter().map(Setting::name).filter(|known| likeness(known) > 0.7);
-    names.min_by(|a, b| likeness(b).total_cmp(&likeness(a)))
 }

@@ -1,7 +1,7 @@
 //! The hyperparameters published with GNNAutoScale (Fey et al. 2021), for a model and a data set.
 
 use super::Config;
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// A header, then rows of a model, a data set and settings.
 pub(super) const PRESETS: &str = include_str!("presets.tsv");
@@ -38,6 +38,9 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 
 impl Config {
     pub(crate) fn has_preset(&self) -> bool {
-        self.dataset.as_ref().is_some_and(|dataset| find(&self.model, dataset).is_ok())
+        self.preset
+            .dataset
+            .as_ref()
+            .is_some_and(|dataset| find(&self.architecture.model, dataset).is_ok())
     }
 }

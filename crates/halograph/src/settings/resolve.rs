@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::table::{Group, Setting, TABLE};
 use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
-use crate::{Device, Error, Result, models};
+use crate::base::{Device, Error, Result};
+use crate::config::ServerSettings;
+use crate::config::{Group, Setting, TABLE};
+use crate::models;
 
 /// The settings whose outcome a schema holds. For later tables, they are what those leave open.
 const IN_SCHEMA: [&str; 8] =
@@ -26,8 +28,10 @@ impl Settings {
             None => error,
         };
         let given = |name: &str| self.value(name, Some(&plain));
-        let Config { model, dataset, device, root, .. } = Config::parse(given)?;
-        Device::check_name(&device).map_err(|error| blame("device", error))?;
+        let Config { architecture, preset, machine, .. } = Config::parse(given)?;
+        let model = architecture.model;
+        let dataset = preset.dataset;
+        Device::check_name(&machine.device).map_err(|error| blame("device", error))?;
         let kind = models::kind(&model).map_err(|error| blame("model", error))?;
 
         let mut below = BTreeMap::from_iter(kind.defaults.iter().copied());
@@ -39,24 +43,26 @@ impl Settings {
                 below.extend(preset);
             }
             // With `root`, it also names the data.
-            Some(Err(error)) if !is_in_file && root.is_none() => {
+            Some(Err(error)) if !is_in_file && preset.root.is_none() => {
                 return Err(blame("dataset", error));
             }
             _ => {}
         }
-        let config = Config::parse(|name| given(name).or(below.get(name).copied()))?;
+        let mut config = Config::parse(|name| given(name).or(below.get(name).copied()))?;
+
+        config.preset.dataset = spelling.or(config.preset.dataset);
 
         let defaults = Config::parse(|_| None)?;
         let is_changed = |row: &Setting| (row.value)(&config) != (row.value)(&defaults);
         match TABLE.iter().find(|row| !config.reads(row) && is_changed(row)) {
             Some(row) => Err(blame(row.name(), not_taken(row, &config))),
-            None => Ok(Config { dataset: spelling.or(config.dataset), ..config }),
+            None => Ok(config),
         }
     }
 
     /// The file or run that `weights` names.
     pub(crate) fn weights(&self) -> Result<Option<PathBuf>> {
-        Ok(Config::parse(|name| self.value(name, None))?.weights)
+        Ok(Config::parse(|name| self.value(name, None))?.training.weights)
     }
 
     /// Resolves these settings for a run that starts from the weights of a `trained` model. What
@@ -64,7 +70,7 @@ impl Settings {
     pub(crate) fn resolve_beside(&self, trained: &Config) -> Result<Config> {
         if self
             .value("model", None)
-            .is_some_and(|model| !model.eq_ignore_ascii_case(&trained.model))
+            .is_some_and(|model| !model.eq_ignore_ascii_case(&trained.architecture.model))
         {
             return self.resolve();
         }
@@ -88,11 +94,11 @@ impl Settings {
     }
 
     /// The values of the server's own settings, and the other settings.
-    pub(crate) fn split_servers(&self) -> Result<(Config, Settings)> {
+    pub(crate) fn split_servers(&self) -> Result<(ServerSettings, Settings)> {
         let is_other =
             |given: &&Given| find(given.name).is_ok_and(|row| row.group != Group::Server);
         let others = Settings { given: self.given.iter().filter(is_other).cloned().collect() };
-        Ok((Config::parse(|name| self.value(name, None))?, others))
+        Ok((Config::parse(|name| self.value(name, None))?.server, others))
     }
 
     /// Resolves these settings on top of a trained model's. They may only say which tables to read,
@@ -135,9 +141,9 @@ impl Settings {
         };
         // Another model might refuse the run's other settings, which would hide the cause.
         if let Some(model) = self.value("model", None)
-            && !model.eq_ignore_ascii_case(&then.model)
+            && !model.eq_ignore_ascii_case(&then.architecture.model)
         {
-            return Err(refuse(&[format!("model={}, not {model}", then.model)]));
+            return Err(refuse(&[format!("model={}, not {model}", then.architecture.model)]));
         }
         // As the first of the files, the run's settings lose to all that are given.
         let mut all = Settings::from_stored(&then.recorded())?;
@@ -147,9 +153,9 @@ impl Settings {
 
         let may_differ = |row: &Setting| match row.name() {
             "log_every" | "root" => true,
-            "epochs" => now.epochs > then.epochs,
+            "epochs" => now.training.epochs > then.training.epochs,
             // Their content is what counts, and the caller compares that.
-            "weights" => now.weights.is_some() && then.weights.is_some(),
+            "weights" => now.training.weights.is_some() && then.training.weights.is_some(),
             _ => matches!(row.group, Group::Tables | Group::Machine),
         };
         let records = [then.recorded(), now.recorded()];
@@ -202,10 +208,10 @@ impl Settings {
             },
         );
         let is_bare = !config.has_preset() && self.for_datasets().next().is_none();
-        idle.chain(config.dataset.iter().filter(move |_| is_bare).map(|dataset| {
+        idle.chain(config.preset.dataset.iter().filter(move |_| is_bare).map(|dataset| {
             format!(
                 "{} has no preset for dataset={dataset}, so it keeps its defaults",
-                config.model
+                config.architecture.model
             )
         }))
     }
@@ -258,10 +264,10 @@ impl Given {
     fn counts(&self, job: Option<&Config>) -> bool {
         match &self.when {
             When::Always => true,
-            When::Dataset(name) => {
-                job.and_then(|job| job.dataset.as_ref()).is_some_and(|ours| same_name(ours, name))
-            }
-            When::Normalized => job.is_some_and(|job| job.norm),
+            When::Dataset(name) => job
+                .and_then(|job| job.preset.dataset.as_ref())
+                .is_some_and(|ours| same_name(ours, name)),
+            When::Normalized => job.is_some_and(|job| job.data.norm),
         }
     }
 }
@@ -276,6 +282,10 @@ fn not_taken(setting: &Setting, config: &Config) -> Error {
         [] => "it is for a model with an encoder, such as encoder=gru".into(),
         _ => format!("it is for {}", others.join(", ")),
     };
-    let (name, value) = (setting.name(), text(&(setting.value)(config)));
-    Error::bad_input(format!("{} does not take {name}={value}; {advice}", config.model))
+    let name = setting.name();
+    let value = text(&(setting.value)(config));
+    Error::bad_input(format!(
+        "{} does not take {name}={value}; {advice}",
+        config.architecture.model
+    ))
 }

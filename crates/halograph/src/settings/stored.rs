@@ -5,9 +5,9 @@
 
 use serde_json::{Map, Value};
 
-use super::table::Group;
 use super::{Config, Settings, text};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
+use crate::config::Group;
 
 type Stored = Map<String, Value>;
 

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{Cleaning, Request, Schema, Tables, is_edge_table, is_table_file, locate};
+use halograph_graph::{
+    Cleaning, LabelKind, Request, Schema, Tables, is_edge_table, is_table_file, locate,
+};
 
 use super::{Config, Settings};
+use crate::config::{DataSettings, TableSettings};
 
 /// What tables are read for.
 #[derive(Clone, Copy)]
@@ -14,11 +17,18 @@ pub(crate) enum Reading<'a> {
     Prediction(&'a Schema),
 }
 
-impl Config {
+impl DataSettings {
     pub(crate) fn cleaning(&self) -> Cleaning {
         Cleaning { directed: self.directed, repeats: self.repeats }
     }
 
+    /// What the labels are to be read as, unless they are to tell that themselves.
+    pub(crate) fn label_kind(&self) -> Option<LabelKind> {
+        self.task.map(|task| task.label_kind())
+    }
+}
+
+impl Config {
     /// Calls `read` with the request for the data at `path`.
     pub(crate) fn with_request<T>(
         &self,
@@ -30,12 +40,13 @@ impl Config {
             Reading::Training(schema) => (schema, true),
             Reading::Prediction(schema) => (Some(schema), false),
         };
-        let (cleaning, tables) = (self.cleaning(), &self.tables());
+        let cleaning = self.data.cleaning();
+        let tables = &self.tables();
         read(&Request {
             path,
             cleaning,
-            task: self.task,
-            seed: self.seed,
+            task: self.data.label_kind(),
+            seed: self.training.seed,
             tables,
             schema,
             reads_labels,
@@ -43,7 +54,7 @@ impl Config {
     }
 
     fn tables(&self) -> Tables {
-        let own = self.clone();
+        let own = self.tables.clone();
         Tables {
             edges: own.edges,
             nodes: own.nodes,
@@ -93,13 +104,13 @@ impl Config {
         let here = |file: &Path| std::path::absolute(file).ok().filter(|it| is_table_file(it));
         let found = self.with_files(|file| here(file).or(Some(file.into())), is_table_file);
         if given.gives("edges") {
-            self.edges = found.edges;
+            self.tables.edges = found.tables.edges;
         }
         if given.gives("nodes") {
-            self.nodes = found.nodes;
+            self.tables.nodes = found.tables.nodes;
         }
         if given.gives("features") {
-            self.features = found.features;
+            self.tables.features = found.tables.features;
         }
         self
     }
@@ -109,10 +120,10 @@ impl Config {
     pub(crate) fn moved(&self, own: &Path, other: &Path) -> Config {
         let is_file = |file: &Path| file.is_absolute() || locate(own, file).is_some();
         if is_edge_table(other) {
-            return Config {
-                edges: None,
-                ..self.with_files(|file| locate(own, file).or(Some(own.join(file))), is_file)
-            };
+            let mut moved =
+                self.with_files(|file| locate(own, file).or(Some(own.join(file))), is_file);
+            moved.tables.edges = None;
+            return moved;
         }
         let found = |file: &Path| {
             let name = Path::new(file.file_name()?);
@@ -123,9 +134,11 @@ impl Config {
                 .filter(|_| name.extension().is_some_and(|it| it != "npy" && it != "json"));
             [name.to_owned()].into_iter().chain(others).find(|name| locate(other, name).is_some())
         };
-        let moved = self.with_files(found, is_file);
-        let is_whole = moved.features.len() == self.features.len();
-        Config { features: if is_whole { moved.features.clone() } else { Vec::new() }, ..moved }
+        let mut moved = self.with_files(found, is_file);
+        if moved.tables.features.len() != self.tables.features.len() {
+            moved.tables.features.clear();
+        }
+        moved
     }
 
     pub(crate) fn with_absolute_files(&self, change: impl Fn(&Path) -> PathBuf) -> Config {
@@ -137,7 +150,8 @@ impl Config {
 
     /// Those that a model file names.
     pub(crate) fn absolute_files(&self) -> Vec<PathBuf> {
-        let Config { edges, nodes, train_ids, val_ids, test_ids, label, features, .. } = self;
+        let TableSettings { edges, nodes, train_ids, val_ids, test_ids, label, features, .. } =
+            &self.tables;
         let files = [edges, nodes, train_ids, val_ids, test_ids].into_iter().flatten().cloned();
         let all = files.chain(label.iter().chain(features).map(PathBuf::from));
         all.filter(|file| file.is_absolute()).collect()
@@ -150,8 +164,17 @@ impl Config {
         is_file: impl Fn(&Path) -> bool,
     ) -> Config {
         let mut config = self.clone();
-        let Config { edges, nodes, schema, train_ids, val_ids, test_ids, label, features, .. } =
-            &mut config;
+        let TableSettings {
+            edges,
+            nodes,
+            schema,
+            train_ids,
+            val_ids,
+            test_ids,
+            label,
+            features,
+            ..
+        } = &mut config.tables;
         for file in [edges, nodes, schema, train_ids, val_ids, test_ids] {
             *file = file.as_deref().and_then(&change);
         }

@@ -12,7 +12,10 @@ fn resolve(words: &str) -> Result<Config> {
 fn what_is_given_beats_the_preset_in_either_order() {
     for words in ["lr=0.5 dataset=Cora", "dataset=CORA lr=0.1 lr=0.5"] {
         let config = resolve(words).unwrap();
-        assert_eq!((config.lr, config.hidden_channels, config.runs), (0.5, 16, 1));
+        assert_eq!(
+            (config.training.lr, config.architecture.hidden_channels, config.training.runs),
+            (0.5, 16, 1)
+        );
     }
 }
 
@@ -21,9 +24,12 @@ fn values_are_read_as_python_and_yaml_spell_them() {
     let words = "dataset=cora model=GCN batch-norm=True drop_input=False grad_norm=None \
                  num_parts=null normalize_features=null lr=5e-4";
     let config = resolve(words).unwrap();
-    assert_eq!((config.batch_norm, config.drop_input), (true, false));
-    assert_eq!((config.grad_norm, config.num_parts, config.lr), (None, None, 0.0005));
-    assert_eq!(config.normalize_features, halograph_graph::Normalization::None);
+    assert_eq!((config.architecture.batch_norm, config.architecture.drop_input), (true, false));
+    assert_eq!(
+        (config.training.grad_norm, config.batches.num_parts, config.training.lr),
+        (None, None, 0.0005)
+    );
+    assert_eq!(config.data.normalize_features, halograph_graph::Normalization::None);
 }
 
 #[test]
@@ -36,14 +42,6 @@ fn a_value_out_of_range_is_refused_by_name() {
         let name = word.split_once('=').unwrap().0;
         assert!(error.is_bad_input() && error.to_string().contains(name), "{word}: {error}");
     }
-}
-
-#[test]
-fn an_unknown_setting_suggests_the_nearest() {
-    assert_eq!(nearest("hiden_chanels"), Some("hidden_channels"));
-    assert_eq!(nearest("layers"), Some("num_layers"));
-    assert_eq!(nearest("weight_decay"), Some("reg_weight_decay"));
-    assert_eq!(nearest("xyz"), None);
 }
 
 #[test]
@@ -95,7 +93,7 @@ fn memory_is_read_as_people_write_it_and_printed_so_that_it_reads_back() {
     ] {
         let config = memory(text).unwrap();
         let printed = resolve(&config.lines().join(" ")).unwrap();
-        assert_eq!([config.memory, printed.memory], [Some(bytes); 2], "{text}");
+        assert_eq!([config.machine.memory, printed.machine.memory], [Some(bytes); 2], "{text}");
     }
     for text in ["GiB", "0", "-1GiB", "2GiBs", "2 pages", "1,5GB", "nanGB", "9e30", "2é"] {
         assert!(

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{Outline, Partition, Room};
+use halograph_graph::{GraphSize, MemoryBudget, Partition};
 
 use super::Setup;
-use crate::Result;
-use crate::engine::Sketch;
-use crate::models::{self, Ends};
-use crate::plan::{Size, Spot};
+use crate::base::Result;
+use crate::engine::{Tier, TracedModel};
+use crate::models;
+use crate::models::ModelShape;
+use crate::plan::DataSize;
 
 /// The outputs to reckon with while the labels are unread.
 const GUESSED_OUTPUTS: usize = 64;
@@ -18,61 +19,63 @@ const QUICKLY_READ: u64 = 128 << 20;
 const QUICKLY_RUN: usize = 1 << 22;
 
 impl Setup<'_> {
-    /// Gives the room for reading.
-    pub(super) fn check_early(&self, outlines: &[Outline]) -> Result<Room> {
-        let (config, budget, first) = (self.config, &self.budget, &outlines[0]);
+    /// Gives the budget for reading.
+    pub(super) fn check_early(&self, graph_sizes: &[GraphSize]) -> Result<MemoryBudget> {
+        let config = self.config;
+        let budget = &self.budget;
+        let first = &graph_sizes[0];
         let classes = if first.label_values > 1 { first.label_values } else { GUESSED_OUTPUTS };
-        let features = Ends::features_taken(first.features.max(1), first.made_features, config);
-        let ends = Ends {
-            features,
-            step_features: config.encoder.map_or(0, |_| first.sequence_shape[1]),
-            classes,
-            mean_log_degree: 1.0,
-        };
-        let (model, layout) = models::build(config, ends)?;
-        let sizes = Vec::from_iter(outlines.iter().map(|outline| Size::expected(outline, config)));
+        let inputs = |graph: &GraphSize| graph.input_shapes(config.architecture.encoder.is_some());
+        let shape = ModelShape { inputs: inputs(first), outputs: classes, mean_log_degree: 1.0 };
+        let (stages, layout) = models::build(&config.architecture, shape)?;
+        let expected =
+            |graph| DataSize::expected(graph, inputs(graph), &config.data, self.workload);
+        let sizes = Vec::from_iter(graph_sizes.iter().map(expected));
 
-        // Three graphs are read into one half of the room, and share the rest.
-        let halves = outlines.len().min(2) as u64;
-        let cutting = outlines
+        // Three graphs are read into one half of the budget, and share the rest.
+        let halves = graph_sizes.len().min(2) as u64;
+        let cutting = graph_sizes
             .iter()
-            .map(|outline| Partition::least_bytes(outline.nodes) as u64)
+            .map(|graph_size| Partition::least_bytes(graph_size.nodes) as u64)
             .sum::<u64>();
-        let reading = outlines.iter().map(|outline| outline.least_bytes() as u64).sum::<u64>();
-        let fixed = |size: &Size| size.fixed_bytes(&layout, classes, self.purpose, config);
+        let reading =
+            graph_sizes.iter().map(|graph_size| graph_size.least_bytes() as u64).sum::<u64>();
+        let fixed = |size: &DataSize| size.fixed_bytes(&layout, classes, self.workload);
         let running = sizes
             .iter()
-            .map(|size| fixed(size) + size.least_batch_bytes(&model.widths()))
+            .map(|size| fixed(size) + size.least_batch_bytes(&stages.widths()))
             .sum::<u64>();
-        // What was read keeps at most half of the room that reading it needed.
+        // What was read keeps at most half of the budget that reading it needed.
         let least = halves * running.max(reading).max(reading / 2 + cutting);
-        let (size, fixed, is_short) = (sizes[0], fixed(&sizes[0]), least > budget.usable());
+        let size = sizes[0];
+        let fixed = fixed(&sizes[0]);
+        let is_short = least > budget.usable();
         // The figure must do for the user's own batches too, which takes running the model.
-        if is_short && !(self.num_parts.is_firm && layout.size() <= QUICKLY_RUN) {
+        if is_short && !(self.num_parts.is_explicit && layout.size() <= QUICKLY_RUN) {
             return Err(budget.refuse("this graph and model", least, ""));
         }
-        let room = budget.room(reading.max((budget.usable() / halves).saturating_sub(cutting)));
-        let importing = outlines.iter().map(|outline| outline.disk_bytes(&room)).sum::<u64>();
-        if !is_short && (outlines.len() > 1 || size.data_bytes() < QUICKLY_READ) {
-            return budget.check_disk(importing).map(|()| room);
+        let allowance =
+            budget.share(reading.max((budget.usable() / halves).saturating_sub(cutting)));
+        let importing =
+            graph_sizes.iter().map(|graph_size| graph_size.disk_bytes(&allowance)).sum::<u64>();
+        if !is_short && (graph_sizes.len() > 1 || size.data_bytes() < QUICKLY_READ) {
+            return budget.check_disk(importing).map(|()| allowance);
         }
 
-        let (sketch, host) = (
-            Arc::new(Sketch::new(model, layout, ends, config)?),
-            budget.usable().saturating_sub(fixed),
-        );
-        let planner = self.planner(size, &sketch, host, self.device_room()?)?;
+        let model = Arc::new(TracedModel::new(stages, layout, shape, self.engine.edge_dropout)?);
+        let host = budget.usable().saturating_sub(fixed);
+        let planner = self.planner(size, &model, host, self.device_bytes()?)?;
         // Batches that are too large without any halo are refused, with a figure for the largest.
         let (parts, batch_size) = planner.expect(Some(0.0));
-        if is_short || self.num_parts.is_firm && !planner.fits_host(&parts, batch_size) {
+        if is_short || self.num_parts.is_explicit && !planner.fits_host(&parts, batch_size) {
             let (parts, _) = planner.expect(Some(size.entries as f64 / size.nodes as f64));
             let each = planner.least_host(&parts, batch_size) + fixed;
-            return Err(self.refuse_batches(least.max(each * outlines.len() as u64)));
+            return Err(self.refuse_batches(least.max(each * graph_sizes.len() as u64)));
         }
         // What was imported stays beside the tables, but what was sorted for it is gone by then.
         let (parts, batch_size) = planner.expect(None);
         let training = importing.min(size.data_bytes())
-            + planner.plan(&parts, batch_size).placement.bytes_at(Spot::File);
-        budget.check_disk(importing.max(training)).map(|()| room)
+            + planner.plan(&parts, batch_size).storage.bytes_at(Tier::File);
+        budget.check_disk(importing.max(training)).map(|()| allowance)
     }
 }

@@ -1,6 +1,7 @@
 //! The steps from a path to an engine, within the budget. Training and prediction share them.
 
 mod early;
+mod loaded;
 mod planning;
 mod report;
 mod signals;
@@ -10,32 +11,37 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Kept, Labels, MADE_FEATURES, Prepared, Progress, ROLES, Room, Scaling, Stop,
-    open_graphs, outline,
+    CacheEntry, Cancellation, Dataset, InputKind, Labels, MemoryBudget, Prepared, Progress, ROLES,
+    Scaling, graph_size, open_graphs,
 };
 use rayon::ThreadPoolBuilder;
 
+pub use self::loaded::OWN_DATA;
+pub(crate) use self::loaded::{LoadedModel, own_data};
 pub(crate) use self::signals::partition;
+use crate::base::cluster::{Cluster, Ranks};
+use crate::base::{Device, Error, Event, Result, machine};
 use crate::checkpoint::Encoding;
-use crate::cluster::{Cluster, Ranks};
-use crate::engine::{Engine, Site, Sketch};
-use crate::models::Ends;
-use crate::plan::{Batches, Budget, Purpose, Wish};
-use crate::settings::{Config, Mode, Reading};
-use crate::task::Task;
-use crate::{Device, Error, Event, Result, Settings, machine};
+use crate::config::{Config, MachineSettings, Mode, Precision};
+use crate::engine::{Batches, Engine, EngineSettings, Resources, TracedModel};
+use crate::models::ModelShape;
+use crate::objectives::Conventions;
+use crate::plan::{ProcessBudget, Purpose, Requested, Workload};
+use crate::settings::{Reading, Settings};
 
 /// For the buffers of a reader, and a small graph.
 const LEAST_TO_IMPORT: u64 = 16 << 20;
 
 /// Runs `job` on a pool of its own, so that `threads` leaves the rest of the process alone.
 pub(crate) fn on_threads<T: Send>(
-    config: &Config,
+    settings: &MachineSettings,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    let (pool, stop, progress) = (ThreadPoolBuilder::new(), Stop::current(), Progress::current());
+    let pool = ThreadPoolBuilder::new();
+    let stop = Cancellation::current();
+    let progress = Progress::current();
     let pool = pool
-        .num_threads(config.threads.or(Cluster::current().threads()).unwrap_or(0))
+        .num_threads(settings.threads.or(Cluster::current().threads()).unwrap_or(0))
         .start_handler(move |_| {
             stop.adopt();
             progress.adopt();
@@ -45,22 +51,23 @@ pub(crate) fn on_threads<T: Send>(
     pool.map_err(failed)?.install(job)
 }
 
-/// The room for a job that only reads `path`, if the budget is enough for that.
-pub(crate) fn room_to_read(path: &Path, config: &Config) -> Result<Room> {
-    let (budget, outlines) = (Budget::new(config), outline(path, config.cleaning())?);
-    let least = outlines.iter().map(|outline| outline.least_bytes() as u64).sum();
-    budget.room_for("reading this data", least)
+/// The budget for a job that only reads `path`, if the budget is enough for that.
+pub(crate) fn budget_to_read(path: &Path, config: &Config) -> Result<MemoryBudget> {
+    let budget = ProcessBudget::new(&config.machine);
+    let graph_sizes = graph_size(path, config.data.cleaning())?;
+    let least = graph_sizes.iter().map(|graph_size| graph_size.least_bytes() as u64).sum();
+    budget.at_least("reading this data", least)
 }
 
-/// The room for importing data whose sizes are not yet known.
-pub(crate) fn room_to_import(config: &Config) -> Result<Room> {
-    Budget::new(config).room_for("reading this data", LEAST_TO_IMPORT)
+/// The budget for importing data whose sizes are not yet known.
+pub(crate) fn budget_to_import(config: &Config) -> Result<MemoryBudget> {
+    ProcessBudget::new(&config.machine).at_least("reading this data", LEAST_TO_IMPORT)
 }
 
 /// Imports tables and benchmarks into the cache, as this `reading` needs them.
 pub(crate) fn prepare(path: &Path, config: &Config, reading: Reading) -> Result<Prepared> {
     let prepared = config.with_request(path, reading, |request| match request.is_foreign()? {
-        true => Ok::<_, Error>(halograph_graph::prepare(request, &room_to_import(config)?)?),
+        true => Ok::<_, Error>(halograph_graph::prepare(request, &budget_to_import(config)?)?),
         false => Ok(Prepared::at(path)),
     });
     machine::release_freed_memory();
@@ -68,23 +75,24 @@ pub(crate) fn prepare(path: &Path, config: &Config, reading: Reading) -> Result<
 }
 
 /// Opens the graphs at `path`, and then brings the cache back to its size.
-pub(crate) fn open(path: &Path, config: &Config, room: &Room) -> Result<Vec<Dataset>> {
-    let limit = crate::cache::limit()?;
-    let graphs = open_graphs(path, config.cleaning(), config.task, room)?;
-    room.cache.iter().for_each(|folder| Kept::trim(folder, limit));
+pub(crate) fn open(path: &Path, config: &Config, allowance: &MemoryBudget) -> Result<Vec<Dataset>> {
+    let limit = crate::base::cache::limit()?;
+    let graphs = open_graphs(path, config.data.cleaning(), config.data.label_kind(), allowance)?;
+    allowance.cache.iter().for_each(|folder| CacheEntry::trim(folder, limit));
     Ok(graphs)
 }
 
 pub(crate) struct Setup<'a> {
     config: &'a Config,
-    purpose: Purpose,
+    workload: Workload,
+    engine: EngineSettings,
     device: halograph_tensor::Device,
     /// The ranks that use this GPU, with this one.
     device_users: usize,
-    pub budget: Budget,
+    pub budget: ProcessBudget,
     pub ranks: Ranks,
-    num_parts: Wish,
-    batch_size: Wish,
+    num_parts: Requested,
+    batch_size: Requested,
 }
 
 impl<'a> Setup<'a> {
@@ -94,33 +102,48 @@ impl<'a> Setup<'a> {
         config: &'a Config,
         asked: Option<&Settings>,
         purpose: Purpose,
-        tell: &mut dyn FnMut(Event),
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Self> {
         let cluster = Cluster::current();
-        if cluster.ranks.count() > 1 && config.mode == Mode::Full && purpose == Purpose::Training {
+        if cluster.ranks.count() > 1
+            && config.training.mode == Mode::Full
+            && purpose == Purpose::Training
+        {
             let cause = "mode=full has one part, which ranks cannot share; set mode=exact, which gives the same results";
             return Err(Error::bad_input(cause));
         }
-        let (device, warning) = Device::open(&cluster.device(&config.device))?;
-        warning.iter().for_each(|warning| tell(Event::Warning(warning)));
-        let Device(device) = device.with_precision(config.precision, tell);
-        let wish = |name, value: Option<usize>| match config.mode {
-            Mode::Full => {
-                Wish { value: Some(1), is_firm: asked.is_some() && purpose == Purpose::Training }
-            }
-            _ => Wish {
+        let (device, warning) = Device::open(&cluster.device(&config.machine.device))?;
+        warning.iter().for_each(|warning| emit(Event::Warning(warning)));
+        let Device(device) = match config.machine.precision {
+            Precision::F32 => device,
+            Precision::Bf16 => device.in_bf16(emit),
+        };
+        let requested = |name, value: Option<usize>| match config.training.mode {
+            Mode::Full => Requested {
+                value: Some(1),
+                is_explicit: asked.is_some() && purpose == Purpose::Training,
+            },
+            _ => Requested {
                 value,
-                is_firm: value.is_some() && asked.is_some_and(|asked| asked.gives(name)),
+                is_explicit: value.is_some() && asked.is_some_and(|asked| asked.gives(name)),
             },
         };
-        let (num_parts, batch_size) =
-            (wish("num_parts", config.num_parts), wish("batch_size", config.batch_size));
+        let num_parts = requested("num_parts", config.batches.num_parts);
+        let batch_size = requested("batch_size", config.batches.batch_size);
         Ok(Self {
             config,
-            purpose,
+            workload: Workload {
+                purpose,
+                metric: config.training.metric,
+                conventions: Conventions {
+                    has_preset: config.has_preset(),
+                    ..Conventions::default()
+                },
+            },
+            engine: EngineSettings::of(config)?,
             device_users: cluster.users_of(device.gpu().map(|gpu| gpu.uuid))?,
             device,
-            budget: Budget::new(config),
+            budget: ProcessBudget::new(&config.machine),
             ranks: cluster.ranks,
             num_parts,
             batch_size,
@@ -132,12 +155,12 @@ impl<'a> Setup<'a> {
         &self,
         path: &Path,
         given: &Encoding,
-        tell: &mut dyn FnMut(Event),
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
         self.ranks.in_turn(|| {
             let data = prepare(path, self.config, Reading::Training(given.schema.as_ref()))?;
-            self.read(data, given.scaling.as_ref(), clock, tell)
+            self.read(data, given.scaling.as_ref(), clock, emit)
         })
     }
 
@@ -148,80 +171,70 @@ impl<'a> Setup<'a> {
         data: Prepared,
         scaling: Option<&Scaling>,
         clock: Instant,
-        tell: &mut dyn FnMut(Event),
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Dataset>> {
-        let (Prepared { path, name, notes, .. }, config) = (&data, self.config);
-        notes.iter().for_each(|note| tell(Event::Note(note)));
-        let outlines = outline(path, config.cleaning())?;
-        if config.encoder.is_some() && outlines[0].sequence_shape[0] == 0 {
+        let Prepared { path, name, notes, .. } = &data;
+        let config = self.config;
+        notes.iter().for_each(|note| emit(Event::Note(note)));
+        let graph_sizes = graph_size(path, config.data.cleaning())?;
+        if config.architecture.encoder.is_some() && graph_sizes[0].sequence_shape[0] == 0 {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
-        let mut graphs = open(path, config, &self.check_early(&outlines)?)?;
-        let measured = || graphs[0].features.normalize(config.normalize_features);
+        let mut graphs = open(path, config, &self.check_early(&graph_sizes)?)?;
+        let measured = || graphs[0].features.normalize(config.data.normalize_features);
         let scaling = scaling.cloned().map_or_else(measured, Ok)?;
         graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));
-        self.fit_to_encoder(&mut graphs, tell);
+        self.choose_inputs(&mut graphs, emit);
         machine::release_freed_memory();
-        let (name, seconds) = (name.display(), clock.elapsed().as_secs_f64());
-        tell(Event::Note(&format!("read {name} in {seconds:.2} s: {}", self.sizes(&graphs))));
-        graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| tell(Event::Note(note)));
+        let name = name.display();
+        let seconds = clock.elapsed().as_secs_f64();
+        emit(Event::Note(&format!("read {name} in {seconds:.2} s: {}", self.sizes(&graphs))));
+        graphs.iter().flat_map(|graph| &graph.notes).for_each(|note| emit(Event::Note(note)));
         let warnings = graphs.iter().flat_map(|graph| &graph.remarks.warnings);
-        warnings.for_each(|warning| tell(Event::Warning(warning)));
+        warnings.for_each(|warning| emit(Event::Warning(warning)));
         Ok(graphs)
     }
 
     /// As in `34 nodes, 156 edges, 5 features, 3 classes`.
     pub fn sizes(&self, graphs: &[Dataset]) -> String {
-        let (Labels { task, classes, .. }, first) = (&graphs[0].labels, &graphs[0]);
-        let sequences = first.sequences.as_ref().map_or(String::new(), |sequences| {
-            let [steps, width] = sequences.shape();
-            format!(", up to {steps} steps of {width} values")
+        let inputs = graphs[0].input_shapes();
+        let sequences = inputs.get(InputKind::Sequence).map_or(String::new(), |shape| {
+            format!(", up to {} steps of {} values", shape.steps, shape.width)
         });
-        let outputs = match (task, classes) {
-            (_, 0) => String::new(),
-            (Task::Classes, _) => format!(", {classes} classes"),
-            (Task::Multilabel, _) => format!(", {classes} labels"),
-            (Task::Regression, _) => format!(", {classes} targets"),
+        let outputs = match &graphs[0].labels {
+            Labels { classes: 0, .. } => String::new(),
+            Labels { task, classes, .. } => format!(", {classes} {}", task.outputs()),
         };
         format!(
             "{} nodes, {} edges, {} features{sequences}{outputs}",
             graphs.iter().map(Dataset::nodes).sum::<usize>(),
             graphs.iter().map(Dataset::edge_count).sum::<u64>(),
-            Ends::features_taken(first.features.width(), first.made_features, self.config),
+            inputs.columns(),
         )
     }
 
-    /// Drops sequences that no encoder reads. With an encoder, features are joined to its dense
-    /// output, and none are made from the edges.
-    fn fit_to_encoder(&self, graphs: &mut [Dataset], tell: &mut dyn FnMut(Event)) {
-        if self.config.encoder.is_none()
+    fn choose_inputs(&self, graphs: &mut [Dataset], emit: &mut dyn FnMut(Event)) {
+        let has_encoder = self.config.architecture.encoder.is_some();
+        if !has_encoder
             && graphs[0].sequences.is_some()
-            && self.purpose == Purpose::Training
+            && self.workload.purpose == Purpose::Training
         {
-            tell(Event::Warning(
+            emit(Event::Warning(
                 "x_seq is not used; to use it, set encoder=gru or another encoder",
             ));
         }
-        for graph in graphs {
-            match self.config.encoder {
-                None => graph.sequences = None,
-                Some(_) if graph.made_features => {
-                    graph.notes.retain(|note| !note.contains(MADE_FEATURES))
-                }
-                Some(_) => graph.features.make_dense(),
-            }
-        }
+        graphs.iter_mut().for_each(|graph| graph.choose_inputs(has_encoder));
     }
 
     /// The lines of each graph's plan.
     pub fn plan(
         &self,
         graphs: &[Dataset],
-        ends: Ends,
-        tell: &mut dyn FnMut(Event),
+        shape: ModelShape,
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<String>> {
-        let planned = self.plan_all(graphs, &self.sketch(graphs, ends)?, None, tell)?;
+        let planned = self.plan_all(graphs, &self.trace(graphs, shape)?, Vec::new(), emit)?;
         Ok(planned.into_iter().flat_map(|planned| planned.lines).collect())
     }
 
@@ -230,30 +243,37 @@ impl<'a> Setup<'a> {
     pub fn engines(
         &self,
         graphs: Vec<Dataset>,
-        ends: Ends,
-        stored: Option<Vec<Batches>>,
-        tell: &mut dyn FnMut(Event),
+        shape: ModelShape,
+        stored: Vec<Batches>,
+        emit: &mut dyn FnMut(Event),
     ) -> Result<(Vec<Engine>, Vec<Labels>, Vec<String>)> {
-        let sketch: &Arc<Sketch> = &self.sketch(&graphs, ends)?;
-        let planned = self.plan_all(&graphs, sketch, stored, tell)?;
-        let (device, cpu) = (&self.device, halograph_tensor::Device::cpu());
+        let model: &Arc<TracedModel> = &self.trace(&graphs, shape)?;
+        let planned = self.plan_all(&graphs, model, stored, emit)?;
+        let device = &self.device;
+        let cpu = halograph_tensor::Device::cpu();
         let host = if device.gpu().is_some() { &cpu } else { device };
         host.limit(
             planned.iter().map(|planned| planned.plan.pool as usize).sum(),
             &self.budget.scratch,
         );
 
-        let (lines, mut built) =
-            (planned.iter().flat_map(|planned| planned.lines.clone()).collect(), Vec::new());
+        let lines = planned.iter().flat_map(|planned| planned.lines.clone()).collect();
+        let mut built = Vec::new();
         for (data, planned) in graphs.into_iter().zip(planned) {
-            let (clock, placement) = (Instant::now(), planned.plan.placement);
-            let is_plain = device.gpu().is_none() && !placement.uses_files();
-            planned.lines.iter().filter(|_| !is_plain).for_each(|line| tell(Event::Note(line)));
-            let site =
-                Site { device, host, room: &planned.room, placement, ranks: self.ranks.clone() };
-            built.push(Engine::new(data, planned.batches, sketch, site, self.config)?);
+            let clock = Instant::now();
+            let storage = planned.plan.storage;
+            let is_plain = device.gpu().is_none() && !storage.uses_files();
+            planned.lines.iter().filter(|_| !is_plain).for_each(|line| emit(Event::Note(line)));
+            let resources = Resources {
+                device,
+                host,
+                budget: &planned.allowance,
+                storage,
+                ranks: self.ranks.clone(),
+            };
+            built.push(Engine::new(data, planned.batches, model, resources, &self.engine)?);
             if !is_plain {
-                tell(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));
+                emit(Event::Note(&format!("laid out in {:.2} s", clock.elapsed().as_secs_f64())));
             }
         }
         let (engines, labels) = built.into_iter().unzip();

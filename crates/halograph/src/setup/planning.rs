@@ -4,26 +4,27 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use halograph_graph::Error::BeyondMetis;
-use halograph_graph::{Dataset, Partition, Room};
+use halograph_graph::{Dataset, MemoryBudget, Partition};
 
 use super::{Setup, prefix};
-use crate::engine::Sketch;
-use crate::models::{self, Ends};
-use crate::plan::{Batches, Demand, Parts, Plan, Planner, Purpose, Size};
-use crate::settings::Mode;
-use crate::{Error, Event, Result, machine};
+use crate::base::{Error, Event, Result, machine};
+use crate::config::Mode;
+use crate::engine::{Batches, TracedModel};
+use crate::models;
+use crate::models::ModelShape;
+use crate::plan::{DataSize, MemoryDemand, Parts, Plan, Planner, Purpose};
 
 pub(super) struct Planned {
     pub batches: Batches,
     pub plan: Plan,
     /// For laying the graph out.
-    pub room: Room,
+    pub allowance: MemoryBudget,
     pub lines: Vec<String>,
 }
 
 /// What one graph gets of the budget.
 struct Share {
-    size: Size,
+    size: DataSize,
     /// What it takes whatever the plan, and what its planner may use.
     fixed: u64,
     host: u64,
@@ -42,78 +43,81 @@ impl Share {
 
 impl Setup<'_> {
     /// Runs the model, once its weights are known to fit.
-    pub(super) fn sketch(&self, graphs: &[Dataset], ends: Ends) -> Result<Arc<Sketch>> {
-        let (model, layout) = models::build(self.config, ends)?;
-        let least = graphs.iter().map(Size::of).map(|size| {
-            size.fixed_bytes(&layout, ends.classes, self.purpose, self.config)
-                + size.least_batch_bytes(&model.widths())
+    pub(super) fn trace(&self, graphs: &[Dataset], shape: ModelShape) -> Result<Arc<TracedModel>> {
+        let (stages, layout) = models::build(&self.config.architecture, shape)?;
+        let least = graphs.iter().map(DataSize::of).map(|size| {
+            size.fixed_bytes(&layout, shape.outputs, self.workload)
+                + size.least_batch_bytes(&stages.widths())
         });
         match least.sum::<u64>() * graphs.len().min(2) as u64 {
             least if least > self.budget.usable() => {
                 Err(self.budget.refuse("this graph and model", least, ""))
             }
-            _ => Sketch::new(model, layout, ends, self.config).map(Arc::new),
+            _ => TracedModel::new(stages, layout, shape, self.engine.edge_dropout).map(Arc::new),
         }
     }
 
     pub(super) fn plan_all(
         &self,
         graphs: &[Dataset],
-        sketch: &Arc<Sketch>,
-        stored: Option<Vec<Batches>>,
-        tell: &mut dyn FnMut(Event),
+        model: &Arc<TracedModel>,
+        stored: Vec<Batches>,
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Planned>> {
         let name = self.device.gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
         let threads = rayon::current_num_threads();
-        tell(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
+        emit(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
         if let count @ 2.. = self.ranks.count() {
             let [gpus] = self.ranks.totals([self.device.gpu().is_some().into()])?;
-            tell(Event::Note(&format!(
+            emit(Event::Note(&format!(
                 "this is the first of {count} ranks, of which {gpus} have a GPU"
             )));
         }
-        let (shares, device) = (self.shares(graphs, sketch), self.device_room()?);
-        let (mut stored, mut all) = (stored.into_iter().flatten(), Vec::new());
+        let shares = self.shares(graphs, model);
+        let device = self.device_bytes()?;
+        let mut stored = stored.into_iter();
+        let mut all = Vec::new();
         for (number, (data, share)) in graphs.iter().zip(&shares).enumerate() {
-            let (prefix, size) = (prefix(number, graphs.len()), share.size);
+            let prefix = prefix(number, graphs.len());
+            let size = share.size;
             let planner = self.planner(
                 size,
-                sketch,
+                model,
                 share.host,
                 device.map(|free| (free as f64 * share.part) as u64),
             )?;
-            let room = self
+            let allowance = self
                 .budget
-                .room(share.host + share.fixed + data.resident_bytes() as u64 - size.held);
-            let (stored, note) =
-                (stored.next(), &mut |line: &str| tell(Event::Note(&format!("{prefix}{line}"))));
+                .share(share.host + share.fixed + data.resident_bytes() as u64 - size.held);
+            let stored = stored.next();
+            let note = &mut |line: &str| emit(Event::Note(&format!("{prefix}{line}")));
             let what = if stored.is_some() {
                 "the batches of this run"
             } else {
                 "the edges of this graph's largest hub"
             };
-            let (batches, parts) = self.cut(data, &planner, stored, &room, note)?;
+            let (batches, parts) = self.cut(data, &planner, stored, &allowance, note)?;
 
             let batch_size = batches.batch_size;
             if !planner.fits_host(&parts, batch_size) {
                 let least = planner.unpageable(&parts, batch_size)
-                    + size.least_batch_bytes(&sketch.widths) / 2;
-                if self.num_parts.is_firm || self.batch_size.is_firm {
+                    + size.least_batch_bytes(&model.widths) / 2;
+                if self.num_parts.is_explicit || self.batch_size.is_explicit {
                     return Err(self
                         .refuse_batches(share.usable_for(planner.least_host(&parts, batch_size))));
                 } else if least > share.host {
                     return Err(self.budget.refuse(what, share.usable_for(least), ""));
                 }
-                tell(Event::Warning(&format!(
+                emit(Event::Warning(&format!(
                     "{prefix}the batches do not fit in memory, so they are paged, which is slow"
                 )));
             }
-            self.warn_of_changes(&batches, &prefix, tell);
+            self.warn_of_changes(&batches, &prefix, emit);
             let plan = planner.plan(&parts, batch_size);
             let cut = parts.cut as f64 / size.entries.max(1) as f64;
             let lines =
                 self.lines(&batches, &plan, cut).into_iter().map(|line| format!("{prefix}{line}"));
-            all.push(Planned { lines: lines.collect(), batches, plan, room });
+            all.push(Planned { lines: lines.collect(), batches, plan, allowance });
         }
         self.budget.check_disk(all.iter().map(|planned| planned.plan.disk()).sum())?;
         let memory =
@@ -124,22 +128,20 @@ impl Setup<'_> {
     }
 
     /// Each graph gets its smallest batch, and a share of the rest by its nodes.
-    fn shares(&self, graphs: &[Dataset], sketch: &Sketch) -> Vec<Share> {
-        let mut sizes = Vec::from_iter(graphs.iter().map(Size::of));
+    fn shares(&self, graphs: &[Dataset], model: &TracedModel) -> Vec<Share> {
+        let mut sizes = Vec::from_iter(graphs.iter().map(DataSize::of));
         // Of several data sets, all hold their memory until the last engine is built.
         let several = sizes.iter_mut().filter(|_| graphs.len() > 1);
         let held: u64 = several.map(|size| std::mem::take(&mut size.held)).sum();
-        let fixed = |size: &Size| {
-            size.fixed_bytes(&sketch.layout, sketch.ends.classes, self.purpose, self.config)
-        };
-        let floor = |size: &Size| size.least_batch_bytes(&sketch.widths[..=sketch.last()]);
+        let fixed =
+            |size: &DataSize| size.fixed_bytes(&model.layout, model.shape.outputs, self.workload);
+        let floor = |size: &DataSize| size.least_batch_bytes(&model.widths[..=model.last()]);
         let claimed = held + sizes.iter().map(|size| fixed(size) + floor(size)).sum::<u64>();
-        let (rest, nodes) = (
-            self.budget.usable().saturating_sub(claimed),
-            sizes.iter().map(|size| size.nodes).sum::<u64>(),
-        );
-        let share = |size: Size| {
-            let (part, floor) = (size.nodes as f64 / nodes as f64, floor(&size));
+        let rest = self.budget.usable().saturating_sub(claimed);
+        let nodes = sizes.iter().map(|size| size.nodes).sum::<u64>();
+        let share = |size: DataSize| {
+            let part = size.nodes as f64 / nodes as f64;
+            let floor = floor(&size);
             Share {
                 size,
                 fixed: fixed(&size),
@@ -157,7 +159,7 @@ impl Setup<'_> {
         data: &Dataset,
         planner: &Planner,
         stored: Option<Batches>,
-        room: &Room,
+        allowance: &MemoryBudget,
         note: &mut dyn FnMut(&str),
     ) -> Result<(Batches, Parts)> {
         let clock = Instant::now();
@@ -165,20 +167,26 @@ impl Setup<'_> {
             // Asked for more parts than there are nodes, the partition says what it did instead.
             let asked =
                 self.num_parts.value.filter(|&asked| asked > count && count == data.nodes());
-            let partition =
-                super::partition(data, asked.unwrap_or(count), self.config.partitioner, room);
+            let partition = super::partition(
+                data,
+                asked.unwrap_or(count),
+                self.config.batches.partitioner,
+                allowance,
+            );
             partition.map_err(|error| match error {
                 // With that much, the data set may be in memory too, if it takes at most half.
                 BeyondMetis { bytes: Some(bytes), .. } => {
-                    let data =
-                        Size::of(data).data_bytes().min(bytes).max(data.resident_bytes() as u64);
-                    let others = self.budget.usable().saturating_sub(room.bytes as u64);
+                    let data = DataSize::of(data)
+                        .data_bytes()
+                        .min(bytes)
+                        .max(data.resident_bytes() as u64);
+                    let others = self.budget.usable().saturating_sub(allowance.bytes as u64);
                     self.budget.refuse("METIS", bytes + data + others, ", or partitioner=streaming")
                 }
                 other => other.into(),
             })
         };
-        let measure = |partition: &Partition| Ok(Parts::of(&partition.sizes(data, room)?));
+        let measure = |partition: &Partition| Ok(Parts::of(&partition.sizes(data, allowance)?));
         let (batches, parts) = match stored {
             Some(batches) => measure(&batches.partition).map(|parts| Some((batches, parts))),
             None => self.ranks.leads().then(|| planner.batches(cut, measure)).transpose(),
@@ -188,7 +196,8 @@ impl Setup<'_> {
         let parts = parts.map_or_else(|| measure(&batches.partition), Ok)?;
         machine::release_freed_memory();
         batches.partition.notes.iter().for_each(|line| note(line));
-        let (seconds, count) = (clock.elapsed().as_secs_f64(), batches.partition.parts());
+        let seconds = clock.elapsed().as_secs_f64();
+        let count = batches.partition.parts();
         note(&format!(
             "partitioned in {seconds:.2} s: num_parts={count} batch_size={}",
             batches.batch_size
@@ -218,15 +227,15 @@ impl Setup<'_> {
 
     pub(super) fn planner(
         &self,
-        size: Size,
-        sketch: &Arc<Sketch>,
+        size: DataSize,
+        model: &Arc<TracedModel>,
         host: u64,
         device: Option<u64>,
-    ) -> Result<Planner<'_>> {
-        let demand = Demand::new(size, sketch, self.purpose, device.is_some(), self.config)?;
+    ) -> Result<Planner> {
+        let demand = MemoryDemand::new(size, model, self.workload, device.is_some(), &self.engine)?;
         Ok(Planner {
             demand,
-            config: self.config,
+            history_place: self.config.machine.history_place,
             host,
             device,
             ranks: self.ranks.count(),
@@ -237,13 +246,13 @@ impl Setup<'_> {
 
     /// The driver and cuBLAS take memory of their own as they go. Ranks ask before any has
     /// placed a table, so those on one GPU get equal shares.
-    pub(super) fn device_room(&self) -> Result<Option<u64>> {
+    pub(super) fn device_bytes(&self) -> Result<Option<u64>> {
         Ok(self.device.free_bytes()?.map(|free| ((free - free / 16) / self.device_users) as u64))
     }
 
     /// The error for the user's own batches, which need so many usable bytes.
     pub(super) fn refuse_batches(&self, least: u64) -> Error {
-        match self.config.mode {
+        match self.config.training.mode {
             Mode::Full => self.budget.refuse(
                 "mode=full",
                 least,
@@ -257,20 +266,20 @@ impl Setup<'_> {
         }
     }
 
-    fn warn_of_changes(&self, batches: &Batches, prefix: &str, tell: &mut dyn FnMut(Event)) {
-        let (parts, batch_size) = (batches.partition.parts(), batches.batch_size);
+    fn warn_of_changes(&self, batches: &Batches, prefix: &str, emit: &mut dyn FnMut(Event)) {
+        let parts = batches.partition.parts();
+        let batch_size = batches.batch_size;
         let shrank = self
             .num_parts
             .value
-            .is_some_and(|wish| parts > wish.next_multiple_of(self.ranks.count()))
-            || self
-                .batch_size
-                .value
-                .is_some_and(|wish| batch_size < wish.min(parts).div_ceil(self.ranks.count()));
-        if shrank && self.purpose == Purpose::Training {
+            .is_some_and(|requested| parts > requested.next_multiple_of(self.ranks.count()))
+            || self.batch_size.value.is_some_and(|requested| {
+                batch_size < requested.min(parts).div_ceil(self.ranks.count())
+            });
+        if shrank && self.workload.purpose == Purpose::Training {
             let warning =
                 "the preset's batches do not fit in memory, so there are more and smaller ones";
-            tell(Event::Warning(&format!("{prefix}{warning}")));
+            emit(Event::Warning(&format!("{prefix}{warning}")));
         }
     }
 }

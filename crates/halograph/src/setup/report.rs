@@ -4,14 +4,17 @@ use halograph_graph::PartSize;
 
 use super::Setup;
 use super::planning::Planned;
-use crate::plan::{Batches, Bytes, Item, Plan};
-use crate::settings::Mode;
+use crate::base::Bytes;
+use crate::config::Mode;
+use crate::engine::{Batches, Item};
+use crate::plan::Plan;
 
 impl Setup<'_> {
     /// Of one graph, whose parts `cut` this share of its edges.
     pub(super) fn lines(&self, batches: &Batches, plan: &Plan, cut: f64) -> Vec<String> {
-        let (parts, batch_size, on_gpu) =
-            (batches.partition.parts(), batches.batch_size, self.device.gpu().is_some());
+        let parts = batches.partition.parts();
+        let batch_size = batches.batch_size;
+        let on_gpu = self.device.gpu().is_some();
         let PartSize { own, halo, .. } = plan.batch;
         let mut lines = vec![
             format!(
@@ -23,7 +26,7 @@ impl Setup<'_> {
                 parts.div_ceil(batch_size)
             ),
         ];
-        lines.extend(plan.placement.lines(on_gpu));
+        lines.extend(plan.storage.lines(on_gpu));
         if plan.paged > 0 {
             lines.push(format!(
                 "largest batch: up to {} paged through files, which is slow",
@@ -35,20 +38,18 @@ impl Setup<'_> {
 
     /// Of `all` graphs, which take so many `usable` bytes.
     pub(super) fn totals(&self, usable: u64, all: &[Planned]) -> Vec<String> {
-        let (budget, plans) = (&self.budget, all.iter().map(|planned| &planned.plan));
-        let (memory, disk) = (Bytes(budget.total_for(usable)), Bytes(plans.map(Plan::disk).sum()));
+        let budget = &self.budget;
+        let plans = all.iter().map(|planned| &planned.plan);
+        let memory = Bytes(budget.total_for(usable));
+        let disk = Bytes(plans.map(Plan::disk).sum());
         let mut lines = vec![
             format!("memory: about {memory} of {}", Bytes(budget.total)),
             format!("disk: {disk} of scratch files in {}", budget.scratch.display()),
         ];
-        if self.config.mode == Mode::Deferred {
+        if self.config.training.mode == Mode::Deferred {
             // The last state stays until the next is whole.
-            let tables = all[0]
-                .plan
-                .placement
-                .0
-                .iter()
-                .filter(|placed| matches!(placed.0, Item::Gradient(_)));
+            let tables =
+                all[0].plan.storage.0.iter().filter(|placed| matches!(placed.0, Item::Gradient(_)));
             let bytes = Bytes(tables.map(|placed| 2 * placed.1).sum());
             lines.push(format!(
                 "run: up to {bytes} of pending gradients in its folder, for --resume"

@@ -1,15 +1,15 @@
 //! METIS takes SIGTERM for its own errors while it runs, and would crash on one from outside.
 
-use halograph_graph::{Dataset, Partition, Partitioner, Result, Room};
+use halograph_graph::{Dataset, MemoryBudget, Partition, Partitioner, Result};
 
 /// [`Partition::new`], during which SIGTERM keeps the meaning that the program gave it.
 pub(crate) fn partition(
     data: &Dataset,
     parts: usize,
     partitioner: Partitioner,
-    room: &Room,
+    allowance: &MemoryBudget,
 ) -> Result<Partition> {
-    keeping_sigterm(|| Partition::new(data, parts, partitioner, room))
+    keeping_sigterm(|| Partition::new(data, parts, partitioner, allowance))
 }
 
 /// METIS has no option for this, so another thread puts the handler back within a millisecond.

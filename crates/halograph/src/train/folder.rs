@@ -15,15 +15,16 @@ use std::time::{Duration, Instant};
 use halograph_graph::Progress;
 use serde_json::Value;
 
-use super::claim::{Claim, METRICS, RECORD, STATE, open_in_place};
+use super::lock::{METRICS, RECORD, RunLock, STATE, open_in_place};
 use super::record::Record;
-use super::score::{Scores, Standing};
-use crate::checkpoint::sealed::{self, Field, Summed, fields};
-use crate::checkpoint::{self, Checkpoint, StoredSplit, checkpoint_name};
+use super::score::{RunProgress, Scores};
+use crate::base::file::unwritable;
+use crate::base::{Error, NamedTensor, Result};
+use crate::checkpoint;
+use crate::checkpoint::{Checkpoint, StoredSplit, checkpoint_name};
 use crate::engine::Engine;
-use crate::file::unwritable;
-use crate::nn::NamedTensor;
-use crate::{Error, Result};
+use crate::formats::checksummed;
+use crate::formats::checksummed::{Field, Hashed, fields};
 
 /// The least work between two saves.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,7 +34,7 @@ const WORK_PER_SAVE: u32 = 30;
 /// The head of the state file. The best model's tensors follow, and then the engine's state.
 pub(super) struct Head {
     /// Each run that has started. The engine's state is that of the last.
-    pub runs: Vec<Standing>,
+    pub runs: Vec<RunProgress>,
     pub metrics_length: u64,
     pub metrics_checksum: u64,
     pub best_run: usize,
@@ -57,7 +58,8 @@ impl Head {
         let mut head = Head::get(input)?;
         if version >= 2 {
             for run in &mut head.runs {
-                (run.improved, run.best.val_loss) = (Field::get(input)?, Field::get(input)?);
+                run.improved = Field::get(input)?;
+                run.best.val_loss = Field::get(input)?;
             }
             head.best.val_loss = Field::get(input)?;
         }
@@ -67,42 +69,43 @@ impl Head {
 
 pub(super) struct RunFolder {
     /// Only a rank that writes has it. The others keep the best model, and touch no file.
-    metrics: Option<Summed<File>>,
+    metrics: Option<Hashed<File>>,
     model: Checkpoint,
     /// The scores of the model's weights, once it has any.
     best: Option<Scores>,
     /// Whether the model has better weights than its file.
     unsaved: bool,
     next_save: Instant,
-    claim: Claim,
+    lock: RunLock,
 }
 
 impl RunFolder {
     /// Cuts the metrics back to the part that is `kept`, and stores the `record` if it is new.
     pub fn open(
-        claim: Claim,
+        lock: RunLock,
         record: Option<&Record>,
-        kept: Summed<io::Sink>,
+        kept: Hashed<io::Sink>,
         model: Checkpoint,
     ) -> Result<RunFolder> {
-        let metrics = claim.writes().then(|| Self::start(&claim.path, record, kept)).transpose()?;
+        let metrics = lock.writes().then(|| Self::start(&lock.path, record, kept)).transpose()?;
         let next_save = Instant::now() + SAVE_INTERVAL;
-        Ok(RunFolder { metrics, model, best: None, unsaved: false, next_save, claim })
+        Ok(RunFolder { metrics, model, best: None, unsaved: false, next_save, lock })
     }
 
     fn start(
         folder: &Path,
         record: Option<&Record>,
-        kept: Summed<io::Sink>,
-    ) -> Result<Summed<File>> {
-        let (path, [length, _]) = (folder.join(METRICS), kept.sum());
+        kept: Hashed<io::Sink>,
+    ) -> Result<Hashed<File>> {
+        let path = folder.join(METRICS);
+        let [length, _] = kept.sum();
         let failed = |cause| unwritable(&path, cause);
         if path.exists() {
             let file = open_in_place(&path).map_err(failed)?;
             file.set_len(length).and_then(|()| file.sync_data()).map_err(failed)?;
         }
         if let Some(record) = record {
-            sealed::write(&folder.join(RECORD), |out| record.put(out))?;
+            checksummed::write(&folder.join(RECORD), |out| record.put(out))?;
         }
         let mut file = open_in_place(&path).map_err(failed)?;
         file.seek(SeekFrom::Start(length)).map_err(failed)?;
@@ -111,12 +114,14 @@ impl RunFolder {
 
     /// Takes back the best model of a stored state.
     pub fn restore(&mut self, head: &Head, tensors: Vec<NamedTensor>) {
-        (self.model.run, self.model.epoch) = (head.best_run, head.best.epoch);
-        (self.model.tensors, self.best) = (tensors, Some(head.best));
+        self.model.run = head.best_run;
+        self.model.epoch = head.best.epoch;
+        self.model.tensors = tensors;
+        self.best = Some(head.best);
     }
 
     pub fn path(&self) -> &Path {
-        &self.claim.path
+        &self.lock.path
     }
 
     /// The best so far.
@@ -140,9 +145,11 @@ impl RunFolder {
         let is_best = self.best.is_none_or(|best| scores.beats(&best));
         if is_best {
             self.model.tensors = weights()?;
-            (self.model.run, self.model.epoch) = (run, scores.epoch);
-            (self.best, self.unsaved) = (Some(scores), true);
-            self.claim.keep();
+            self.model.run = run;
+            self.model.epoch = scores.epoch;
+            self.best = Some(scores);
+            self.unsaved = true;
+            self.lock.keep();
         }
         Ok(is_best)
     }
@@ -152,15 +159,17 @@ impl RunFolder {
     }
 
     /// Brings the model file and the state up to date, between two epochs.
-    pub fn save(&mut self, runs: &[Standing], engine: &Engine) -> Result<()> {
-        let (clock, _step) = (Instant::now(), Progress::step("saving the run", 0));
+    pub fn save(&mut self, runs: &[RunProgress], engine: &Engine) -> Result<()> {
+        let clock = Instant::now();
+        let _step = Progress::step("saving the run", 0);
         self.save_model()?;
         let Some(metrics) = &self.metrics else { return Ok(()) };
         let synced = metrics.inner.sync_data();
         synced.map_err(|cause| unwritable(&self.path().join(METRICS), cause))?;
         let [metrics_length, metrics_checksum] = metrics.sum();
-        let (best_run, best) = (self.model.run, self.best.expect("a run starts with a score"));
-        sealed::write(&self.path().join(STATE), |out| {
+        let best_run = self.model.run;
+        let best = self.best.expect("a run starts with a score");
+        checksummed::write(&self.path().join(STATE), |out| {
             Head { runs: runs.into(), metrics_length, metrics_checksum, best_run, best }
                 .write(out)?;
             self.model.tensors.put(out)?;
@@ -172,17 +181,17 @@ impl RunFolder {
 
     /// The last save. The model file of a resumed run may name other `epochs` or another place of
     /// the data, so it is written even if its weights are the best.
-    pub fn close(&mut self, runs: &[Standing], engine: &Engine) -> Result<()> {
+    pub fn close(&mut self, runs: &[RunProgress], engine: &Engine) -> Result<()> {
         self.unsaved = true;
         self.save(runs, engine)
     }
 
     pub fn save_split(&self, split: impl FnOnce() -> Result<StoredSplit>) -> Result<()> {
-        if self.claim.writes() { split()?.save(self.path()) } else { Ok(()) }
+        if self.lock.writes() { split()?.save(self.path()) } else { Ok(()) }
     }
 
     fn save_model(&mut self) -> Result<()> {
-        if self.unsaved && self.claim.writes() {
+        if self.unsaved && self.lock.writes() {
             self.model.save(&self.path().join(checkpoint::FILE_NAME))?;
             self.unsaved = false;
         }
@@ -194,7 +203,7 @@ impl RunFolder {
         let specifier = if run == 0 { "epoch".into() } else { format!("run_{run}_epoch") };
         let path = checkpoint::named(self.path(), &checkpoint_name(&specifier, epoch, 0), None);
         let model =
-            self.claim.writes().then(|| Checkpoint { run, epoch, tensors, ..self.model.clone() });
+            self.lock.writes().then(|| Checkpoint { run, epoch, tensors, ..self.model.clone() });
         model.map_or(Ok(()), |model| model.save(&path))
     }
 
@@ -204,7 +213,8 @@ impl RunFolder {
         let Some(Scores { epoch, .. }) = self.best.filter(|_| !error.is_bad_input()) else {
             return error;
         };
-        let (saved, path) = (self.save_model(), self.path().display());
+        let saved = self.save_model();
+        let path = self.path().display();
         let kept = match (saved, epoch) {
             (Err(_), _) => "The best model so far could not be saved".into(),
             (_, 0) => format!("No epoch finished; the starting weights are in {path}"),

@@ -1,14 +1,15 @@
 //! What a job takes over from the run that it resumes, or from its starting weights. Their tensors
 //! suit only their own features and scales, and have seen their own training nodes.
 
-use halograph_graph::{Dataset, LabelEncoding};
+use halograph_graph::{Dataset, LabelEncoding, LabelKind, Split};
 
-use super::resume::Earlier;
-use super::{labels, split_of_run};
+use super::resume::ResumedRun;
+use super::splits::SplitChoice;
+use crate::base::{Event, Result};
 use crate::checkpoint::{Checkpoint, Encoding, NodeKeys, StoredSplit};
-use crate::settings::Config;
-use crate::task::Task;
-use crate::{Event, Result, Settings};
+use crate::config::Config;
+use crate::objectives::{fit_scales, standardise};
+use crate::settings::Settings;
 
 #[derive(Default)]
 pub(super) struct Inherited {
@@ -35,7 +36,7 @@ pub(super) fn resolve(settings: &Settings) -> Result<Config> {
         Some(mut model) => {
             // Each run on arrays draws its split from its own seed.
             let run = if model.schema.is_of_tables() { 0 } else { model.run as u64 };
-            model.config.seed = model.config.seed.wrapping_add(run);
+            model.config.training.seed = model.config.training.seed.wrapping_add(run);
             settings.resolve_beside(&model.config)
         }
         None => settings.resolve(),
@@ -46,17 +47,17 @@ impl Inherited {
     pub fn new(
         settings: &Settings,
         config: &Config,
-        earlier: Option<&mut Earlier>,
-        tell: &mut dyn FnMut(Event),
+        earlier: Option<&mut ResumedRun>,
+        emit: &mut dyn FnMut(Event),
     ) -> Result<Inherited> {
         let own = earlier.as_ref().and_then(|earlier| earlier.schema(settings, config)).cloned();
         let mut inherited = match own {
             Some(_) => Inherited::default(),
-            None => Inherited::of_weights(config, earlier.is_none(), tell)?,
+            None => Inherited::of_weights(config, earlier.is_none(), emit)?,
         };
         if inherited.encoding.schema.is_some() {
             let idle = settings.idle(&["schema", "kinds"], "the weights bring their own features");
-            idle.iter().for_each(|warning| tell(Event::Warning(warning)));
+            idle.iter().for_each(|warning| emit(Event::Warning(warning)));
         }
         if let Some(earlier) = earlier {
             let schema = own.or(inherited.encoding.schema);
@@ -69,8 +70,8 @@ impl Inherited {
         Ok(inherited)
     }
 
-    fn of_weights(config: &Config, is_new: bool, tell: &mut dyn FnMut(Event)) -> Result<Inherited> {
-        let Some(path) = config.weights.as_deref().map(Checkpoint::path) else {
+    fn of_weights(config: &Config, is_new: bool, emit: &mut dyn FnMut(Event)) -> Result<Inherited> {
+        let Some(path) = config.training.weights.as_deref().map(Checkpoint::path) else {
             return Ok(Inherited::default());
         };
         let Ok(model) = Checkpoint::load(&path) else {
@@ -78,15 +79,15 @@ impl Inherited {
         };
         let split = if is_new { StoredSplit::load(&path, model.run)? } else { None };
         if is_new && split.is_none() && model.epoch > 0 {
-            tell(Event::Warning(
+            emit(Event::Warning(
                 "these weights come without their run's split, so if the data or its split has \
                  changed, the scores may count nodes that they were trained on",
             ));
         }
-        let scales_alike = model.config.normalize_features == config.normalize_features;
+        let scales_alike = model.config.data.normalize_features == config.data.normalize_features;
         Ok(Inherited {
             unit: match model.schema.labels.clone() {
-                Some(outputs) if config.epochs > 0 => Unit::Preferred(outputs),
+                Some(outputs) if config.training.epochs > 0 => Unit::Preferred(outputs),
                 outputs => Unit::Fixed(outputs),
             },
             split,
@@ -103,7 +104,7 @@ impl Inherited {
         &mut self,
         graphs: &mut [Dataset],
         keys: &NodeKeys,
-        config: &Config,
+        choice: SplitChoice,
     ) -> Result<()> {
         let is_drawn = matches!(keys, NodeKeys::Numbers { .. }) && !graphs[0].labels.has_split();
         let knows_nodes =
@@ -111,26 +112,22 @@ impl Inherited {
         self.split.take_if(|split| graphs.len() > 1 || !knows_nodes(split));
         let (Some(earlier), labels) = (&self.split, &mut graphs[0].labels) else { return Ok(()) };
         if is_drawn {
-            let drawn = split_of_run(&[labels], config, 0)?;
-            labels.fix_split(labels::keeping_sets(drawn, |node| earlier.set_of(node.into())));
+            let drawn = choice.split(&[labels], 0)?;
+            labels.fix_split(keeping_sets(drawn, |node| earlier.set_of(node.into())));
         }
         labels.seen = earlier.trained(keys)?;
         Ok(())
     }
 
     /// Standardises the targets of a regression, where the data's reader has not.
-    pub fn scale_targets(&self, graphs: &mut [Dataset], config: &Config) -> Result<()> {
+    pub fn scale_targets(&self, graphs: &mut [Dataset], choice: SplitChoice) -> Result<()> {
         let first = &graphs[0].labels;
-        if first.task != Task::Regression || graphs[0].schema.labels.is_some() {
+        if first.task != LabelKind::Regression || graphs[0].schema.labels.is_some() {
             return Ok(());
         }
         let fit = |preferred: Option<&LabelEncoding>| {
             let all = Vec::from_iter(graphs.iter().map(|graph| &graph.labels));
-            Result::<_>::Ok(labels::fit_scales(
-                first,
-                &split_of_run(&all, config, 0)?.train,
-                preferred,
-            ))
+            Result::<_>::Ok(fit_scales(first, &choice.split(&all, 0)?.train, preferred))
         };
         let fits = |outputs: &&LabelEncoding| outputs.scales.len() == first.classes;
         let encoding = match &self.unit {
@@ -139,8 +136,20 @@ impl Inherited {
             Unit::Fixed(outputs) => outputs.as_ref().filter(fits).cloned(),
         };
         if let Some(encoding) = encoding {
-            graphs.iter_mut().for_each(|graph| labels::standardise(graph, &encoding));
+            graphs.iter_mut().for_each(|graph| standardise(graph, &encoding));
         }
         Ok(())
     }
+}
+
+/// A `drawn` split, in which each node that had a set in an `earlier` run keeps it.
+fn keeping_sets(drawn: Split, earlier: impl Fn(u32) -> Option<usize>) -> Split {
+    let mut sets = [const { Vec::new() }; 3];
+    for (set, nodes) in [drawn.train, drawn.val, drawn.test].into_iter().enumerate() {
+        nodes.into_iter().for_each(|node| sets[earlier(node).unwrap_or(set)].push(node));
+    }
+    let [train, val, test] = sets;
+    let notes =
+        vec!["found no split, so kept that of the weights, and drew one for new nodes".into()];
+    Split { train, val, test, notes }
 }

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use halograph_graph::{Partition, Scaling};
 
-use super::claim::STATE;
-use crate::checkpoint::sealed::{self, Field, damaged, fields};
+use super::lock::STATE;
+use crate::base::NamedTensor;
 use crate::checkpoint::{Checkpoint, StoredSplit};
-use crate::nn::NamedTensor;
-use crate::plan::Batches;
+use crate::engine::Batches;
+use crate::formats::checksummed;
+use crate::formats::checksummed::{Field, damaged, fields};
+use crate::objectives::Metric;
 use crate::settings::keep_largest_repeat;
-use crate::task::Metric;
 
 pub(super) struct Record {
     /// A JSON object of all settings but `root`.
@@ -40,7 +41,7 @@ pub(super) struct Record {
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
-const MIGRATIONS: [fn(&mut Record, &Path); sealed::VERSION as usize - 1] = [add_the_schema];
+const MIGRATIONS: [fn(&mut Record, &Path); checksummed::VERSION as usize - 1] = [add_the_schema];
 
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.

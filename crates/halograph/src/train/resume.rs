@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 use halograph_graph::{LabelEncoding, Schema};
 
-use super::claim::{Claim, METRICS, RECORD, STATE, holds_run};
 use super::folder::Head;
+use super::lock::{METRICS, RECORD, RunLock, STATE, holds_run};
 use super::record::Record;
-use super::score::Standing;
+use super::score::RunProgress;
 use super::{Summary, TrainJob};
-use crate::applied::own_data;
-use crate::checkpoint::Moves;
-use crate::checkpoint::sealed::{Field, Sealed, Summed, damaged, ensure};
-use crate::checkpoint::{self, Checkpoint};
-use crate::nn::NamedTensor;
-use crate::settings::Config;
-use crate::{Error, Event, Result, Settings};
+use crate::base::{Error, Event, NamedTensor, Result};
+use crate::checkpoint;
+use crate::checkpoint::{Checkpoint, MovedPaths};
+use crate::config::Config;
+use crate::formats::checksummed::{ChecksummedFile, Field, Hashed, damaged, ensure};
+use crate::settings::Settings;
+use crate::setup::own_data;
 
 const START_ANEW: &str = "start a new run, with weights=RUN to go on from this one's best model";
 const BAD_RECORD: &str =
@@ -26,17 +26,17 @@ const BAD_STATE: &str = "restore it from a copy, or delete resume/state, and --r
                          run from its start. The model file is not affected";
 
 /// A run that was started before. Nothing in it changes until all checks have passed.
-pub(super) struct Earlier {
-    pub claim: Claim,
+pub(super) struct ResumedRun {
+    pub lock: RunLock,
     pub record: Record,
     /// The settings that it was last trained with.
     pub config: Config,
     schema: Option<Schema>,
-    moves: Moves,
+    moves: MovedPaths,
     /// Absent if the run ended before its first save.
     pub state: Option<State>,
     /// The part of the metrics that the state accounts for.
-    pub metrics: Summed<io::Sink>,
+    pub metrics: Hashed<io::Sink>,
     /// The start of the metrics after that.
     ahead: Vec<u8>,
 }
@@ -45,18 +45,18 @@ pub(super) struct State {
     pub head: Head,
     pub best: Vec<NamedTensor>,
     /// The rest of the file, which is the engine's.
-    pub engine: Sealed,
+    pub engine: ChecksummedFile,
 }
 
-impl Earlier {
+impl ResumedRun {
     /// Claims the run that `job` is to continue. `None` if it starts a new one.
-    pub fn find(job: &TrainJob, tell: &mut dyn FnMut(Event)) -> Result<Option<Earlier>> {
+    pub fn find(job: &TrainJob, emit: &mut dyn FnMut(Event)) -> Result<Option<ResumedRun>> {
         match (job.out.as_deref(), job.resume) {
             (None, false) => Ok(None),
             (None, true) => Err(Error::bad_input("--resume needs --out RUN, the run to continue")),
-            (Some(out), true) if holds_run(out) => Earlier::open(out, tell).map(Some),
+            (Some(out), true) if holds_run(out) => ResumedRun::open(out, emit).map(Some),
             (Some(out), resume) => {
-                Claim::check_free(out)?;
+                RunLock::check_free(out)?;
                 if resume
                     && job.data.is_none()
                     && !job.settings.gives("root")
@@ -65,14 +65,14 @@ impl Earlier {
                     let cause = "holds no run to resume; check the path, or give DATA to start one";
                     return Err(Error::bad_input(cause).in_file(out));
                 } else if resume {
-                    tell(Event::Note(&format!("{} holds no run yet, so it starts", out.display())));
+                    emit(Event::Note(&format!("{} holds no run yet, so it starts", out.display())));
                 }
                 Ok(None)
             }
         }
     }
 
-    fn open(path: &Path, tell: &mut dyn FnMut(Event)) -> Result<Earlier> {
+    fn open(path: &Path, emit: &mut dyn FnMut(Event)) -> Result<ResumedRun> {
         let no_record = || {
             let cause = format!("holds a run without {RECORD}, so it cannot be resumed");
             Error::bad_input(format!("{cause}; {START_ANEW}")).in_file(path)
@@ -80,8 +80,8 @@ impl Earlier {
         if !path.join(RECORD).exists() {
             return Err(no_record());
         }
-        let claim = Claim::existing(path, tell)?;
-        let file = Sealed::open(&path.join(RECORD), BAD_RECORD)?.ok_or_else(no_record)?;
+        let lock = RunLock::existing(path, emit)?;
+        let file = ChecksummedFile::open(&path.join(RECORD), BAD_RECORD)?.ok_or_else(no_record)?;
         let version = file.version;
         let (record, settings, schema) = file.finish(|input| {
             let record = Record::read(input, version, path)?;
@@ -96,14 +96,14 @@ impl Earlier {
         })?;
         let config =
             Config::from_file(&settings).map_err(|error| error.in_file(&path.join(RECORD)))?;
-        let moves = Moves::of_run(path);
+        let moves = MovedPaths::of_run(path);
         let config = config.with_absolute_files(|file| moves.find(file));
 
-        let state = Sealed::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
+        let state = ChecksummedFile::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
             let version = engine.version;
             let (head, best) = engine.read(|input| {
                 let head = Head::read(input, version)?;
-                ensure((1..=config.runs).contains(&head.runs.len()))?;
+                ensure((1..=config.training.runs).contains(&head.runs.len()))?;
                 Ok((head, Field::get(input)?))
             })?;
             Result::<_>::Ok(State { head, best, engine })
@@ -111,34 +111,35 @@ impl Earlier {
         let state = state.transpose()?;
         let (metrics, ahead) = match &state {
             Some(state) => read_metrics(&path.join(METRICS), &state.head)?,
-            None => (Summed::new(io::sink()), Vec::new()),
+            None => (Hashed::new(io::sink()), Vec::new()),
         };
-        Ok(Earlier { claim, record, config, schema, moves, state, metrics, ahead })
+        Ok(ResumedRun { lock, record, config, schema, moves, state, metrics, ahead })
     }
 
     /// The run's settings, with the changes that `settings` ask for if they are allowed.
-    pub fn resolve(&self, settings: &Settings, tell: &mut dyn FnMut(Event)) -> Result<Config> {
-        let (then, path) = (&self.config, &self.claim.path);
+    pub fn resolve(&self, settings: &Settings, emit: &mut dyn FnMut(Event)) -> Result<Config> {
+        let then = &self.config;
+        let path = &self.lock.path;
         let now = settings.resolve_to_resume(then, path)?;
         // The runs share one best model and one file of metrics, so none can be taken up again
         // once the next has started.
         let ended = self.runs().split_last().map_or(&[][..], |(_, ended)| ended);
-        if let Some(run) = ended.iter().position(|run| !run.is_over(&now)) {
+        if let Some(run) = ended.iter().position(|run| !run.is_over(&now.training)) {
             return Err(Error::bad_input(format!(
                 "cannot be extended to epochs={}, as run {run} has ended at epochs={} and the next \
                  has started; give --out another folder",
-                now.epochs, then.epochs
+                now.training.epochs, then.training.epochs
             ))
             .in_file(path));
         }
         let roundings = [
-            ("precision", now.precision != then.precision),
-            ("history_dtype", now.history_dtype != then.history_dtype),
+            ("precision", now.machine.precision != then.machine.precision),
+            ("history_dtype", now.machine.history_dtype != then.machine.history_dtype),
         ];
         for (name, _) in roundings.into_iter().filter(|&(_, differs)| differs) {
             let warning =
                 format!("{name} has changed, so the results will not be an unbroken run's");
-            tell(Event::Warning(&warning));
+            emit(Event::Warning(&warning));
         }
         Ok(now)
     }
@@ -156,7 +157,7 @@ impl Earlier {
 
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
-        let path = own_data(&self.claim.path, &self.moves.find(self.record.data.as_ref()));
+        let path = own_data(&self.lock.path, &self.moves.find(self.record.data.as_ref()));
         if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() {
             return Ok(path);
         }
@@ -171,49 +172,52 @@ impl Earlier {
         Err(Error::bad_input(format!(
             "is other data than {} was trained on: its edges, features, sequences, labels or splits differ \
              from what {} held then. Give that data, or give --out another folder",
-            self.claim.path.display(),
+            self.lock.path.display(),
             if self.record.data.is_empty() { "its tables" } else { &self.record.data }
         ))
         .in_file(
-            self.config.edges.as_deref().filter(|_| data.as_os_str().is_empty()).unwrap_or(data),
+            self.config.tables.edges.as_deref().filter(|_| data.as_os_str().is_empty()).unwrap_or(data),
         ))
     }
 
     /// The run has its own copy of `weights`, so their file may have moved, or be gone.
     pub fn check_weights(&self, settings: &Settings, model: &Checkpoint) -> Result<()> {
-        let Some(path) = model.config.weights.as_ref().filter(|_| settings.gives("weights")) else {
+        let Some(path) =
+            model.config.training.weights.as_ref().filter(|_| settings.gives("weights"))
+        else {
             return Ok(());
         };
-        let is_gone = Some(path) == self.config.weights.as_ref() && !path.exists();
+        let is_gone = Some(path) == self.config.training.weights.as_ref() && !path.exists();
         if is_gone || model.clone().starting_weights(&mut |_| {})? == self.record.start {
             return Ok(());
         }
         Err(Error::bad_input(format!(
             "has other weights than {} started from; leave `weights` out",
-            self.claim.path.display()
+            self.lock.path.display()
         ))
         .in_file(path))
     }
 
     /// The run's result, if `config` leaves nothing to do.
     pub fn result(&self, config: &Config) -> Option<Summary> {
-        let summary = Summary::new(&self.claim.path, self.record.metric, self.runs(), false);
-        let is_finished = config.epochs == self.config.epochs
+        let summary = Summary::new(&self.lock.path, self.record.metric, self.runs(), false);
+        let is_finished = config.training.epochs == self.config.training.epochs
             && self.ahead == format!("{}\n", summary.metrics()).as_bytes()
-            && self.claim.path.join(checkpoint::FILE_NAME).exists();
+            && self.lock.path.join(checkpoint::FILE_NAME).exists();
         is_finished.then_some(summary)
     }
 
-    fn runs(&self) -> &[Standing] {
+    fn runs(&self) -> &[RunProgress] {
         self.state.as_ref().map_or(&[], |state| &state.head.runs)
     }
 }
 
 /// The sum of the lines that `head` accounts for, and enough of the rest to hold a closing line.
-fn read_metrics(path: &Path, head: &Head) -> Result<(Summed<io::Sink>, Vec<u8>)> {
+fn read_metrics(path: &Path, head: &Head) -> Result<(Hashed<io::Sink>, Vec<u8>)> {
     let read = || {
-        let (file, mut ahead) = (File::open(path)?, Vec::new());
-        let kept = Summed::of(&file, head.metrics_length)?;
+        let file = File::open(path)?;
+        let mut ahead = Vec::new();
+        let kept = Hashed::of(&file, head.metrics_length)?;
         ensure(kept.sum() == [head.metrics_length, head.metrics_checksum])?;
         file.take(1 << 12).read_to_end(&mut ahead)?;
         io::Result::Ok((kept, ahead))

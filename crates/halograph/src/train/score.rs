@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 
-use crate::checkpoint::sealed::Field;
-use crate::settings::Config;
+use crate::config::TrainingSettings;
+use crate::formats::checksummed::Field;
 
 /// The scores after `epoch` epochs. One that cannot be computed is missing.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,7 @@ impl Field for Scores {
 
 /// How far one run has come.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Standing {
+pub(super) struct RunProgress {
     /// The epochs that are done.
     pub epoch: usize,
     pub best: Scores,
@@ -54,38 +54,38 @@ pub(super) struct Standing {
     pub improved: usize,
 }
 
-impl Standing {
-    pub fn new(best: Scores) -> Standing {
-        Standing { epoch: best.epoch, best, improved: best.epoch }
+impl RunProgress {
+    pub fn new(best: Scores) -> RunProgress {
+        RunProgress { epoch: best.epoch, best, improved: best.epoch }
     }
 
     /// After one more epoch, which had these `scores`.
-    pub fn after(self, scores: Scores) -> Standing {
+    pub fn after(self, scores: Scores) -> RunProgress {
         if !scores.beats(&self.best) {
-            return Standing { epoch: scores.epoch, ..self };
+            return RunProgress { epoch: scores.epoch, ..self };
         }
         let is_tie = self.best.epoch > 0 && scores.val.is_some() && scores.val == self.best.val;
         let improved = if is_tie { self.improved } else { scores.epoch };
-        Standing { improved, ..Standing::new(scores) }
+        RunProgress { improved, ..RunProgress::new(scores) }
     }
 
-    pub fn is_out_of_patience(&self, config: &Config) -> bool {
-        config.patience == Some(self.epoch.saturating_sub(self.improved))
+    pub fn is_out_of_patience(&self, settings: &TrainingSettings) -> bool {
+        settings.patience == Some(self.epoch.saturating_sub(self.improved))
     }
 
-    pub fn is_over(&self, config: &Config) -> bool {
-        self.epoch >= config.epochs || self.is_out_of_patience(config)
+    pub fn is_over(&self, settings: &TrainingSettings) -> bool {
+        self.epoch >= settings.epochs || self.is_out_of_patience(settings)
     }
 }
 
 /// The state stores `improved` apart too.
-impl Field for Standing {
+impl Field for RunProgress {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
         self.epoch.put(out)?;
         self.best.put(out)
     }
 
     fn get(input: &mut dyn Read) -> io::Result<Self> {
-        Ok(Standing { epoch: Field::get(input)?, ..Standing::new(Field::get(input)?) })
+        Ok(RunProgress { epoch: Field::get(input)?, ..RunProgress::new(Field::get(input)?) })
     }
 }

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::metric::mean;
-use super::score::Standing;
-use crate::Result;
-use crate::cluster::Ranks;
-use crate::event::figure;
-use crate::machine::peak_rss_bytes;
-use crate::task::Metric;
+use super::score::RunProgress;
+use crate::base::cluster::Ranks;
+use crate::base::machine::peak_rss_bytes;
+use crate::base::{Result, figure};
+use crate::objectives::Metric;
+use crate::objectives::mean;
 
 /// What [`train`](crate::train) reached. `Display` gives the line that PyGAS closes with.
 ///
@@ -39,7 +38,12 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(folder: &Path, metric: Metric, runs: &[Standing], stopped: bool) -> Summary {
+    pub(super) fn new(
+        folder: &Path,
+        metric: Metric,
+        runs: &[RunProgress],
+        stopped: bool,
+    ) -> Summary {
         let vals: Vec<f64> = runs.iter().filter_map(|run| run.best.val).collect();
         let tests: Vec<f64> = runs.iter().filter_map(|run| run.best.test).collect();
         Summary {
@@ -74,7 +78,8 @@ impl Summary {
         let mut line = self.metrics();
         line["peak_rss_bytes"] = self.peak_rss_bytes.into();
         if let Some((ranks, bytes)) = self.cluster {
-            (line["ranks"], line["exchanged_bytes"]) = (ranks.into(), bytes.into());
+            line["ranks"] = ranks.into();
+            line["exchanged_bytes"] = bytes.into();
         }
         line.to_string()
     }

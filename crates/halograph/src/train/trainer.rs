@@ -5,24 +5,24 @@ use std::time::Instant;
 
 use halograph_graph::{Labels, Split};
 
-use super::claim::METRICS;
 use super::folder::RunFolder;
-use super::metric::{Outputs, mean};
+use super::lock::METRICS;
+use super::report::{Report, ScoredSet};
 use super::resume::State;
-use super::score::{Scores, Standing};
-use super::{Summary, baseline, seed_of_run, split_of_run, staleness};
-use crate::checkpoint::sealed::Sealed;
+use super::score::{RunProgress, Scores};
+use super::splits::SplitChoice;
+use super::{Summary, staleness};
+use crate::base::{Epoch, Error, Event, NamedTensor, Result, figure};
 use crate::checkpoint::{Checkpoint, NodeKeys, StoredSplit};
+use crate::config::TrainingSettings;
 use crate::engine::Engine;
-use crate::event::figure;
-use crate::nn::NamedTensor;
-use crate::report::{Breakdown, Report};
-use crate::settings::Config;
-use crate::task::{Metric, Task};
-use crate::{Epoch, Error, Event, Result};
+use crate::formats::checksummed::ChecksummedFile;
+use crate::objectives::{Metric, Outputs, Scale, Task, mean};
 
 pub(super) struct Trainer<'a> {
-    pub config: &'a Config,
+    pub settings: &'a TrainingSettings,
+    pub splits: SplitChoice,
+    pub task: Task,
     pub metric: Metric,
     /// Whether the validation loss decides between epochs of equal scores.
     pub breaks_ties: bool,
@@ -40,8 +40,8 @@ pub(super) struct Trainer<'a> {
     pub folder: RunFolder,
     pub report: Report,
     /// Each run that has started.
-    pub runs: Vec<Standing>,
-    pub tell: &'a mut dyn FnMut(Event),
+    pub runs: Vec<RunProgress>,
+    pub emit: &'a mut dyn FnMut(Event),
     /// Whether the caller has asked to stop.
     pub stopped: &'a Cell<bool>,
 }
@@ -74,27 +74,32 @@ impl Trainer<'_> {
             Some(_) => format!("resuming {path} after epoch {epoch} of run {run}"),
             None => format!("writing the run to {path}"),
         });
-        let epochs = (self.config.runs - run) as u64 * self.config.epochs as u64;
-        (self.tell)(Event::Started { epochs: epochs.saturating_sub(epoch as u64) });
+        let epochs = (self.settings.runs - run) as u64 * self.settings.epochs as u64;
+        (self.emit)(Event::Started { epochs: epochs.saturating_sub(epoch as u64) });
         self.all_runs(run, stored).map_err(|halt| match halt {
             Halt::Failed(error) => self.folder.salvage(error, true),
             Halt::Diverged(what, epoch) => {
-                self.folder.salvage(diverged(what, epoch, self.config), false)
+                let has_encoder = self.folder.model().inputs.step_features.is_some();
+                self.folder.salvage(diverged(what, epoch, has_encoder), false)
             }
         })
     }
 
-    fn all_runs(&mut self, first: usize, mut stored: Option<Sealed>) -> Result<Summary, Halt> {
-        let mut told = Vec::new();
-        for run in first..self.config.runs {
+    fn all_runs(
+        &mut self,
+        first: usize,
+        mut stored: Option<ChecksummedFile>,
+    ) -> Result<Summary, Halt> {
+        let mut shown = Vec::new();
+        for run in first..self.settings.runs {
             let split = self.split(run)?;
-            if split.notes != told {
+            if split.notes != shown {
                 split.notes.iter().for_each(|note| self.note(note));
-                told.clone_from(&split.notes);
+                shown.clone_from(&split.notes);
             }
             self.begin(run, &split, stored.take())?;
             self.run(run, &split)?;
-            if self.config.runs > 1 {
+            if self.settings.runs > 1 {
                 let best = self.runs[run].best;
                 let [val, test] = [best.val, best.test].map(figure);
                 self.note(&format!("run {run}: Val: {val}, Test: {test}"));
@@ -116,32 +121,37 @@ impl Trainer<'_> {
     }
 
     /// Gives the engine fresh weights or the `stored` state, and fills its histories by inference.
-    fn begin(&mut self, run: usize, split: &Split, stored: Option<Sealed>) -> Result<(), Halt> {
-        self.engine.start(seed_of_run(self.config, run))?;
+    fn begin(
+        &mut self,
+        run: usize,
+        split: &Split,
+        stored: Option<ChecksummedFile>,
+    ) -> Result<(), Halt> {
+        self.engine.start(self.splits.seed(run))?;
         if let (Some(tensors), None) = (&self.start, &stored) {
             self.engine.set_weights(tensors)?;
         }
-        self.engine.set_targets(&self.labels[0], &split.train)?;
-        if self.breaks_ties && !needs_rows(self.labels[0].task, self.metric) {
+        self.engine.set_targets(self.task, &self.labels[0], &split.train)?;
+        if self.breaks_ties && !self.task.needs_rows(self.metric) {
             let (engine, labels) = match self.held_out.first_mut() {
                 Some(engine) => (engine, &self.labels[1]),
                 None => (&mut self.engine, &self.labels[0]),
             };
-            engine.set_validation(&labels.of_node, &split.val)?;
+            engine.set_validation(labels, &split.val)?;
         }
         if let Some(stored) = stored {
             stored.finish(|input| self.engine.load_state(input))?;
-            infer(&mut self.engine, self.labels[0].task, self.metric, self.runs[run].epoch)?;
+            infer(&mut self.engine, self.task, self.metric, self.runs[run].epoch)?;
         } else {
             let best = self.evaluate(run, 0, split)?;
-            self.runs.push(Standing::new(best));
+            self.runs.push(RunProgress::new(best));
             if run == 0 {
                 self.save_split(run)?;
             }
         }
         if self.runs[run].best.val.is_none() {
             let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
-            (self.tell)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
+            (self.emit)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
         }
         Ok(())
     }
@@ -149,23 +159,23 @@ impl Trainer<'_> {
     /// Trains until the run is over, or the caller asks to stop.
     fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
         let mut last = None;
-        while !self.runs[run].is_over(self.config) {
+        while !self.runs[run].is_over(self.settings) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
             self.report.count(epoch);
-            (self.tell)(Event::Epoch(epoch));
+            (self.emit)(Event::Epoch(epoch));
             if self.is_stopped()? {
                 break;
             }
-            let is_last = run + 1 == self.config.runs && self.runs[run].is_over(self.config);
+            let is_last = run + 1 == self.settings.runs && self.runs[run].is_over(self.settings);
             if !is_last && (self.folder.is_save_due() || self.is_saved(epoch.epoch)) {
                 self.folder.save(&self.runs, &self.engine)?;
             }
             // A save reads the other ranks' pending gradients.
             self.engine.ranks().wait()?;
         }
-        let standing @ Standing { epoch, improved, .. } = self.runs[run];
-        if standing.is_out_of_patience(self.config) {
+        let progress @ RunProgress { epoch, improved, .. } = self.runs[run];
+        if progress.is_out_of_patience(self.settings) {
             let cause = format!("no better validation score since epoch {improved}");
             self.note(&format!("ended run {run} after epoch {epoch}: {cause}"));
         }
@@ -197,27 +207,30 @@ impl Trainer<'_> {
             staleness: self.engine.staleness()?,
             train_seconds: (trained - start).as_secs_f64(),
             eval_seconds: trained.elapsed().as_secs_f64(),
-            logged: epoch.is_multiple_of(self.config.log_every),
+            logged: epoch.is_multiple_of(self.settings.log_every),
         })
     }
 
     /// Scores the weights by layer-wise inference. They are kept if no run has had better ones, and
     /// saved if `save_every` asks for them.
     fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores, Halt> {
-        let (metric, is_saved) = (self.metric, self.is_saved(epoch));
+        let metric = self.metric;
+        let is_saved = self.is_saved(epoch);
         let is_needed = is_saved || !self.held_out.is_empty();
         let fetched = is_needed.then(|| self.engine.weights()).transpose()?;
         let outputs = self.infer_all(fetched.as_deref(), epoch)?;
         // One graph serves all three sets, or each has its own.
         let score = |set: usize, nodes: &[u32]| {
             let graph = set % outputs.len();
-            outputs[graph].score(metric, &self.labels[graph], nodes)
+            self.task.score(metric, &outputs[graph], &self.labels[graph], nodes)
         };
-        let (train, val, test) =
-            (score(0, &split.train), score(1, &split.val), score(2, &split.test));
+        let train = score(0, &split.train);
+        let val = score(1, &split.val);
+        let test = score(2, &split.test);
         let graph = 1 % outputs.len();
-        let val_loss =
-            self.breaks_ties.then(|| outputs[graph].loss(&self.labels[graph], &split.val));
+        let val_loss = self
+            .breaks_ties
+            .then(|| self.task.validation_loss(&outputs[graph], &self.labels[graph], &split.val));
         let scores = Scores { epoch, train, val, test, val_loss };
         if self
             .folder
@@ -237,7 +250,7 @@ impl Trainer<'_> {
         weights: Option<&[NamedTensor]>,
         epoch: usize,
     ) -> Result<Vec<Outputs>, Halt> {
-        let (task, metric) = (self.labels[0].task, self.metric);
+        let (task, metric) = (self.task, self.metric);
         let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
         for (engine, weights) in self.held_out.iter_mut().zip(weights.iter().cycle()) {
             engine.set_weights(weights)?;
@@ -250,9 +263,12 @@ impl Trainer<'_> {
     fn break_down(&mut self, outputs: &[Outputs], split: &Split) {
         let sets = [("training", &split.train), ("validation", &split.val), ("test", &split.test)];
         let set = sets.iter().rposition(|(_, nodes)| !nodes.is_empty()).unwrap_or(0);
-        let (graph, (name, nodes)) = (set % outputs.len(), sets[set]);
-        self.report.breakdown =
-            Some(Breakdown::of(&outputs[graph], &self.labels[graph], name, nodes));
+        let graph = set % outputs.len();
+        let (name, nodes) = sets[set];
+        let encoding = self.folder.model().schema.labels.as_ref();
+        let scales: &[Scale] = encoding.map_or(&[], |encoding| &encoding.scales);
+        let breakdown = self.task.breakdown(&outputs[graph], &self.labels[graph], nodes, scales);
+        self.report.breakdown = Some(ScoredSet { name, nodes: nodes.len(), breakdown });
     }
 
     /// After the last save, as the engine may get other weights.
@@ -267,12 +283,13 @@ impl Trainer<'_> {
         if !self.engine.ranks().leads() {
             return Ok(());
         }
-        let (model, metrics) = (self.folder.model(), self.folder.path().join(METRICS));
+        let model = self.folder.model();
+        let metrics = self.folder.path().join(METRICS);
         Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
     }
 
     fn split(&self, run: usize) -> Result<Split> {
-        split_of_run(&Vec::from_iter(&self.labels), self.config, run)
+        self.splits.split(&Vec::from_iter(&self.labels), run)
     }
 
     fn save_split(&self, run: usize) -> Result<()> {
@@ -286,11 +303,13 @@ impl Trainer<'_> {
 
     /// Accuracy says little by itself, where one class is common.
     fn compare_with_guessing(&mut self) -> Result<()> {
-        if (self.labels[0].task, self.metric) != (Task::Classes, Metric::MicroF1) {
+        let mut all = Vec::new();
+        for run in 0..self.runs.len() {
+            all.extend(self.task.baseline(self.metric, &self.labels, &self.split(run)?));
+        }
+        if all.is_empty() {
             return Ok(());
         }
-        let of_run = |run| Ok(baseline::commonest_class(&self.labels, &self.split(run)?));
-        let all = (0..self.runs.len()).map(of_run).collect::<Result<Vec<_>>>()?;
         let [val, test] =
             [0, 1].map(|set| mean(&Vec::from_iter(all.iter().filter_map(|scores| scores[set]))));
         self.report.guessing = test;
@@ -307,30 +326,26 @@ impl Trainer<'_> {
 
     /// Whether `save_every` asks for this epoch.
     fn is_saved(&self, epoch: usize) -> bool {
-        epoch > 0 && self.config.save_every.is_some_and(|every| epoch.is_multiple_of(every))
+        epoch > 0 && self.settings.save_every.is_some_and(|every| epoch.is_multiple_of(every))
     }
 
     fn note(&mut self, note: &str) {
-        (self.tell)(Event::Note(note));
+        (self.emit)(Event::Note(note));
     }
-}
-
-fn needs_rows(task: Task, metric: Metric) -> bool {
-    task != Task::Classes || metric == Metric::RocAuc
 }
 
 /// Fetches no more from the device than `metric` needs.
 fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Result<Outputs, Halt> {
-    let outputs = match needs_rows(task, metric) {
+    let outputs = match task.needs_rows(metric) {
         true => Outputs::Rows(engine.logits()?),
         false => Outputs::Classes(engine.predict()?),
     };
     outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
 }
 
-fn diverged(what: &str, epoch: usize, config: &Config) -> Error {
+fn diverged(what: &str, epoch: usize, has_encoder: bool) -> Error {
     let of_steps =
-        config.encoder.map_or("", |_| ". That leaves x_seq as it is, so scale that yourself");
+        if has_encoder { ". That leaves x_seq as it is, so scale that yourself" } else { "" };
     Error::failure(format!(
         "the {what} turned NaN or infinite in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
          large features with normalize_features=standard{of_steps}"

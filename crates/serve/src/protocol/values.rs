@@ -45,7 +45,8 @@ impl Input<'_> {
             Data::Json(json) => json.len(),
             Data::Binary(bytes) => bytes.len(),
         };
-        let (mut values, mut fault) = (Vec::with_capacity(count.min(bytes / 2)), None);
+        let mut values = Vec::with_capacity(count.min(bytes / 2));
+        let mut fault = None;
         let mut visit = |value: Value| match read(value) {
             Ok(value) => {
                 values.push(value);

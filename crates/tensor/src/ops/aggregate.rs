@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use crate::backend::Scaling;
-use crate::error::ensure;
-use crate::tape::Slot;
-use crate::{Block, Factors, Lane, Matrix, NodeList, Parameter, Result, Tape, Var};
+use crate::base::{Result, ensure};
+use crate::ops::{Block, Factors};
+use crate::storage::backend::Scaling;
+use crate::storage::{Lane, Matrix, NodeList};
+use crate::tape::{Parameter, Slot, Tape, Var};
 
 /// What turns `block · x` into `onto + gain · factors · block · x`, in the same pass.
 pub struct Summation<'a> {
@@ -32,7 +33,8 @@ impl Tape {
     /// `block · x`: from rows for the sources to rows for the targets.
     pub fn aggregate(&mut self, block: &Block, x: Var, how: Summation) -> Result<Var> {
         block.check(&x)?;
-        let (Summation { onto, gain, factors }, shape) = (how, (block.targets.own(), x.cols));
+        let Summation { onto, gain, factors } = how;
+        let shape = (block.targets.own(), x.cols);
         let factors = factors.map(|(factors, degrees)| factors.of(degrees, shape.0)).transpose()?;
         let (start, bias, onto): (_, _, Option<(f32, Slot)>) = match onto {
             None => (None, None, None),
@@ -77,7 +79,9 @@ impl Tape {
         let input = x.matrix()?;
         let (out, winners) = block.forward(input.view())?.extremes(x.device(), largest)?;
 
-        let (back, slot, needed) = (block.clone(), x.slot, x.needed());
+        let back = block.clone();
+        let slot = x.slot;
+        let needed = x.needed();
         let rows = slot.map_or(0, |_| out.rows());
         Ok(self.record(out, &block.targets, rows, move |grad, gradients| {
             let mut dx = Matrix::scratch(grad.device(), needed, grad.cols())?;
@@ -100,11 +104,13 @@ impl Tape {
         let fits = x.slot.is_none_or(|slot| targets.follows(&x.nodes, slot.rows));
         ensure!(fits, "select", "a gradient needs targets among the own nodes, in their order");
         // Positions are moved as if they were floats, which keeps their bits.
-        let (device, own) = (x.device(), targets.ids().head(targets.own()));
+        let device = x.device();
+        let own = targets.ids().head(targets.own());
         let places = Matrix::rows_of(device, x.nodes.positions()?.cast(), own)?;
         let out = Matrix::rows_of(device, x.matrix()?.view(), places.view().cast())?;
 
-        let (slot, rows) = (x.slot, x.slot.map_or(0, |_| out.rows()));
+        let slot = x.slot;
+        let rows = x.slot.map_or(0, |_| out.rows());
         Ok(self.record(out, targets, rows, move |grad, gradients| {
             let device = grad.device();
             gradients.add_with(slot, (device, grad.cols()), |mut dx, adds| {

@@ -19,9 +19,11 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Attended, Attention};
-use crate::error::ensure;
-use crate::{Block, Matrix, Noise, Parameter, Result, Tape, Var};
+use crate::base::{Result, ensure};
+use crate::ops::Block;
+use crate::storage::Matrix;
+use crate::storage::backend::{Attended, Attention};
+use crate::tape::{Noise, Parameter, Tape, Var};
 
 /// What α is computed from.
 struct Scores {
@@ -50,7 +52,10 @@ impl Tape {
             "{} columns are not {heads} heads",
             x.cols
         );
-        let (input, rows, slot, vector) = (x.matrix()?, x.rows, x.slot, vector.clone());
+        let input = x.matrix()?;
+        let rows = x.rows;
+        let slot = x.slot;
+        let vector = vector.clone();
         let out =
             Matrix::head_dots(x.device(), input.view().head(rows), vector.value.view(), heads)?;
 
@@ -75,7 +80,9 @@ impl Tape {
         noise: Option<Noise>,
     ) -> Result<Var> {
         let ([s, t], device) = (scores, x.device());
-        let (heads, sources, targets) = (s.cols, x.rows, block.targets.own());
+        let heads = s.cols;
+        let sources = x.rows;
+        let targets = block.targets.own();
         block.check(&x).and(block.check(&s))?;
         noise.as_ref().map_or(Ok(()), |noise| noise.check(&block.sources))?;
         let fits = t.shape() == (targets, heads) && x.cols.is_multiple_of(heads);
@@ -88,11 +95,14 @@ impl Tape {
             x.shape()
         );
 
-        let (input, slots, cols) = (x.matrix()?, [x.slot, s.slot, t.slot], x.cols);
+        let input = x.matrix()?;
+        let slots = [x.slot, s.slot, t.slot];
+        let cols = x.cols;
         let scores =
             Scores { block: block.clone(), sources: s.matrix()?, targets: t.matrix()?, noise };
         let new = |cols| Matrix::scratch(device, targets, cols);
-        let (mut out, mut totals) = (new(cols)?, [new(heads)?, new(heads)?, new(heads)?]);
+        let mut out = new(cols)?;
+        let mut totals = [new(heads)?, new(heads)?, new(heads)?];
         let mut sloped = self.is_recording().then(|| new(cols)).transpose()?;
         let attended = Attended {
             plain: out.view_mut(),
@@ -107,14 +117,19 @@ impl Tape {
 
         let out = Arc::new(out);
         Ok(self.record(out.clone(), &block.targets, targets, move |grad, gradients| {
-            let (device, g, [peaks, sums, slopes]) = (grad.device(), grad.view(), totals);
+            let device = grad.device();
+            let g = grad.view();
+            let [peaks, sums, slopes] = totals;
             let dots = |a: &Matrix| Matrix::head_dots(device, a.view(), g, heads);
-            let (d, mut dt) = (dots(&out)?, dots(&sloped.expect("the tape was recording"))?);
+            let d = dots(&out)?;
+            let mut dt = dots(&sloped.expect("the tape was recording"))?;
             drop(out);
             device.backend.mix(-1.0, Some(d.view()), slopes.view(), 1.0, dt.view_mut())?;
 
             let new = |cols| Matrix::scratch(device, sources, cols);
-            let (mut dx, mut ds, mut behind) = (new(cols)?, new(heads)?, new(heads)?);
+            let mut dx = new(cols)?;
+            let mut ds = new(heads)?;
+            let mut behind = new(heads)?;
             device.backend.attend_backward(
                 scores.block.backward(g, sources)?.unweighted(),
                 scores.attention(),

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::error::ensure;
-use crate::{Matrix, Parameter, Result, Tape, Var};
+use crate::base::{Result, ensure};
+use crate::storage::Matrix;
+use crate::tape::{Parameter, Tape, Var};
 
 impl Tape {
     /// `Σ α[l] parts[l]`, where α is the softmax over l of `weight · keys[l] + bias`, and `keys` has
@@ -15,7 +16,9 @@ impl Tape {
         weight: &Parameter,
         bias: &Parameter,
     ) -> Result<Var> {
-        let (count, rows, width) = (parts.len(), keys.rows, weight.value.cols());
+        let count = parts.len();
+        let rows = keys.rows;
+        let width = weight.value.cols();
         ensure!(
             keys.cols == count * width,
             "blend",
@@ -23,13 +26,16 @@ impl Tape {
             keys.cols
         );
         weight.check_row(width).and(bias.check_row(1))?;
-        let (device, cols) = (keys.device(), parts[0].cols);
+        let device = keys.device();
+        let cols = parts[0].cols;
         let all_keys = keys.matrix()?;
-        let (mut shares, w) = (Matrix::scratch(device, rows, count)?, weight.value.clone());
+        let mut shares = Matrix::scratch(device, rows, count)?;
+        let w = weight.value.clone();
         let each_key = all_keys.view().head(rows).in_rows_of(width);
         device.backend.head_dots(each_key, w.view(), shares.view_mut().cast())?;
         device.backend.softmax(shares.view_mut())?;
-        let (mut out, mut inputs) = (Matrix::blank(device, rows, cols)?, Vec::new());
+        let mut out = Matrix::blank(device, rows, cols)?;
+        let mut inputs = Vec::new();
         for (at, part) in parts.iter().enumerate() {
             keys.check_beside(part, "blend")?;
             ensure!(
@@ -38,7 +44,8 @@ impl Tape {
                 "the widths {cols} and {} must be equal",
                 part.cols
             );
-            let (x, share) = (part.matrix()?, shares.columns(rows, at..at + 1)?);
+            let x = part.matrix()?;
+            let share = shares.columns(rows, at..at + 1)?;
             device.backend.mix(
                 1.0,
                 Some(share.view()),
@@ -49,9 +56,12 @@ impl Tape {
             inputs.push((x, share, part.slot));
         }
 
-        let (out, slot, indices) = (Arc::new(out), keys.slot, [weight.index, bias.index]);
+        let out = Arc::new(out);
+        let slot = keys.slot;
+        let indices = [weight.index, bias.index];
         Ok(self.record(out.clone(), &keys.nodes, rows, move |grad, gradients| {
-            let (device, mut of_scores) = (grad.device(), shares);
+            let device = grad.device();
+            let mut of_scores = shares;
             for (at, (x, share, slot)) in inputs.into_iter().enumerate() {
                 // Through the softmax, a score's gradient is α[l] grad · (parts[l] − out).
                 let of_part = Matrix::scaled(device, rows, 1.0, Some(share.view()), grad.view())?;
@@ -62,8 +72,8 @@ impl Tape {
                 device.backend.copy_columns(of_score.view(), [0, at], 1, of_scores.view_mut())?;
                 gradients.add(slot, of_part)?;
             }
-            let (of_scores, each_key) =
-                (of_scores.view().cast(), all_keys.view().head(rows).in_rows_of(width));
+            let of_scores = of_scores.view().cast();
+            let each_key = all_keys.view().head(rows).in_rows_of(width);
             gradients
                 .add_parameter(indices[0], Matrix::contracted(device, of_scores, each_key)?)?;
             // The bias is the same in every score, so the softmax ignores it.

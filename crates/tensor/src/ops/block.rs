@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::backend::{EntryMask, Scaling, SparseProduct};
-use crate::error::ensure;
-use crate::matrix::View;
-use crate::{Csr, Device, Dropout, Matrix, NodeList, Noise, Result, Sparse, Var};
+use crate::base::{Dropout, Result, ensure};
+use crate::storage::backend::{EntryMask, Scaling, SparseProduct};
+use crate::storage::{Csr, Device, Matrix, NodeList, Sparse, View};
+use crate::tape::{Noise, Var};
 
 /// The rows `targets` and the columns `sources` of a graph's adjacency.
 ///
@@ -26,7 +26,8 @@ pub struct Block {
 impl Block {
     /// From all of `nodes` to its own nodes.
     pub fn new(adjacency: &Arc<Sparse>, nodes: &Arc<NodeList>) -> Self {
-        let (sources, targets) = (nodes.clone(), nodes.clone());
+        let sources = nodes.clone();
+        let targets = nodes.clone();
         Self { adjacency: adjacency.clone(), sources, targets, dropout: None }
     }
 
@@ -51,7 +52,8 @@ impl Block {
 
     /// Checks that `x` has a row for each source.
     pub(super) fn check(&self, x: &Var) -> Result<()> {
-        let (needed, rows) = (self.sources.count(), x.rows);
+        let needed = self.sources.count();
+        let rows = x.rows;
         ensure!(
             Arc::ptr_eq(&x.nodes, &self.sources) && rows == needed,
             "aggregate",
@@ -62,7 +64,8 @@ impl Block {
 
     /// `block · x`, where `x` has a row for each source.
     pub(super) fn forward<'a>(&'a self, x: View<'a>) -> Result<SparseProduct<'a>> {
-        let (positions, x) = (Some(self.sources.positions()?), x.head(self.sources.count()));
+        let positions = Some(self.sources.positions()?);
+        let x = x.head(self.sources.count());
         Ok(SparseProduct { positions, ..self.forward_by_id(x) })
     }
 
@@ -118,7 +121,8 @@ impl SparseProduct<'_> {
     }
 
     pub(super) fn extremes(self, device: &Device, largest: bool) -> Result<(Matrix, Matrix<u32>)> {
-        let (mut out, mut winners) = (self.output(device)?, self.output(device)?);
+        let mut out = self.output(device)?;
+        let mut winners = self.output(device)?;
         let sign = if largest { 1.0 } else { -1.0 };
         device.backend.extremes(self, sign, out.view_mut(), winners.view_mut())?;
         Ok((out, winners))

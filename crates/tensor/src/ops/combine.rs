@@ -1,8 +1,9 @@
 //! Sums, scalings and joins of rows.
 
-use crate::backend::Map;
-use crate::error::ensure;
-use crate::{Matrix, Parameter, Result, Tape, Var};
+use crate::base::{Result, ensure};
+use crate::storage::Matrix;
+use crate::storage::backend::Map;
+use crate::tape::{Parameter, Tape, Var};
 
 /// A factor for each row, from its node's degree d.
 #[derive(Clone, Copy)]
@@ -47,7 +48,9 @@ impl Tape {
     fn add_rows(&mut self, a: f32, x: Var, b: f32, factors: Option<Matrix>, y: Var) -> Result<Var> {
         x.check_beside(&y, "add")?;
         ensure!(x.cols == y.cols, "add", "the widths {} and {} must be equal", x.cols, y.cols);
-        let (nodes, slots, rows) = (x.nodes.clone(), [x.slot, y.slot], x.needed().max(y.needed()));
+        let nodes = x.nodes.clone();
+        let slots = [x.slot, y.slot];
+        let rows = x.needed().max(y.needed());
         let mut out = x.into_matrix()?;
         nodes.device().backend.mix(
             b,
@@ -67,7 +70,10 @@ impl Tape {
     /// `x + bias` in each row.
     pub fn add_bias(&mut self, x: Var, bias: &Parameter) -> Result<Var> {
         bias.check_row(x.cols)?;
-        let (nodes, slot, rows, index) = (x.nodes.clone(), x.slot, x.rows, bias.index);
+        let nodes = x.nodes.clone();
+        let slot = x.slot;
+        let rows = x.rows;
+        let index = bias.index;
         let mut out = x.into_matrix()?;
         nodes.device().backend.mix(1.0, None, bias.value.view(), 1.0, out.view_mut())?;
 
@@ -80,7 +86,10 @@ impl Tape {
     /// `(1 + epsilon) x`, with one learned number.
     pub fn gain(&mut self, x: Var, epsilon: &Parameter) -> Result<Var> {
         epsilon.check_row(1)?;
-        let (input, rows, slot, index) = (x.matrix()?, x.rows, x.slot, epsilon.index);
+        let input = x.matrix()?;
+        let rows = x.rows;
+        let slot = x.slot;
+        let index = epsilon.index;
         let mut gain = Matrix::ones(x.device(), 1, 1)?;
         gain.mix(1.0, &epsilon.value, 1.0)?;
         let out =
@@ -96,11 +105,13 @@ impl Tape {
 
     /// Scales each row by a function of its entry in `degrees`.
     pub fn scale_rows(&mut self, x: Var, degrees: &Matrix, factors: Factors) -> Result<Var> {
-        let (rows, factors) = (x.rows, factors.of(degrees, x.rows)?);
+        let rows = x.rows;
+        let factors = factors.of(degrees, x.rows)?;
         let scale = move |x: &Matrix| {
             Matrix::scaled(x.device(), rows, 1.0, Some(factors.view()), x.view().head(rows))
         };
-        let (out, slot) = (scale(&*x.matrix()?)?, x.slot);
+        let out = scale(&*x.matrix()?)?;
+        let slot = x.slot;
         let rows = slot.map_or(0, |_| rows);
         Ok(self
             .record(out, &x.nodes, rows, move |grad, gradients| gradients.add(slot, scale(&grad)?)))
@@ -109,7 +120,9 @@ impl Tape {
     /// The columns of all `parts`, side by side.
     pub fn concat(&mut self, parts: &[Var]) -> Result<Var> {
         ensure!(!parts.is_empty(), "concat", "it needs at least one input");
-        let (first, mut pieces, mut start) = (&parts[0], Vec::new(), 0);
+        let first = &parts[0];
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for part in parts {
             first.check_beside(part, "concat")?;
             pieces.extend(part.slot.map(|slot| (slot, start..start + part.cols)));
@@ -129,7 +142,9 @@ impl Tape {
 
     /// Adds `weight` times the mean length of the rows of `x` to the loss.
     pub fn penalize(&mut self, x: Var, weight: f32) -> Result<()> {
-        let (device, input, share) = (x.device(), x.matrix()?, weight / x.rows.max(1) as f32);
+        let device = x.device();
+        let input = x.matrix()?;
+        let share = weight / x.rows.max(1) as f32;
         let rows = input.view().head(x.rows);
         let lengths = Matrix::head_dots(device, rows, rows, 1)?.mapped(Map::Root, 0.0)?;
         let factors = lengths.mapped(Map::Reciprocal, share)?;

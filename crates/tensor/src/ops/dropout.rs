@@ -1,12 +1,13 @@
-use crate::gradients::Owed;
-use crate::var::Data;
-use crate::{Noise, Result, Tape, Var};
+use crate::base::Result;
+use crate::tape::{Data, Noise, Owed, Tape, Var};
 
 impl Tape {
     /// Adds Gaussian noise, drawn from the key of `noise`.
     pub fn add_noise(&mut self, x: Var, noise: &Noise, deviation: f32) -> Result<Var> {
         noise.check(&x.nodes)?;
-        let (nodes, slot, rows) = (x.nodes.clone(), x.slot, x.needed());
+        let nodes = x.nodes.clone();
+        let slot = x.slot;
+        let rows = x.needed();
         let mut out = x.into_matrix()?;
         let mask = noise.on_rows(&nodes, 0..out.rows());
         nodes.device().backend.add_noise(mask, deviation, out.view_mut())?;

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use crate::backend::SparseProduct;
-use crate::error::ensure;
-use crate::var::{Data, Noise};
-use crate::{Matrix, Parameter, Result, Sparse, Tape, Var};
+use crate::base::{Result, ensure};
+use crate::storage::backend::SparseProduct;
+use crate::storage::{Matrix, Sparse};
+use crate::tape::Noise;
+use crate::tape::{Data, Parameter, Tape, Var};
 
 impl Tape {
     /// `x weightᵀ + bias`, with a weight of [outputs, inputs].
@@ -19,7 +20,8 @@ impl Tape {
         weight: &Parameter,
         bias: Option<&Parameter>,
     ) -> Result<Var> {
-        let (outputs, inputs) = (weight.value.rows(), weight.value.cols());
+        let outputs = weight.value.rows();
+        let inputs = weight.value.cols();
         ensure!(
             x.cols == inputs,
             "linear",
@@ -62,11 +64,13 @@ impl Tape {
 
     /// `x weights[number]`, where each row of `weights` is a square weight of [inputs, outputs].
     pub fn linear_from_stack(&mut self, x: Var, weights: &Parameter, number: usize) -> Result<Var> {
-        let (count, size) = (weights.value.rows(), weights.value.cols());
+        let count = weights.value.rows();
+        let size = weights.value.cols();
         let fits = number < count && size == x.cols * x.cols;
         ensure!(fits, "linear", "no weight {number} for {} columns in {count} of {size}", x.cols);
         let weight = weights.value.view().slice(number..number + 1).in_rows_of(x.cols);
-        let (weight, index) = (Matrix::transpose_of(x.device(), weight)?, weights.index);
+        let weight = Matrix::transpose_of(x.device(), weight)?;
+        let index = weights.index;
         self.dense_linear(None, x, weight.into(), None, move |dw| {
             let mut all = Matrix::blank(dw.device(), count, size)?;
             all.mix_span(number * size, 1.0, &dw.transposed()?, 0.0)?;
@@ -101,16 +105,22 @@ impl Tape {
             Some(in_place) => in_place,
             None => (x.matrix()?, 0..x.rows),
         };
-        let (rows, slot, adds) = (x.rows, x.slot, sum.is_some());
+        let rows = x.rows;
+        let slot = x.slot;
+        let adds = sum.is_some();
         let of_sum = sum.as_ref().and_then(|sum| sum.slot);
         let fresh = || Matrix::scratch(x.device(), rows, weight.rows());
         let mut out = sum.map_or_else(fresh, Var::into_matrix)?;
-        let (w, b) = (weight.view(), bias.map(|bias| bias.value.view()));
+        let w = weight.view();
+        let b = bias.map(|bias| bias.value.view());
         x.device().backend.multiply(input.view().slice(span), w, true, b, adds, out.view_mut())?;
 
-        let (nodes, bias) = (x.nodes.clone(), bias.map(|bias| bias.index));
+        let nodes = x.nodes.clone();
+        let bias = bias.map(|bias| bias.index);
         Ok(self.record(out, &nodes, rows, move |grad, gradients| {
-            let (device, w, input) = (grad.device(), weight.view(), x.matrix()?);
+            let device = grad.device();
+            let w = weight.view();
+            let input = x.matrix()?;
             let mut dw = Matrix::scratch(device, w.rows, w.cols)?;
             let mut db = bias.map(|_| Matrix::scratch(device, 1, w.rows)).transpose()?;
             let sums = db.as_mut().map(Matrix::view_mut);
@@ -134,10 +144,13 @@ impl Tape {
         weight: &Parameter,
         bias: Option<&Parameter>,
     ) -> Result<Var> {
-        let (w, b) = (weight.value.transposed()?, bias.map(|bias| &*bias.value));
+        let w = weight.value.transposed()?;
+        let b = bias.map(|bias| &*bias.value);
         let out = x.sparse_times(&sparse, noise.as_ref(), &w, b)?;
 
-        let (nodes, weight, bias) = (x.nodes.clone(), weight.index, bias.map(|bias| bias.index));
+        let nodes = x.nodes.clone();
+        let weight = weight.index;
+        let bias = bias.map(|bias| bias.index);
         Ok(self.record(out, &x.nodes, x.rows, move |grad, gradients| {
             gradients.add_bias(bias, &grad)?;
             let product = SparseProduct {

@@ -15,7 +15,4 @@ mod relu;
 pub use aggregate::{Onto, Summation};
 pub use block::Block;
 pub use combine::Factors;
-pub use loss::{EntryLoss, NO_CLASS};
 pub use recurrent::{Lengths, Sequences, Take};
-pub(crate) use relu::Activation;
-pub use relu::{Moments, Norm, Over};

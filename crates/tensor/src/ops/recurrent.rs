@@ -9,11 +9,10 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::ensure;
-use crate::recurrent::{Outputs, Trace};
-use crate::{
-    Device, Lane, Matrix, Parameter, Recurrence, Result, Schedule, Shape, Tape, Var, accumulate,
-};
+use crate::base::{Result, ensure};
+use crate::recurrent::{Outputs, Recurrence, Schedule, Shape, Trace};
+use crate::storage::{Device, Lane, Matrix, accumulate};
+use crate::tape::{Parameter, Tape, Var};
 
 /// The steps in a piece: enough for the products to fill a CPU, and a GPU.
 const PIECE_STEPS: [usize; 2] = [1 << 13, 1 << 17];
@@ -93,7 +92,8 @@ impl Tape {
         Sequences { steps: x, lengths, first }: Sequences,
         take: Take,
     ) -> Result<Var> {
-        let ((rows, cols), steps) = (x.shape(), x.cols / shape.inputs);
+        let (rows, cols) = x.shape();
+        let steps = x.cols / shape.inputs;
         ensure!(
             cols == steps * shape.inputs,
             "rnn",
@@ -106,10 +106,8 @@ impl Tape {
         first.as_ref().map_or(Ok(()), |first| x.check_beside(first, "rnn"))?;
         let slots = [x.slot, first.as_ref().and_then(|first| first.slot)];
         let given = weights.iter().map(|weight| (weight.value.clone(), 0));
-        let (recurrence, first) = (
-            Recurrence::new(shape, given.collect())?,
-            first.map(|first| first.matrix()).transpose()?,
-        );
+        let recurrence = Recurrence::new(shape, given.collect())?;
+        let first = first.map(|first| first.matrix()).transpose()?;
         let call = Call { recurrence, x: x.matrix()?, first, lengths, steps, take };
 
         let width = shape.outputs() * if take == Take::Steps { steps } else { 1 };
@@ -129,7 +127,8 @@ impl Tape {
                 [(slots[0], cols), (slots[1], shape.outputs())].map(|(slot, cols)| {
                     slot.map(|_| Matrix::scratch(grad.device(), rows, cols)).transpose()
                 });
-            let (mut of_x, mut of_first) = (of_x?, of_first?);
+            let mut of_x = of_x?;
+            let mut of_first = of_first?;
             let mut sums = Vec::from_iter(weights.iter().map(|_| None));
             for piece in &pieces {
                 let _counted_by_working_bytes = grad.device().unmetered();
@@ -164,8 +163,11 @@ impl Call {
     fn pieces(&self) -> Vec<Range<usize>> {
         let most_steps = PIECE_STEPS[usize::from(self.device().gpu().is_some())];
         // A schedule counts rows, with the padding, in 32 bits.
-        let (rows, most_rows) = (self.lengths.len(), (1 << 31) / self.steps);
-        let (mut pieces, mut start, mut steps) = (Vec::new(), 0, 0);
+        let rows = self.lengths.len();
+        let most_rows = (1 << 31) / self.steps;
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        let mut steps = 0;
         for (row, &length) in self.lengths.iter().enumerate() {
             steps += length as usize + 1;
             if steps > most_steps && row - start >= LEAST_SEQUENCES || row - start == most_rows {
@@ -178,13 +180,16 @@ impl Call {
     }
 
     fn forward(&self, piece: &Range<usize>, traces: bool) -> Result<(Arc<Schedule>, Outputs)> {
-        let (device, steps, lengths) = (self.device(), self.steps, &self.lengths[piece.clone()]);
+        let device = self.device();
+        let steps = self.steps;
+        let lengths = &self.lengths[piece.clone()];
         let place = |sequence, step| sequence * steps + step;
         let schedule = Arc::new(Schedule::new(device, lengths, piece.len() * steps, place)?);
         let x = self.x.view().slice(piece.clone()).in_rows_of(self.recurrence.shape().inputs);
         let first =
             self.first.as_ref().map(|all| Matrix::copy_of(device, all.view().slice(piece.clone())));
-        let (x, first) = (schedule.arranged_from(x)?, first.transpose()?);
+        let x = schedule.arranged_from(x)?;
+        let first = first.transpose()?;
         let outputs =
             self.recurrence.forward(&schedule, x, [first.as_ref(), None], None, traces)?;
         Ok((schedule, outputs))
@@ -206,8 +211,8 @@ impl Call {
         if self.take == Take::Steps {
             return schedule.restored(&outputs.steps);
         }
-        let (h, count) =
-            (outputs.states[0].as_ref().expect("every cell has an h"), schedule.sequences());
+        let h = outputs.states[0].as_ref().expect("every cell has an h");
+        let count = schedule.sequences();
         let parts = Vec::from_iter(self.last_layer(count).map(|rows| h.view().slice(rows)));
         Matrix::side_by_side(self.device(), count, &parts)
     }
@@ -219,7 +224,8 @@ impl Call {
         grad: &Matrix,
         piece: &Range<usize>,
     ) -> Result<(Option<Matrix>, Option<Matrix>)> {
-        let (shape, grad) = (self.recurrence.shape(), grad.view().slice(piece.clone()));
+        let shape = self.recurrence.shape();
+        let grad = grad.view().slice(piece.clone());
         if self.take == Take::Steps {
             return Ok((Some(schedule.arranged_from(grad.in_rows_of(shape.outputs()))?), None));
         }

@@ -1,93 +1,18 @@
 //! Activations. Batch norm and a skip connection share one pass over the rows with ReLU.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use crate::backend::{Affine, Map};
-use crate::error::ensure;
-use crate::matrix::ViewMut;
-use crate::var::Data;
-use crate::{Matrix, Parameter, Result, Tape, Var};
-
-/// The mean and the biased variance of each column.
-#[derive(Clone)]
-#[allow(missing_docs)]
-pub struct Moments {
-    pub mean: Arc<Matrix>,
-    pub variance: Arc<Matrix>,
-}
-
-impl Var {
-    /// The moments of these rows.
-    pub fn moments(&self) -> Result<Moments> {
-        ensure!(self.rows > 0, "batch norm", "it needs at least one row");
-        let row = || Matrix::scratch(self.device(), 1, self.cols);
-        let (z, mut mean, mut variance) = (self.matrix()?, row()?, row()?);
-        let z = z.view().head(self.rows);
-        self.device().backend.moments(z, mean.view_mut(), variance.view_mut())?;
-        Ok(Moments { mean: mean.into(), variance: variance.into() })
-    }
-}
-
-/// One application of batch norm: `weight · (z − mean) / √(variance + 1e-5) + bias`.
-#[derive(Clone)]
-#[allow(missing_docs)]
-pub struct Norm {
-    pub weight: Parameter,
-    pub bias: Parameter,
-    pub moments: Moments,
-    pub over: Over,
-}
-
-/// The rows that a norm's moments are those of, and that gradients flow to through them.
-#[derive(Clone)]
-pub enum Over {
-    /// None: the moments are constants.
-    Nothing,
-    /// The rows at hand.
-    TheseRows,
-    /// The own rows of all batches. Going back takes two sums over all of those batches.
-    Graph {
-        /// The number of those rows.
-        nodes: usize,
-        /// The sums. Until they are known, the gradient ends here, and this batch's shares of them
-        /// are listed with the parameters' gradients.
-        sums: Option<[Arc<Matrix>; 2]>,
-        /// The first of the two places in that list.
-        index: usize,
-    },
-}
-
-impl Norm {
-    fn affine(&self) -> Affine<'_> {
-        Affine {
-            mean: self.moments.mean.view(),
-            variance: self.moments.variance.view(),
-            weight: self.weight.value.view(),
-            bias: self.bias.value.view(),
-        }
-    }
-}
-
-/// `max(0, norm(z) + skip)`. Going back takes all of these, so the result need not be kept.
-pub(crate) struct Activation {
-    z: Arc<Matrix>,
-    norm: Norm,
-    skip: Option<Arc<Matrix>>,
-}
-
-impl Activation {
-    pub fn write(&self, rows: Range<usize>, out: ViewMut) -> Result<()> {
-        let skip = self.skip.as_ref().map(|skip| skip.view().slice(rows.clone()));
-        let z = Some(self.z.view().slice(rows));
-        self.z.device().backend.relu(z, Some(self.norm.affine()), skip, out)
-    }
-}
+use crate::base::{Result, ensure};
+use crate::storage::Matrix;
+use crate::storage::backend::{Affine, Map};
+use crate::tape::{Activation, Data, Norm, Over, Tape, Var};
 
 impl Tape {
     /// `x` where it is positive, and `exp(x) − 1` elsewhere.
     pub fn elu(&mut self, x: Var) -> Result<Var> {
-        let (nodes, slot, rows) = (x.nodes.clone(), x.slot, x.needed());
+        let nodes = x.nodes.clone();
+        let slot = x.slot;
+        let rows = x.needed();
         let mut out = x.into_matrix()?;
         nodes.device().backend.map(Map::Elu, 0.0, None, out.view_mut())?;
 
@@ -112,9 +37,11 @@ impl Tape {
     }
 
     fn plain_relu(&mut self, z: Var, skip: Option<Var>) -> Result<Var> {
-        let (nodes, slots) = (z.nodes.clone(), [z.slot, skip.as_ref().and_then(|skip| skip.slot)]);
+        let nodes = z.nodes.clone();
+        let slots = [z.slot, skip.as_ref().and_then(|skip| skip.slot)];
         let needed = z.needed().max(skip.as_ref().map_or(0, Var::needed));
-        let (device, mut out) = (nodes.device(), z.into_matrix()?);
+        let device = nodes.device();
+        let mut out = z.into_matrix()?;
         let skip = skip.map(|skip| skip.matrix()).transpose()?;
         let skip = skip.as_ref().map(|skip| skip.view().head(out.rows()));
         device.backend.relu(None, None, skip, out.view_mut())?;
@@ -132,7 +59,8 @@ impl Tape {
     }
 
     fn normed_relu(&mut self, z: Var, norm: Norm, skip: Option<Var>) -> Result<Var> {
-        let ((rows, cols), own) = (z.shape(), z.nodes.own());
+        let (rows, cols) = z.shape();
+        let own = z.nodes.own();
         let Affine { mean, variance, weight, bias } = norm.affine();
         let fits = [mean, variance, weight, bias].iter().all(|v| (v.rows, v.cols) == (1, cols));
         ensure!(fits, "batch norm", "it takes {} columns, but got {cols}", weight.cols);
@@ -143,11 +71,13 @@ impl Tape {
         let data = Data::Activated(activation.clone());
         let slot = self.slot_with_dropout(rows, move |mut grad, owed, gradients| {
             let Activation { z, norm, skip } = &*activation;
-            let (device, z) = (z.device(), z.view().head(rows));
+            let device = z.device();
+            let z = z.view().head(rows);
             let skip = skip.as_ref().map(|skip| skip.view().head(rows));
             let row = || Matrix::scratch(device, 1, cols);
-            let (mut db, mut dw, mask) =
-                (row()?, row()?, owed.as_ref().map(|owed| owed.mask(rows)));
+            let mut db = row()?;
+            let mut dw = row()?;
+            let mask = owed.as_ref().map(|owed| owed.mask(rows));
             let sums = [db.view_mut(), dw.view_mut()];
             device.backend.relu_backward(z, norm.affine(), skip, mask, grad.view_mut(), sums)?;
             gradients.add_scaled(slots[1], device, (1.0, None), grad.view())?;
@@ -166,7 +96,8 @@ impl Tape {
             };
             for (rows, share) in [(0..counted, share), (counted..rows, 0.0)] {
                 if !rows.is_empty() {
-                    let (z, grad) = (z.slice(rows.clone()), grad.view_mut().slice(rows));
+                    let z = z.slice(rows.clone());
+                    let grad = grad.view_mut().slice(rows);
                     device.backend.norm_backward(z, norm.affine(), sums, share, grad)?;
                 }
             }

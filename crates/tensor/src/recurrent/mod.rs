@@ -10,11 +10,10 @@ mod sweep;
 use std::sync::Arc;
 
 pub use self::schedule::Schedule;
-pub use self::shape::{Cell, Shape};
+pub use self::shape::Shape;
 use self::sweep::{Kept, Sweep};
-use crate::error::ensure;
-use crate::matrix::View;
-use crate::{Device, Dropout, Key, Matrix, Result, accumulate};
+use crate::base::{Cell, Dropout, Key, Result, ensure};
+use crate::storage::{Device, Matrix, View, accumulate};
 
 /// Layers with their weights.
 #[derive(Clone)]
@@ -61,7 +60,8 @@ impl Recurrence {
     /// Each of [`Shape::tensors`] is given as a matrix that holds it, and the place of its first
     /// value there. That is a multiple of four, as a GPU loads four values at a time.
     pub fn new(shape: Shape, given: Vec<(Arc<Matrix>, usize)>) -> Result<Self> {
-        let (tensors, count) = (shape.tensors(), given.len());
+        let tensors = shape.tensors();
+        let count = given.len();
         ensure!(count == tensors.len(), "rnn", "expected {} tensors, got {count}", tensors.len());
         let weights = tensors.into_iter().zip(given).map(|((name, axes), (matrix, start))| {
             let size: usize = axes.iter().product();
@@ -113,10 +113,12 @@ impl Recurrence {
     ) -> Result<Outputs> {
         let shape = &self.shape;
         schedule.check(&x, shape.inputs)?;
-        let (mut last, mut layers) = (self.new_states(schedule, first)?, Vec::new());
+        let mut last = self.new_states(schedule, first)?;
+        let mut layers = Vec::new();
         for layer in 0..shape.layers {
             drop_out(schedule, &mut x, dropout, layer)?;
-            let (mut outputs, mut all_kept) = (Vec::new(), Vec::new());
+            let mut outputs = Vec::new();
+            let mut all_kept = Vec::new();
             for number in shape.sweeps_of(layer) {
                 let mut states = self.take_states(schedule, first, number)?;
                 let (out, kept) = self.sweep(number, schedule).forward(x.view(), &mut states)?;
@@ -127,7 +129,8 @@ impl Recurrence {
             let input = std::mem::replace(&mut x, side_by_side(outputs)?);
             layers.extend(traces.then_some((input, all_kept)));
         }
-        let (recurrence, schedule) = (self.clone(), schedule.clone());
+        let recurrence = self.clone();
+        let schedule = schedule.clone();
         let trace = traces.then_some(Trace { recurrence, schedule, dropout, layers });
         Ok(Outputs { steps: x, states: last, trace })
     }
@@ -175,7 +178,8 @@ impl Trace {
         let Self { recurrence, schedule, dropout, layers } = self;
         let shape = &recurrence.shape;
         steps.as_ref().map_or(Ok(()), |steps| schedule.check(steps, shape.outputs()))?;
-        let (mut first, mut weights) = (recurrence.new_states(&schedule, last)?, Vec::new());
+        let mut first = recurrence.new_states(&schedule, last)?;
+        let mut weights = Vec::new();
         for (layer, (x, all_kept)) in layers.into_iter().enumerate().rev() {
             let of_outputs = apart(steps.take(), shape.directions())?;
             for ((number, kept), grad) in shape.sweeps_of(layer).zip(all_kept).zip(of_outputs).rev()

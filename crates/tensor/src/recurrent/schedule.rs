@@ -10,10 +10,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::backend::Mask;
-use crate::error::ensure;
-use crate::matrix::{View, ViewMut};
-use crate::{Device, Dropout, Lane, Matrix, Result};
+use crate::base::{Dropout, Result, ensure};
+use crate::storage::backend::Mask;
+use crate::storage::{Device, Lane, Matrix, View, ViewMut};
 
 /// The sequences in a tile on the CPU. A product of fewer rows is slow. A GPU takes all as one.
 const TILE: usize = 32;
@@ -82,7 +81,8 @@ impl Schedule {
     }
 
     pub(super) fn check(&self, steps: &Matrix, cols: usize) -> Result<()> {
-        let (needed, found) = ((self.rows(), cols), (steps.rows(), steps.cols()));
+        let needed = (self.rows(), cols);
+        let found = (steps.rows(), steps.cols());
         ensure!(needed == found, "rnn", "expected steps of {needed:?}, got {found:?}");
         Ok(())
     }
@@ -93,7 +93,8 @@ impl Schedule {
     }
 
     pub(crate) fn arranged_from(&self, given: View) -> Result<Matrix> {
-        let (needed, found) = (self.given_rows, given.rows);
+        let needed = self.given_rows;
+        let found = given.rows;
         ensure!(needed == found, "rnn", "expected {needed} rows of steps, got {found}");
         Matrix::rows_of(self.places.1.device(), given, self.places.1.view())
     }

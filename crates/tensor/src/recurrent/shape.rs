@@ -1,40 +1,7 @@
 //! The sizes of recurrent layers, and the tensors that follow from them.
 
+use crate::base::Cell;
 use std::ops::Range;
-
-/// One step, from x and the state to the next h. Each gate has a sum W_ih x + b_ih + W_hh h + b_hh
-/// of its own. `cell.cu` has the same numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cell {
-    /// tanh(sum).
-    Tanh = 0,
-    /// max(0, sum).
-    Relu = 1,
-    /// With the gates i, f, g and o: c = σ(f) c + σ(i) tanh(g), and h = σ(o) tanh(c).
-    Lstm = 2,
-    /// With the gates r, z and n: (1 − σ(z)) tanh(n) + σ(z) h, where σ(r) scales the terms of n
-    /// that come from W_hh and b_hh.
-    Gru = 3,
-}
-
-impl Cell {
-    fn gates(self) -> usize {
-        match self {
-            Self::Tanh | Self::Relu => 1,
-            Self::Lstm => 4,
-            Self::Gru => 3,
-        }
-    }
-
-    /// The values beside its gates that a step keeps for the way back, for `hidden` units.
-    pub(super) fn kept(self, hidden: usize) -> usize {
-        match self {
-            Self::Tanh | Self::Relu => 0,
-            Self::Lstm => hidden,
-            Self::Gru => 3 * hidden,
-        }
-    }
-}
 
 /// The arguments of PyTorch's `RNNBase` that decide its tensors.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +55,8 @@ impl Shape {
     pub fn tensors(&self) -> Vec<(String, Vec<usize>)> {
         let sums = self.cell.gates() * self.hidden;
         let of_sweep = |number: usize| {
-            let (layer, direction) = (number / self.directions(), number % self.directions());
+            let layer = number / self.directions();
+            let direction = number % self.directions();
             let inputs = if layer == 0 { self.inputs } else { self.outputs() };
             let all = [
                 ("weight_ih", vec![sums, inputs], true),

@@ -1,8 +1,8 @@
 //! One direction of one layer. All that does not depend on the step before is one large product.
 
 use super::{Cell, Schedule};
-use crate::matrix::View;
-use crate::{Device, Lane, Matrix, Result};
+use crate::base::Result;
+use crate::storage::{Device, Lane, Matrix, View};
 
 pub(super) struct Sweep<'a> {
     pub device: &'a Device,
@@ -36,11 +36,16 @@ impl Sweep<'_> {
     /// Gives h at each step, and takes h and c from the first `states` to the last. A sequence's
     /// row stays as it is while the steps do not concern it, which is all that either direction needs.
     pub fn forward(&self, x: View, states: &mut [Matrix; 2]) -> Result<(Matrix, Kept)> {
-        let (device, backend, cell) = (self.device, &self.device.backend, self.cell);
-        let (sums, width) = (self.hidden.rows, self.hidden.cols);
+        let device = self.device;
+        let backend = &self.device.backend;
+        let cell = self.cell;
+        let sums = self.hidden.rows;
+        let width = self.hidden.cols;
         let units = self.projection.map_or(width, |projection| projection.cols);
-        let (mut gates, mut more) = (self.of_steps(sums)?, self.of_steps(cell.kept(units))?);
-        let (mut before, mut out) = (self.of_steps(width)?, self.of_steps(width)?);
+        let mut gates = self.of_steps(sums)?;
+        let mut more = self.of_steps(cell.kept(units))?;
+        let mut before = self.of_steps(width)?;
+        let mut out = self.of_steps(width)?;
         let mut unprojected = self.of_steps(self.projection.map_or(0, |_| units))?;
         backend.multiply(
             x,
@@ -54,7 +59,8 @@ impl Sweep<'_> {
         let hidden = Matrix::transpose_of(device, self.hidden)?;
         let projection = self.projection.map(|w| Matrix::transpose_of(device, w)).transpose()?;
         let zeros = Matrix::blank(device, 1, sums)?;
-        let (hidden, projection) = (hidden.view(), projection.as_ref().map(Matrix::view));
+        let hidden = hidden.view();
+        let projection = projection.as_ref().map(Matrix::view);
         let bias = self.biases.map_or(zeros.view(), |both| both[1]);
         self.schedule.for_steps(
             self.reverse,
@@ -90,12 +96,16 @@ impl Sweep<'_> {
         of_out: Option<Matrix>,
         [of_h, of_c]: &mut [Matrix; 2],
     ) -> Result<(Matrix, Vec<Matrix>)> {
-        let (device, backend, cell) = (self.device, &self.device.backend, self.cell);
-        let (is_given, is_gru) = (of_out.is_some(), cell == Cell::Gru);
+        let device = self.device;
+        let backend = &self.device.backend;
+        let cell = self.cell;
+        let is_given = of_out.is_some();
+        let is_gru = cell == Cell::Gru;
         let mut of_out =
             of_out.map_or_else(|| self.of_steps(self.projection.map_or(0, |w| w.rows)), Ok)?;
         let mut of_unprojected = Matrix::scratch(device, of_h.rows(), unprojected.cols())?;
-        let (hidden, projection) = (self.hidden, self.projection);
+        let hidden = self.hidden;
+        let projection = self.projection;
         self.schedule.for_steps(
             !self.reverse,
             [&mut gates, &mut more, &mut of_out].map(Matrix::view_mut),

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::{Device, Error, Result};
+use crate::base::{Error, Result};
+use crate::storage::Device;
 
 /// Reads that may wait for the disk at one time. A solid-state disk needs several to be busy.
 const THREADS: usize = 8;
@@ -42,7 +43,8 @@ impl Disk {
         &self,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Task<T> {
-        let ((done, task), folder) = (channel(), self.folder.clone());
+        let (done, task) = channel();
+        let folder = self.folder.clone();
         let job = move |failure: &mut Option<String>| {
             let outcome = failure.clone().map_or_else(|| work().map_err(|e| e.to_string()), Err);
             *failure = outcome.as_ref().err().cloned();

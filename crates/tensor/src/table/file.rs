@@ -12,8 +12,9 @@ use rayon::prelude::*;
 
 use super::Write;
 use super::disk::{Disk, Task};
-use crate::cpu::paged;
-use crate::{Error, Matrix, NodeList, Result};
+use crate::base::{Error, Result};
+use crate::storage::cpu::paged;
+use crate::storage::{Matrix, NodeList};
 
 /// Rows this many bytes apart share a read, since a call costs about as much as copying that.
 const NEAR: usize = 4096;
@@ -46,14 +47,17 @@ impl RowFile {
     /// The old file goes before the new one comes, so the disk needs room for one.
     pub fn reset(&mut self) -> Result<()> {
         self.last_write.take().map_or(Ok(()), Task::wait)?;
-        let (disk, count, words) = (self.disk.clone(), self.rows.count, self.rows.words);
+        let disk = self.disk.clone();
+        let count = self.rows.count;
+        let words = self.rows.words;
         *self = Self::new(&disk, 0, words)?;
         *self = Self::new(&disk, count, words)?;
         Ok(())
     }
 
     pub fn pull(&self, nodes: &NodeList, rows: Range<usize>) -> Result<Task<Matrix>> {
-        let (ids, file) = (nodes.ids().slice(rows).to_vec(nodes.device())?, self.rows.clone());
+        let ids = nodes.ids().slice(rows).to_vec(nodes.device())?;
+        let file = self.rows.clone();
         let mut out = Matrix::scratch(&self.disk.host, ids.len(), file.words)?;
         Ok(self.disk.start(move || file.read(&ids, out.view_mut().host()).map(|()| out)))
     }
@@ -134,7 +138,9 @@ impl Rows {
         ids: &'a [u32],
         gap: usize,
     ) -> impl Iterator<Item = (&'a [u32], Range<usize>)> {
-        let (words, most, mut end) = (self.words, 1 + (gap / (4 * self.words)) as u32, 0);
+        let words = self.words;
+        let most = 1 + (gap / (4 * self.words)) as u32;
+        let mut end = 0;
         ids.chunk_by(move |a, b| a < b && b - a <= most).map(move |ids| {
             end += ids.len() * words;
             (ids, end - ids.len() * words..end)

@@ -5,6 +5,7 @@
 mod disk;
 mod file;
 mod pinned;
+pub(crate) mod ranks;
 mod spread;
 
 use std::ops::Range;
@@ -14,18 +15,17 @@ pub use self::disk::Disk;
 use self::disk::Task;
 use self::file::RowFile;
 use self::pinned::{Crossing, Pinned};
+pub use self::ranks::{Failure, Parcels, Ranks, Transport};
 use self::spread::Spread;
-use crate::error::ensure;
-use crate::matrix::ViewMut;
-use crate::ops::Activation;
-use crate::var::{Data, Rest};
-use crate::{Device, Dtype, Lane, Matrix, NodeList, Place, Ranks, Result, Var};
+use crate::base::{Dtype, Result, ensure};
+use crate::storage::{Device, Lane, Matrix, MemoryKind, NodeList, ViewMut};
+use crate::tape::{Activation, Data, Rest, Var};
 
 /// Where a table's rows are stored.
 #[derive(Clone)]
 #[allow(missing_docs)]
-pub enum Home {
-    Memory(Place),
+pub enum TableStorage {
+    Memory(MemoryKind),
     File(Arc<Disk>),
 }
 
@@ -72,33 +72,33 @@ struct Write {
 
 impl Table {
     /// A table of f32 in memory, whose rows are delivered to `device`.
-    pub fn new(device: &Device, place: Place, nodes: usize, cols: usize) -> Result<Self> {
-        Self::at(device, &Home::Memory(place), Dtype::F32, nodes, cols)
+    pub fn new(device: &Device, place: MemoryKind, nodes: usize, cols: usize) -> Result<Self> {
+        Self::at(device, &TableStorage::Memory(place), Dtype::F32, nodes, cols)
     }
 
     /// A table of any kind.
     pub fn at(
         device: &Device,
-        home: &Home,
+        storage: &TableStorage,
         dtype: Dtype,
         nodes: usize,
         cols: usize,
     ) -> Result<Self> {
         let words = dtype.words(cols);
-        let store = match home {
-            Home::File(disk) => Store::File(RowFile::new(disk, nodes, words)?),
-            Home::Memory(place) => match Matrix::zeros(device, *place, nodes, words)? {
-                matrix if matrix.place() == Place::Host => Store::Host(Pinned::new(matrix)),
+        let store = match storage {
+            TableStorage::File(disk) => Store::File(RowFile::new(disk, nodes, words)?),
+            TableStorage::Memory(place) => match Matrix::zeros(device, *place, nodes, words)? {
+                matrix if matrix.place() == MemoryKind::Host => Store::Host(Pinned::new(matrix)),
                 matrix => Store::Device(matrix.into()),
             },
         };
         Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
     }
 
-    /// A table of which each of the `ranks` has the rows between two of `bounds`, at its own `home`.
+    /// A table of which each of the `ranks` has the rows between two of `bounds`, at its own `storage`.
     pub fn spread(
         device: &Device,
-        home: &Home,
+        storage: &TableStorage,
         dtype: Dtype,
         (ranks, bounds): (&Ranks, &Arc<[u32]>),
         cols: usize,
@@ -106,9 +106,9 @@ impl Table {
         let [own, nodes] = [bounds[ranks.rank() + 1] - bounds[ranks.rank()], bounds[ranks.count()]]
             .map(|count| count as usize);
         if ranks.count() == 1 {
-            return Self::at(device, home, dtype, nodes, cols);
+            return Self::at(device, storage, dtype, nodes, cols);
         }
-        let shard = Self::at(device, home, Dtype::F32, own, dtype.words(cols))?;
+        let shard = Self::at(device, storage, Dtype::F32, own, dtype.words(cols))?;
         let store = Store::Spread(Spread::new(ranks, bounds, shard));
         Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
     }
@@ -191,9 +191,11 @@ impl Table {
     /// A table on the device is read only now, so the rows of a pull that is under way must not be
     /// written, and the result must be dropped before the next write.
     pub fn deliver(&self, pull: Pull, own: Option<Var>) -> Result<Var> {
-        let (Pull { nodes, rows, way }, cols) = (pull, self.shape.1);
+        let Pull { nodes, rows, way } = pull;
+        let cols = self.shape.1;
         self.check(&nodes)?;
-        let (given, needed) = (own.as_ref().map_or((0, cols), Var::shape), (rows.start, cols));
+        let given = own.as_ref().map_or((0, cols), Var::shape);
+        let needed = (rows.start, cols);
         ensure!(given == needed, "pull", "expected {needed:?} own rows, got {given:?}");
         let packed = match (way, &self.store) {
             (Way::Here, Store::Device(matrix)) => Rest::InTable(matrix.clone()),
@@ -275,7 +277,8 @@ impl Table {
     /// Adds `values` to the rows of the nodes from place `first` in `nodes`, whose own nodes and
     /// halo must each ascend. Only a table of f32 can sum.
     pub fn add(&mut self, nodes: &Arc<NodeList>, first: usize, values: Matrix) -> Result<()> {
-        let (rows, cols) = (first..first + values.rows(), values.cols());
+        let rows = first..first + values.rows();
+        let cols = values.cols();
         let fits = rows.end <= nodes.count() && cols == self.shape.1;
         ensure!(fits, "add", "rows {rows:?} of {cols} columns do not fit the table and its nodes");
         let can_sum = self.dtype == Dtype::F32 && nodes.in_graph().ascends();
@@ -294,7 +297,8 @@ impl Table {
     }
 
     fn check(&self, nodes: &NodeList) -> Result<()> {
-        let (listed, rows) = (nodes.in_graph().universe(), self.shape.0);
+        let listed = nodes.in_graph().universe();
+        let rows = self.shape.0;
         ensure!(listed == rows, "table", "it has {rows} rows, but the graph has {listed} nodes");
         Ok(())
     }
@@ -302,8 +306,10 @@ impl Table {
 
 impl Write {
     fn apply(&self, lane: Lane, mut table: ViewMut) -> Result<()> {
-        let (backend, nodes) = (&self.values.device().backend, self.nodes.in_graph());
-        let (values, Range { start, end }) = (self.values.view(), self.rows.clone());
+        let backend = &self.values.device().backend;
+        let nodes = self.nodes.in_graph();
+        let values = self.values.view();
+        let Range { start, end } = self.rows.clone();
         if !self.adds {
             return backend.scatter(lane, values.head(end), nodes, table);
         }

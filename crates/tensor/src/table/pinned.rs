@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::Write;
-use crate::backend::Event;
-use crate::{Lane, Matrix, NodeList, Result};
+use crate::base::Result;
+use crate::storage::backend::Event;
+use crate::storage::{Lane, Matrix, NodeList};
 
 pub(super) struct Pinned {
     matrix: Matrix,
@@ -29,9 +30,10 @@ impl Pinned {
 
     /// `rows` start with the first own node or with the halo.
     pub fn pull(&self, nodes: &NodeList, rows: Range<usize>) -> Result<Crossing> {
-        let (device, table) = (self.matrix.device(), self.matrix.view());
-        let (backend, mut out) =
-            (&device.backend, Matrix::scratch(device, rows.len(), table.cols)?);
+        let device = self.matrix.device();
+        let table = self.matrix.view();
+        let backend = &device.backend;
+        let mut out = Matrix::scratch(device, rows.len(), table.cols)?;
         // 1. The ids are uploaded, and the last user of `out` is done.
         backend.wait(Lane::Pull, backend.record(Lane::Compute)?)?;
         if let Some((written, _)) = self.last_write {

@@ -6,10 +6,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::{Store, Table, Write};
-use crate::error::ensure;
-use crate::matrix::ViewMut;
-use crate::ranks::{Request, runs};
-use crate::{Lane, Matrix, NodeList, Ranks, Result};
+use crate::base::{Result, ensure};
+use crate::storage::{Lane, Matrix, NodeList, ViewMut};
+use crate::table::Ranks;
+use crate::table::ranks::{Request, runs};
 
 pub(super) struct Spread {
     ranks: Ranks,
@@ -38,7 +38,8 @@ impl Spread {
     }
 
     pub fn pull(&self, ids: &[u32]) -> Result<Matrix> {
-        let (mut rows, shard) = (self.by_rank(ids), self.shard.lock().unwrap());
+        let mut rows = self.by_rank(ids);
+        let shard = self.shard.lock().unwrap();
         let (own, places) = std::mem::take(&mut rows[self.ranks.rank()]);
         let mut out = Matrix::scratch(&shard.device, ids.len(), shard.shape.1)?;
         shard.rows_into(&own, &places, out.view_mut())?;
@@ -63,8 +64,8 @@ impl Spread {
             values =
                 values.gathered(&Vec::from_iter(places.iter().map(|&place| place as u32)))?.into();
         }
-        let (mut shard, first_of_halo) =
-            (self.shard.lock().unwrap(), nodes.own().saturating_sub(rows.start));
+        let mut shard = self.shard.lock().unwrap();
+        let first_of_halo = nodes.own().saturating_sub(rows.start);
         let nodes = NodeList::new(
             device,
             &own,

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use halograph_tensor::testing::{self, Emulator, compile_kernels};
-use halograph_tensor::{Error, Matrix, Place};
+use halograph_tensor::{Error, Matrix, MemoryKind};
 
 #[test]
 fn every_kernel_compiles_with_the_real_nvrtc() {
@@ -42,7 +42,7 @@ fn a_full_device_gives_up_its_spare_memory_and_then_says_what_to_do() {
     drop(Matrix::new(&device, &vec![1.0f32; 1 << 18], 1).unwrap());
     drop(Matrix::new(&device, &vec![1.0f32; 5 << 17], 1).unwrap());
     let message =
-        Matrix::<f32>::zeros(&device, Place::Device, 1 << 20, 1).err().unwrap().to_string();
+        Matrix::<f32>::zeros(&device, MemoryKind::Device, 1 << 20, 1).err().unwrap().to_string();
     assert!(
         message.contains("GPU's memory is full: 4 MiB") && message.contains("num_parts"),
         "{message}"

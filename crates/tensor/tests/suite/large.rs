@@ -199,7 +199,7 @@ fn neither_a_large_mean_nor_a_hub_in_the_first_row_swamps_the_variance() -> Resu
 fn more_bytes_than_the_pinned_pool_holds_arrive_whole() -> Result<()> {
     let values = Vec::from_iter(0..9_000_001u32);
     // With this seed, the emulator copies nothing until the host waits for it.
-    let matrix = Matrix::stored(&testing::gpu(26), Place::Device, &values, 1)?;
+    let matrix = Matrix::stored(&testing::gpu(26), MemoryKind::Device, &values, 1)?;
     assert!(matrix.to_vec()? == values);
     Ok(())
 }
@@ -209,7 +209,7 @@ fn long_runs_reach_a_table_on_the_host_and_come_back() -> Result<()> {
     let (device, cols) = (testing::gpu(1), 64);
     let ids: Vec<_> = (700..1000).chain(100..400).collect();
     let (nodes, values) = (list(&device, &ids, 600, 1000), random(0, 600 * cols));
-    let mut table = Table::new(&device, Place::Host, 1000, cols)?;
+    let mut table = Table::new(&device, MemoryKind::Host, 1000, cols)?;
     table.push(&Var::new(matrix(&device, &values, cols), &nodes)?)?;
     assert_eq!(table.deliver(table.pull(&nodes)?, None)?.to_vec()?, values);
     let (first, second) = values.split_at(300 * cols);

@@ -1,7 +1,7 @@
 //! The losses of single entries against PyTorch's, from scripts/make_loss_fixtures.py.
 
 use halograph_tensor::testing::{assert_close, random};
-use halograph_tensor::{Device, EntryLoss, Matrix, Place, Result, Var};
+use halograph_tensor::{Device, EntryLoss, Matrix, MemoryKind, Result, Var};
 use safetensors::SafeTensors;
 
 use crate::{devices, list, matrix};
@@ -22,17 +22,19 @@ fn outputs(device: &Device, width: usize) -> Result<Var> {
     Var::new(matrix(device, &values, width), &list(device, &ids, ROWS, NODES))
 }
 
-fn check(name: &str, loss: EntryLoss, target: fn(f32) -> f32) -> Result<()> {
+type Loss = fn(Var, &Matrix, f32) -> Result<(Matrix, Matrix)>;
+
+fn check(name: &str, loss: Loss, target: fn(f32) -> f32) -> Result<()> {
     for device in devices() {
         for (width, place) in
-            [1, 7, 31, 32, 33].into_iter().zip([Place::Device, Place::Host].repeat(3))
+            [1, 7, 31, 32, 33].into_iter().zip([MemoryKind::Device, MemoryKind::Host].repeat(3))
         {
             let draws = random(1, NODES * width).into_iter().zip(random(2, NODES * width));
             let targets: Vec<_> = draws
                 .map(|(draw, known)| if known > -0.6 { target(draw) } else { f32::NAN })
                 .collect();
             let targets = Matrix::stored(&device, place, &targets, width)?;
-            let (sum, grad) = outputs(&device, width)?.entry_loss(loss, &targets, 0.25)?;
+            let (sum, grad) = loss(outputs(&device, width)?, &targets, 0.25)?;
             for (what, values) in [("out", sum), ("grad", grad)] {
                 let name = format!("{name}/{width}/{what}");
                 assert_close(
@@ -49,12 +51,35 @@ fn check(name: &str, loss: EntryLoss, target: fn(f32) -> f32) -> Result<()> {
 
 #[test]
 fn binary_cross_entropy_skips_nan_targets_and_takes_large_logits() -> Result<()> {
-    check("binary", EntryLoss::BinaryCrossEntropy, |draw| f32::from(draw > 0.0))
+    let loss: Loss = |x, y, scale| x.entry_loss(EntryLoss::BinaryCrossEntropy, y, scale);
+    check("binary", loss, |draw| f32::from(draw > 0.0))
 }
 
 #[test]
 fn squared_error_skips_nan_targets() -> Result<()> {
-    check("squared", EntryLoss::SquaredError, |draw| draw)
+    check("squared", |x, y, scale| x.entry_loss(EntryLoss::SquaredError, y, scale), |draw| draw)
+}
+
+#[test]
+fn squared_error_can_be_composed_of_other_ops() -> Result<()> {
+    fn formula(x: &Matrix, y: &Matrix) -> Result<[Matrix; 2]> {
+        let mut slope = Matrix::blank(x.device(), x.rows(), x.cols())?;
+        slope.mix(2.0, x, 1.0)?;
+        slope.mix(-2.0, y, 1.0)?;
+        Ok([slope.product(0.25, &slope)?, slope])
+    }
+    check("squared", |x, y, scale| x.composed_loss(y, scale, formula), |draw| draw)
+}
+
+#[test]
+fn the_exponential_is_the_standard_librarys() -> Result<()> {
+    let values = Vec::from_iter(random(0, 33).iter().map(|x| 20.0 * x));
+    for device in devices() {
+        let ours = Matrix::new(&device, &values, 11)?.exp()?.to_vec()?;
+        let ratios = Vec::from_iter(ours.iter().zip(&values).map(|(ours, x)| ours / x.exp()));
+        assert_close(&ratios, &[1.0; 33], 1e-5, "eˣ");
+    }
+    Ok(())
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod tables;
 
 use std::sync::Arc;
 
-use halograph_tensor::{Csr, Device, Matrix, NodeList, Place, Sparse, testing};
+use halograph_tensor::{Csr, Device, Matrix, MemoryKind, NodeList, Sparse, testing};
 
 fn devices() -> [Device; 2] {
     [Device::cpu(), testing::gpu(0)]
@@ -38,7 +38,7 @@ fn sparse(device: &Device, dense: &[f32], cols: usize) -> Arc<Sparse> {
             }
             offsets.push(columns.len() as u64);
         }
-        Csr::new(device, Place::Device, offsets, columns, Some(values), cols).unwrap()
+        Csr::new(device, MemoryKind::Device, offsets, columns, Some(values), cols).unwrap()
     };
     let transposed = compress(cols, rows, [1, cols]);
     Arc::new(Sparse::new(compress(rows, cols, [cols, 1]), Some(transposed)).unwrap())

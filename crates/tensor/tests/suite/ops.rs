@@ -69,7 +69,7 @@ impl Case {
     }
 
     /// Own rows with a gradient, and halo rows from a history.
-    fn joined(&mut self, place: Place) -> Result<Var> {
+    fn joined(&mut self, place: MemoryKind) -> Result<Var> {
         let everyone = list(&self.device, &Vec::from_iter(0..NODES as u32), NODES, NODES);
         let mut history = Table::new(&self.device, place, NODES, self.width)?;
         history.push(&Var::new(self.random(62, NODES, self.width), &everyone)?)?;
@@ -151,7 +151,7 @@ fn sparse_features_get_the_dropout_of_dense_ones() {
 #[test]
 fn halo_rows_count_in_the_gradient_of_a_weight_and_get_none_themselves() {
     check("linear_halo", |c| {
-        let (x, weight) = (c.joined(Place::Device)?, c.parameter(3, c.width));
+        let (x, weight) = (c.joined(MemoryKind::Device)?, c.parameter(3, c.width));
         c.tape.linear(x, &weight, None)
     });
 }
@@ -166,7 +166,7 @@ fn aggregation_reads_computed_rows_a_table_or_sparse_rows() {
             Summation { onto: Some(Onto::Bias(&bias)), ..Summation::PLAIN },
         )
     });
-    for place in [Place::Device, Place::Host] {
+    for place in [MemoryKind::Device, MemoryKind::Host] {
         check("aggregate_table", |c| {
             let table = Matrix::stored(&c.device, place, &random(62, NODES * c.width), c.width)?;
             let (x, bias) =
@@ -187,7 +187,7 @@ fn aggregation_reads_computed_rows_a_table_or_sparse_rows() {
 fn a_block_can_be_narrowed_to_some_own_nodes() {
     check("aggregate_targets", |c| {
         let (x, block) =
-            (c.joined(Place::Host)?, Block { targets: c.targets(), ..c.block.clone() });
+            (c.joined(MemoryKind::Host)?, Block { targets: c.targets(), ..c.block.clone() });
         c.tape.aggregate(&block, x, Summation::PLAIN)
     });
     check("select", |c| {
@@ -200,7 +200,7 @@ fn a_block_can_be_narrowed_to_some_own_nodes() {
 fn extremes_weigh_each_term_and_give_zero_without_neighbours() {
     for (name, largest) in [("largest", true), ("smallest", false)] {
         check(name, |c| {
-            c.joined(Place::Device).and_then(|x| c.tape.extremes(&c.block, x, largest))
+            c.joined(MemoryKind::Device).and_then(|x| c.tape.extremes(&c.block, x, largest))
         });
     }
 }
@@ -220,7 +220,7 @@ fn attention_with_dropout_in_heads_of_any_width() {
 fn a_mean_counts_the_edges_that_dropout_leaves() {
     check("mean", |c| {
         let (x, block) =
-            (c.joined(Place::Device)?, Block { dropout: Some(c.noise()?), ..c.block.clone() });
+            (c.joined(MemoryKind::Device)?, Block { dropout: Some(c.noise()?), ..c.block.clone() });
         let sum = c.tape.aggregate(&block, x, Summation::PLAIN)?;
         c.tape.scale_rows(sum, &block.degrees()?, Factors::Mean)
     });
@@ -250,7 +250,7 @@ fn sums_and_joins() {
 
 #[test]
 fn dropout_covers_own_and_halo_rows_by_original_id() {
-    for place in [Place::Device, Place::Host] {
+    for place in [MemoryKind::Device, MemoryKind::Host] {
         check("dropout", |c| c.joined(place).and_then(|x| c.drop(x)));
     }
 }

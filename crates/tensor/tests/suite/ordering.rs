@@ -1,7 +1,7 @@
 //! The order of pulls and pushes, on lanes that fall behind at random.
 
 use halograph_tensor::testing::{self, Emulator};
-use halograph_tensor::{Device, Key, Lane, Place, Result, Table, Var};
+use halograph_tensor::{Device, Key, Lane, MemoryKind, Result, Table, Var};
 
 use crate::{list, matrix};
 
@@ -12,7 +12,7 @@ const SEEDS: u64 = 27;
 
 /// Pushes and pulls at random, and tells whether each pull saw exactly the pushes before it.
 fn keeps_order(device: &Device, seed: u64) -> Result<bool> {
-    let mut table = Table::new(device, Place::Host, NODES, COLS)?;
+    let mut table = Table::new(device, MemoryKind::Host, NODES, COLS)?;
     let mut model = [0.0; NODES];
     let (mut under_way, mut arrived) = (Vec::new(), Vec::new());
     // Ids that arrive late would send a faulty run out of bounds, so they are there from the start.

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use halograph_tensor::testing::on_ranks;
-use halograph_tensor::{Device, Dtype, Home, Matrix, NodeList, Place, Ranks, Result, Table};
+use halograph_tensor::{
+    Device, Dtype, Matrix, MemoryKind, NodeList, Ranks, Result, Table, TableStorage,
+};
 
 /// A parcel holds seven such rows, so most requests take several rounds.
 const WIDE: usize = 1 << 16;
 
 /// The middle one of three ranks has no rows. Row i holds i.
 fn table(ranks: &Ranks) -> Result<Table> {
-    let (bounds, home) = (Arc::from([0, 30, 30, 40]), Home::Memory(Place::Device));
+    let (bounds, home) = (Arc::from([0, 30, 30, 40]), TableStorage::Memory(MemoryKind::Device));
     let mut table = Table::spread(&Device::cpu(), &home, Dtype::F32, (ranks, &bounds), WIDE)?;
     for id in bounds[ranks.rank()]..bounds[ranks.rank() + 1] {
         table.write(id as usize, &[id as f32; WIDE])?;

@@ -3,14 +3,20 @@
 use std::sync::Arc;
 
 use halograph_tensor::testing::random;
-use halograph_tensor::{Device, Disk, Dtype, Home, Key, Matrix, Place, Result, Table, Var};
+use halograph_tensor::{
+    Device, Disk, Dtype, Key, Matrix, MemoryKind, Result, Table, TableStorage, Var,
+};
 
 use crate::{devices, list, matrix};
 
-fn homes(device: &Device) -> [Home; 3] {
+fn homes(device: &Device) -> [TableStorage; 3] {
     let host = if device.gpu().is_some() { &Device::cpu() } else { device };
     let disk = Disk::new(&std::env::temp_dir(), host).unwrap();
-    [Home::Memory(Place::Device), Home::Memory(Place::Host), Home::File(disk)]
+    [
+        TableStorage::Memory(MemoryKind::Device),
+        TableStorage::Memory(MemoryKind::Host),
+        TableStorage::File(disk),
+    ]
 }
 
 /// What comes back of rows of `cols` values, from each home on each device.
@@ -132,7 +138,8 @@ fn a_file_reaches_rows_past_four_gibibytes() -> Result<()> {
 fn a_scratch_folder_that_cannot_be_made_is_named() -> Result<()> {
     let (cpu, file) = (Device::cpu(), tempfile::NamedTempFile::new().unwrap());
     let disk: Arc<Disk> = Disk::new(&file.path().join("below"), &cpu)?;
-    let error = Table::at(&cpu, &Home::File(disk), Dtype::F32, 4, 4).err().unwrap().to_string();
+    let error =
+        Table::at(&cpu, &TableStorage::File(disk), Dtype::F32, 4, 4).err().unwrap().to_string();
     assert!(error.contains("below") && error.contains("HALOGRAPH_CACHE"), "{error}");
     Ok(())
 }

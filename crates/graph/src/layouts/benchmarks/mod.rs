@@ -10,12 +10,12 @@ mod wikics;
 
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Home, Result, Room};
+use crate::base::{Destination, Error, MemoryBudget, Result};
 use crate::dataset::{
     Cleaning, Content, EdgeList, GivenLabels, Imported, Labels, Split, clean, from_neighbours,
 };
 use crate::matrix::{FeatureRows, check_rows};
-use crate::schema::{Schema, Task};
+use crate::schema::{LabelKind, Schema};
 use crate::source::{Array, Store};
 
 /// With the file or the folder that has the data.
@@ -32,8 +32,8 @@ pub(crate) enum Benchmark {
 #[derive(Clone, Copy)]
 struct Target<'a> {
     cleaning: Cleaning,
-    home: Home<'a>,
-    room: &'a Room,
+    destination: Destination<'a>,
+    budget: &'a MemoryBudget,
 }
 
 impl Benchmark {
@@ -91,10 +91,10 @@ impl Benchmark {
         &self,
         graph: usize,
         cleaning: Cleaning,
-        home: Home,
-        room: &Room,
+        destination: Destination,
+        budget: &MemoryBudget,
     ) -> Result<Imported> {
-        let target = Target { cleaning, home, room };
+        let target = Target { cleaning, destination, budget };
         match self {
             Benchmark::Ogb(folder) => ogb::read(folder, target),
             Benchmark::Platonov(file) => platonov::read(file, target),
@@ -114,8 +114,8 @@ impl Target<'_> {
         edges: EdgeList,
         features: Option<(FeatureRows, &Path)>,
     ) -> Result<Content> {
-        let (mut cleaned, mut schema) =
-            (clean(nodes, edges, self.cleaning, self.home, self.room)?, Schema::default());
+        let mut cleaned = clean(nodes, edges, self.cleaning, self.destination, self.budget)?;
+        let mut schema = Schema::default();
         let features = match features {
             Some((rows, file)) => check_rows(rows.rows(), nodes)
                 .map(|()| rows)
@@ -124,16 +124,16 @@ impl Target<'_> {
                 &mut cleaned,
                 (0..nodes as u32).map(|node| (node, node.to_string())),
                 &mut schema,
-                self.home,
-                self.room,
+                self.destination,
+                self.budget,
             ),
         };
         Content::new(cleaned, Some(features?))?.with_names(None, schema)
     }
 
     /// Refuses to hold so many bytes for `file` if the budget does not allow it.
-    fn check_room(self, bytes: u64, file: &Path) -> Result<()> {
-        if bytes > self.room.bytes as u64 {
+    fn check_budget(self, bytes: u64, file: &Path) -> Result<()> {
+        if bytes > self.budget.bytes as u64 {
             let cause = format!(
                 "takes {} MiB to read, which is more than the budget leaves; raise memory",
                 bytes >> 20
@@ -151,15 +151,15 @@ fn labels(
     mut splits: Vec<Split>,
     files: [&Path; 2],
 ) -> Result<GivenLabels> {
-    let ([labels_file, split_file], width) =
-        (files.map(|file| file.display().to_string()), values.len() / nodes);
+    let [labels_file, split_file] = files.map(|file| file.display().to_string());
+    let width = values.len() / nodes;
     if values.len() != width * nodes || width == 0 {
         return Err(Error::invalid(
             labels_file,
             format!("has {} values, which is no row for each of {nodes} nodes", values.len()),
         ));
     }
-    Labels::task_of(&values, width, Some(Task::Regression))
+    Labels::task_of(&values, width, Some(LabelKind::Regression))
         .map_err(|cause| Error::invalid(&labels_file, cause))?;
     for set in splits.iter_mut().flat_map(|Split { train, val, test, .. }| [train, val, test]) {
         set.sort_unstable();

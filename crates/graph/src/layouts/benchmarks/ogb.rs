@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Target, labels, required, split};
-use crate::base::{Error, Result, Room, quoted};
+use crate::base::{Error, MemoryBudget, Result, quoted};
 use crate::dataset::{EdgeList, EdgeWriter, Imported, check_nodes, node_id};
 use crate::layouts::read_edges;
 use crate::matrix::{FeatureRows, FeatureWriter, check_finite, check_width};
@@ -57,7 +57,7 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
     for files in split_files(folder) {
         let mut sets = [const { Vec::new() }; 3];
         for (set, file) in sets.iter_mut().zip(&files) {
-            each_row(file, target.room, |row| {
+            each_row(file, target.budget, |row| {
                 node_id(set.len(), row[0], nodes).map(|node| set.push(node)).map_err(|_| {
                     Error::invalid(
                         file.display(),
@@ -78,14 +78,15 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
 fn text(raw: &Path, target: Target) -> Result<Parts> {
     let [edge, feat, label, sizes] = &TEXT.map(|name| raw.join(name));
     let mut counts = Vec::new();
-    each_row(sizes, target.room, |row| {
+    each_row(sizes, target.budget, |row| {
         counts.push(row[0]);
         Ok(())
     })?;
     let nodes = node_count(&counts, sizes, target)?;
 
-    let (mut edges, mut count) = (EdgeWriter::new(false, target.home, target.room)?, 0);
-    each_row(edge, target.room, |row| {
+    let mut edges = EdgeWriter::new(false, target.destination, target.budget)?;
+    let mut count = 0;
+    each_row(edge, target.budget, |row| {
         let end = |at: usize| {
             node_id(count, row.get(at).map_or(f64::NAN, |&id| id), nodes)
                 .map_err(|cause| Error::invalid(edge.display(), cause))
@@ -93,7 +94,7 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
         edges.push([end(0)?, end(1)?], None).map(|()| count += 1)
     })?;
     let mut values = Vec::new();
-    let width = each_line(label, target.room, |row, _| {
+    let width = each_line(label, target.budget, |row, _| {
         values.extend(row.iter().map(|&value| value as f32));
         Ok(())
     })?;
@@ -102,10 +103,13 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
         values.truncate(nodes * width);
     }
 
-    let (mut writer, mut entries, mut count) = (None, Vec::new(), 0);
+    let mut writer = None;
+    let mut entries = Vec::new();
+    let mut count = 0;
     if feat.exists() {
-        each_row(feat, target.room, |row| {
-            let (width, row) = (row.len(), Vec::from_iter(row.iter().map(|&value| value as f32)));
+        each_row(feat, target.budget, |row| {
+            let width = row.len();
+            let row = Vec::from_iter(row.iter().map(|&value| value as f32));
             check_width(width)
                 .and(check_finite(&row, count, width))
                 .map_err(|cause| Error::invalid(feat.display(), cause))?;
@@ -114,8 +118,8 @@ fn text(raw: &Path, target: Target) -> Result<Parts> {
                 none => none.insert(FeatureWriter::new(
                     [nodes, width],
                     (nodes * width) as u64,
-                    target.home,
-                    target.room,
+                    target.destination,
+                    target.budget,
                 )?),
             };
             count += width;
@@ -134,9 +138,11 @@ fn binary(raw: &Path, target: Target) -> Result<Parts> {
         data,
         target,
     )?;
-    let edges = read_edges(required(store, "edge_index")?, nodes, target.home, target.room)?;
-    let features =
-        store.array("node_feat")?.map(|array| read_features(array, target.home, target.room));
+    let edges =
+        read_edges(required(store, "edge_index")?, nodes, target.destination, target.budget)?;
+    let features = store
+        .array("node_feat")?
+        .map(|array| read_features(array, target.destination, target.budget));
     Ok((
         nodes,
         edges,
@@ -153,22 +159,27 @@ fn node_count(counts: &[f64], file: &Path, target: Target) -> Result<usize> {
         ));
     };
     check_nodes(nodes as usize).map_err(|cause| Error::invalid(file.display(), cause))?;
-    target.check_room(40 * nodes as u64, file).map(|()| nodes as usize)
+    target.check_budget(40 * nodes as u64, file).map(|()| nodes as usize)
 }
 
 /// Visits the rows of a table of numbers without a header. A blank cell is NaN.
-fn each_row(file: &Path, room: &Room, mut visit: impl FnMut(&[f64]) -> Result<()>) -> Result<()> {
-    each_line(file, room, |row, is_blank| if is_blank { Ok(()) } else { visit(row) }).map(drop)
+fn each_row(
+    file: &Path,
+    budget: &MemoryBudget,
+    mut visit: impl FnMut(&[f64]) -> Result<()>,
+) -> Result<()> {
+    each_line(file, budget, |row, is_blank| if is_blank { Ok(()) } else { visit(row) }).map(drop)
 }
 
 /// The same with the blank rows. It gives the number of columns.
 fn each_line(
     file: &Path,
-    room: &Room,
+    budget: &MemoryBudget,
     mut visit: impl FnMut(&[f64], bool) -> Result<()>,
 ) -> Result<usize> {
     let hints = Hints { header: Some(false), ..Hints::default() };
-    let (table, mut numbers) = (Table::open(file, &hints, &Options::new(room))?, Vec::new());
+    let table = Table::open(file, &hints, &Options::new(budget))?;
+    let mut numbers = Vec::new();
     table.each(&Vec::from_iter(0..table.columns.len()), |row| {
         numbers.clear();
         for cell in row.cells() {

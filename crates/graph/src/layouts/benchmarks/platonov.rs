@@ -13,8 +13,8 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     let x = required(store, "node_features")?;
     let nodes = x.matrix()?.0;
     check_nodes(nodes).map_err(|cause| x.error(cause))?;
-    let features = read_features(x, target.home, target.room)?;
-    let edges = read_edges(required(store, "edges")?, nodes, target.home, target.room)?;
+    let features = read_features(x, target.destination, target.budget)?;
+    let edges = read_edges(required(store, "edges")?, nodes, target.destination, target.budget)?;
 
     // A mask has a row for each split.
     let mut splits = Vec::new();

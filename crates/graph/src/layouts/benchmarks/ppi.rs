@@ -31,15 +31,15 @@ pub(super) fn files(folder: &Path, graph: usize) -> [PathBuf; 3] {
 
 pub(super) fn read(folder: &Path, graph: usize, target: Target) -> Result<Imported> {
     let [graph, feats, labels_file] = &files(folder, graph);
-    let features = read_matrix(feats, target.home, target.room)?;
+    let features = read_matrix(feats, target.destination, target.budget)?;
     let nodes = features.rows();
     check_nodes(nodes).map_err(|cause| Error::invalid(feats.display(), cause))?;
     let labels =
         labels(nodes, Array::of_file(labels_file)?.floats()?, Vec::new(), [labels_file; 2])?;
 
-    target.check_room(graph.metadata().map_or(0, |metadata| metadata.len()), graph)?;
+    target.check_budget(graph.metadata().map_or(0, |metadata| metadata.len()), graph)?;
     let Graph { directed, links } = json::read(graph, "a graph with a list of links")?;
-    let mut edges = EdgeWriter::new(false, target.home, target.room)?;
+    let mut edges = EdgeWriter::new(false, target.destination, target.budget)?;
     for (edge, Link { source, target }) in links.into_iter().enumerate() {
         node_id(edge, source.max(target).into(), nodes)
             .map_err(|cause| Error::invalid(graph.display(), cause))?;

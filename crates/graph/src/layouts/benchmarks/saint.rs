@@ -40,7 +40,7 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
             Label::Several(row) => row,
         };
         if values.is_empty() {
-            target.check_room(4 * (nodes * row.len()) as u64, class_map)?;
+            target.check_budget(4 * (nodes * row.len()) as u64, class_map)?;
             values.resize(nodes * row.len(), f32::NAN);
         }
         match id
@@ -62,7 +62,9 @@ pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
     })?;
     let Roles { tr, va, te } = json::read(role, "the lists of nodes tr, va and te")?;
     let labels = labels(nodes, values, vec![split([tr, va, te])], [class_map, role])?;
-    let features =
-        feats.exists().then(|| read_matrix(feats, target.home, target.room)).transpose()?;
+    let features = feats
+        .exists()
+        .then(|| read_matrix(feats, target.destination, target.budget))
+        .transpose()?;
     Ok((target.content(nodes, edges, features.map(|rows| (rows, &**feats)))?, labels))
 }

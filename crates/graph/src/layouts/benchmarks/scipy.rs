@@ -1,7 +1,7 @@
 //! A sparse matrix as SciPy saves it: the arrays `shape`, `indptr`, `indices` and `data`.
 
 use super::{Target, required};
-use crate::base::{Error, Home, Result, Values};
+use crate::base::{Destination, Error, Result, Values};
 use crate::source::Store;
 
 pub(super) struct Matrix<'a, 'b> {
@@ -17,10 +17,11 @@ impl<'a, 'b> Matrix<'a, 'b> {
         let path = store.path;
         let mut numbers = |name: &str| {
             let array = required(store, &format!("{prefix}{name}"))?;
-            target.check_room(64 * array.shape.iter().product::<usize>() as u64, path)?;
+            target.check_budget(64 * array.shape.iter().product::<usize>() as u64, path)?;
             array.collect(|_, value| Ok(value as u64))
         };
-        let (shape, offsets) = (numbers("shape")?, numbers("indptr")?);
+        let shape = numbers("shape")?;
+        let offsets = numbers("indptr")?;
         let entries =
             required(store, &format!("{prefix}indices"))?.shape.iter().product::<usize>() as u64;
         match shape[..] {
@@ -52,8 +53,10 @@ impl<'a, 'b> Matrix<'a, 'b> {
         target: Target,
         mut visit: impl FnMut(u32, u32, f32) -> Result<()>,
     ) -> Result<()> {
-        let (entries, Self { store, prefix, shape: [_, width], offsets }) = (self.entries(), self);
-        let (path, mut values) = (store.path, Values::new(Home::Scratch, "", 0, target.room)?);
+        let entries = self.entries();
+        let Self { store, prefix, shape: [_, width], offsets } = self;
+        let path = store.path;
+        let mut values = Values::new(Destination::Scratch, "", 0, target.budget)?;
         if valued {
             required(store, &format!("{prefix}data"))?.stream_floats(|piece| values.push(piece))?;
             if values.len() != entries {
@@ -63,7 +66,9 @@ impl<'a, 'b> Matrix<'a, 'b> {
                 ));
             }
         }
-        let (mut row, mut at, mut buffer) = (0, 0, Vec::new());
+        let mut row = 0;
+        let mut at = 0;
+        let mut buffer = Vec::new();
         required(store, &format!("{prefix}indices"))?.stream(|columns| {
             let values = if valued { values.get(at..at + columns.len() as u64, &mut buffer)? } else { &[] };
             for (place, &column) in columns.iter().enumerate() {
@@ -88,8 +93,8 @@ impl<'a, 'b> Matrix<'a, 'b> {
         keeps_loops: bool,
         target: Target,
     ) -> Result<(usize, crate::dataset::EdgeList)> {
-        let ([nodes, columns], mut edges) =
-            (self.shape, crate::dataset::EdgeWriter::new(false, target.home, target.room)?);
+        let [nodes, columns] = self.shape;
+        let mut edges = crate::dataset::EdgeWriter::new(false, target.destination, target.budget)?;
         if nodes != columns {
             return Err(Error::invalid(
                 self.store.path.display(),

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use super::scipy::Matrix;
 use super::{Target, labels, required, split};
-use crate::base::{Error, Random, Result, Site};
+use crate::base::{Error, Random, RandomStream, Result};
 use crate::dataset::{IdIndex, Imported, Split};
 use crate::matrix::{FeatureRows, FeatureWriter, check_width};
-use crate::schema::{LabelEncoding, Schema, Task};
+use crate::schema::{LabelEncoding, LabelKind, Schema};
 use crate::source::{Store, read_features};
 
 const SPLITS: u64 = 20;
@@ -21,11 +21,12 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     let (nodes, edges) = Matrix::open(store, "adj_", target)?.edges(false, target)?;
     let classes = required(store, "labels")?.floats()?;
     let mut given = labels(nodes, classes, Vec::new(), [file; 2])?;
-    target.check_room(4 * SPLITS * nodes as u64, file)?;
+    target.check_budget(4 * SPLITS * nodes as u64, file)?;
     given.splits = (0..SPLITS).map(|number| drawn(&given.values[..nodes], number)).collect();
 
-    let dense =
-        store.array("attr_matrix")?.map(|array| read_features(array, target.home, target.room));
+    let dense = store
+        .array("attr_matrix")?
+        .map(|array| read_features(array, target.destination, target.budget));
     let features =
         dense.unwrap_or_else(|| binary(Matrix::open(store, "attr_", target)?, file, target))?;
     let mut content = target.content(nodes, edges, Some((features, file)))?;
@@ -40,19 +41,22 @@ pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
         .texts("class_names")
         .filter(|names| given.values.iter().all(|class| is_named(class, names)));
     let labels =
-        names.map(|names| LabelEncoding { task: Task::Classes, names, scales: Vec::new() });
+        names.map(|names| LabelEncoding { task: LabelKind::Classes, names, scales: Vec::new() });
     let ids = store.texts("node_names").filter(|ids| ids.len() == nodes).map(|ids| {
-        let mut index = IdIndex::new(target.room);
+        let mut index = IdIndex::new(target.budget);
         ids.iter().for_each(|id| _ = index.add(id));
-        index.into_list().stored(Vec::new(), target.home, target.room)
+        index.into_list().stored(Vec::new(), target.destination, target.budget)
     });
     Ok((content.with_names(ids.transpose()?, Schema { labels, ..Schema::default() })?, given))
 }
 
 fn binary(matrix: Matrix, file: &Path, target: Target) -> Result<FeatureRows> {
-    let (shape @ [rows, width], mut entries, mut done) = (matrix.shape, Vec::new(), 0);
+    let shape @ [rows, width] = matrix.shape;
+    let mut entries = Vec::new();
+    let mut done = 0;
     check_width(width).map_err(|cause| Error::invalid(file.display(), cause))?;
-    let mut writer = FeatureWriter::new(shape, matrix.entries(), target.home, target.room)?;
+    let mut writer =
+        FeatureWriter::new(shape, matrix.entries(), target.destination, target.budget)?;
     matrix.each(true, target, |row, column, value| {
         (std::mem::replace(&mut done, row)..row).try_for_each(|_| writer.push(&mut entries))?;
         entries.push((column, if value > 0.0 { 1.0 } else { value }));
@@ -63,10 +67,10 @@ fn binary(matrix: Matrix, file: &Path, target: Target) -> Result<FeatureRows> {
 }
 
 fn drawn(classes: &[f32], number: u64) -> Split {
-    let (mut order, mut sets) =
-        (Vec::from_iter(0..classes.len() as u32), [const { Vec::new() }; 3]);
+    let mut order = Vec::from_iter(0..classes.len() as u32);
+    let mut sets = [const { Vec::new() }; 3];
     let class = |node: &u32| classes[*node as usize].to_bits();
-    Random::new(0, Site::Benchmark, number).shuffle(&mut order);
+    Random::new(0, RandomStream::Benchmark, number).shuffle(&mut order);
     order.sort_by_key(class);
     for (rank, &node) in
         order.chunk_by(|a, b| class(a) == class(b)).flat_map(|members| members.iter().enumerate())

@@ -35,25 +35,29 @@ fn marked(mask: &[Flag]) -> Vec<u32> {
 
 pub(super) fn read(file: &Path, target: Target) -> Result<Imported> {
     let invalid = |cause: String| Error::invalid(file.display(), cause);
-    target.check_room(file.metadata().map_or(0, |metadata| metadata.len()), file)?;
+    target.check_budget(file.metadata().map_or(0, |metadata| metadata.len()), file)?;
     let data: Data = json::read(file, "the data set WikiCS")?;
-    let (nodes, width) = (data.features.len(), data.features.first().map_or(0, Vec::len));
+    let nodes = data.features.len();
+    let width = data.features.first().map_or(0, Vec::len);
     check_nodes(nodes).and(check_width(width)).map_err(invalid)?;
     if data.features.iter().any(|row| row.len() != width)
         || data.train_masks.len() != data.stopping_masks.len()
     {
         return Err(invalid("its rows of features, or its numbers of splits, differ".into()));
     }
-    let (mut features, mut entries) = (
-        FeatureWriter::new([nodes, width], (nodes * width) as u64, target.home, target.room)?,
-        Vec::new(),
-    );
+    let mut features = FeatureWriter::new(
+        [nodes, width],
+        (nodes * width) as u64,
+        target.destination,
+        target.budget,
+    )?;
+    let mut entries = Vec::new();
     for (node, row) in data.features.into_iter().enumerate() {
         check_finite(&row, node * width, width).map_err(invalid)?;
         entries.extend((0..).zip(row));
         features.push(&mut entries)?;
     }
-    let mut edges = EdgeWriter::new(false, target.home, target.room)?;
+    let mut edges = EdgeWriter::new(false, target.destination, target.budget)?;
     let pairs =
         (0..).zip(&data.links).flat_map(|(from, all)| all.iter().map(move |&to| [from, to]));
     for (edge, ends @ [from, to]) in pairs.enumerate() {

@@ -29,21 +29,24 @@ pub(super) fn cluster(graph: &impl Rows, cap: u32, random: &mut Random) -> Resul
     let mut favourite = vec![NONE; nodes];
     for consulted in CONSULTED {
         let Clusters { of_node, sizes } = &mut clusters;
-        let (mut tally, mut moved) = (Tally::new(sizes.len()), 0);
+        let mut tally = Tally::new(sizes.len());
+        let mut moved = 0;
         graph.scan(|node, mut neighbours, weights| {
             if weights.is_empty() && neighbours.len() > consulted {
                 let first = random.below(neighbours.len() - consulted + 1);
                 neighbours = &neighbours[first..first + consulted];
             }
             tally.count(node, neighbours, weights, of_node);
-            let (home, size, salt) = (of_node[node], graph.size(node), random.word());
-            let fits = |to: u32| to == home || sizes[to as usize] + size <= cap;
+            let destination = of_node[node];
+            let size = graph.size(node);
+            let salt = random.word();
+            let fits = |to: u32| to == destination || sizes[to as usize] + size <= cap;
             let chosen = tally.best(salt, fits);
             let liked = chosen.or_else(|| tally.best(0, |_| true));
             let is_liked = |&&n: &&u32| Some(of_node[n as usize]) == liked && n as usize != node;
             favourite[node] = neighbours.iter().find(is_liked).copied().unwrap_or(NONE);
-            if let Some(to) = chosen.filter(|&to| to != home) {
-                sizes[home as usize] -= size;
+            if let Some(to) = chosen.filter(|&to| to != destination) {
+                sizes[destination as usize] -= size;
                 sizes[to as usize] += size;
                 of_node[node] = to;
                 moved += 1;
@@ -81,10 +84,11 @@ impl Clusters {
     /// Sends the nodes that the last pass left behind after their neighbours.
     fn follow_favourites(&mut self, graph: &impl Rows, cap: u32, favourite: &[u32]) {
         for (node, &friend) in favourite.iter().enumerate().filter(|(_, n)| **n != NONE) {
-            let (to, size) = (self.of_node[friend as usize], graph.size(node));
-            let home = self.of_node[node] as usize;
-            if self.sizes[home] == size && self.sizes[to as usize] + size <= cap {
-                self.sizes[home] = 0;
+            let to = self.of_node[friend as usize];
+            let size = graph.size(node);
+            let destination = self.of_node[node] as usize;
+            if self.sizes[destination] == size && self.sizes[to as usize] + size <= cap {
+                self.sizes[destination] = 0;
                 self.sizes[to as usize] += size;
                 self.of_node[node] = to;
             }
@@ -104,8 +108,10 @@ impl Clusters {
         let mut loners: Vec<u32> = (0..graph.nodes() as u32).filter(alone).collect();
         loners.sort_unstable_by_key(|&node| (favourite[node as usize], node));
         for pair in loners.windows(2) {
-            let (last, node) = (pair[0] as usize, pair[1] as usize);
-            let (to, size) = (of_node[last], graph.size(node));
+            let last = pair[0] as usize;
+            let node = pair[1] as usize;
+            let to = of_node[last];
+            let size = graph.size(node);
             if alike(favourite[last], favourite[node]) && sizes[to as usize] + size <= cap {
                 sizes[of_node[node] as usize] = 0;
                 sizes[to as usize] += size;

@@ -61,12 +61,12 @@ impl Coarse {
     ) -> Result<Coarse> {
         let mut sample = Sample { pairs: Vec::with_capacity(2 * limit), rate: 1 << 32, limit };
         graph.scan(|node, neighbours, _| {
-            let home = clusters.of_node[node];
+            let destination = clusters.of_node[node];
             for &neighbour in neighbours.iter().filter(|&&n| (n as usize) < node) {
                 if u64::from(random.word()) < sample.rate {
                     let other = clusters.of_node[neighbour as usize];
-                    if other != home {
-                        sample.pairs.push(([home.min(other), home.max(other)], 1));
+                    if other != destination {
+                        sample.pairs.push(([destination.min(other), destination.max(other)], 1));
                     }
                     if sample.pairs.len() == 2 * limit {
                         sample.settle(random);
@@ -82,7 +82,8 @@ impl Coarse {
         let mut offsets = vec![0; clusters.sizes.len() + 1];
         pairs.iter().flat_map(|pair| pair.0).for_each(|end| offsets[end as usize] += 1);
         (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
-        let (mut columns, mut weights) = (vec![0; 2 * pairs.len()], vec![0; 2 * pairs.len()]);
+        let mut columns = vec![0; 2 * pairs.len()];
+        let mut weights = vec![0; 2 * pairs.len()];
         for ([a, b], weight) in pairs {
             for (row, column) in [(a as usize, b), (b as usize, a)] {
                 offsets[row] -= 1;
@@ -102,8 +103,10 @@ impl Coarse {
     /// most strongly tied, for its size, to those before it.
     pub fn ranks(&self, part_of: &[u32]) -> Vec<u32> {
         const UNPLACED: u32 = u32::MAX;
-        let (mut ranks, mut placed) = (vec![UNPLACED; self.nodes()], 0);
-        let (mut ties, mut queue) = (vec![0u32; self.nodes()], BinaryHeap::new());
+        let mut ranks = vec![UNPLACED; self.nodes()];
+        let mut placed = 0;
+        let mut ties = vec![0u32; self.nodes()];
+        let mut queue = BinaryHeap::new();
         for root in 0..self.nodes() as u32 {
             queue.push((0, Reverse(root)));
             while let Some((_, Reverse(node))) = queue.pop() {

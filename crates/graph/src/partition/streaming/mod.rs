@@ -2,7 +2,7 @@
 //!
 //! Label propagation joins the nodes into clusters, METIS cuts the graph of clusters, and more
 //! passes move single nodes. Every limit follows from the number of nodes and none from the
-//! [`Room`], so the result is the same in any.
+//! [`MemoryBudget`], so the result is the same in any.
 
 mod cluster;
 mod coarse;
@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use self::cluster::cluster;
 use self::coarse::Coarse;
 use super::{Partition, metis};
-use crate::base::{Random, Result, Room, Site};
+use crate::base::{MemoryBudget, Random, RandomStream, Result};
 use crate::dataset::Dataset;
 use crate::matrix::SparseRows;
 
@@ -64,17 +64,21 @@ fn coarse_limits(nodes: usize) -> (usize, usize) {
     (20_000 + nodes / 32, (100_000 + nodes / 8).min(1 << 26))
 }
 
-pub(super) fn partition(data: &Dataset, parts: usize, room: &Room) -> Result<Partition> {
+pub(super) fn partition(data: &Dataset, parts: usize, budget: &MemoryBudget) -> Result<Partition> {
     if data.symmetric {
         cut(&data.edges, parts)
     } else {
-        let room = Room { bytes: room.bytes.saturating_sub(data.resident_bytes()), ..room.clone() };
-        cut(&undirected::undirected(&data.edges, &room)?, parts)
+        let budget = MemoryBudget {
+            bytes: budget.bytes.saturating_sub(data.resident_bytes()),
+            ..budget.clone()
+        };
+        cut(&undirected::undirected(&data.edges, &budget)?, parts)
     }
 }
 
 fn cut(graph: &SparseRows, asked: usize) -> Result<Partition> {
-    let (nodes, random) = (graph.rows(), &mut Random::new(0, Site::Partition, 0));
+    let nodes = graph.rows();
+    let random = &mut Random::new(0, RandomStream::Partition, 0);
     let (max_clusters, max_edges) = coarse_limits(nodes);
     let parts = asked.min(nodes / MIN_PART).min(max_clusters / (2 * CLUSTERS_IN_PART)).max(1);
     // With the floor, `cluster` shrinks any graph of more than `max_clusters` nodes by a quarter.
@@ -100,7 +104,8 @@ fn cut(graph: &SparseRows, asked: usize) -> Result<Partition> {
 
     // Other batches read the nodes of high degree most, and need fewer reads if those are together.
     let key = |(node, ends): (usize, &[u64])| {
-        let (rank, degree) = (ranks[cluster_of[node] as usize], (ends[1] - ends[0]) as u32);
+        let rank = ranks[cluster_of[node] as usize];
+        let degree = (ends[1] - ends[0]) as u32;
         (part_of[node], rank, Reverse(degree), node as u32)
     };
     let mut keys: Vec<_> = graph.offsets().windows(2).enumerate().map(key).collect();

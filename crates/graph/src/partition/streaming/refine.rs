@@ -21,7 +21,8 @@ pub(super) fn refine(
 ) -> Result<()> {
     let nodes = graph.nodes();
     let mean = nodes.div_ceil(parts);
-    let (least, most) = (mean.div_ceil(2), mean + mean / 20);
+    let least = mean.div_ceil(2);
+    let most = mean + mean / 20;
     let mut sizes = vec![0; parts];
     part_of.iter().for_each(|&part| sizes[part as usize] += 1);
     let mut tally = Tally::new(parts);
@@ -37,28 +38,32 @@ pub(super) fn refine(
                 return;
             }
             tally.count(node, neighbours, weights, part_of);
-            let (home, salt) = (part_of[node], random.word());
-            let best = tally.best(salt, |to| to != home && sizes[to as usize] < brim);
+            let destination = part_of[node];
+            let salt = random.word();
+            let best = tally.best(salt, |to| to != destination && sizes[to as usize] < brim);
             // Moves that gain nothing let a boundary drift to where others do.
             let worthwhile = |&to: &u32| {
-                (tally.of(to), sizes[home as usize]) > (tally.of(home), sizes[to as usize] + 1)
+                (tally.of(to), sizes[destination as usize])
+                    > (tally.of(destination), sizes[to as usize] + 1)
             };
-            if let Some(to) = best.filter(|to| worthwhile(to) && sizes[home as usize] > least) {
-                gain += u64::from(tally.of(to) - tally.of(home));
-                sizes[home as usize] -= 1;
+            if let Some(to) =
+                best.filter(|to| worthwhile(to) && sizes[destination as usize] > least)
+            {
+                gain += u64::from(tally.of(to) - tally.of(destination));
+                sizes[destination as usize] -= 1;
                 sizes[to as usize] += 1;
                 if let Some(&friend) = neighbours.iter().find(|&&n| part_of[n as usize] == to) {
                     cluster_of[node] = cluster_of[friend as usize];
                 }
                 part_of[node] = to;
             }
-            let home = part_of[node];
+            let destination = part_of[node];
             if pass == 1 {
-                cut += neighbours.len() as u64 - u64::from(tally.of(home));
+                cut += neighbours.len() as u64 - u64::from(tally.of(destination));
             }
-            let to = tally.best(salt, |to| to != home && sizes[to as usize] < most);
-            let loss = tally.of(home).saturating_sub(to.map_or(0, |to| tally.of(to)));
-            exits[node] = Exit { loss, to: to.unwrap_or(home) };
+            let to = tally.best(salt, |to| to != destination && sizes[to as usize] < most);
+            let loss = tally.of(destination).saturating_sub(to.map_or(0, |to| tally.of(to)));
+            exits[node] = Exit { loss, to: to.unwrap_or(destination) };
         })?;
         let shed = shed(&mut exits, part_of, &mut sizes, most);
         if last {
@@ -86,15 +91,15 @@ fn shed(exits: &mut [Exit], part_of: &mut [u32], sizes: &mut [usize], most: usiz
     by_size.sort_by_key(|&part| sizes[part]);
     let (mut spare, mut total) = (0, 0);
     for (_, node) in crowded {
-        let home = part_of[node as usize] as usize;
-        if sizes[home] > most {
+        let destination = part_of[node as usize] as usize;
+        if sizes[destination] > most {
             let Exit { loss, to } = std::mem::take(&mut exits[node as usize]);
             // While one part is above the mean, another is below it.
             while sizes[by_size[spare]] >= most {
                 spare += 1;
             }
             let to = if sizes[to as usize] < most { to as usize } else { by_size[spare] };
-            sizes[home] -= 1;
+            sizes[destination] -= 1;
             sizes[to] += 1;
             part_of[node as usize] = to as u32;
             total += u64::from(loss);

@@ -1,14 +1,25 @@
 //! A directed graph with the reverse of each edge, since a node's part matters to both directions.
 
-use crate::base::{Home, Result, Room};
+use crate::base::{Destination, MemoryBudget, Result};
 use crate::matrix::{Entries, Repeats, SparseRows, sort};
 
 /// The structure of `edges` and of its transpose in one: in memory if that leaves room to
 /// partition it, and else in a scratch file.
-pub(super) fn undirected(edges: &SparseRows, room: &Room) -> Result<SparseRows> {
-    let spare = room.bytes.saturating_sub(super::least_bytes(edges.rows()));
-    let home = if 8 * edges.entries() <= spare as u64 { Home::Memory } else { Home::Scratch };
-    Ok(sort(BothWays(edges), (edges.rows(), false), Repeats::Max, (home, "undirected"), room)?.0)
+pub(super) fn undirected(edges: &SparseRows, budget: &MemoryBudget) -> Result<SparseRows> {
+    let spare = budget.bytes.saturating_sub(super::least_bytes(edges.rows()));
+    let destination = if 8 * edges.entries() <= spare as u64 {
+        Destination::Memory
+    } else {
+        Destination::Scratch
+    };
+    Ok(sort(
+        BothWays(edges),
+        (edges.rows(), false),
+        Repeats::Max,
+        (destination, "undirected"),
+        budget,
+    )?
+    .0)
 }
 
 struct BothWays<'a>(&'a SparseRows);

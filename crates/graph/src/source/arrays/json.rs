@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::de::{self, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::base::{Error, Result, Room};
+use crate::base::{Error, MemoryBudget, Result};
 use crate::source::input::{Input, Text};
 
 /// The whole file. `what` says what it should hold.
@@ -30,7 +30,8 @@ pub(crate) fn each_in<T: DeserializeOwned>(
     what: &str,
     mut visit: impl FnMut(Option<&str>, T) -> Result<()>,
 ) -> Result<()> {
-    let (mut input, mut failure) = (serde_json::Deserializer::from_reader(text), Ok(()));
+    let mut input = serde_json::Deserializer::from_reader(text);
+    let mut failure = Ok(());
     let goes_on =
         |key: Option<&str>, value| visit(key, value).map_err(|error| failure = Err(error)).is_ok();
     let read = input.deserialize_any(Entries(goes_on, PhantomData)).and_then(|()| input.end());
@@ -38,7 +39,7 @@ pub(crate) fn each_in<T: DeserializeOwned>(
 }
 
 fn decoded(path: &Path) -> Result<Text> {
-    Input::open(path, None, &Room::unlimited())?.text()
+    Input::open(path, None, &MemoryBudget::unlimited())?.text()
 }
 
 fn unfit(path: &Path, what: &str, error: serde_json::Error) -> Error {

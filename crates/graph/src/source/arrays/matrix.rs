@@ -3,23 +3,32 @@
 use std::path::Path;
 
 use super::npy::Array;
-use crate::base::{Error, Home, Progress, Result, Room, Values, pieces};
+use crate::base::{Destination, Error, MemoryBudget, Progress, Result, Values, pieces};
 use crate::matrix::{
     Csr, FEATURES, FeatureRows, Form, RowsWriter, check_finite, check_width, is_sparse,
 };
 
 /// The features in an `.npy` file.
-pub(crate) fn read_matrix(path: &Path, home: Home, room: &Room) -> Result<FeatureRows> {
-    read_features(Array::in_room(path, room)?, home, room)
+pub(crate) fn read_matrix(
+    path: &Path,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<FeatureRows> {
+    read_features(Array::within_budget(path, budget)?, destination, budget)
 }
 
-pub(crate) fn read_features(array: Array, home: Home, room: &Room) -> Result<FeatureRows> {
-    let (file, (rows, width)) = (array.file.clone(), array.matrix()?);
+pub(crate) fn read_features(
+    array: Array,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<FeatureRows> {
+    let file = array.file.clone();
+    let (rows, width) = array.matrix()?;
     check_width(width).map_err(|cause| array.error(cause))?;
     let count = rows as u64 * width as u64;
-    let mut values = Values::new(home, &format!("{FEATURES}.values"), count, room)?;
+    let mut values = Values::new(destination, &format!("{FEATURES}.values"), count, budget)?;
     let mut filled = 0;
-    stream_rows(array, [rows, width], home, room, |piece| {
+    stream_rows(array, [rows, width], destination, budget, |piece| {
         check_finite(piece, values.len() as usize, width)
             .map_err(|cause| Error::invalid(&file, cause))?;
         filled += piece.iter().filter(|&&value| value != 0.0).count() as u64;
@@ -30,7 +39,7 @@ pub(crate) fn read_features(array: Array, home: Home, room: &Room) -> Result<Fea
         return Ok(dense);
     }
 
-    let mut sparse = RowsWriter::new((rows, width), true, filled, (home, FEATURES), room)?;
+    let mut sparse = RowsWriter::new((rows, width), true, filled, (destination, FEATURES), budget)?;
     dense.scan(|values| sparse.push(Csr::from_dense(values, width).band()))?;
     Ok(FeatureRows::new(Form::Sparse(sparse.finish())))
 }
@@ -39,16 +48,16 @@ pub(crate) fn read_features(array: Array, home: Home, room: &Room) -> Result<Fea
 pub(crate) fn stream_rows(
     array: Array,
     [rows, width]: [usize; 2],
-    home: Home,
-    room: &Room,
+    destination: Destination,
+    budget: &MemoryBudget,
     visit: impl FnMut(&[f32]) -> Result<()>,
 ) -> Result<()> {
     if !array.column_major || width == 1 {
         return array.stream_floats(visit);
     }
-    let mut columns = Values::new(home.passing(), "", rows as u64 * width as u64, room)?;
+    let mut columns = Values::new(destination.passing(), "", rows as u64 * width as u64, budget)?;
     array.stream_floats(|piece| columns.push(piece))?;
-    transpose(&columns, rows as u64, width, room, visit)
+    transpose(&columns, rows as u64, width, budget, visit)
 }
 
 /// Visits column-major values as bands of rows.
@@ -56,13 +65,14 @@ fn transpose(
     columns: &Values<f32>,
     rows: u64,
     width: usize,
-    room: &Room,
+    budget: &MemoryBudget,
     mut visit: impl FnMut(&[f32]) -> Result<()>,
 ) -> Result<()> {
     // Longer reads gain little, and a band of them would miss the cache.
     const MAX_ROWS: usize = 2048;
-    let (mut band, mut buffer) = (Vec::new(), Vec::new());
-    for piece in Progress::pass(pieces(0..rows, (room.band() / 4 / width).min(MAX_ROWS))) {
+    let mut band = Vec::new();
+    let mut buffer = Vec::new();
+    for piece in Progress::pass(pieces(0..rows, (budget.band() / 4 / width).min(MAX_ROWS))) {
         band.resize((piece.end - piece.start) as usize * width, 0.0);
         for column in 0..width {
             let start = column as u64 * rows;

@@ -1,16 +1,20 @@
 //! NumPy arrays, read as a stream of numbers whatever their type and memory order.
+//!
+//! npyz parses the header. It reads values one by one and of one type, so they are decoded here.
 
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 
 use half::f16;
+use npyz::{DType, NpyHeader, Order};
 
-use crate::base::{Error, Progress, Result, Room};
+use crate::base::{Error, MemoryBudget, Progress, Result};
 use crate::source::location;
 
-const MAGIC: &[u8] = b"\x93NUMPY";
-const MAX_HEADER: usize = 1 << 16;
+/// The bytes before a header's text.
+const PREAMBLE: usize = 10;
+const MAX_HEADER: u64 = 1 << 16;
 /// Values decoded at a time: few enough to stay in cache.
 const CHUNK: usize = 1 << 14;
 
@@ -29,77 +33,44 @@ pub(crate) struct Array<'a> {
 
 impl<'a> Array<'a> {
     pub fn of_file(path: &Path) -> Result<Self> {
-        Self::in_room(path, &Room::unlimited())
+        Self::within_budget(path, &MemoryBudget::unlimited())
     }
 
     /// The file may be in an archive.
-    pub fn in_room(path: &Path, room: &Room) -> Result<Self> {
-        let file = location::open(path, room)?;
+    pub fn within_budget(path: &Path, budget: &MemoryBudget) -> Result<Self> {
+        let file = location::open(path, budget)?;
         let size = file.metadata().map_err(|error| Error::io(path.display(), error))?.len();
         Self::open(path.display().to_string(), file, size)
     }
 
     /// Reads the header of an `.npy` file of `size` bytes.
-    pub fn open(file: String, mut reader: impl Read + 'a, size: u64) -> Result<Self> {
-        let (dtype, column_major, shape, rest) = Self::header(&file, &mut reader, size)?;
-        Self::new(file, &dtype, shape, column_major, reader, rest)
+    pub fn open(file: String, reader: impl Read + 'a, size: u64) -> Result<Self> {
+        let mut reader = BufReader::new(reader);
+        let header = Header::read(&file, &mut reader)?;
+        let rest = size.saturating_sub(header.bytes);
+        Self::new(file, &header.dtype, header.shape, header.column_major, reader, rest)
     }
 
     /// The strings of a vector of NumPy's type `U`, if that is what the file holds.
-    pub fn texts(mut reader: impl Read + 'a, size: u64) -> Option<Vec<String>> {
-        let (dtype, _, shape, rest) = Self::header("", &mut reader, size).ok()?;
-        let (&[count], Some((order, Ok(length @ 1..)))) =
-            (&shape[..], dtype.split_once('U').map(|(order, length)| (order, length.parse())))
-        else {
-            return None;
-        };
-        let signs = Self::new(
+    pub fn texts(reader: impl Read + 'a, size: u64) -> Option<Vec<String>> {
+        let mut reader = BufReader::new(reader);
+        let header = Header::read("", &mut reader).ok()?;
+        let &[count] = &header.shape[..] else { return None };
+        let (order, length) = header.dtype.split_once('U')?;
+        let length = length.parse().ok().filter(|&length| length > 0)?;
+        let rest = size.saturating_sub(header.bytes);
+        let points = Self::new(
             String::new(),
             &format!("{order}u4"),
             vec![count, length],
             false,
             reader,
             rest,
-        )
-        .ok()?;
-        let signs =
-            signs.collect(|_, sign| char::from_u32(sign as u32).ok_or_else(String::new)).ok()?;
-        Some(
-            signs
-                .chunks(length)
-                .map(|text| text.iter().take_while(|&&sign| sign != '\0').collect())
-                .collect(),
-        )
-    }
-
-    /// The type, whether it is column-major, the shape, and the bytes that are left.
-    fn header(
-        file: &str,
-        reader: &mut impl Read,
-        size: u64,
-    ) -> Result<(String, bool, Vec<usize>, u64)> {
-        let mut read = |count: usize| {
-            let mut bytes = vec![0; count];
-            reader.read_exact(&mut bytes).map(|()| bytes).map_err(|error| Error::io(file, error))
-        };
-        let foreign = || Error::invalid(file, "is not an .npy array; write it with numpy.save");
-        let length_size = match read(MAGIC.len() + 2)?.strip_prefix(MAGIC) {
-            Some([1, _]) => 2,
-            Some([2 | 3, _]) => 4,
-            _ => return Err(foreign()),
-        };
-        let length = read(length_size)?
-            .iter()
-            .rev()
-            .fold(0, |length, &byte| length << 8 | usize::from(byte));
-        if length > MAX_HEADER {
-            return Err(foreign());
-        }
-        let header = read(length)?;
-        let header = String::from_utf8_lossy(&header);
-        let (dtype, column_major, shape) = parse_header(&header).ok_or_else(foreign)?;
-        let rest = size.saturating_sub((MAGIC.len() + 2 + length_size + length) as u64);
-        Ok((dtype.into(), column_major, shape, rest))
+        );
+        let chars =
+            points.ok()?.collect(|_, point| char::from_u32(point as u32).ok_or_else(String::new));
+        let unpadded = |text: &[char]| text.iter().take_while(|&&c| c != '\0').collect();
+        Some(chars.ok()?.chunks(length).map(unpadded).collect())
     }
 
     /// An array of a `dtype` such as `<f4`, over a reader with `size` bytes left.
@@ -162,8 +133,8 @@ impl<'a> Array<'a> {
         }
         let mut left: usize = self.shape.iter().product();
         let step = Progress::reading(self.file.as_ref(), left as u64);
-        let (mut bytes, mut values) =
-            (vec![0; left.min(CHUNK) * self.value_size], vec![0.0; left.min(CHUNK)]);
+        let mut bytes = vec![0; left.min(CHUNK) * self.value_size];
+        let mut values = vec![0.0; left.min(CHUNK)];
         while left > 0 {
             let count = left.min(CHUNK);
             left -= count;
@@ -194,8 +165,9 @@ impl<'a> Array<'a> {
         if self.is_empty() {
             return Ok(());
         }
-        let (file, column_major, (rows, columns)) =
-            (self.file.clone(), self.column_major, self.matrix()?);
+        let file = self.file.clone();
+        let column_major = self.column_major;
+        let (rows, columns) = self.matrix()?;
         let line = if column_major { rows } else { columns };
         let (mut outer, mut inner) = (0, 0);
         self.stream(|values| {
@@ -234,18 +206,38 @@ pub fn check_array(path: &Path) -> Result<()> {
     Array::of_file(path).map(drop)
 }
 
-/// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }`.
-fn parse_header(header: &str) -> Option<(&str, bool, Vec<usize>)> {
-    let field = |name| Some(header.split_once(name)?.1.split_once(':')?.1.trim_start());
-    let dtype = field("descr")?
-        .strip_prefix(['\'', '"'])
-        .map_or(Some("record"), |rest| rest.split(['\'', '"']).next())?;
-    let lengths = field("shape")?.strip_prefix('(')?.split_once(')')?.0.split(',').map(str::trim);
-    // Python 2 ends long integers with an L.
-    let shape = lengths
-        .filter(|length| !length.is_empty())
-        .map(|length| length.trim_end_matches('L').parse().ok());
-    Some((dtype, field("fortran_order")?.starts_with("True"), shape.collect::<Option<_>>()?))
+struct Header {
+    dtype: String,
+    shape: Vec<usize>,
+    column_major: bool,
+    /// Where the values start.
+    bytes: u64,
+}
+
+impl Header {
+    fn read(file: &str, reader: &mut impl BufRead) -> Result<Header> {
+        let mut text = vec![0; PREAMBLE];
+        reader.read_exact(&mut text).map_err(|error| Error::io(file, error))?;
+        reader
+            .take(MAX_HEADER)
+            .read_until(b'\n', &mut text)
+            .map_err(|error| Error::io(file, error))?;
+        // Python 2 ends long integers with an L, which NumPy reads and npyz does not.
+        text[PREAMBLE..].iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
+        let header = NpyHeader::from_reader(&text[..]).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => Error::cut_short(file),
+            _ => Error::invalid(file, "is not an .npy array; write it with numpy.save"),
+        })?;
+        Ok(Header {
+            dtype: match header.dtype() {
+                DType::Plain(plain) => plain.to_string(),
+                _ => "record".into(),
+            },
+            shape: header.shape().iter().map(|&length| length as usize).collect(),
+            column_major: header.order() == Order::Fortran,
+            bytes: text.len() as u64,
+        })
+    }
 }
 
 /// The size of a value of this type, and its decoder.

@@ -65,7 +65,8 @@ impl<'a> Store<'a> {
 
     /// An array's bytes, and at least their number.
     fn member(&mut self, name: &str) -> Result<Option<(Box<dyn Read + '_>, u64)>> {
-        let (file, member) = (self.file(name), format!("{name}.npy"));
+        let file = self.file(name);
+        let member = format!("{name}.npy");
         let Some((archive, archive_size)) = &mut self.archive else {
             let path = self.path.join(member);
             return match open_file(&path) {

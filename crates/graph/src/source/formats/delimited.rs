@@ -27,7 +27,8 @@ pub(super) fn open(input: Input, hints: &Hints, options: &Options) -> Result<Ope
     let (delimiter, sample) = delimiter::find(&input, hints)?;
     let mut heading = match &sample.rows[..] {
         [first, header, ..] if *first == [STATED_HEADER] => {
-            let (header, first_line) = (Some(header.clone()), sample.lines[1] + 1);
+            let header = Some(header.clone());
+            let first_line = sample.lines[1] + 1;
             Heading { header, is_guess: false, title_lines: 0, first_line }
         }
         _ => sample.heading(hints),
@@ -45,7 +46,9 @@ pub(super) fn open(input: Input, hints: &Hints, options: &Options) -> Result<Ope
         names.retain(|name| !name.is_empty());
     }
     let names = [vec![String::new(); sample.width.saturating_sub(names.len())], names].concat();
-    let (width, has_header, options) = (names.len(), header.is_some(), options.clone());
+    let width = names.len();
+    let has_header = header.is_some();
+    let options = options.clone();
     Ok(Opened {
         names,
         declared: vec![Declared::default(); width],
@@ -58,7 +61,8 @@ pub(super) fn open(input: Input, hints: &Hints, options: &Options) -> Result<Ope
 
 /// Whether any cell of what was taken for a header is also a value, however far below.
 fn recurs(input: &Input, delimiter: u8, heading: &Heading, hints: &Hints) -> Result<bool> {
-    let (mut records, header) = (Records::open(input, delimiter)?, heading.header.as_deref());
+    let mut records = Records::open(input, delimiter)?;
+    let header = heading.header.as_deref();
     let header = header.unwrap_or_default();
     while let Some(record) = records.next()? {
         let has = |(at, name): (usize, &String)| {
@@ -86,7 +90,8 @@ fn is_header(record: Record, header: &[String]) -> bool {
 impl Format for Delimited {
     fn scan(&self, columns: &[usize], visit: Visit) -> Result<()> {
         let mut records = Records::open(&self.input, self.delimiter)?;
-        let (mut rows, limit) = (Rows::new(columns.len()), self.options.batch_bytes(columns.len()));
+        let mut rows = Rows::new(columns.len());
+        let limit = self.options.batch_bytes(columns.len());
         let header = self.header.as_deref().filter(|header| header.len() > 1);
         while let Some(record) = records.next()? {
             if record.line < self.first_line || header.is_some_and(|all| is_header(record, all)) {
@@ -105,7 +110,8 @@ impl Format for Delimited {
 
 impl Delimited {
     fn check_width(&self, record: Record) -> Result<()> {
-        let (count, width) = (record.ends.len(), self.width);
+        let count = record.ends.len();
+        let width = self.width;
         let Some(extra) = record.cells().into_iter().skip(width).find(|cell| !cell.is_empty())
         else {
             return Ok(());

@@ -38,7 +38,8 @@ pub(super) fn find(input: &Input, hints: &Hints) -> Result<(u8, Sample)> {
 fn best(input: &Input, hints: &Hints, commas: Trial) -> Result<Trial> {
     let name = input.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let may_have_spaces = hints.is_of_edges || !(name.contains(".csv") || name.contains(".tsv"));
-    let (mut best, mut commas) = (None::<Trial>, Some(commas));
+    let mut best = None::<Trial>;
+    let mut commas = Some(commas);
     for delimiter in DELIMITERS {
         let least_share = match (delimiter, &best) {
             (b' ', Some(_)) => break,
@@ -60,8 +61,9 @@ fn best(input: &Input, hints: &Hints, commas: Trial) -> Result<Trial> {
 
 impl Trial {
     fn read(input: &Input, delimiter: u8) -> Result<Trial> {
-        let (mut records, mut sample, mut error) =
-            (Records::open(input, delimiter)?, Sample::default(), None);
+        let mut records = Records::open(input, delimiter)?;
+        let mut sample = Sample::default();
+        let mut error = None;
         while !sample.is_full() {
             match records.next() {
                 Ok(Some(record)) if record.is_blank() => {}

@@ -4,7 +4,7 @@ use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 
 use super::{Batch, Format, Opened, Options, Visit, guarded};
-use crate::base::{Result, Room};
+use crate::base::{MemoryBudget, Result};
 use crate::source::arrow::{Leaf, leaves};
 use crate::source::input::Input;
 
@@ -13,12 +13,12 @@ const ARROW: (&str, &str) = ("Arrow", "save it again");
 struct Ipc {
     input: Input,
     is_stream: bool,
-    room: Room,
+    budget: MemoryBudget,
     leaves: Vec<Leaf>,
 }
 
 pub(super) fn open(input: Input, is_stream: bool, options: &Options) -> Result<Opened> {
-    let mut ipc = Ipc { input, is_stream, room: options.room.clone(), leaves: Vec::new() };
+    let mut ipc = Ipc { input, is_stream, budget: options.budget.clone(), leaves: Vec::new() };
     ipc.leaves = leaves(ipc.reader()?.schema().fields());
     Ok(Opened {
         names: ipc.leaves.iter().map(|leaf| leaf.name.clone()).collect(),
@@ -37,7 +37,7 @@ impl Ipc {
             let bytes = input.bytes()?;
             Box::new(guarded(input, ARROW, || StreamReader::try_new_buffered(bytes, None))?)
         } else {
-            let file = input.seekable(&self.room)?;
+            let file = input.seekable(&self.budget)?;
             Box::new(guarded(input, ARROW, || FileReader::try_new_buffered(file, None))?)
         })
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::spool::MixedRows;
 use super::{MAX_ROW, Opened, Options, check_columns};
-use crate::base::{Error, Result, Stop};
+use crate::base::{Cancellation, Error, Result};
 use crate::source::arrays::json;
 use crate::source::arrow::Declared;
 use crate::source::cell::Cell;
@@ -16,7 +16,9 @@ use crate::source::input::Input;
 type Record = Map<String, Value>;
 
 pub(super) fn open(input: Input, is_list: bool, options: &Options) -> Result<Opened> {
-    let (mut names, mut declared, mut places) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut names = Vec::new();
+    let mut declared = Vec::new();
+    let mut places = HashMap::new();
     let mut rows = 0;
     each_record(&input, is_list, |record, _| {
         rows += 1;
@@ -60,15 +62,17 @@ fn each_record(
     is_list: bool,
     mut visit: impl FnMut(&Record, u64) -> Result<()>,
 ) -> Result<()> {
-    let (mut text, mut bytes, mut line) = (input.text()?, Vec::new(), 0);
+    let mut text = input.text()?;
+    let mut bytes = Vec::new();
+    let mut line = 0;
     if is_list {
         return json::each_in(text, &input.path, "a list of records", |_, record: Record| {
             line += 1;
-            Stop::check().and_then(|()| visit(&record, line))
+            Cancellation::check().and_then(|()| visit(&record, line))
         });
     }
     loop {
-        Stop::check()?;
+        Cancellation::check()?;
         bytes.clear();
         line += 1;
         let read = (&mut text).take(MAX_ROW as u64).read_until(b'\n', &mut bytes);
@@ -95,7 +99,9 @@ fn each_record(
 
 /// Python's `json` writes `NaN` for a missing number, which JSON lacks.
 fn without_nan(line: &[u8]) -> Vec<u8> {
-    let (mut mended, mut in_string, mut rest) = (Vec::new(), false, line);
+    let mut mended = Vec::new();
+    let mut in_string = false;
+    let mut rest = line;
     while let [first, ..] = rest {
         let (length, is_nan) = match first {
             b'\\' => (rest.len().min(2), false),

@@ -21,7 +21,7 @@ pub(crate) use self::workbook::sheets;
 use super::arrow::Declared;
 use super::input::{Charset, Input};
 use super::location;
-use crate::base::{Error, Result, Room};
+use crate::base::{Error, MemoryBudget, Result};
 
 const MAX_COLUMNS: usize = 1 << 16;
 const MAX_FIELD: usize = 1 << 20;
@@ -30,21 +30,21 @@ const MAX_ROW: usize = 4 << 20;
 /// How all of a job's tables are read.
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
-    pub room: Room,
+    pub budget: MemoryBudget,
     pub charset: Option<Charset>,
     /// Read Parquet by its own types alone, without those that Arrow's writers add.
     pub plain_parquet: bool,
 }
 
 impl Options {
-    pub fn new(room: &Room) -> Self {
-        Self { room: room.clone(), charset: None, plain_parquet: false }
+    pub fn new(budget: &MemoryBudget) -> Self {
+        Self { budget: budget.clone(), charset: None, plain_parquet: false }
     }
 
     /// The size of a batch of so many columns: within the processor's cache, unless that would
     /// leave too few rows for what each column costs.
     fn batch_bytes(&self, columns: usize) -> usize {
-        (1024 * columns).max(1 << 17).min(2 * self.room.buffer())
+        (1024 * columns).max(1 << 17).min(2 * self.budget.buffer())
     }
 }
 
@@ -102,7 +102,7 @@ pub(super) struct Layout {
 /// A file is known by its content, whatever it is called.
 pub(super) fn open(path: &Path, hints: &Hints, options: &Options) -> Result<Opened> {
     let book = location::workbook_of(path);
-    let input = Input::open(book.unwrap_or(path), options.charset, &options.room)?;
+    let input = Input::open(book.unwrap_or(path), options.charset, &options.budget)?;
     let opened = match Signature::of(&input)? {
         Signature::Parquet => parquet::open(input, options)?,
         Signature::Arrow { is_stream } => ipc::open(input, is_stream, options)?,

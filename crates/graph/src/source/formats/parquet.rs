@@ -42,20 +42,22 @@ struct Parquet {
 }
 
 pub(super) fn open(input: Input, options: &Options) -> Result<Opened> {
-    let file = input.seekable(&options.room)?;
+    let file = input.seekable(&options.budget)?;
     let wanted = ArrowReaderOptions::new()
         .with_skip_arrow_metadata(options.plain_parquet)
         .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
         .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
     let metadata = guarded(&input, PARQUET, || ArrowReaderMetadata::load(&file, wanted))?;
-    let (fields, stored) = (metadata.schema().fields(), metadata.parquet_schema());
+    let fields = metadata.schema().fields();
+    let stored = metadata.parquet_schema();
     let mut chunks = vec![Vec::new(); stored.root_schema().get_fields().len()];
     (0..stored.num_columns()).for_each(|at| chunks[stored.get_column_root_idx(at)].push(at));
     if chunks.len() != fields.len() {
         return Err(input.error("has a group without any field; save it again without that"));
     }
 
-    let (leaves, index) = (leaves(fields), range_index(&metadata));
+    let leaves = leaves(fields);
+    let index = range_index(&metadata);
     let mut names = Vec::from_iter(leaves.iter().map(|leaf| leaf.name.clone()));
     let mut declared = Vec::from_iter(leaves.iter().map(|leaf| match leaf.data_type {
         // The library would drop their months.
@@ -66,7 +68,8 @@ pub(super) fn open(input: Input, options: &Options) -> Result<Opened> {
     }));
     names.extend(index.as_ref().map(|(name, _)| name.clone()));
     declared.resize(names.len(), Declared::default());
-    let (range, options) = (index.map_or([0, 1], |(_, range)| range), options.clone());
+    let range = index.map_or([0, 1], |(_, range)| range);
+    let options = options.clone();
     let format = Box::new(Parquet { input, file, options, metadata, leaves, chunks, range });
     Ok(Opened { names, declared, layout: None, unit: "row", omits_blanks: false, format })
 }
@@ -76,8 +79,8 @@ fn range_index(metadata: &ArrowReaderMetadata) -> Option<(String, [i64; 2])> {
     let all = metadata.metadata().file_metadata().key_value_metadata()?;
     let pandas = all.iter().find(|entry| entry.key == "pandas")?.value.as_ref()?;
     let index = &serde_json::from_str::<serde_json::Value>(pandas).ok()?["index_columns"][0];
-    let (name, range) =
-        (index["name"].as_str(), [index["start"].as_i64()?, index["step"].as_i64()?]);
+    let name = index["name"].as_str();
+    let range = [index["start"].as_i64()?, index["step"].as_i64()?];
     (name.is_some() || range != [0, 1]).then(|| (name.unwrap_or("__index_level_0__").into(), range))
 }
 
@@ -92,7 +95,8 @@ impl Format for Parquet {
         let groups = self.metadata.metadata().row_groups().iter().enumerate();
         let groups = groups.filter(|(_, group)| group.num_rows() > 0 && !roots.is_empty());
         let total = self.metadata.metadata().file_metadata().num_rows();
-        let (step, mut done) = (Progress::reading(&self.input.path, total as u64), 0);
+        let step = Progress::reading(&self.input.path, total as u64);
+        let mut done = 0;
         for (group, _) in groups {
             for read in self.read(group, &roots)? {
                 let read = read?;
@@ -122,7 +126,8 @@ impl Parquet {
 
     /// The batches of these outermost fields in one `group` of rows.
     fn read(&self, group: usize, roots: &[usize]) -> Result<Batches<'_>> {
-        let (metadata, room) = (self.metadata.metadata().row_group(group), &self.options.room);
+        let metadata = self.metadata.metadata().row_group(group);
+        let budget = &self.options.budget;
         let sum = |root: usize, of: fn(&ColumnChunkMetaData) -> u64| {
             let chunks = self.chunks[root].iter().filter_map(|&at| metadata.columns().get(at));
             chunks.map(of).fold(0, u64::saturating_add)
@@ -132,7 +137,8 @@ impl Parquet {
         let row_bytes = decoded / (metadata.num_rows() as u64).max(1) + 1;
         let rows = (self.options.batch_bytes(roots.len()) as u64 / row_bytes).clamp(1, MOST_ROWS);
 
-        let (limit, mut held) = ((room.bytes / 4).min(MOST_BYTES) as u64, 0u64);
+        let limit = (budget.bytes / 4).min(MOST_BYTES) as u64;
+        let mut held = 0u64;
         let mut sets = vec![Vec::new()];
         for &root in roots {
             let bytes = sum(root, held_bytes);
@@ -147,9 +153,10 @@ impl Parquet {
             return self.decode(group, roots, rows);
         }
 
-        let (file, mut spools) = (Arc::new(room.scratch_file()?), Vec::new());
+        let file = Arc::new(budget.scratch_file()?);
+        let mut spools = Vec::new();
         for roots in sets {
-            let mut spooler = Spooler::new(&file, room)?;
+            let mut spooler = Spooler::new(&file, budget)?;
             self.decode(group, &roots, rows)?.try_for_each(|arrays| spooler.push(arrays?))?;
             spools.push(spooler.finish()?);
         }

@@ -60,8 +60,11 @@ pub(super) struct Records<'a> {
 
 impl<'a> Records<'a> {
     pub fn open(input: &'a Input, delimiter: u8) -> Result<Self> {
-        let (text, parser) = (input.text()?, ReaderBuilder::new().delimiter(delimiter).build());
-        let (bytes, ends, raw) = (vec![0; MAX_ROW], vec![0; MAX_COLUMNS + 1], Vec::new());
+        let text = input.text()?;
+        let parser = ReaderBuilder::new().delimiter(delimiter).build();
+        let bytes = vec![0; MAX_ROW];
+        let ends = vec![0; MAX_COLUMNS + 1];
+        let raw = Vec::new();
         Ok(Self { input, text, parser, delimiter, bytes, ends, raw, line: 1, last: b'\n' })
     }
 
@@ -104,7 +107,8 @@ impl<'a> Records<'a> {
     /// It takes a third of the time. `None`, and nothing is read, for any other line.
     #[inline]
     fn split_plain(&mut self) -> Option<(usize, usize)> {
-        let (bytes, ends) = (&mut self.bytes[..], &mut self.ends[..MAX_COLUMNS]);
+        let bytes = &mut self.bytes[..];
+        let ends = &mut self.ends[..MAX_COLUMNS];
         let (mut length, mut fields) = (0, 0);
         for (at, &byte) in self.text.buffer().iter().enumerate() {
             if byte == self.delimiter {
@@ -116,7 +120,8 @@ impl<'a> Records<'a> {
             } else if byte == b'\n' || byte == b'\r' {
                 *ends.get_mut(fields)? = length;
                 self.text.consume(at + 1);
-                (self.line, self.last) = (self.line + 1, byte);
+                self.line += 1;
+                self.last = byte;
                 return Some((length, fields + 1));
             } else {
                 break;
@@ -128,7 +133,9 @@ impl<'a> Records<'a> {
     /// Reads a record, and returns its length and the number of its fields.
     #[inline]
     fn parse(&mut self) -> Result<(usize, usize)> {
-        let (breaks, mut length, mut fields) = (self.parser.line(), 0, 0);
+        let breaks = self.parser.line();
+        let mut length = 0;
+        let mut fields = 0;
         let refuse = |cause: &str| Err(self.input.error_in(self.line, cause));
         self.raw.clear();
         let inner_breaks = loop {
@@ -138,8 +145,9 @@ impl<'a> Records<'a> {
             }
             let (result, read, written, ended) =
                 self.parser.read_record(input, &mut self.bytes[length..], &mut self.ends[fields..]);
-            (length, fields, self.last) =
-                (length + written, fields + ended, input[read.max(1) - 1]);
+            length += written;
+            fields += ended;
+            self.last = input[read.max(1) - 1];
             let is_whole = result == ReadRecordResult::Record;
             let inner_breaks =
                 self.parser.line() - breaks - u64::from(is_whole && self.last == b'\n');
@@ -189,8 +197,10 @@ fn check(record: Record) -> Result<(), String> {
 /// the field in mid-text, or the field's lines have just the separators that rows would have.
 #[cold]
 fn swallows_rows(raw: &[u8], record: Record, delimiter: u8) -> bool {
-    let (mut is_quoted, mut spans_lines) = (false, false);
-    let (mut bytes, mut before) = (raw.iter().copied().peekable(), delimiter);
+    let mut is_quoted = false;
+    let mut spans_lines = false;
+    let mut bytes = raw.iter().copied().peekable();
+    let mut before = delimiter;
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' if !is_quoted => (is_quoted, spans_lines) = (before == delimiter, false),

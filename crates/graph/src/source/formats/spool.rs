@@ -12,7 +12,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, Field, Schema};
 
 use super::{Batch, Format, Options, Visit};
-use crate::base::{Error, Result, Room, Stretch};
+use crate::base::{Error, MemoryBudget, Result, Stretch};
 use crate::source::cell::Cell;
 use crate::source::mixed::MixedColumn;
 
@@ -20,7 +20,7 @@ use crate::source::mixed::MixedColumn;
 pub(super) struct Spool {
     file: Arc<File>,
     span: std::ops::Range<u64>,
-    room: Room,
+    budget: MemoryBudget,
 }
 
 /// Adds a [`Spool`] to the end of a file.
@@ -28,20 +28,20 @@ pub(super) struct Spooler<'a> {
     file: Arc<File>,
     start: u64,
     writer: Option<StreamWriter<BufWriter<Arc<File>>>>,
-    room: &'a Room,
+    budget: &'a MemoryBudget,
 }
 
-fn unspoolable(room: &Room, error: ArrowError) -> Error {
-    room.unwritable(match error {
+fn unspoolable(budget: &MemoryBudget, error: ArrowError) -> Error {
+    budget.unwritable(match error {
         ArrowError::IoError(_, cause) => cause,
         other => io::Error::other(other),
     })
 }
 
 impl<'a> Spooler<'a> {
-    pub fn new(file: &Arc<File>, room: &'a Room) -> Result<Self> {
-        let start = (&**file).stream_position().map_err(|error| room.unwritable(error))?;
-        Ok(Self { file: file.clone(), start, writer: None, room })
+    pub fn new(file: &Arc<File>, budget: &'a MemoryBudget) -> Result<Self> {
+        let start = (&**file).stream_position().map_err(|error| budget.unwritable(error))?;
+        Ok(Self { file: file.clone(), start, writer: None, budget })
     }
 
     /// All batches must have the same types.
@@ -55,29 +55,29 @@ impl<'a> Spooler<'a> {
             };
             writer.write(&RecordBatch::try_new(schema, arrays)?)
         };
-        write().map_err(|error| unspoolable(self.room, error))
+        write().map_err(|error| unspoolable(self.budget, error))
     }
 
     /// There must have been a batch.
     pub fn finish(self) -> Result<Spool> {
-        let Self { file, start, writer, room } = self;
+        let Self { file, start, writer, budget } = self;
         let finished = writer.map_or(Ok(()), |mut writer| writer.finish().and(writer.flush()));
-        finished.map_err(|error| unspoolable(room, error))?;
-        let end = (&*file).stream_position().map_err(|error| room.unwritable(error))?;
-        Ok(Spool { file, span: start..end, room: room.clone() })
+        finished.map_err(|error| unspoolable(budget, error))?;
+        let end = (&*file).stream_position().map_err(|error| budget.unwritable(error))?;
+        Ok(Spool { file, span: start..end, budget: budget.clone() })
     }
 }
 
 impl Spool {
     /// Each batch's arrays.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>> + use<>> {
-        let (stretch, room) =
-            (Stretch { file: self.file.clone(), left: self.span.clone() }, self.room.clone());
+        let stretch = Stretch { file: self.file.clone(), left: self.span.clone() };
+        let budget = self.budget.clone();
         let bytes = BufReader::with_capacity(1 << 10, stretch);
-        let reader = StreamReader::try_new(bytes, None).map_err(|it| unspoolable(&room, it))?;
+        let reader = StreamReader::try_new(bytes, None).map_err(|it| unspoolable(&budget, it))?;
         Ok(reader.map(move |batch| match batch {
             Ok(batch) => Ok(batch.columns().to_vec()),
-            Err(error) => Err(unspoolable(&room, error)),
+            Err(error) => Err(unspoolable(&budget, error)),
         }))
     }
 }
@@ -93,7 +93,7 @@ pub(super) struct MixedRows<'a> {
 
 impl<'a> MixedRows<'a> {
     pub fn new(width: usize, options: &'a Options) -> Result<Self> {
-        let spooler = Spooler::new(&options.room.scratch_file()?.into(), &options.room)?;
+        let spooler = Spooler::new(&options.budget.scratch_file()?.into(), &options.budget)?;
         let columns = (0..width).map(|_| MixedColumn::default()).collect();
         Ok(Self {
             spooler,

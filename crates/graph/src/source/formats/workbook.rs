@@ -11,7 +11,7 @@ use zip::ZipArchive;
 use super::heading::{Heading, Sample};
 use super::spool::MixedRows;
 use super::{Hints, Layout, Opened, Options, guarded};
-use crate::base::{Result, Room, Stop, listed, quoted};
+use crate::base::{Cancellation, MemoryBudget, Result, listed, quoted};
 use crate::source::arrow::Declared;
 use crate::source::cell::Cell;
 use crate::source::input::Input;
@@ -26,9 +26,9 @@ struct Book<'a> {
 }
 
 /// The path of each sheet that shows and has a value.
-pub(crate) fn sheets(path: &Path, room: &Room) -> Result<Vec<PathBuf>> {
-    let input = Input::open(path, None, room)?;
-    Ok(Book::open(&input, room)?.filled_sheets()?.iter().map(|name| path.join(name)).collect())
+pub(crate) fn sheets(path: &Path, budget: &MemoryBudget) -> Result<Vec<PathBuf>> {
+    let input = Input::open(path, None, budget)?;
+    Ok(Book::open(&input, budget)?.filled_sheets()?.iter().map(|name| path.join(name)).collect())
 }
 
 /// Without a `sheet`, there must be only one.
@@ -38,9 +38,11 @@ pub(super) fn open(
     hints: &Hints,
     options: &Options,
 ) -> Result<Opened> {
-    let mut book = Book::open(&input, &options.room)?;
+    let mut book = Book::open(&input, &options.budget)?;
     let sheet = &book.choose(sheet)?;
-    let (mut sample, mut first, mut end) = (Sample::default(), usize::MAX, 0);
+    let mut sample = Sample::default();
+    let mut first = usize::MAX;
+    let mut end = 0;
     book.each_row(sheet, |row, line| {
         first = first.min(row.iter().take_while(|cell| cell.is_blank()).count());
         end = end.max(row.len());
@@ -74,11 +76,11 @@ pub(super) fn open(
 }
 
 impl<'a> Book<'a> {
-    fn open(input: &'a Input, room: &Room) -> Result<Self> {
-        let file = input.seekable(room)?;
+    fn open(input: &'a Input, budget: &MemoryBudget) -> Result<Self> {
+        let file = input.seekable(budget)?;
         let mut archive = guarded(input, XLSX, || ZipArchive::new(&file))?;
         let strings = archive.by_name("xl/sharedStrings.xml").map_or(0, |part| part.size());
-        if strings.saturating_mul(STRING_COST) > room.bytes as u64 {
+        if strings.saturating_mul(STRING_COST) > budget.bytes as u64 {
             return Err(input.error(format!(
                 "has {} MiB of text, which is more than the budget leaves; raise memory, or save it as CSV",
                 strings >> 20
@@ -138,14 +140,15 @@ impl<'a> Book<'a> {
             let place = found.as_ref().map(calamine::Cell::get_position);
             let next_line = place.map(|(row, _)| u64::from(row) + 1);
             if next_line != Some(line) && !row.is_empty() {
-                Stop::check().and_then(|()| visit(&mut row, line))?;
+                Cancellation::check().and_then(|()| visit(&mut row, line))?;
                 row.clear();
             }
             let Some(((found, (_, column)), next_line)) = found.zip(place).zip(next_line) else {
                 return Ok(());
             };
             line = next_line;
-            let (value, column) = (cell(found.get_value()), column as usize);
+            let value = cell(found.get_value());
+            let column = column as usize;
             super::check_columns(column, &input.path)?;
             if !value.is_blank() {
                 row.resize(row.len().max(column + 1), Cell::Blank);

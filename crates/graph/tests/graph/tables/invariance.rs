@@ -206,7 +206,7 @@ fn saved([nodes, edges]: &[Vec<Column>; 2], format: Format) -> TempDir {
 
 /// All that a run takes from the data, to the bit.
 fn outcome(folder: &TempDir, words: &str, bytes: usize) -> impl Debug + PartialEq + use<> {
-    let open = |request: &Request| open_request(request, &room(folder.path(), bytes));
+    let open = |request: &Request| open_request(request, &budget(folder.path(), bytes));
     let data = with_request(folder.path(), &format!("directed=false {words}"), None, open)
         .unwrap()
         .remove(0);

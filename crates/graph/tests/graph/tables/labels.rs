@@ -23,7 +23,7 @@ fn labels_are_a_class_several_or_a_number() {
     let data = labelled("y", ["b|a", "[]", "b"], "").unwrap();
     assert_eq!(
         (data.labels.task, names(&data).concat().as_str(), &data.labels.values[..]),
-        (Task::Multilabel, "ab", &[1., 1., 0., 0., 0., 1.][..])
+        (LabelKind::Multilabel, "ab", &[1., 1., 0., 0., 0., 1.][..])
     );
     let data = labelled("p;q", ["TRUE;0", "no;1", "1;yes"], "label=p,q").unwrap();
     assert_eq!(
@@ -37,7 +37,7 @@ fn labels_are_a_class_several_or_a_number() {
         let data = labelled("y;split", cells, words).unwrap();
         assert_eq!(
             (data.labels.task, [0, 2].map(|at| data.labels.values[at])),
-            (Task::Regression, [-1.0, 1.0])
+            (LabelKind::Regression, [-1.0, 1.0])
         );
         assert_eq!(
             (data.labels.of_node[1], &data.schema.labels.unwrap().scales[..]),
@@ -94,10 +94,10 @@ fn a_bar_makes_several_labels_only_where_items_recur_in_many_cells() {
         let cells = [&["low", "high"].repeat(40), odd].concat();
         label_column(&cells, "").map(|data| data.labels.task)
     };
-    assert_eq!(task(&["food | drink"]).unwrap(), Task::Classes);
-    assert_eq!(task(&["food | drink"; 40]).unwrap(), Task::Classes);
-    assert_eq!(task(&["low|high"]).unwrap(), Task::Classes);
-    assert_eq!(task(&["low|high"; 5]).unwrap(), Task::Multilabel);
+    assert_eq!(task(&["food | drink"]).unwrap(), LabelKind::Classes);
+    assert_eq!(task(&["food | drink"; 40]).unwrap(), LabelKind::Classes);
+    assert_eq!(task(&["low|high"]).unwrap(), LabelKind::Classes);
+    assert_eq!(task(&["low|high"; 5]).unwrap(), LabelKind::Multilabel);
     assert_refused(task(&["low|high"; 2]), &["line 82", "task=multilabel", "task=classes"]);
 }
 
@@ -109,11 +109,11 @@ fn a_vector_as_label_has_an_output_for_each_position() {
         ("012", &[2, 0, UNLABELLED][..])
     );
     let several = label_column(&["[0, 1]", "[1, 1]"], "").unwrap().labels;
-    assert_eq!((several.task, several.values), (Task::Multilabel, vec![0., 1., 1., 1.]));
+    assert_eq!((several.task, several.values), (LabelKind::Multilabel, vec![0., 1., 1., 1.]));
     let amounts = label_column(&["[0.5, 1]", "[7, 2]"], "").unwrap().labels;
-    assert_eq!((amounts.task, amounts.classes), (Task::Regression, 2));
+    assert_eq!((amounts.task, amounts.classes), (LabelKind::Regression, 2));
     let sets = label_column(&["[3, 7]", "[7, 9]"], "").unwrap();
-    assert_eq!((sets.labels.task, names(&sets).concat().as_str()), (Task::Multilabel, "379"));
+    assert_eq!((sets.labels.task, names(&sets).concat().as_str()), (LabelKind::Multilabel, "379"));
 }
 
 #[test]

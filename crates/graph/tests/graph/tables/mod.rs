@@ -10,7 +10,8 @@ mod sources;
 mod types;
 
 use halograph_graph::{
-    BlankSource, ColumnKind, DateOrder, Mark, Repeats, RowOrder, Schema, Tables, Task, UNLABELLED,
+    BlankSource, ColumnKind, DateOrder, LabelKind, Mark, Repeats, RowOrder, Schema, Tables,
+    UNLABELLED,
 };
 
 use super::*;
@@ -99,8 +100,10 @@ fn with_request<T>(
 
 /// With a `schema`, as for a prediction.
 pub fn open_folder(path: &Path, words: &str, schema: Option<&Schema>) -> Result<Dataset> {
-    Ok(with_request(path, words, schema, |request| open_request(request, &Room::unlimited()))?
-        .remove(0))
+    Ok(with_request(path, words, schema, |request| {
+        open_request(request, &MemoryBudget::unlimited())
+    })?
+    .remove(0))
 }
 
 fn open(files: &[File], words: &str) -> Result<Dataset> {

@@ -381,16 +381,17 @@ fn an_error_names_the_file_the_line_and_the_value() {
 #[test]
 fn the_cache_serves_tables_until_they_or_their_settings_change() {
     let folder = folder(&[("nodes.csv", NODES), ("edges.csv", EDGES)]);
-    let room = Room { cache: Some(folder.path().join("cache")), ..room(folder.path(), 1 << 30) };
+    let budget =
+        MemoryBudget { cache: Some(folder.path().join("cache")), ..budget(folder.path(), 1 << 30) };
     // A mark in the entry tells whether it was written anew.
     let open = |words: &str, schema: Option<&Schema>| {
-        let prepare = |request: &Request| halograph_graph::prepare(request, &room).unwrap();
+        let prepare = |request: &Request| halograph_graph::prepare(request, &budget).unwrap();
         let prepared = with_request(folder.path(), words, schema, prepare);
         let index =
             fs::File::options().write(true).open(prepared.path.join("graph.halograph")).unwrap();
         let is_reused = index.metadata().unwrap().modified().unwrap() == std::time::UNIX_EPOCH;
         index.set_modified(std::time::UNIX_EPOCH).unwrap();
-        (is_reused, open_one(&prepared.path, true, &room).unwrap())
+        (is_reused, open_one(&prepared.path, true, &budget).unwrap())
     };
     let (is_reused, first) = open("label=risk", None);
     assert!(!is_reused && open("label=risk", None).0 && open("label=risk", Some(&first.schema)).0);

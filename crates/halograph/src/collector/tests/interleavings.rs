@@ -23,10 +23,10 @@ impl Batch {
     }
 
     fn put(&self, wanted: Wanted, value: u8) -> Option<usize> {
-        let claim = self.slots.claim(wanted)?;
+        let lock = self.slots.lock(wanted)?;
         // SAFETY: loom checks that the claim makes this safe.
-        self.values[claim.slot].with_mut(|slot| unsafe { *slot = value });
-        Some(claim.commit())
+        self.values[lock.slot].with_mut(|slot| unsafe { *slot = value });
+        Some(lock.commit())
     }
 
     /// The values of the taken slots.
@@ -100,7 +100,7 @@ fn a_copy_that_fails_gives_its_slot_back() {
     explore(|| {
         let batch = Batch::new(1);
         let other = put(&batch, Wanted::IfFree(0), 1);
-        drop(batch.slots.claim(Wanted::LongestFree));
+        drop(batch.slots.lock(Wanted::LongestFree));
         assert_eq!(other.join().unwrap(), Some(0));
     });
 }

@@ -6,7 +6,9 @@ use std::thread;
 
 use halograph_tensor::testing::gpu;
 
-use crate::{BatchCollector, Device, Element, ElementType, Result, Sample, Tensor, f16};
+use crate::base::{Device, Result, Tensor};
+use crate::collector::BatchCollector;
+use crate::{Element, ElementType, Sample, f16};
 
 /// On the host, pinned, and on a GPU.
 fn places(

@@ -8,10 +8,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{config, engine, features, fitted};
-use crate::Result;
-use crate::engine::Engine;
+use crate::base::Result;
+use crate::engine::{Engine, Tier};
 use crate::models::kind;
-use crate::plan::Spot;
 
 pub const CLASSES: usize = 3;
 
@@ -42,7 +41,7 @@ pub struct Case {
     pub data: Dataset,
     pub parts: usize,
     pub words: String,
-    pub spots: Vec<Spot>,
+    pub tiers: Vec<Tier>,
     /// The seed of the emulator, on which the engine under test runs.
     pub gpu: Option<u64>,
 }
@@ -58,15 +57,15 @@ pub fn cases() -> impl Strategy<Value = Case> {
         let labels = Labels::new((0..nodes).map(|node| node % CLASSES as u32).collect(), None);
         let data = Dataset::new(nodes as usize, &edges, None, directed, x, labels).unwrap();
         let (place, edge_dropout) =
-            (if on_host { Spot::Host } else { Spot::Device }, f32::from(drop_edges) / 4.0);
+            (if on_host { Tier::Host } else { Tier::Device }, f32::from(drop_edges) / 4.0);
         let mut words = format!(
             "model={model} num_layers={layers} hidden_channels={hidden} drop_input={drop_input} \
              dropout=0.3 edge_dropout={edge_dropout}"
         );
-        if kind(&config(&words).model).unwrap().keys.contains(&"batch_norm") {
+        if kind(&config(&words).architecture.model).unwrap().keys.contains(&"batch_norm") {
             words += &format!(" batch_norm={batch_norm} residual={residual}");
         }
-        Case { data: fitted(data, &words), parts: parts as usize, words, spots: vec![place], gpu }
+        Case { data: fitted(data, &words), parts: parts as usize, words, tiers: vec![place], gpu }
     })
 }
 
@@ -87,7 +86,7 @@ pub fn path(words: &str) -> Case {
         data: data.unwrap(),
         parts: 2,
         words: words.into(),
-        spots: vec![Spot::Device],
+        tiers: vec![Tier::Device],
         gpu: None,
     }
 }
@@ -103,15 +102,15 @@ impl Case {
 
     pub fn engine(&self, parts: usize, batch_size: usize, device: &Device) -> Result<Engine> {
         let mut engine =
-            engine(&self.data, [parts, batch_size], &self.spots, &config(&self.words), device)?;
+            engine(&self.data, [parts, batch_size], &self.tiers, &config(&self.words), device)?;
         let train: Vec<_> = (0..self.data.nodes() as u32 * 2 / 3).collect();
-        engine.set_labels(&self.data.labels.of_node, &train)?;
+        engine.set_labels(&self.data.labels, &train)?;
         Ok(engine)
     }
 
     /// `full` on the CPU, and the engine under test.
     pub fn full_and_cut(&self, batch_size: usize) -> Result<(Engine, Engine)> {
-        let full = Case { spots: vec![Spot::Device], ..self.with("mode=full") };
+        let full = Case { tiers: vec![Tier::Device], ..self.with("mode=full") };
         Ok((
             full.engine(1, 1, &Device::cpu())?,
             self.engine(self.parts, batch_size, &self.device())?,

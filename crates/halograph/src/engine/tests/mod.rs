@@ -2,23 +2,27 @@ mod cases;
 mod modes;
 mod new_nodes;
 mod own_model;
-mod placement;
 mod progress;
 mod properties;
 mod pytorch;
 mod ranks;
+mod storage;
 
 use std::sync::Arc;
 
-use halograph_graph::{Csr, Dataset, Features, Partition, Room, Sequences};
+use halograph_graph::{Csr, Dataset, Features, Labels, MemoryBudget, Partition, Sequences};
 use halograph_tensor::testing::random;
 use halograph_tensor::{Device, Ranks};
 
-use super::{Engine, Site, Sketch};
-use crate::models::{self, Ends};
-use crate::plan::{Batches, Demand, Placement, Purpose, Size, Spot};
-use crate::settings::Config;
-use crate::{Result, Settings};
+use super::{Engine, EngineSettings, Resources, TracedModel};
+use crate::base::Result;
+use crate::config::Config;
+use crate::engine::{Batches, StoragePlan, Tier};
+use crate::models;
+use crate::models::ModelShape;
+use crate::objectives::{Conventions, Task};
+use crate::plan::{DataSize, MemoryDemand, Purpose, Workload};
+use crate::settings::Settings;
 
 fn config(words: &str) -> Config {
     let mut settings = Settings::default();
@@ -38,38 +42,54 @@ fn striped(data: &Dataset, parts: usize) -> Partition {
     Partition { original, bounds, notes: Vec::new() }
 }
 
-fn sketch(data: &Dataset, config: &Config) -> Result<Arc<Sketch>> {
-    let features = Ends::features_taken(data.features.width(), data.made_features, config);
-    let step_features = data.sequences.as_ref().map_or(0, |sequences| sequences.width);
-    let ends = Ends { features, step_features, classes: 3, mean_log_degree: 1.25 };
-    let (model, layout) = models::build(config, ends)?;
-    Sketch::new(model, layout, ends, config).map(Arc::new)
+fn model(data: &Dataset, config: &Config) -> Result<Arc<TracedModel>> {
+    let shape = ModelShape { inputs: data.input_shapes(), outputs: 3, mean_log_degree: 1.25 };
+    let (model, layout) = models::build(&config.architecture, shape)?;
+    TracedModel::new(model, layout, shape, config.training.edge_dropout).map(Arc::new)
 }
 
-/// The items take the `spots` in turn.
-fn placement(
+fn demand(
+    size: DataSize,
+    model: &Arc<TracedModel>,
+    purpose: Purpose,
+    on_gpu: bool,
+    config: &Config,
+) -> Result<MemoryDemand> {
+    let workload = Workload { purpose, metric: None, conventions: Conventions::default() };
+    MemoryDemand::new(size, model, workload, on_gpu, &EngineSettings::of(config)?)
+}
+
+impl Engine {
+    /// [`Engine::set_targets`], with the default task for the `labels`.
+    fn set_labels(&mut self, labels: &Labels, train: &[u32]) -> Result<()> {
+        self.set_targets(Task::choose(None, labels.task), labels, train)
+    }
+}
+
+/// The items take the `tiers` in turn.
+fn storage(
     data: &Dataset,
     purpose: Purpose,
     config: &Config,
-    spots: &[Spot],
-) -> Result<Placement> {
-    let demand = Demand::new(Size::of(data), &sketch(data, config)?, purpose, false, config)?;
-    let items = demand.items.into_iter().zip(spots.iter().cycle());
-    Ok(Placement(items.map(|((item, bytes), &spot)| (item, bytes, spot)).collect()))
+    tiers: &[Tier],
+) -> Result<StoragePlan> {
+    let demand = demand(DataSize::of(data), &model(data, config)?, purpose, false, config)?;
+    let items = demand.items.into_iter().zip(tiers.iter().cycle());
+    Ok(StoragePlan(items.map(|((item, bytes), &tier)| (item, bytes, tier)).collect()))
 }
 
 fn engine_at(
     data: &Dataset,
     partition: Partition,
     batch_size: usize,
-    placement: Placement,
+    storage: StoragePlan,
     config: &Config,
     device: &Device,
 ) -> Result<Engine> {
     engine_of_rank(
         data,
         Batches { partition, batch_size },
-        placement,
+        storage,
         config,
         device,
         Ranks::default(),
@@ -79,21 +99,28 @@ fn engine_at(
 fn engine_of_rank(
     data: &Dataset,
     batches: Batches,
-    placement: Placement,
+    storage: StoragePlan,
     config: &Config,
     device: &Device,
     ranks: Ranks,
 ) -> Result<Engine> {
     let host = if device.gpu().is_some() { &Device::cpu() } else { device };
-    let site = Site { device, host, room: &Room::unlimited(), placement, ranks };
-    Ok(Engine::new(data.clone(), batches, &sketch(data, config)?, site, config)?.0)
+    let resources = Resources { device, host, budget: &MemoryBudget::unlimited(), storage, ranks };
+    Ok(Engine::new(
+        data.clone(),
+        batches,
+        &model(data, config)?,
+        resources,
+        &EngineSettings::of(config)?,
+    )?
+    .0)
 }
 
-/// On striped parts, with its items in `spots`.
+/// On striped parts, with its items in `tiers`.
 fn engine(
     data: &Dataset,
     [parts, batch_size]: [usize; 2],
-    spots: &[Spot],
+    tiers: &[Tier],
     config: &Config,
     device: &Device,
 ) -> Result<Engine> {
@@ -101,7 +128,7 @@ fn engine(
         data,
         striped(data, parts),
         batch_size,
-        placement(data, Purpose::Training, config, spots)?,
+        storage(data, Purpose::Training, config, tiers)?,
         config,
         device,
     )
@@ -116,7 +143,7 @@ fn features(values: Vec<f32>, width: usize, sparse: bool) -> Features {
 
 /// If `words` ask for an encoder, `data` with the `sequences` of scripts/make_model_fixtures.py.
 fn fitted(mut data: Dataset, words: &str) -> Dataset {
-    if config(words).encoder.is_none() {
+    if config(words).architecture.encoder.is_none() {
         return data;
     }
     let (values, nodes) = (random(54, data.nodes() * 4 * 2), 0..data.nodes() as u32);

@@ -5,16 +5,15 @@ use halograph_tensor::{Device, Key};
 use proptest::prelude::*;
 
 use super::cases::{Case, cases, path, seeded};
-use crate::Result;
-use crate::engine::Engine;
-use crate::plan::Spot;
+use crate::base::Result;
+use crate::engine::{Engine, Tier};
 
 /// The loss, and the mean gradient of an epoch with frozen weights and the batches in order.
 pub(super) fn frozen_gradient(engine: &mut Engine, key: Key) -> Result<(f32, Vec<f32>)> {
     let sizes = Vec::from_iter(engine.weights()?.iter().map(|weight| weight.values.len()));
     let (mut sum, mut steps) = (vec![0.0; sizes.iter().sum()], 0.0);
-    let mut groups = engine.in_order.clone();
-    groups.resize(engine.share.steps, Vec::new());
+    let mut groups = engine.graph.in_order.clone();
+    groups.resize(engine.graph.share.steps, Vec::new());
     let loss = engine.train_on(&groups, key, &mut |_, gradients| {
         assert!(gradients.len() <= sizes.len());
         let mut rest = &mut sum[..];
@@ -57,7 +56,7 @@ proptest! {
     #[test]
     fn deferred_has_the_gradient_of_full_after_twice_as_many_epochs_as_layers(case in cases()) {
         let (mut full, mut deferred) = plain(case).with("mode=deferred").full_and_cut(1)?;
-        for _ in 1..2 * deferred.sketch.stages.len() {
+        for _ in 1..2 * deferred.model.traces.len() {
             frozen_gradient(&mut deferred, Key::new(0))?;
         }
         let [ours, theirs] = [&mut deferred, &mut full].map(|engine| frozen_gradient(engine, Key::new(0)).unwrap());
@@ -70,19 +69,19 @@ proptest! {
         case in cases(),
         mode in prop::sample::select(&["gas", "deferred", "exact"][..]),
         dtype in prop::sample::select(&["f32", "bf16", "int8"][..]),
-        spots in prop::collection::vec(prop::sample::select(&[Spot::File, Spot::File, Spot::Host, Spot::Device][..]), 16),
+        tiers in prop::collection::vec(prop::sample::select(&[Tier::File, Tier::File, Tier::Host, Tier::Device][..]), 16),
     ) {
         let case = case.with(&format!("mode={mode} history_dtype={dtype}"));
-        let results = [vec![Spot::Device], spots].map(|spots| {
-            let mut engine = Case { spots, ..case.clone() }.engine(case.parts, 2, &case.device())?;
+        let results = [vec![Tier::Device], tiers].map(|tiers| {
+            let mut engine = Case { tiers, ..case.clone() }.engine(case.parts, 2, &case.device())?;
             let mut figures = Vec::new();
             for epoch in 1..3 {
                 figures.extend(engine.logits()?.into_iter().map(f64::from));
                 figures.extend(engine.train_epoch(epoch)?.into_iter().chain(engine.staleness()?));
             }
             let mut pending = Vec::new();
-            engine.save_pending(&mut pending).unwrap();
-            Ok::<_, crate::Error>((figures, engine.weights()?, pending))
+            engine.histories.save_pending(&mut pending).unwrap();
+            Ok::<_, crate::base::Error>((figures, engine.weights()?, pending))
         });
         let [resident, scattered] = results;
         prop_assert!(resident? == scattered?);
@@ -104,7 +103,7 @@ fn deferred_delivers_to_a_batch_without_training_nodes() -> Result<()> {
     let case = plain(path("num_layers=2 mode=deferred"));
     let (mut full, mut deferred) = case.full_and_cut(1)?;
     for engine in [&mut full, &mut deferred] {
-        engine.set_labels(&case.data.labels.of_node, &[0, 2])?;
+        engine.set_labels(&case.data.labels, &[0, 2])?;
         engine.predict()?;
     }
     // The batch of nodes 0, 2 and 4 runs first, so one epoch delivers everything.
@@ -120,8 +119,8 @@ fn staleness_is_the_distance_from_what_inference_writes_over_its_length() -> Res
     let all = Vec::from_iter(0..6);
     engine.predict()?;
     assert_eq!(engine.staleness()?, [1.0, 1.0]);
-    let fresh = engine.tables.histories[1].read(&all)?;
-    engine.tables.histories[1].write(0, &Vec::from_iter(fresh.iter().map(|value| 1.25 * value)))?;
+    let fresh = engine.histories.stages[1].read(&all)?;
+    engine.histories.stages[1].write(0, &Vec::from_iter(fresh.iter().map(|value| 1.25 * value)))?;
     engine.predict()?;
     let staleness = Vec::from_iter(engine.staleness()?.into_iter().map(|value| value as f32));
     assert_close(&staleness, &[0.0, 0.25], 1e-5, "staleness");

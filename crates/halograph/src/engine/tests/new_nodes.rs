@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use halograph_graph::Intake;
+use halograph_graph::NewNodeBuilder;
 use halograph_tensor::Device;
 use halograph_tensor::testing::{assert_close, gpu, mostly_zeros, random};
 
 use super::pytorch::{COMMON, NODES, data, fixture, recipes};
-use super::{config, engine_at, fitted, placement, striped};
-use crate::engine::NewRows;
-use crate::plan::{Purpose, Spot};
-use crate::{Result, models};
+use super::{config, engine_at, fitted, storage, striped};
+use crate::base::Result;
+use crate::engine::{EngineSettings, Frozen, NewRows, Tier};
+use crate::plan::Purpose;
 
 /// `NEWCOMERS` of scripts/make_model_fixtures.py.
 fn neighbours() -> [Vec<u32>; 5] {
@@ -27,22 +27,24 @@ fn rows(width: usize, some: Range<usize>) -> NewRows {
     }
 }
 
-fn check(device: &Device, sparse: bool, spot: Spot) -> Result<()> {
+fn check(device: &Device, sparse: bool, tier: Tier) -> Result<()> {
     for (number, (width, _, words)) in recipes().into_iter().enumerate() {
         let data = fitted(data(width, sparse && width > 0)?, &words);
         let config = config(&format!("{COMMON} {words}"));
-        let placement = placement(&data, Purpose::Serving, &config, &[spot])?;
-        let mut engine = engine_at(&data, striped(&data, 4), 2, placement, &config, device)?;
+        let storage = storage(&data, Purpose::Serving, &config, &[tier])?;
+        let mut engine = engine_at(&data, striped(&data, 4), 2, storage, &config, device)?;
         engine.set_weights(&fixture(&format!("{number}/start/")))?;
-        let frozen = engine.freeze(data.features.is_sparse().then(|| data.features.clone()))?;
+        let frozen = Frozen::new(engine, data.features.is_sparse().then(|| data.features.clone()))?;
         let expected = |name| fixture(&format!("{number}/{name}")).remove(0).values;
 
         let known = frozen.known(&Vec::from_iter(0..NODES as u32), false)?;
         assert_close(&known.logits, &expected("first_logits"), 1e-4, &words);
-        let (intake, expected) =
-            (Intake::new(&data, models::adjacency(&config)?)?, expected("new_logits"));
+        let (new_nodes, expected) = (
+            NewNodeBuilder::new(&data, EngineSettings::of(&config)?.adjacency)?,
+            expected("new_logits"),
+        );
         for some in [0..5, 0..1, 1..2, 2..3, 3..5] {
-            let block = intake.block(&neighbours()[some.clone()]);
+            let block = new_nodes.block(&neighbours()[some.clone()]);
             let new = frozen.new_nodes(block, rows(width, some.clone()), false)?;
             let what = format!("the new nodes {some:?} of {words}");
             assert_close(&new.logits, &expected[3 * some.start..3 * some.end], 1e-4, &what);
@@ -54,12 +56,12 @@ fn check(device: &Device, sparse: bool, spot: Spot) -> Result<()> {
 #[test]
 fn new_nodes_get_pygs_logits_alone_and_in_one_batch() -> Result<()> {
     let cases =
-        [(false, Spot::Device), (true, Spot::Device), (false, Spot::File), (true, Spot::File)];
-    cases.into_iter().try_for_each(|(sparse, spot)| check(&Device::cpu(), sparse, spot))
+        [(false, Tier::Device), (true, Tier::Device), (false, Tier::File), (true, Tier::File)];
+    cases.into_iter().try_for_each(|(sparse, tier)| check(&Device::cpu(), sparse, tier))
 }
 
 #[test]
 fn new_nodes_get_pygs_logits_on_a_gpu() -> Result<()> {
-    check(&gpu(1), true, Spot::Device)?;
-    check(&gpu(24), false, Spot::Host)
+    check(&gpu(1), true, Tier::Device)?;
+    check(&gpu(24), false, Tier::Host)
 }

@@ -4,9 +4,10 @@ use halograph_graph::{Dataset, Labels};
 use halograph_tensor::Device;
 
 use super::{config, engine, features};
-use crate::Result;
-use crate::nn::{self, Aggregator, Group, Linear, Model, Rows, Step};
-use crate::plan::Spot;
+use crate::base::Result;
+use crate::engine::Tier;
+use crate::layers::{Aggregator, Group, Linear, Model, Rows, Step};
+use crate::nn;
 
 /// `hidden_channels` chooses its mistake.
 struct Mistaken(usize);
@@ -54,7 +55,7 @@ fn each_mistake_has_its_own_message() -> Result<()> {
     ];
     for (mistake, cause) in (1..).zip(causes) {
         let config = config(&format!("model=mistaken hidden_channels={mistake}"));
-        let engine = engine(&data, [2, 1], &[Spot::Device], &config, &Device::cpu());
+        let engine = engine(&data, [2, 1], &[Tier::Device], &config, &Device::cpu());
         let message = engine.and_then(|mut engine| engine.predict()).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }

@@ -6,17 +6,18 @@ use halograph_graph::{Dataset, Progress, Status};
 use halograph_tensor::{Device, Key};
 
 use super::{config, engine};
-use crate::Result;
-use crate::engine::Engine;
-use crate::plan::Spot;
+use crate::base::Result;
+use crate::engine::inference::infer;
+use crate::engine::modes::exact;
+use crate::engine::{Engine, Tier};
 
 /// On three batches.
-fn on_demo(words: &str, spot: Spot) -> Result<Engine> {
+fn on_demo(words: &str, tier: Tier) -> Result<Engine> {
     let mut data = Dataset::open("demo".as_ref(), false)?;
     data.labels.of_node.iter_mut().for_each(|class| *class %= 3);
     data.labels.classes = 3;
-    let mut engine = engine(&data, [3, 1], &[spot], &config(words), &Device::cpu())?;
-    engine.set_targets(&data.labels, &[0, 1, 2])?;
+    let mut engine = engine(&data, [3, 1], &[tier], &config(words), &Device::cpu())?;
+    engine.set_labels(&data.labels, &[0, 1, 2])?;
     Ok(engine)
 }
 
@@ -26,9 +27,9 @@ fn status() -> Status {
 
 #[test]
 fn inference_advances_with_its_layers_and_batches() -> Result<()> {
-    for spot in [Spot::Device, Spot::File] {
+    for tier in [Tier::Device, Tier::File] {
         let mut sixths = Vec::new();
-        on_demo("model=gcn num_layers=2", spot)?.infer(|stage, _| {
+        infer(&mut on_demo("model=gcn num_layers=2", tier)?, |stage, _| {
             sixths.extend((stage < 2).then(|| (6.0 * status().share.unwrap()).round()));
             Ok(())
         })?;
@@ -41,13 +42,17 @@ fn inference_advances_with_its_layers_and_batches() -> Result<()> {
 #[test]
 fn exact_takes_the_passes_that_it_announces() -> Result<()> {
     for words in ["model=gcn num_layers=3 batch_norm=true", "model=gin", "model=appnp"] {
-        let mut engine = on_demo(&format!("mode=exact {words}"), Spot::Device)?;
+        let mut engine = on_demo(&format!("mode=exact {words}"), Tier::Device)?;
         let mut next = Vec::new();
         engine.train_on(&[], Key::new(0), &mut |_, _| {
             next.extend(Progress::pass([()]).map(|()| status().name));
             Ok(())
         })?;
-        assert_eq!(next, [format!("training, pass {}", engine.exact_passes() + 1)], "{words}");
+        assert_eq!(
+            next,
+            [format!("training, pass {}", exact::passes(&engine.model) + 1)],
+            "{words}"
+        );
     }
     Ok(())
 }

@@ -1,31 +1,27 @@
 //! What must hold on any graph, for any model.
 
 use halograph_tensor::testing::{assert_close, random};
-use halograph_tensor::{Device, Key, Tape};
+use halograph_tensor::{Device, Key};
 use proptest::prelude::*;
 
 use super::cases::{CLASSES, cases, path, seeded};
-use crate::Result;
+use crate::base::Result;
 use crate::engine::Engine;
-use crate::engine::gas::forward;
-use crate::nn::{Phase, Step};
+use crate::engine::learner::Learner;
+use crate::engine::modes::gas::{StepSize, forward, prepare_next};
+use crate::layers::Phase;
 
 /// The logits of training's forward pass in evaluation, in the user's order.
 fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
     let mut rows = Vec::new();
-    for batch in engine.edges.batches(engine.in_order.clone(), false)? {
-        let ready = engine.prepare(batch?, Phase::Evaluation)?;
-        let mut step =
-            Step::new(&ready.batch.subgraph, &engine.weights, Phase::Evaluation, Tape::new(false));
+    let mut batches = engine.graph.edges.batches(engine.graph.in_order.clone(), false)?;
+    while let Some(batch) = prepare_next(engine, &mut batches, Phase::Evaluation)? {
         rows.extend(
-            forward(&engine.sketch, &mut step, &mut engine.tables, ready, false)?.to_vec()?,
+            forward(engine, batch, Phase::Evaluation, &StepSize::default())?.logits.to_vec()?,
         );
     }
-    Ok(engine
-        .renumbered
-        .iter()
-        .flat_map(|&id| rows[id as usize * CLASSES..][..CLASSES].to_vec())
-        .collect())
+    let row = |&id: &u32| rows[id as usize * CLASSES..][..CLASSES].to_vec();
+    Ok(engine.graph.renumbered.iter().flat_map(row).collect())
 }
 
 proptest! {
@@ -59,7 +55,7 @@ proptest! {
     #[test]
     fn with_frozen_weights_gas_is_exact_after_as_many_epochs_as_layers(case in cases()) {
         let (mut full, mut cut) = case.full_and_cut(1)?;
-        for _ in 1..cut.sketch.stages.len() {
+        for _ in 1..cut.model.traces.len() {
             frozen_epoch(&mut cut)?;
         }
         assert_close(&frozen_epoch(&mut cut)?, &frozen_epoch(&mut full)?, 1e-5, "logits");
@@ -78,11 +74,11 @@ fn before_the_histories_are_filled_gas_is_not_exact() -> Result<()> {
 fn a_batch_without_labels_still_refreshes_its_history_and_takes_no_step() -> Result<()> {
     let case = path("num_layers=2 hidden_channels=16");
     let mut engine = case.engine(2, 1, &Device::cpu())?;
-    engine.set_labels(&case.data.labels.of_node, &[0])?;
+    engine.set_labels(&case.data.labels, &[0])?;
     let before = engine.weights()?;
-    assert_eq!(engine.train_on(&[vec![1]], Key::new(0), &mut Engine::descend)?, None);
+    assert_eq!(engine.train_on(&[vec![1]], Key::new(0), &mut Learner::descend)?, None);
     assert_eq!(engine.weights()?, before);
-    let history = engine.tables.histories[0].read(&[0, 1, 2, 3, 4, 5])?;
+    let history = engine.histories.stages[0].read(&[0, 1, 2, 3, 4, 5])?;
     let written: Vec<_> =
         history.chunks(16).map(|row| row.iter().any(|&value| value != 0.0)).collect();
     assert_eq!(written, [false, false, false, true, true, true]);
@@ -94,7 +90,7 @@ fn max_steps_ends_an_epoch_after_that_many_batches() -> Result<()> {
     let mut engine = path("num_layers=2 hidden_channels=16 num_parts=6 batch_size=1 max_steps=2")
         .engine(6, 1, &Device::cpu())?;
     engine.train_epoch(1)?;
-    let history = engine.tables.histories[0].read(&[0, 1, 2, 3, 4, 5])?;
+    let history = engine.histories.stages[0].read(&[0, 1, 2, 3, 4, 5])?;
     assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 2);
     Ok(())
 }
@@ -104,7 +100,7 @@ fn max_steps_covers_the_same_share_of_the_graph_where_a_presets_batches_were_spl
     let case = path("num_layers=2 hidden_channels=16 num_parts=3 batch_size=1 max_steps=2");
     let mut engine = case.engine(6, 1, &Device::cpu())?;
     engine.train_epoch(1)?;
-    let history = engine.tables.histories[0].read(&[0, 1, 2, 3, 4, 5])?;
+    let history = engine.histories.stages[0].read(&[0, 1, 2, 3, 4, 5])?;
     assert_eq!(history.chunks(16).filter(|row| row.iter().any(|&value| value != 0.0)).count(), 4);
     Ok(())
 }

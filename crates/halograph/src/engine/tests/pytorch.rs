@@ -7,10 +7,9 @@ use halograph_tensor::{Device, Key};
 use safetensors::SafeTensors;
 
 use super::{config, engine, features, fitted};
-use crate::Result;
-use crate::engine::Engine;
-use crate::nn::NamedTensor;
-use crate::plan::Spot;
+use crate::base::{NamedTensor, Result};
+use crate::engine::learner::Learner;
+use crate::engine::{Engine, Tier};
 
 pub(super) const NODES: usize = 40;
 pub(super) const COMMON: &str =
@@ -62,7 +61,7 @@ impl Trial {
     fn all(
         device: &Device,
         sparse: bool,
-        spot: Spot,
+        tier: Tier,
         exact: bool,
     ) -> impl Iterator<Item = Result<Self>> {
         let recipes =
@@ -73,11 +72,11 @@ impl Trial {
                 fitted(data(width, sparse && width > 0)?, &words),
                 config(&format!("{COMMON} {words} {mode}")),
             );
-            let mut engine = engine(&data, batches, &[spot], &config, device)?;
+            let mut engine = engine(&data, batches, &[tier], &config, device)?;
             // This is strict, so our names and shapes are exactly PyG's.
             engine.set_weights(&fixture(&format!("{number}/start/")))?;
             let train: Vec<_> = (0..30).filter(|node| node % 4 != 3).collect();
-            engine.set_labels(&data.labels.of_node, &train)?;
+            engine.set_labels(&data.labels, &train)?;
             Ok(Self {
                 words,
                 expected: fixture(&format!("{number}/")),
@@ -129,7 +128,7 @@ impl Trial {
         for epoch in 0..epochs {
             self.engine.predict()?;
             losses.push(
-                self.engine.train_on(&batches, Key::new(epoch), &mut Engine::descend)?.unwrap()
+                self.engine.train_on(&batches, Key::new(epoch), &mut Learner::descend)?.unwrap()
                     as f32,
             );
         }
@@ -145,7 +144,7 @@ impl Trial {
 #[test]
 fn values_and_gradients_are_pygs() -> Result<()> {
     for (device, sparse) in [Device::cpu(), gpu(0)].iter().flat_map(|d| [(d, false), (d, true)]) {
-        Trial::all(device, sparse, Spot::Device, false)
+        Trial::all(device, sparse, Tier::Device, false)
             .try_for_each(|trial| trial?.check_gradients())?;
     }
     Ok(())
@@ -154,10 +153,10 @@ fn values_and_gradients_are_pygs() -> Result<()> {
 #[test]
 fn ten_steps_on_the_cpu_follow_pytorch() -> Result<()> {
     let cpu = Device::cpu();
-    let mut trials = Trial::all(&cpu, false, Spot::Device, false).chain(Trial::all(
+    let mut trials = Trial::all(&cpu, false, Tier::Device, false).chain(Trial::all(
         &cpu,
         true,
-        Spot::Device,
+        Tier::Device,
         false,
     ));
     trials.try_for_each(|trial| trial?.check_ten_steps())
@@ -165,27 +164,27 @@ fn ten_steps_on_the_cpu_follow_pytorch() -> Result<()> {
 
 #[test]
 fn ten_steps_on_a_gpu_follow_pytorch() -> Result<()> {
-    Trial::all(&gpu(1), true, Spot::Device, false).try_for_each(|trial| trial?.check_ten_steps())
+    Trial::all(&gpu(1), true, Tier::Device, false).try_for_each(|trial| trial?.check_ten_steps())
 }
 
 #[test]
 fn ten_steps_with_histories_on_the_host_follow_pytorch() -> Result<()> {
     // With this seed, the emulator's copies are as late as they may be.
-    Trial::all(&gpu(24), false, Spot::Host, false).try_for_each(|trial| trial?.check_ten_steps())
+    Trial::all(&gpu(24), false, Tier::Host, false).try_for_each(|trial| trial?.check_ten_steps())
 }
 
 #[test]
 fn ten_steps_from_files_follow_pytorch() -> Result<()> {
     let (cpu, gpu) = (Device::cpu(), gpu(2));
-    let mut trials = Trial::all(&cpu, true, Spot::File, false)
-        .chain(Trial::all(&gpu, false, Spot::File, false).step_by(4));
+    let mut trials = Trial::all(&cpu, true, Tier::File, false)
+        .chain(Trial::all(&gpu, false, Tier::File, false).step_by(4));
     trials.try_for_each(|trial| trial?.check_ten_steps())
 }
 
 #[test]
 fn ten_steps_of_exact_follow_pytorch_on_the_whole_graph() -> Result<()> {
-    for (device, spot) in [(Device::cpu(), Spot::File), (gpu(24), Spot::Host)] {
-        let trials = Trial::all(&device, false, spot, true).map(|trial| trial?.check_ten_steps());
+    for (device, tier) in [(Device::cpu(), Tier::File), (gpu(24), Tier::Host)] {
+        let trials = Trial::all(&device, false, tier, true).map(|trial| trial?.check_ten_steps());
         assert!(trials.collect::<Result<Vec<_>>>()?.len() > 1);
     }
     Ok(())
@@ -194,7 +193,7 @@ fn ten_steps_of_exact_follow_pytorch_on_the_whole_graph() -> Result<()> {
 #[test]
 fn gin_without_running_moments_gives_pygas_full_batch_logits_on_any_partition() -> Result<()> {
     let (cpu, mut count) = (Device::cpu(), 0);
-    for trial in Trial::all(&cpu, false, Spot::Device, false) {
+    for trial in Trial::all(&cpu, false, Tier::Device, false) {
         let mut trial = trial?;
         if trial.words.contains("model=gin") {
             let mut tensors = trial.engine.weights()?;
@@ -211,7 +210,7 @@ fn gin_without_running_moments_gives_pygas_full_batch_logits_on_any_partition() 
 #[test]
 fn weights_that_do_not_fit_are_refused_by_name() -> Result<()> {
     let mut engine =
-        engine(&data(6, false)?, [1, 1], &[Spot::Device], &config("num_layers=1"), &Device::cpu())?;
+        engine(&data(6, false)?, [1, 1], &[Tier::Device], &config("num_layers=1"), &Device::cpu())?;
     let good = engine.weights()?;
     let extra = NamedTensor { name: "convs.1.bias".into(), ..good[1].clone() };
     let flipped = NamedTensor { shape: vec![6, 3], ..good[0].clone() };

@@ -7,10 +7,10 @@ use proptest::prelude::*;
 
 use super::cases::{Case, cases, path, seeded};
 use super::modes::{all_weights, frozen_gradient, plain};
-use super::{config, engine_of_rank, placement, striped};
-use crate::Result;
-use crate::engine::Engine;
-use crate::plan::{Batches, Purpose, Spot};
+use super::{config, engine_of_rank, storage, striped};
+use crate::base::Result;
+use crate::engine::{Batches, Engine, Tier};
+use crate::plan::Purpose;
 
 /// What `work` gives on each rank's engine. Every second rank has its tables in files.
 fn on_engines<T: Send>(
@@ -20,12 +20,12 @@ fn on_engines<T: Send>(
 ) -> Vec<T> {
     let on_rank = |ranks: Ranks| {
         let (data, config) = (&case.data, &config(&case.words));
-        let spots = if ranks.rank() % 2 == 1 { &[Spot::File] } else { &case.spots[..] };
-        let placement = placement(data, Purpose::Training, config, spots)?;
+        let tiers = if ranks.rank() % 2 == 1 { &[Tier::File] } else { &case.tiers[..] };
+        let storage = storage(data, Purpose::Training, config, tiers)?;
         let batches = Batches { partition: striped(data, case.parts), batch_size };
         let mut engine =
-            engine_of_rank(data, batches, placement, config, &case.device(), ranks.clone())?;
-        engine.set_labels(&data.labels.of_node, &Vec::from_iter(0..data.nodes() as u32 * 2 / 3))?;
+            engine_of_rank(data, batches, storage, config, &case.device(), ranks.clone())?;
+        engine.set_labels(&data.labels, &Vec::from_iter(0..data.nodes() as u32 * 2 / 3))?;
         let result = work(&mut engine)?;
         ranks.wait()?;
         Result::<_>::Ok(result)
@@ -59,7 +59,7 @@ proptest! {
         let case = plain(case);
         let theirs = frozen_gradient(&mut case.full_and_cut(1)?.0, Key::new(0))?;
         let settled = |engine: &mut Engine| {
-            (0..4 * engine.sketch.stages.len()).try_fold(Default::default(), |_, _| frozen_gradient(engine, Key::new(0)))
+            (0..4 * engine.model.traces.len()).try_fold(Default::default(), |_, _| frozen_gradient(engine, Key::new(0)))
         };
         for ours in on_engines(&case.with("mode=deferred"), [count, 1], settled) {
             assert_close(&[ours.0], &[theirs.0], 1e-5, "loss");

@@ -1,0 +1,66 @@
+//! What a model file says of the inputs that its model takes.
+
+use std::fmt::{self, Display};
+
+use halograph_graph::{Dataset, InputKind, InputShape, InputShapes};
+
+use super::WIDTHS;
+use crate::base::Result;
+use crate::formats::Metadata;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct InputSignature {
+    pub features: usize,
+    /// Whether the data had no features, so that they were made from the edges.
+    made_features: bool,
+    /// The values in a step of a sequence, with an encoder.
+    pub step_features: Option<usize>,
+}
+
+impl InputSignature {
+    pub fn columns(features: usize) -> Self {
+        Self { features, made_features: false, step_features: None }
+    }
+
+    pub fn of(data: &Dataset) -> Self {
+        Self {
+            features: data.features.width(),
+            made_features: data.made_features,
+            step_features: data.input_shapes().get(InputKind::Sequence).map(|shape| shape.width),
+        }
+    }
+
+    /// As [`Dataset::input_shapes`] gave them, as far as a model's tensors depend on them.
+    pub fn shapes(&self) -> InputShapes {
+        let sequences = self.step_features.map(|width| InputShape::new(InputKind::Sequence, width));
+        let has_columns = !self.made_features || sequences.is_none();
+        let columns = has_columns.then(|| InputShape::new(InputKind::Dense, self.features));
+        columns.into_iter().chain(sequences).collect()
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let steps = self.step_features.map(|width| ("step_features", width.to_string()));
+        let made = ("made_features", self.made_features.to_string());
+        [("features", self.features.to_string()), made].into_iter().chain(steps)
+    }
+
+    pub(super) fn read(metadata: &Metadata, has_encoder: bool) -> Result<Self> {
+        let width = |key| metadata.field_if(key, |width| WIDTHS.contains(width));
+        Ok(Self {
+            features: width("features")?,
+            made_features: metadata.field("made_features")?,
+            step_features: has_encoder.then(|| width("step_features")).transpose()?,
+        })
+    }
+}
+
+impl Display for InputSignature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.made_features {
+            true => write!(f, "no features"),
+            false => write!(f, "{} features", self.features),
+        }?;
+        self.step_features
+            .map_or(Ok(()), |width| write!(f, ", and {width} values in a step of x_seq"))
+    }
+}

@@ -1,0 +1,329 @@
+//! Every setting, defined once: its name, type, default, rule and help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use halograph_graph::{
+    BlankSource, Charset, ColumnKind, DateOrder, Mark, Normalization, Partitioner, Repeats,
+    RowOrder,
+};
+use halograph_tensor::{Cell, Dtype};
+use serde_json::Value;
+
+use super::rule::{
+    CharsetName, Choice, Column, Columns, Flag, Kinds, List, NON_NEGATIVE, Name, Or, POSITIVE,
+    PROBABILITY, PathTo, Rule, SHARE, Size, TaskName, Time,
+};
+use super::values::{HistoryPlace, Jump, Mode, Precision, Scaler};
+use crate::base::{Error, Result};
+use crate::layers::Aggregator;
+use crate::objectives::{Metric, Task};
+
+/// A heading in the help, which also decides what a model file keeps and `predict` accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Group {
+    Model,
+    Preset,
+    Training,
+    Batches,
+    Data,
+    Tables,
+    Machine,
+    Server,
+}
+
+/// One row of the table, with its type erased.
+pub(crate) struct Setting {
+    field: &'static str,
+    pub group: Group,
+    pub default: &'static str,
+    pub help: &'static str,
+    pub expects: fn() -> String,
+    pub check: fn(&str) -> Result<()>,
+    pub value: fn(&Config) -> Value,
+}
+
+impl Setting {
+    pub fn name(&self) -> &'static str {
+        name(self.field)
+    }
+}
+
+fn name(field: &'static str) -> &'static str {
+    field.trim_start_matches("r#")
+}
+
+fn parse<T>(field: &'static str, rule: impl Rule<T>, text: &str) -> Result<T> {
+    rule.parse(text).filter(|_| !text.is_empty()).ok_or_else(|| {
+        let name = name(field);
+        let expects = rule.expects();
+        Error::bad_input(match text {
+            "" => format!("{name} needs a value: {expects}"),
+            _ => format!("{name} cannot be `{text}`; it must be {expects}"),
+        })
+    })
+}
+
+macro_rules! settings {
+    ($($part:ident: $struct:ident as $group:ident {
+        $(#[doc = $help:literal] $field:ident: $type:ty = $default:literal, $rule:expr;)*
+    })*) => {
+        $(
+            #[doc = concat!("The settings under ", stringify!($group), ".")]
+            #[derive(Clone, Debug)]
+            pub(crate) struct $struct {
+                $(#[doc = $help] pub $field: $type,)*
+            }
+        )*
+
+        /// The settings of one job, resolved and typed. Each part of a job takes the group that it reads.
+        #[derive(Clone, Debug)]
+        pub(crate) struct Config {
+            $(pub $part: $struct,)*
+        }
+
+        impl Config {
+            /// Parses the text that `given` has for each name, or else the default.
+            pub(crate) fn parse<'a>(given: impl Fn(&str) -> Option<&'a str>) -> Result<Config> {
+                Ok(Config {$($part: $struct {$($field: {
+                    let field = stringify!($field);
+                    parse(field, $rule, given(name(field)).unwrap_or($default))?
+                },)*},)*})
+            }
+        }
+
+        pub(crate) const TABLE: &[Setting] = &[$($(Setting {
+            field: stringify!($field),
+            group: Group::$group,
+            default: $default,
+            help: $help.trim_ascii(),
+            expects: || Rule::<$type>::expects(&$rule),
+            check: |text| parse::<$type>(stringify!($field), $rule, text).map(drop),
+            value: |config| $rule.show(&config.$part.$field),
+        },)*)*];
+    };
+}
+
+/// No count is larger, as node ids are `u32`.
+const MANY: usize = u32::MAX as usize;
+
+settings! {
+    architecture: Architecture as Model {
+        /// The model. Some have their own defaults, which `train` prints.
+        model: String = "gcn", Name("the name of a model");
+        /// Layers that pass messages.
+        num_layers: usize = "2", 1..=1024;
+        /// The width of the hidden embeddings.
+        hidden_channels: usize = "64", 1..=16384;
+        /// The share of hidden values that training drops.
+        dropout: f32 = "0.5", PROBABILITY;
+        /// Apply dropout to the features too.
+        drop_input: bool = "true", Flag;
+        /// Apply batch norm after each hidden layer.
+        batch_norm: bool = "false", Flag;
+        /// Add a hidden layer's input to its output, where the widths agree.
+        residual: bool = "false", Flag;
+        /// Put a linear layer before and after the others.
+        linear: bool = "false", Flag;
+        /// Read out from every layer: joined, by their largest values, or weighed by an LSTM.
+        jk: Option<Jump> = "none", Or("none", Choice(&[("cat", Jump::Cat), ("max", Jump::Max), ("lstm", Jump::Lstm)]));
+        /// Attention heads in a hidden layer, each as wide as hidden_channels.
+        hidden_heads: usize = "4", 1..=256;
+        /// Attention heads in the last layer, which are averaged.
+        out_heads: usize = "1", 1..=256;
+        /// The share of the first embedding in each layer.
+        alpha: f32 = "0.1", SHARE;
+        /// The weights of layer l count ln(theta / l + 1).
+        theta: f32 = "0.5", NON_NEGATIVE;
+        /// Use one weight for the neighbours and for the first embedding.
+        shared_weights: bool = "true", Flag;
+        /// How neighbours are combined.
+        aggregators: Vec<Aggregator> = "mean", List(Choice(&[
+            ("sum", Aggregator::Sum),
+            ("mean", Aggregator::Mean),
+            ("min", Aggregator::Min),
+            ("max", Aggregator::Max),
+        ]));
+        /// How each combination is scaled by the node's degree.
+        scalers: Vec<Scaler> = "identity,amplification", List(Choice(&[
+            ("identity", Scaler::Identity),
+            ("amplification", Scaler::Amplification),
+            ("attenuation", Scaler::Attenuation),
+        ]));
+        /// The weight of the penalty that keeps histories close to fresh values.
+        lipschitz: f32 = "0", NON_NEGATIVE;
+        /// Recurrent layers that turn each node's sequence, x_seq, into features.
+        encoder: Option<Cell> = "none", Or("none", Choice(&[
+            ("lstm", Cell::Lstm),
+            ("gru", Cell::Gru),
+            ("rnn_tanh", Cell::Tanh),
+            ("rnn_relu", Cell::Relu),
+        ]));
+        /// The width of the encoder's state.
+        encoder_hidden: usize = "64", 1..=16384;
+        /// The encoder's layers.
+        encoder_layers: usize = "1", 1..=64;
+        /// Read each sequence backwards too.
+        encoder_bidirectional: bool = "false", Flag;
+        /// The width that an LSTM encoder projects its state to; 0 is no projection.
+        encoder_proj: usize = "0", 0..=16384;
+    }
+    preset: PresetSettings as Preset {
+        /// Start from the settings that GNNAutoScale published for this data set.
+        dataset: Option<String> = "none", Or("none", Name("the name of a preset"));
+        /// Without DATA, read the folder in here that is named as `dataset` is.
+        root: Option<PathBuf> = "none", Or("none", PathTo("a folder"));
+    }
+    training: TrainingSettings as Training {
+        /// The halo's gradients are dropped, delivered late or exact; full has no batches.
+        mode: Mode = "gas", Choice(&[
+            ("gas", Mode::Gas),
+            ("deferred", Mode::Deferred),
+            ("exact", Mode::Exact),
+            ("full", Mode::Full),
+        ]);
+        /// Epochs in a run; 0 scores and saves the starting weights.
+        epochs: usize = "200", 0..=MANY;
+        /// Adam's learning rate.
+        lr: f32 = "0.01", NON_NEGATIVE;
+        /// Weight decay of most tensors.
+        reg_weight_decay: f32 = "5e-4", NON_NEGATIVE;
+        /// Weight decay of the others, usually the last layer's.
+        nonreg_weight_decay: f32 = "0", NON_NEGATIVE;
+        /// Clip the norm of all gradients together to this.
+        grad_norm: Option<f32> = "none", Or("none", POSITIVE);
+        /// End each epoch after this many batches.
+        max_steps: Option<usize> = "none", Or("none", 1..=MANY);
+        /// The share of edges that each training batch drops.
+        edge_dropout: f32 = "0", PROBABILITY;
+        /// End a run after this many epochs without a better validation score.
+        patience: Option<usize> = "none", Or("none", 1..=MANY);
+        /// The score that is reported and chooses the best epoch; auto is the task's own.
+        metric: Option<Metric> = "auto", Or("auto", Choice(Metric::NAMED));
+        /// Print the epochs whose number is a multiple of this.
+        log_every: usize = "1", 1..=MANY;
+        /// Train this many times, and report the mean scores.
+        runs: usize = "1", 1..=10_000;
+        /// The seed of the first run; each further run adds 1.
+        seed: u64 = "0", 0..=u64::MAX;
+        /// Start from these tensors: a model file, or a PyTorch state dict in safetensors.
+        weights: Option<PathBuf> = "none", Or("none", PathTo("a file"));
+        /// Also save the model after every so many epochs, as model_epoch_N.safetensors.
+        save_every: Option<usize> = "none", Or("none", 1..=MANY);
+    }
+    batches: BatchSettings as Batches {
+        /// Parts to cut the graph into.
+        num_parts: Option<usize> = "auto", Or("auto", 1..=MANY);
+        /// Parts in a batch.
+        batch_size: Option<usize> = "auto", Or("auto", 1..=MANY);
+        /// What cuts the graph; auto takes METIS where that fits in memory.
+        partitioner: Partitioner = "auto", Choice(&[
+            ("auto", Partitioner::Auto),
+            ("metis", Partitioner::Metis),
+            ("streaming", Partitioner::Streaming),
+            ("random", Partitioner::Random),
+        ]);
+    }
+    data: DataSettings as Data {
+        /// Keep edges one-way, and do not add their reverses.
+        directed: bool = "false", Flag;
+        /// What the weights of an edge's repeats become; auto is sum for tables and weighted arrays, and else max.
+        repeats: Option<Repeats> = "auto", Or("auto", Choice(Repeats::NAMED));
+        /// Add self-loops. The default is the model's.
+        r#loop: bool = "true", Flag;
+        /// Scale edges to D^-1/2 A D^-1/2. The default is the model's.
+        norm: bool = "true", Flag;
+        /// Scale each row to sum to 1, or each column to mean 0 and deviation 1.
+        normalize_features: Normalization = "none", Choice(&[
+            ("none", Normalization::None),
+            ("row", Normalization::Row),
+            ("standard", Normalization::Standard),
+        ]);
+        /// What the labels ask for; auto tells it from their shape and values.
+        task: Option<Task> = "auto", Or("auto", TaskName);
+        /// Which of the data's splits to use, from 0; auto takes the next in each run.
+        split: Option<usize> = "auto", Or("auto", 0..=MANY);
+    }
+    tables: TableSettings as Tables {
+        /// The table of edges. With it, DATA may be left out.
+        edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The table of nodes.
+        nodes: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// What `halograph info DATA --schema` printed, with any corrections.
+        schema: Option<PathBuf> = "auto", Or("auto", PathTo("a file of TOML"));
+        /// The column of each edge's source.
+        source: Option<String> = "auto", Column;
+        /// The column of each edge's target.
+        target: Option<String> = "auto", Column;
+        /// The column of each edge's weight.
+        weight: Option<String> = "auto", Column;
+        /// The column of each node's id; none numbers the rows from 0.
+        id: Option<String> = "auto", Column;
+        /// What to predict.
+        label: Vec<String> = "auto", Columns { word: "auto", expects: "columns with commas, a table, none" };
+        /// What to predict it from; auto is every other column.
+        features: Vec<String> = "auto", Columns { word: "auto", expects: "columns with commas, and a table, .npy or .json" };
+        /// Columns that are not to be used.
+        ignore: Vec<String> = "none", Columns { word: "none", expects: "columns with commas" };
+        /// What single columns hold.
+        kinds: Vec<(String, ColumnKind)> = "auto", Kinds;
+        /// More cells that mean no label.
+        unlabelled: Vec<String> = "auto", Columns { word: "auto", expects: "cells with commas" };
+        /// The column that says train, val or test.
+        split_column: Option<String> = "auto", Column;
+        /// The ids of the training nodes.
+        train_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The ids of the validation nodes.
+        val_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The ids of the test nodes.
+        test_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The decimal mark of text such as 1.234, where its column does not show it.
+        decimal: Option<Mark> = "auto", Or("auto", Choice(Mark::NAMED));
+        /// The order in dates such as 01/02/2024, where their column does not show it.
+        dates: Option<DateOrder> = "auto", Or("auto", Choice(DateOrder::NAMED));
+        /// The character set of text files without a byte-order mark; auto is UTF-8.
+        charset: Option<Charset> = "auto", Or("auto", CharsetName);
+        /// Nodes are named by the positions of their rows, counted from this.
+        first_row: Option<usize> = "auto", Or("auto", 0..=1);
+        /// The rows of a file without ids follow the table of nodes, or the ascending ids.
+        row_order: Option<RowOrder> = "auto", Or("auto", Choice(&[("nodes", RowOrder::Nodes), ("ids", RowOrder::Ids)]));
+        /// Sources and targets are two types of node, each with its own ids.
+        bipartite: Option<bool> = "auto", Or("auto", Flag);
+        /// An edge without a source is left out, or has that of the row above.
+        blank_source: Option<BlankSource> = "auto", Or("auto", Choice(&[("skip", BlankSource::Skip), ("above", BlankSource::Above)]));
+    }
+    machine: MachineSettings as Machine {
+        /// Where to compute; auto takes a GPU if there is one.
+        device: String = "auto", Name("auto, cpu, -1, cuda, cuda:N or N");
+        /// Threads on the CPU; auto is one for each core.
+        threads: Option<usize> = "auto", Or("auto", 1..=1024);
+        /// The most resident memory to use; auto is what the machine or container has free.
+        memory: Option<u64> = "auto", Or("auto", Size);
+        /// What matrix products round their factors to; bf16 is faster on a CPU with AVX-512 BF16.
+        precision: Precision = "f32", Choice(&[("f32", Precision::F32), ("bf16", Precision::Bf16)]);
+        /// How histories are stored; bf16 and int8 take a half and a quarter of the memory.
+        history_dtype: Dtype = "f32", Choice(&[
+            ("f32", Dtype::F32),
+            ("bf16", Dtype::Bf16),
+            ("int8", Dtype::Int8),
+        ]);
+        /// Where a run on a GPU stores its histories.
+        history_place: HistoryPlace = "auto", Choice(&[
+            ("auto", HistoryPlace::Auto),
+            ("device", HistoryPlace::Device),
+            ("host", HistoryPlace::Host),
+        ]);
+    }
+    server: ServerSettings as Server {
+        /// The most new nodes in a batch.
+        max_batch: usize = "256", 1..=65_536;
+        /// The longest that a batch waits for requests that have begun to arrive.
+        max_delay: Duration = "2ms", Time;
+        /// The largest body of a request.
+        max_body: u64 = "4MiB", Size;
+        /// The most requests at one time.
+        max_queue: usize = "512", 1..=65_536;
+        /// The time that a client has for its headers, for its body, and to go on reading.
+        timeout: Duration = "30s", Time;
+    }
+}

@@ -1,0 +1,159 @@
+//! Each node's inputs, and their way to the stage that reads them.
+
+use std::ops::{Range, RangeInclusive};
+
+use halograph_graph::{Input, InputKind, Progress};
+use halograph_tensor::{Block, Dtype, Matrix, Pull, Summation, Table, Tape, Var};
+
+use super::edges::{Batch, Edges};
+use super::frozen::NewRows;
+use super::storage::Item;
+use super::tables::{TableAllocator, bands};
+use super::trace::TracedModel;
+use crate::base::Result;
+use crate::layers::{Inputs, Phase};
+
+pub(super) struct InputTables {
+    inputs: Vec<StoredInput>,
+    /// The adjacency times the dense input, which is the same in every epoch.
+    aggregated: Option<Table>,
+}
+
+struct StoredInput {
+    kind: InputKind,
+    /// A sparse input has none, as it is stored with the edges and comes with each batch.
+    table: Option<Table>,
+    /// Of each node's sequence.
+    lengths: Vec<u32>,
+}
+
+/// The inputs of a batch, on their way to the device.
+pub(super) struct InputPulls {
+    /// Each by its place in the list.
+    inputs: Vec<(usize, Option<Pull>)>,
+    aggregated: Option<Pull>,
+}
+
+impl InputTables {
+    /// In the order of `original`.
+    pub fn new(inputs: &[Input], tables: &TableAllocator, original: &[u32]) -> Result<Self> {
+        let has_table = |input: &Input| input.shape.kind != InputKind::Sparse;
+        let passes = inputs.iter().filter(|input| has_table(input)).count();
+        let _step = Progress::step("laying out the features", passes as u64);
+        let store = |input: &Input| {
+            let table = has_table(input).then(|| fill(input, tables, original)).transpose()?;
+            let lengths = original.iter().filter_map(|&id| input.lengths.get(id as usize));
+            Ok(StoredInput { kind: input.shape.kind, table, lengths: lengths.copied().collect() })
+        };
+        Ok(Self { inputs: inputs.iter().map(store).collect::<Result<_>>()?, aggregated: None })
+    }
+
+    pub fn aggregate(
+        &mut self,
+        tables: &TableAllocator,
+        edges: &Edges,
+        groups: &[Vec<u32>],
+    ) -> Result<()> {
+        let dense = self.inputs.iter().find(|input| input.kind == InputKind::Dense);
+        let wanted = dense.filter(|_| tables.storage.has(Item::Aggregated));
+        let Some(features) = wanted.and_then(|input| input.table.as_ref()) else { return Ok(()) };
+        let mut table = tables.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
+        for batch in edges.batches(groups.to_vec(), false)? {
+            let subgraph = batch?.subgraph;
+            let rows = features.deliver(features.pull(&subgraph.nodes)?, None)?;
+            let block = Block::new(&subgraph.adjacency, &subgraph.nodes);
+            table.push(&Tape::new(false).aggregate(&block, rows, Summation::PLAIN)?)?;
+        }
+        self.aggregated = Some(table);
+        Ok(())
+    }
+
+    /// Starts to pull what these `stages` read.
+    pub fn pull(
+        &self,
+        batch: &Batch,
+        model: &TracedModel,
+        stages: RangeInclusive<usize>,
+        phase: Phase,
+    ) -> Result<InputPulls> {
+        let nodes = &batch.subgraph.nodes;
+        let is_read = |kind| stages.contains(&model.stages.reader_of(kind));
+        let takes_aggregated = is_read(InputKind::Dense) && model.aggregates_features(phase);
+        let aggregated = self.aggregated.as_ref().filter(|_| takes_aggregated);
+        let mut inputs = Vec::new();
+        for (at, input) in self.inputs.iter().enumerate().filter(|(_, input)| is_read(input.kind)) {
+            let needs_halo = input.is_read_in_halo() && aggregated.is_none();
+            let pull = if needs_halo { Table::pull } else { Table::pull_own };
+            inputs.push((at, input.table.as_ref().map(|table| pull(table, nodes)).transpose()?));
+        }
+        let aggregated = aggregated.map(|table| table.pull_own(nodes)).transpose()?;
+        Ok(InputPulls { inputs, aggregated })
+    }
+
+    pub fn deliver(&self, batch: &Batch, pulls: InputPulls) -> Result<Inputs> {
+        let mut delivered = Inputs::default();
+        for (at, pull) in pulls.inputs {
+            let input = &self.inputs[at];
+            let rows = match input.table.as_ref().zip(pull) {
+                Some((table, pull)) => table.deliver(pull, None)?,
+                None => batch.sparse_input()?,
+            };
+            let own = batch.runs.iter().flat_map(Range::clone);
+            delivered.set(input.kind, rows, || own.map(|id| input.lengths[id as usize]).collect());
+        }
+        if let Some((table, pull)) = self.aggregated.as_ref().zip(pulls.aggregated) {
+            delivered.aggregated = Some(table.deliver(pull, None)?);
+        }
+        Ok(delivered)
+    }
+
+    /// Drops the tables that no halo row is read from.
+    pub fn keep_for_halos(&mut self) {
+        self.aggregated = None;
+        for input in self.inputs.iter_mut().filter(|input| !input.is_read_in_halo()) {
+            input.table = None;
+            input.lengths = Vec::new();
+        }
+    }
+
+    /// For a batch whose own nodes are `new`, and whose halo is in the graph.
+    pub fn around(&self, batch: &Batch, new: &NewRows) -> Result<Inputs> {
+        let nodes = &batch.subgraph.nodes;
+        let mut delivered = Inputs::default();
+        for input in &self.inputs {
+            let own = || {
+                let values = new.values(input.kind);
+                let device = batch.subgraph.original.device();
+                Var::new(Matrix::new(device, values, values.len() / nodes.own())?.into(), nodes)
+            };
+            let rows = match (&input.table, input.kind) {
+                (_, InputKind::Sparse) => batch.sparse_input()?,
+                (Some(table), _) => table.deliver(table.pull_halo(nodes)?, Some(own()?))?,
+                (None, _) => own()?,
+            };
+            delivered.set(input.kind, rows, || new.lengths.clone());
+        }
+        Ok(delivered)
+    }
+}
+
+impl StoredInput {
+    /// A halo's sequences are not run again, as the encoder has a history.
+    fn is_read_in_halo(&self) -> bool {
+        self.kind != InputKind::Sequence
+    }
+}
+
+fn fill(input: &Input, tables: &TableAllocator, original: &[u32]) -> Result<Table> {
+    let width = input.rows.width();
+    let mut table = tables.table(Item::Input(input.shape.kind), Dtype::F32, width)?;
+    let mut values = Vec::new();
+    let first = tables.own().start as usize;
+    for band in Progress::pass(bands(tables.own().len(), width)) {
+        let band = first + band.start..first + band.end;
+        values.resize(band.len() * width, 0.0);
+        input.rows.gather_dense(&original[band.clone()], &mut values)?;
+        table.write(band.start, &values)?;
+    }
+    Ok(table)
+}

@@ -1,0 +1,192 @@
+//! An epoch of GNNAutoScale: each batch runs all layers, and its halo's rows come from the histories.
+//!
+//! `gas` drops the halo's gradients. `deferred` sums them in tables, and adds each node's sum to
+//! its gradient when it is next an own node.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use halograph_graph::{Cancellation, Progress};
+use halograph_tensor::{Key, Matrix, NodeList, Pull, Tape, Var};
+
+use crate::base::Result;
+use crate::config::Mode;
+use crate::engine::Engine;
+use crate::engine::edges::Batch;
+use crate::engine::inputs::InputPulls;
+use crate::engine::learner::Update;
+use crate::layers::{Gradients, Phase, Recording, Step, Watched};
+
+/// The stages whose halo rows may be on their way at one time.
+const PULLS_AHEAD: usize = 2;
+
+/// Takes a step on the batch of each group of parts, and gives the mean loss of the training nodes.
+pub(in crate::engine) fn train_epoch(
+    engine: &mut Engine,
+    groups: &[Vec<u32>],
+    key: Key,
+    update: Update,
+) -> Result<Option<f64>> {
+    let _progress = Progress::step("training", 1);
+    let mut loss = Matrix::blank(engine.graph.device(), 1, 1)?;
+    let mut terms = 0.0;
+    let mut batches = engine.graph.edges.batches(groups.to_vec(), true)?;
+    let mut next = prepare_next(engine, &mut batches, engine.settings.training(key))?;
+    for number in 0..groups.len() as u64 {
+        // A rank whose batches have run out still serves rows, and takes part in the sums.
+        let batch = next.take();
+        let size = StepSize::of(engine, batch.as_ref())?;
+        let phase = engine.settings.training(key.child(number));
+        let mut output = batch.map(|batch| forward(engine, batch, phase, &size)).transpose()?;
+        let norms = output.as_mut().map_or(Vec::new(), |it| mem::take(&mut it.recording.norms));
+
+        // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
+        next = prepare_next(engine, &mut batches, phase)?;
+
+        if size.learns {
+            let gradients = backward(engine, output.take(), size.divisor, &mut loss)?;
+            engine.learner.learn(gradients.weights, update)?;
+            terms += size.terms;
+        }
+        drop(output);
+        engine.learner.track_norms(norms)?;
+    }
+    let loss = engine.graph.sum_over_ranks(&loss)?;
+    Ok((terms > 0.0).then(|| loss / terms))
+}
+
+/// A batch whose first rows are on their way to the device.
+pub(in crate::engine) struct PreparedBatch {
+    batch: Batch,
+    /// Its training nodes, and the number of terms that they add to the loss.
+    training_nodes: Arc<NodeList>,
+    terms: usize,
+    inputs: InputPulls,
+    /// The halo's rows in the first histories.
+    halos: VecDeque<Pull>,
+}
+
+pub(in crate::engine) fn prepare_next(
+    engine: &Engine,
+    batches: &mut impl Iterator<Item = Result<Batch>>,
+    phase: Phase,
+) -> Result<Option<PreparedBatch>> {
+    let Some(batch) = batches.next().transpose()? else { return Ok(None) };
+    Cancellation::check()?;
+    let Engine { model, graph, histories, learner, .. } = engine;
+    let (training_nodes, terms) = learner.training()?.in_batch(&batch, graph.device())?;
+    let inputs = graph.inputs.pull(&batch, model, 0..=model.last(), phase)?;
+    let first = histories.stages.iter().take(PULLS_AHEAD);
+    let halos = first.map(|history| history.pull_halo(&batch.subgraph.nodes));
+    let halos = halos.collect::<Result<_, _>>()?;
+    Ok(Some(PreparedBatch { batch, training_nodes, terms, inputs, halos }))
+}
+
+/// What the batches of all ranks come to in one step.
+#[derive(Default)]
+pub(in crate::engine) struct StepSize {
+    /// The terms that they add to the loss, and what their sum is divided by.
+    terms: f64,
+    divisor: f32,
+    /// The rows that a penalty is a mean over.
+    rows: f64,
+    learns: bool,
+}
+
+impl StepSize {
+    fn of(engine: &Engine, batch: Option<&PreparedBatch>) -> Result<Self> {
+        let own = batch.map_or([0; 2], |it| [it.terms, it.batch.subgraph.nodes.own()]);
+        let [terms, rows] = engine.ranks().totals(own.map(|count| count as f64))?;
+        if engine.settings.mode != Mode::Deferred {
+            return Ok(Self { terms, divisor: terms as f32, rows, learns: terms > 0.0 });
+        }
+        // With the mean step's number of terms, an epoch's mean gradient is the whole graph's.
+        let steps = engine.graph.share.steps as f64;
+        let divisor = (engine.learner.training()?.terms as f64 / steps) as f32;
+        Ok(Self { terms, divisor, rows: engine.graph.nodes() as f64 / steps, learns: true })
+    }
+}
+
+pub(in crate::engine) struct BatchOutput {
+    /// Of the own nodes, or in training of those that the loss needs.
+    pub logits: Var,
+    recording: Recording,
+    nodes: Arc<NodeList>,
+}
+
+/// Runs all stages. Each pushes its own rows to its history, and pulls the halo's for the next.
+pub(in crate::engine) fn forward(
+    engine: &mut Engine,
+    prepared: PreparedBatch,
+    phase: Phase,
+    size: &StepSize,
+) -> Result<BatchOutput> {
+    let Engine { model, graph, histories, learner, .. } = engine;
+    let PreparedBatch { batch, training_nodes, inputs, mut halos, .. } = prepared;
+    let nodes = &batch.subgraph.nodes;
+    let mut step = Step::new(&batch.subgraph, &learner.weights, phase, Tape::new(size.learns));
+    step.share = (nodes.own() as f64 / size.rows) as f32;
+    let mut inputs = graph.inputs.deliver(&batch, inputs)?;
+    let mut before = None;
+    for stage in 0..model.last() {
+        let pending = histories.gradients.get_mut(stage).filter(|_| step.is_recording());
+        let late = pending.as_ref().map(|table| table.pull_own(nodes)).transpose()?;
+
+        let own = model.run(&mut step, stage, &mut inputs, before, None)?;
+        let own = histories.stages[stage].push_and_keep(own)?;
+        let halo = halos.pop_front().expect("every stage's pull is started ahead of it");
+        if let Some(later) = histories.stages.get(stage + PULLS_AHEAD) {
+            halos.push_back(later.pull_halo(nodes)?);
+        }
+        let mut rows = histories.stages[stage].deliver(halo, Some(own))?;
+
+        // In `deferred`, the own nodes now get the gradients that earlier batches have left for them.
+        if let Some((table, late)) = pending.zip(late) {
+            step.seed(&rows.clone().own(), table.deliver(late, None)?.into_matrix()?)?;
+            let zeros = Matrix::blank(table.device(), nodes.own(), model.widths[stage])?;
+            table.push(&Var::new(zeros.into(), nodes)?)?;
+            rows = step.watch(rows, Watched::History(stage));
+        }
+        before = Some(rows);
+    }
+    let narrows = matches!(phase, Phase::Training { .. }) && model.ends_row_by_row();
+    let last = model.run(
+        &mut step,
+        model.last(),
+        &mut inputs,
+        before,
+        narrows.then_some(training_nodes),
+    )?;
+    let logits = model.read_out(&mut step, last)?;
+    Ok(BatchOutput { logits, recording: step.finish(), nodes: nodes.clone() })
+}
+
+/// Takes any batch back through all stages, and adds its loss to `loss`. In `deferred`, the
+/// gradients of its halo go to their tables.
+fn backward(
+    engine: &mut Engine,
+    output: Option<BatchOutput>,
+    divisor: f32,
+    loss: &mut Matrix,
+) -> Result<Gradients> {
+    let mut gradients = Gradients::default();
+    let mut batch_nodes = None;
+    if let Some(BatchOutput { logits, recording, nodes }) = output {
+        gradients = engine.learner.training()?.backward(recording, logits, divisor, loss)?;
+        batch_nodes = Some(nodes);
+    }
+    if engine.histories.gradients.is_empty() {
+        return Ok(gradients);
+    }
+    // Every rank must first have taken out those of its own nodes.
+    engine.ranks().wait()?;
+    for stage in 0..engine.model.last() {
+        let table = engine.histories.gradients.get_mut(stage);
+        let of_halo = gradients.take(Watched::History(stage));
+        if let (Some(table), Some(grad), Some(nodes)) = (table, of_halo, &batch_nodes) {
+            table.add(nodes, nodes.count() - grad.rows(), grad)?;
+        }
+    }
+    Ok(gradients)
+}

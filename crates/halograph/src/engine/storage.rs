@@ -1,0 +1,92 @@
+//! What a job stores for the whole graph, and where.
+
+use halograph_graph::InputKind;
+
+use crate::base::Bytes;
+
+/// The adjacency with any sparse features, or a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Item {
+    Graph,
+    History(usize),
+    /// Of that history's rows.
+    Gradient(usize),
+    Carry(usize),
+    CarryGradient(usize),
+    /// The adjacency times the features.
+    Aggregated,
+    /// One that is not sparse.
+    Input(InputKind),
+    Output,
+    /// The last stage's output, for a server.
+    Embeddings,
+}
+
+/// From the fastest. On the CPU, the device's memory is the host's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tier {
+    Device,
+    Host,
+    File,
+}
+
+/// Each item with its bytes and its tier.
+#[derive(Clone, Debug)]
+pub(crate) struct StoragePlan(pub Vec<(Item, u64, Tier)>);
+
+impl StoragePlan {
+    pub fn resident(items: impl Iterator<Item = Item>) -> Self {
+        Self(items.map(|item| (item, 0, Tier::Device)).collect())
+    }
+
+    pub fn has(&self, item: Item) -> bool {
+        self.0.iter().any(|placed| placed.0 == item)
+    }
+
+    pub fn of(&self, item: Item) -> Tier {
+        self.0.iter().find(|placed| placed.0 == item).map_or(Tier::Host, |placed| placed.2)
+    }
+
+    pub fn uses_files(&self) -> bool {
+        self.0.iter().any(|placed| placed.2 == Tier::File)
+    }
+
+    pub fn bytes_at(&self, tier: Tier) -> u64 {
+        self.0.iter().filter(|placed| placed.2 == tier).map(|placed| placed.1).sum()
+    }
+
+    /// A line for each run of items of one kind in one tier.
+    pub fn lines(&self, on_gpu: bool) -> impl Iterator<Item = String> {
+        let runs = self.0.chunk_by(|a, b| a.0.names() == b.0.names() && a.2 == b.2);
+        runs.map(move |run| {
+            let [one, several] = run[0].0.names();
+            let bytes = Bytes(run.iter().map(|placed| placed.1).sum());
+            let name = if run.len() == 1 { one.into() } else { format!("{} {several}", run.len()) };
+            let tier = match run[0].2 {
+                Tier::File => "in files",
+                _ if !on_gpu => "in memory",
+                Tier::Device => "on the device",
+                Tier::Host => "on the host",
+            };
+            format!("{name}: {bytes} {tier}")
+        })
+    }
+}
+
+impl Item {
+    fn names(self) -> [&'static str; 2] {
+        match self {
+            Item::Graph => ["graph"; 2],
+            Item::History(_) => ["1 history", "histories"],
+            Item::Gradient(_) | Item::CarryGradient(_) => {
+                ["1 table of gradients", "tables of gradients"]
+            }
+            Item::Carry(_) => ["1 carry", "carries"],
+            Item::Aggregated => ["aggregated features"; 2],
+            Item::Input(InputKind::Sequence) => ["sequences"; 2],
+            Item::Input(_) => ["features"; 2],
+            Item::Output => ["output"; 2],
+            Item::Embeddings => ["embeddings"; 2],
+        }
+    }
+}

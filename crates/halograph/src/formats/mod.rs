@@ -1,0 +1,8 @@
+//! The containers that things are stored in: safetensors, and checksummed binary files.
+
+pub(crate) mod checksummed;
+mod part;
+mod state_dict;
+
+pub(crate) use self::part::{Metadata, Migration, Part};
+pub use self::state_dict::StateDict;

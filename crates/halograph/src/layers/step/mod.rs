@@ -1,0 +1,171 @@
+//! All that a model can do to the rows of a batch. This file has what the engine calls.
+
+mod neighbours;
+mod rows;
+
+use std::sync::Arc;
+
+use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var};
+pub use neighbours::{Added, Aggregator, DegreeScaler};
+
+use super::{
+    Inputs, Model, NormUse, Phase, Recording, Rows, Subgraph, Watched, Weights, WholeGraph,
+};
+use crate::base::{Error, Result};
+
+/// The context in which a model runs on one batch.
+///
+/// A layer gets rows for the batch's own nodes and for its halo. [`Step::aggregate`] and
+/// [`Step::own`] turn them into rows for the nodes that the layer computes. Rows that are added or
+/// joined must be for the same nodes.
+pub struct Step<'a> {
+    weights: &'a Weights,
+    phase: Phase,
+    block: Block,
+    original: Arc<Matrix<u32>>,
+    mean_degree: f64,
+    /// The features, and perhaps the same aggregated, until the first layer has run.
+    inputs: Option<(Var, Option<Var>)>,
+    /// The block's in-degrees, once they are needed.
+    degrees: Option<Arc<Matrix>>,
+    /// Which step is running, and how many random draws it has made: the site of the next one.
+    site: (u64, u64),
+
+    tape: Tape,
+    watched: Vec<Watched>,
+    pub(crate) whole: Option<&'a WholeGraph>,
+    /// What a mean over this batch's rows counts for in the loss.
+    pub(crate) share: f32,
+    /// What earlier steps have kept of each own node. An entry that is not read may be absent.
+    pub(crate) carry: Vec<Option<Var>>,
+
+    /// What the model has done so far: its uses of batch norm, the entries of the carry that it
+    /// read, and whether it aggregated the untouched features.
+    pub(crate) norms: Vec<NormUse>,
+    pub(crate) read: Vec<usize>,
+    pub(crate) aggregates_features: bool,
+    /// Its uses of recurrent layers, with their steps unless the data decides those.
+    pub(crate) recurrences: Vec<(Shape, Option<usize>)>,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn new(subgraph: &Subgraph, weights: &'a Weights, phase: Phase, tape: Tape) -> Self {
+        let mut step = Self {
+            weights,
+            phase,
+            block: Block::new(&subgraph.adjacency, &subgraph.nodes),
+            original: subgraph.original.clone(),
+            mean_degree: subgraph.mean_degree,
+            inputs: None,
+            degrees: None,
+            site: (0, 0),
+            tape,
+            watched: Vec::new(),
+            whole: None,
+            share: 1.0,
+            carry: Vec::new(),
+            norms: Vec::new(),
+            read: Vec::new(),
+            aggregates_features: false,
+            recurrences: Vec::new(),
+        };
+        if let Phase::Training { edge_dropout, .. } = phase {
+            // Every layer of a batch sees the same edges, so they have a site of their own.
+            step.site = (u64::MAX, 0);
+            step.block.dropout = step.noise(edge_dropout);
+        }
+        step
+    }
+
+    /// Lets go of the batch and the weights.
+    pub(crate) fn finish(self) -> Recording {
+        let Step { tape, watched, norms, weights, .. } = self;
+        Recording { tape, weights: weights.count(), watched, norms }
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.tape.is_recording()
+    }
+
+    /// Asks for the gradient of those rows of `x` that come from a table.
+    pub(crate) fn watch(&mut self, x: Var, value: Watched) -> Var {
+        let index = self.list(value);
+        self.tape.watch(x, index)
+    }
+
+    /// Adds `grad` to the gradient of `x`.
+    pub(crate) fn seed(&mut self, x: &Var, grad: Matrix) -> Result<()> {
+        Ok(self.tape.seed(x, grad)?)
+    }
+
+    /// Gives `value` the next place among the tape's gradients.
+    fn list(&mut self, value: Watched) -> usize {
+        self.watched.push(value);
+        self.weights.count() + self.watched.len() - 1
+    }
+
+    /// From here on, only these own nodes are computed.
+    pub(super) fn narrow(&mut self, targets: Arc<NodeList>) {
+        self.block.targets = targets;
+        self.degrees = None;
+    }
+
+    /// The input of the first layer, from the features and what an encoder made of the sequences.
+    pub(super) fn run_encode(
+        &mut self,
+        model: &dyn Model,
+        inputs: Inputs,
+        encoded: Option<Var>,
+    ) -> Result<Var> {
+        self.site = (0, 0);
+        let is_plain = encoded.is_none();
+        let x = match (inputs.features.clone(), encoded) {
+            (Some(features), Some(encoded)) => self.tape.concat(&[features, encoded])?,
+            (features, encoded) => features.or(encoded).expect("a model has some input"),
+        };
+        self.inputs = inputs.features.filter(|_| is_plain).map(|x| (x, inputs.aggregated));
+        Ok(model.encode(self, Rows(x))?.0)
+    }
+
+    /// The output of layer `index`, which must be `width` wide.
+    pub(super) fn run_layer(
+        &mut self,
+        model: &dyn Model,
+        index: usize,
+        width: usize,
+        x: Var,
+    ) -> Result<Var> {
+        self.site = (1 + index as u64, 0);
+        let out = model.layer(self, index, Rows(x))?;
+        self.inputs = None;
+        self.checked(out, width, format_args!("layer {index}"))
+    }
+
+    /// The model's output, which must be `width` wide. It follows the last layer.
+    pub(super) fn run_readout(&mut self, model: &dyn Model, width: usize, x: Var) -> Result<Var> {
+        self.site = (self.site.0 + 1, 0);
+        let out = model.readout(self, Rows(x))?;
+        self.checked(out, width, format_args!("readout"))
+    }
+
+    fn checked(&mut self, out: Rows, width: usize, step: std::fmt::Arguments) -> Result<Var> {
+        if out.width() != width {
+            let cause = format!("the model's {step} gives {} columns, not {width}", out.width());
+            return Err(Error::failure(cause));
+        }
+        Ok(self.own(out)?.0)
+    }
+
+    /// In training, the random numbers of the next site, for dropout of `p`.
+    fn draw(&mut self, p: f32) -> Option<Noise> {
+        self.site.1 += 1;
+        let Phase::Training { key, .. } = self.phase else { return None };
+        let dropout = Dropout::new(p, key.child(self.site.0).child(self.site.1));
+        Some(Noise { dropout, original: self.original.clone() })
+    }
+
+    /// The same, unless it would drop nothing.
+    fn noise(&mut self, p: f32) -> Option<Noise> {
+        self.draw(p).filter(|_| p > 0.0)
+    }
+}

@@ -1,0 +1,223 @@
+//! What a model is trained for. An [`Objective`] turns the model's outputs into a loss, into scores
+//! and into answers. Each is one file, and one line of [`OBJECTIVES`].
+
+mod answers;
+mod classes;
+mod metric;
+mod multilabel;
+mod regression;
+mod scales;
+mod targets;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::{self, Debug, Display};
+use std::ops::Deref;
+use std::str::FromStr;
+
+use halograph_graph::{Dataset, LabelKind, Labels, Split};
+use halograph_tensor::{Matrix, Var};
+
+pub use self::answers::Cells;
+pub(crate) use self::answers::{Decoder, Predictions, Sheet};
+pub(crate) use self::metric::{Breakdown, Metric, Outputs, Predicted, Tally, mean};
+pub(crate) use self::scales::{Scale, fit_scales, standardise};
+pub(crate) use self::targets::Targets;
+use crate::base::{Error, Result};
+
+/// The values of the setting `task`. The first for each kind of label is the default for that kind.
+const OBJECTIVES: &[&dyn Objective] =
+    &[&classes::Classes, &multilabel::Multilabel, &regression::Regression];
+
+pub(crate) trait Objective: Sync {
+    /// Its value of the setting `task`.
+    fn name(&self) -> &'static str;
+
+    /// What the readers are to make of the labels. Numbers arrive standardised by their [`Scale`].
+    fn label_kind(&self) -> LabelKind;
+
+    /// Refuses the labels of a new run if its scores would mean nothing.
+    fn check(&self, _data: &Dataset, _job: NewRun) -> Result<()> {
+        Ok(())
+    }
+
+    /// Turns the labels as they were read into what the loss and the scores take.
+    fn prepare(&self, _labels: &mut Labels, _scales: &[Scale]) -> Result<()> {
+        Ok(())
+    }
+
+    fn loss_function(&self) -> Loss;
+
+    /// On the device, for a batch: the sum of the losses, 1 × 1, and the gradient of `scale` times that.
+    fn loss(&self, outputs: &Var, targets: &Targets, scale: f32) -> Result<(Matrix, Matrix)>;
+
+    /// The same sum on the host, for the `outputs` of one labelled `node`.
+    fn node_loss(&self, outputs: &[f32], labels: &Labels, node: usize) -> f64;
+
+    /// Those that can score it.
+    fn metrics(&self) -> &'static [Metric];
+
+    /// For so many `outputs`, where the user names none.
+    fn default_metric(&self, _outputs: usize, _conventions: Conventions) -> Metric {
+        self.metrics()[0]
+    }
+
+    /// Whether `metric` needs every output, and not only each node's class.
+    fn needs_rows(&self, _metric: Metric) -> bool {
+        true
+    }
+
+    /// The score of labelled `nodes`, or `None` if their labels allow none.
+    fn score(
+        &self,
+        metric: Metric,
+        outputs: &Outputs,
+        labels: &Labels,
+        nodes: &[u32],
+    ) -> Option<f64>;
+
+    /// How it did on each class, label or target of these `nodes`.
+    fn breakdown(
+        &self,
+        outputs: &Outputs,
+        labels: &Labels,
+        nodes: &[u32],
+        scales: &[Scale],
+    ) -> Breakdown;
+
+    /// The validation and test scores of always guessing the commonest class, where `metric` would
+    /// mislead without them. `labels` are of one graph, or of one for each set.
+    fn baseline(
+        &self,
+        _metric: Metric,
+        _labels: &[Labels],
+        _split: &Split,
+    ) -> Option<[Option<f64>; 2]> {
+        None
+    }
+
+    /// Takes an output from the unit that the model has learned to the user's.
+    fn unscale(&self, output: f32, _scale: Scale) -> f32 {
+        output
+    }
+
+    /// From rows of `width` outputs in the user's unit.
+    fn predictions(&self, outputs: &[f32], width: usize) -> Predictions;
+
+    /// One for each output, if they stand for probabilities.
+    fn probabilities(&self, _outputs: &[f32], _width: usize) -> Option<Vec<f32>> {
+        None
+    }
+}
+
+/// What [`Objective::check`] may depend on.
+#[derive(Clone, Copy)]
+pub(crate) struct NewRun {
+    /// Whether it has any epochs.
+    pub trains: bool,
+    /// Whether the user has set `task`.
+    pub names_task: bool,
+}
+
+/// How others score this data, so that our figures can be compared with theirs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Conventions {
+    /// PyGAS reports accuracy.
+    pub has_preset: bool,
+    /// The benchmark reports ROC AUC.
+    pub is_ranked: bool,
+}
+
+/// What training minimises. The task decides it.
+///
+/// ```
+/// use halograph::{Device, Loss, Network, Settings};
+///
+/// let network = Network::new(Settings::default().set("task", "regression")?, 8, 1, &Device::cpu())?;
+/// assert_eq!(network.loss(), Loss::MeanSquaredError);
+/// # Ok::<(), halograph::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// For classes: PyTorch's `CrossEntropyLoss`.
+    CrossEntropy,
+    /// For several labels: PyTorch's `BCEWithLogitsLoss`.
+    BinaryCrossEntropy,
+    /// For regression: PyTorch's `MSELoss`.
+    MeanSquaredError,
+    /// For any other task: PyTorch's loss of this name.
+    Other(&'static str),
+}
+
+/// One of the [`OBJECTIVES`].
+#[derive(Clone, Copy)]
+pub(crate) struct Task(&'static dyn Objective);
+
+impl Task {
+    pub fn all() -> impl Iterator<Item = Task> {
+        OBJECTIVES.iter().map(|&objective| Task(objective))
+    }
+
+    /// The one that was `asked` for, or else the default for labels of this `kind`.
+    pub fn choose(asked: Option<Task>, kind: LabelKind) -> Task {
+        let usual = || Task::all().find(|task| task.label_kind() == kind);
+        asked.or_else(usual).expect("each kind of label has an objective")
+    }
+
+    /// Refuses a `metric` that cannot score it.
+    pub fn accept(self, metric: Metric) -> Result<Metric> {
+        if self.metrics().contains(&metric) {
+            return Ok(metric);
+        }
+        let names = Vec::from_iter(self.metrics().iter().map(Metric::to_string)).join(" or ");
+        Err(Error::bad_input(format!(
+            "metric={metric} cannot score task={self}; choose {names}, or set `task`"
+        )))
+    }
+
+    /// The mean loss of the validation `nodes`.
+    pub fn validation_loss(self, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> f64 {
+        let of_node =
+            |&node: &u32| self.node_loss(outputs.row(labels, node), labels, node as usize);
+        let sum = match outputs {
+            Outputs::Classes(predicted) => predicted.val_loss,
+            Outputs::Rows(_) => nodes.iter().map(of_node).sum(),
+        };
+        sum / nodes.len().max(1) as f64
+    }
+}
+
+impl Deref for Task {
+    type Target = dyn Objective;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
+impl PartialEq for Task {
+    fn eq(&self, other: &Task) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl FromStr for Task {
+    type Err = ();
+
+    fn from_str(name: &str) -> Result<Task, ()> {
+        Task::all().find(|task| task.name() == name).ok_or(())
+    }
+}
+
+impl Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

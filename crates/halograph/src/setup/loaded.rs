@@ -1,0 +1,202 @@
+//! A trained model and the data that it is applied to. Predicting and serving share this.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use halograph_graph::{
+    Dataset, Normalization, ROLES, is_array_of, is_inductive, is_table_file, reads,
+};
+
+use crate::base::file::folder_of;
+use crate::base::{Error, Event, Result};
+use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, StoredSplit};
+use crate::config::Config;
+use crate::engine::Engine;
+use crate::settings::{Reading, Settings};
+use crate::setup;
+use crate::setup::Setup;
+
+/// A run's folder may hold its data under this name. The two then move together.
+pub const OWN_DATA: &str = "data.own";
+
+/// The settings under Tables that shape only a schema, the labels or the split.
+const FOR_TRAINING: [&str; 9] = [
+    "schema",
+    "kinds",
+    "ignore",
+    "label",
+    "unlabelled",
+    "split_column",
+    "train_ids",
+    "val_ids",
+    "test_ids",
+];
+
+/// Where the data of the run in `folder` is now, which was at `stored`.
+pub(crate) fn own_data(folder: &Path, stored: &Path) -> PathBuf {
+    let inside = folder.join(OWN_DATA);
+    if stored.ends_with(OWN_DATA) && inside.is_dir() { inside } else { stored.into() }
+}
+
+pub(crate) struct LoadedModel {
+    pub model: Checkpoint,
+    model_file: PathBuf,
+    pub config: Config,
+    pub data: PathBuf,
+    /// Whether that is the data which the model was trained on.
+    is_own: bool,
+    has_other_tables: bool,
+    /// A warning for each setting that has no effect.
+    idle: Vec<String>,
+}
+
+impl LoadedModel {
+    /// Reads the model of a `run`, but no data yet.
+    pub fn new(run: &Path, data: Option<&Path>, settings: &Settings) -> Result<Self> {
+        let model_file = Checkpoint::path(run);
+        let model = Checkpoint::load(&model_file)?;
+        let trained =
+            data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
+        let mut config = settings.resolve_over(&trained)?;
+        config.data.task = Some(model.task);
+        let config = if data.is_none() { config.here(settings) } else { config };
+        let own = || own_data(folder_of(&model_file), &model.data);
+        let is_own = data.is_none();
+        let data = data.map_or_else(own, Path::to_owned);
+        if data.as_os_str().is_empty() && config.tables.edges.is_none() {
+            return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
+        }
+        check_new_files(&model, &config, settings, &data, is_own)?;
+        let idle = settings.idle(&FOR_TRAINING, "the model's schema says how tables are read");
+        let has_other_tables = ["nodes", "edges"].iter().any(|name| settings.gives(name));
+        Ok(Self { model, model_file, config, data, is_own, has_other_tables, idle })
+    }
+
+    /// Which of the nodes trained, validated and tested the model, if this is its run's own data.
+    pub fn split(&self, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
+        let is_own =
+            self.is_own || fs::canonicalize(&self.data).is_ok_and(|path| path == self.model.data);
+        if !is_own || self.has_other_tables {
+            return Ok(None);
+        }
+        Ok(StoredSplit::load(&self.model_file, self.model.run)?.filter(|split| split.suits(keys)))
+    }
+
+    /// Refuses to write to a file of this data, or of the data that the model was trained on.
+    pub fn check_is_no_input(&self, out: &Path) -> Result<()> {
+        let own = own_data(folder_of(&self.model_file), &self.model.data);
+        for (config, path) in [(&self.config, &self.data), (&self.model.config, &own)] {
+            let reading = Reading::Prediction(&self.model.schema);
+            let cause = if is_array_of(path, out) {
+                "is one of the data's own arrays; give --out another file"
+            } else if config.with_request(path, reading, |request| reads(request, out)) {
+                "is one of the data's own files; give --out another"
+            } else {
+                continue;
+            };
+            return Err(Error::bad_input(cause).in_file(out));
+        }
+        Ok(())
+    }
+
+    /// The graph, with its features scaled as in training.
+    pub fn read(&self, setup: &Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
+        let path = &self.data;
+        self.idle.iter().for_each(|warning| emit(Event::Warning(warning)));
+        let is_gone = || {
+            self.is_own && !path.exists() && !is_table_file(path) && !path.as_os_str().is_empty()
+        };
+        let gone = "the run's data is no longer there; give DATA after RUN";
+        let data = self.read_unchecked(setup, emit).map_err(|error| {
+            if is_gone() { Error::bad_input(gone).in_file(path) } else { error }
+        })?;
+        check_fit(&self.model, &data, path).map(|()| data)
+    }
+
+    /// An engine on `data` with the model's weights.
+    pub fn engine(
+        &self,
+        data: Dataset,
+        setup: &Setup,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<Engine> {
+        let mut engine =
+            setup.engines(vec![data], self.model.shape(), Vec::new(), emit)?.0.remove(0);
+        engine.set_weights(&self.model.tensors).map_err(|error| error.in_file(&self.model_file))?;
+        Ok(engine)
+    }
+
+    fn read_unchecked(&self, setup: &Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
+        let Self { model, config, data: path, .. } = self;
+        let clock = Instant::now();
+        let mut data = setup::prepare(path, config, Reading::Prediction(&model.schema))?;
+        let mut graph = 0;
+        if is_inductive(&data.path) {
+            emit(Event::Note("predicting on the graph in test/"));
+            data.path.push("test");
+        }
+        // A model without statistics needs those of `train/`, unless this graph trained by itself.
+        let is_alone = model.scaling.is_some()
+            || model.config.data.normalize_features == Normalization::None
+            || fs::canonicalize(&data.path).is_ok_and(|path| path == model.data);
+        if !is_alone
+            && data.path.parent().is_some_and(is_inductive)
+            && let Some(role) = ROLES.iter().position(|role| data.path.ends_with(role))
+        {
+            data.path.pop();
+            graph = role;
+        }
+        Ok(setup.read(data, model.scaling.as_ref(), clock, emit)?.swap_remove(graph))
+    }
+}
+
+/// Refuses a file in `settings` that would not be read, or would be joined with the wrong rows.
+fn check_new_files(
+    model: &Checkpoint,
+    config: &Config,
+    settings: &Settings,
+    data: &Path,
+    is_own: bool,
+) -> Result<()> {
+    let Some(given) = ["nodes", "features"].into_iter().find(|name| settings.gives(name)) else {
+        return Ok(());
+    };
+    let reading = Reading::Prediction(&model.schema);
+    if data.exists() && !config.with_request(data, reading, |request| request.is_of_tables())? {
+        let cause = format!("has no table of edges that {given}= could go with; give edges= too");
+        return Err(Error::bad_input(cause).in_file(data));
+    }
+    let bound = model.schema.bound_to_rows().into_iter().find(|name| !settings.gives(name));
+    bound.filter(|_| is_own && given == "nodes").map_or(Ok(()), |name| {
+        Err(Error::bad_input(format!(
+            "the run's {name} go by the order of the rows of its own nodes; give {name}= too, which \
+             may be the same file if these rows are in that order"
+        )))
+    })
+}
+
+/// Checks that `data` has the kind of features that `model` was trained on.
+fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
+    if !data.schema.has_features_of(&model.schema) {
+        let cause = match (data.schema.is_of_tables(), model.schema.is_of_tables()) {
+            (true, true) => {
+                "was imported with another encoding of its columns than the model has; give its tables"
+            }
+            (_, true) => {
+                "has no tables, and the model was trained on tables; give such data, or train on this"
+            }
+            _ => {
+                "was imported from tables, but the model was trained on arrays; give such data, or train on this"
+            }
+        };
+        return Err(Error::bad_input(cause).in_file(path));
+    }
+    let found = InputSignature::of(data);
+    let needed = model.inputs;
+    if found == needed {
+        return Ok(());
+    }
+    let cause = format!("has {found}, but the model was trained on data with {needed}");
+    Err(Error::bad_input(format!("{cause}; give such data, or train on this")).in_file(path))
+}

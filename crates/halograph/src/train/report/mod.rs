@@ -1,0 +1,165 @@
+//! `report.html`: one page about a run, which has no script and loads nothing.
+
+mod breakdown;
+mod chart;
+mod curves;
+mod html;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Instant;
+
+use halograph_graph::Dataset;
+
+pub(crate) use self::breakdown::ScoredSet;
+use self::curves::Curves;
+use self::html::{Text, list, section, table, tiles};
+use crate::base::file::write_atomically;
+use crate::base::{Bytes, Epoch, Result, figure};
+use crate::checkpoint::Checkpoint;
+use crate::train::Summary;
+
+const FILE_NAME: &str = "report.html";
+
+/// What only the process that trains can know.
+pub(crate) struct Report {
+    /// What the data is called, and the command that repeats the run.
+    pub name: String,
+    pub command: String,
+    /// The data's sizes, and each decision about it.
+    pub data: Vec<String>,
+    pub plan: Vec<String>,
+    /// Of the best model so far, if this process found it.
+    pub breakdown: Option<ScoredSet>,
+    /// Beside accuracy: the test score of always guessing the commonest class.
+    pub guessing: Option<f64>,
+    pub started: Instant,
+    /// This process's epochs, and their seconds of training and of evaluating.
+    pub epochs: usize,
+    pub seconds: [f64; 2],
+}
+
+impl Report {
+    /// For a job that `started` then, on `graphs` of these `sizes`.
+    pub fn new(model: &Checkpoint, sizes: String, graphs: &[Dataset], started: Instant) -> Self {
+        let decisions =
+            graphs.iter().flat_map(|graph| graph.notes.iter().chain(&graph.remarks.warnings));
+        Report {
+            name: model.data_name().display().to_string(),
+            command: model.config.command(&model.data),
+            data: [sizes].into_iter().chain(decisions.cloned()).collect(),
+            plan: Vec::new(),
+            breakdown: None,
+            guessing: None,
+            started,
+            epochs: 0,
+            seconds: [0.0; 2],
+        }
+    }
+
+    pub fn count(&mut self, epoch: &Epoch) {
+        self.epochs += 1;
+        self.seconds[0] += epoch.train_seconds;
+        self.seconds[1] += epoch.eval_seconds;
+    }
+
+    /// `model` is the best of all, from a run of so many `epochs`.
+    pub fn write(
+        &self,
+        summary: &Summary,
+        model: &Checkpoint,
+        epochs: usize,
+        metrics: &Path,
+    ) -> Result<()> {
+        write_atomically(&summary.folder.join(FILE_NAME), |file| {
+            let curves = Curves::read(metrics, model.run, epochs, model.epoch)?;
+            let metric = summary.metric.to_string();
+            let figures = |charts: String| {
+                if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") }
+            };
+            let sections = [
+                headline(summary, model, epochs, self.guessing),
+                section(
+                    "Learning curves",
+                    "The dashed line marks the best epoch.",
+                    &figures(curves.learning(&metric, model.epoch)),
+                ),
+                self.breakdown
+                    .as_ref()
+                    .map_or(String::new(), |it| it.sections(model.schema.labels.as_ref())),
+                section(
+                    "Staleness",
+                    "How far each history was from fresh values. If this stays large and mode=exact scores higher, lower lr or use larger batches.",
+                    &figures(curves.staleness(model.epoch)),
+                ),
+                section("Data", "", &list(&self.data)),
+                section("Parts, batches and halo", "", &list(&self.plan)),
+                section(
+                    "Time and memory",
+                    "Of the process that wrote this page.",
+                    &self.costs(summary),
+                ),
+                section("To repeat the run", "", &format!("<pre>{}</pre>", Text(&self.command))),
+            ];
+            let title = Text(format!("{} on {}", model.config.architecture.model, self.name));
+            let style = include_str!("style.css");
+            let version = env!("CARGO_PKG_VERSION");
+            let body = sections.concat();
+            write!(
+                file,
+                "<!doctype html>\n<html lang=en><meta charset=utf-8>\n\
+                 <meta name=viewport content='width=device-width,initial-scale=1'>\n\
+                 <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+                 <title>{title}</title>\n<style>\n{style}</style>\n\
+                 <main><h1>{title}</h1>\n{body}<footer>halograph {version}</footer></main></html>\n"
+            )
+        })
+    }
+
+    fn costs(&self, summary: &Summary) -> String {
+        let all = self.started.elapsed().as_secs_f64();
+        let [training, evaluating] = self.seconds;
+        let row = |name: &str, seconds: f64, epochs: usize| {
+            let each = if epochs > 0 {
+                format!("{:.4} s", seconds / epochs as f64)
+            } else {
+                String::new()
+            };
+            vec![name.into(), format!("{seconds:.2} s"), each]
+        };
+        let peak = summary.peak_rss_bytes.map(|bytes| {
+            vec!["Peak resident memory".into(), Bytes(bytes).to_string(), String::new()]
+        });
+        let rows = [
+            row("Reading, partitioning and saving", all - training - evaluating, 0),
+            row("Training", training, self.epochs),
+            row("Inference and scoring", evaluating, self.epochs),
+        ];
+        table(&["", "In all", "For an epoch"], rows.into_iter().chain(peak))
+    }
+}
+
+fn headline(summary: &Summary, model: &Checkpoint, epochs: usize, guessing: Option<f64>) -> String {
+    let spread = summary
+        .test_std
+        .filter(|_| summary.runs > 1)
+        .map_or(String::new(), |it| format!(" ± {it:.4}"));
+    let figures = tiles(&[
+        (figure(summary.test) + &spread, &format!("test {}", summary.metric)),
+        (figure(summary.val), &format!("validation {}", summary.metric)),
+        (format!("{} of {epochs}", model.epoch), "best epoch"),
+        (model.parameters().to_string(), "parameters"),
+    ]);
+    let runs = (summary.runs > 1).then(|| {
+        format!(
+            "These scores are means over {} runs. All below is of the best, run {}. ",
+            summary.runs, model.run
+        )
+    });
+    let stopped = summary.stopped.then(|| "Training was stopped before its end.".to_string());
+    let guessing = guessing.map(|score| {
+        format!("Always guessing the commonest class scores {score:.4} on the test nodes. ")
+    });
+    let remarks = String::from_iter([guessing, runs, stopped].into_iter().flatten());
+    format!("{figures}<p>{}</p>\n", Text(remarks))
+}

@@ -1,0 +1,256 @@
+//! From a job to a [`Trainer`]: finding and reading the data, checking it, and opening the run's folder.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use std::{fs, io, mem};
+
+use halograph_graph::{Dataset, Schema};
+use serde_json::Value;
+
+use super::folder::RunFolder;
+use super::inherited::Inherited;
+use super::lock::RunLock;
+use super::record::Record;
+use super::report::Report;
+use super::resume::{ResumedRun, State};
+use super::splits::SplitChoice;
+use super::trainer::Trainer;
+use super::{Summary, TrainJob, warnings};
+use crate::base::cluster::Cluster;
+use crate::base::{Error, Event, Result};
+use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, StoredSplit};
+use crate::config::Config;
+use crate::download;
+use crate::engine::Engine;
+use crate::formats::checksummed::Hashed;
+use crate::objectives::{Conventions, Metric, NewRun, Task};
+use crate::plan::Purpose;
+use crate::setup::Setup;
+
+pub(super) fn train(
+    job: &TrainJob,
+    config: &Config,
+    mut resumed: Option<ResumedRun>,
+    emit: &mut dyn FnMut(Event),
+    stopped: &Cell<bool>,
+) -> Result<Summary> {
+    let started = Instant::now();
+    let result = resumed.as_ref().and_then(|resumed| resumed.result(config));
+    let has_root = config.preset.root.is_some();
+    let path = match (&job.data, &resumed, &result) {
+        (Some(data), ..) => data.clone(),
+        // A finished run needs no data, but what is given is checked.
+        (None, _, Some(result)) if !has_root && !job.settings.gives_tables() => {
+            return Ok(finished(result, emit));
+        }
+        (None, Some(resumed), _) if !has_root => resumed.data()?,
+        _ => find_data(config, emit)?,
+    };
+    emit_settings(job, config, emit);
+    let setup =
+        Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
+    let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
+    if let Some(result) = &result {
+        return Ok(finished(result, emit));
+    }
+
+    let TrainingData { graphs, fingerprints, keys, mut model, start_split } = data;
+    let earlier = resumed.as_mut().map(|resumed| &mut resumed.record);
+    let metric =
+        check_job(config, &graphs, model.task, earlier.as_ref().map(|it| it.metric), emit)?;
+    // A preset keeps PyGAS's choice, which is the first of equal epochs.
+    let breaks_ties = earlier.as_ref().map_or(!config.has_preset(), |it| it.breaks_ties);
+    let (start, batches) = match earlier {
+        Some(record) => (record.start.take(), mem::take(&mut record.batches)),
+        None => (model.starting_weights(emit)?, Vec::new()),
+    };
+    let mut report = Report::new(&model, setup.sizes(&graphs), &graphs, started);
+    let (mut engines, labels, plan) = setup.engines(graphs, model.shape(), batches, emit)?;
+    report.plan = plan;
+
+    let record = Record {
+        settings: Value::from(model.config.recorded()).to_string(),
+        data: model.data.to_string_lossy().into(),
+        fingerprints,
+        metric,
+        mean_log_degree: model.mean_log_degree,
+        start,
+        batches: engines.iter().map(Engine::batches).collect(),
+        schema: (model.schema != Schema::default()).then(|| model.schema.to_json()),
+        breaks_ties,
+        scaling: model.scaling.clone(),
+        split: start_split,
+        separates_sets: !labels[0].allows_overlap,
+    };
+    if let Some(warning) = warnings::about_batches(config, &record.batches[0]) {
+        emit(Event::Warning(warning));
+    }
+    let task = model.task;
+    let (folder, state) = open_folder(job, resumed, &record, model, emit)?;
+    drop(record.batches);
+    let trainer = Trainer {
+        settings: &config.training,
+        splits: SplitChoice::of(config),
+        task,
+        metric,
+        breaks_ties,
+        engine: engines.remove(0),
+        start: record.start,
+        start_split: record.split,
+        held_out: engines,
+        labels,
+        keys,
+        folder,
+        report,
+        runs: Vec::new(),
+        emit,
+        stopped,
+    };
+    trainer.train(state)
+}
+
+/// The data, with its labels as the objective takes them, and the model for it without weights.
+struct TrainingData {
+    graphs: Vec<Dataset>,
+    /// Of the graphs as they were read.
+    fingerprints: Vec<u64>,
+    keys: NodeKeys,
+    model: Checkpoint,
+    /// The split of the starting weights, if it is of these nodes.
+    start_split: Option<StoredSplit>,
+}
+
+impl TrainingData {
+    fn read(
+        job: &TrainJob,
+        config: &Config,
+        path: &Path,
+        setup: &Setup,
+        mut resumed: Option<&mut ResumedRun>,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<Self> {
+        let mut inherited = Inherited::new(&job.settings, config, resumed.as_deref_mut(), emit)?;
+        let mut graphs = setup.open(path, &inherited.encoding, emit)?;
+        let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
+        let task = Task::choose(config.data.task, graphs[0].labels.task);
+        if let Some(resumed) = &resumed {
+            resumed.check_data(path, &fingerprints)?;
+            graphs[0].labels.allows_overlap = !resumed.record.separates_sets;
+        } else {
+            let run = NewRun {
+                trains: config.training.epochs > 0,
+                names_task: config.data.task.is_some(),
+            };
+            task.check(&graphs[0], run)?;
+        }
+
+        let keys = NodeKeys::take(graphs.last_mut().expect("data has a graph"));
+        inherited.keep_split(&mut graphs, &keys, SplitChoice::of(config))?;
+        inherited.scale_targets(&mut graphs, SplitChoice::of(config))?;
+        for Dataset { labels, schema, .. } in &mut graphs {
+            task.prepare(labels, schema.labels.as_ref().map_or(&[], |encoding| &encoding.scales))?;
+        }
+
+        let mut model = blank_model(config, path, &graphs[0]);
+        if let Some(resumed) = resumed {
+            // The model file says how the run began, whatever is printed now.
+            model.config.training.log_every = resumed.config.training.log_every;
+            model.mean_log_degree = resumed.record.mean_log_degree;
+            model.schema = inherited.encoding.schema.unwrap_or(model.schema);
+            resumed.check_weights(&job.settings, &model)?;
+        }
+        Ok(Self { graphs, fingerprints, keys, model, start_split: inherited.split })
+    }
+}
+
+/// With the state to go on from, if there is one.
+fn open_folder(
+    job: &TrainJob,
+    resumed: Option<ResumedRun>,
+    record: &Record,
+    model: Checkpoint,
+    emit: &mut dyn FnMut(Event),
+) -> Result<(RunFolder, Option<State>)> {
+    let Some(ResumedRun { lock, record: old, metrics, state, .. }) = resumed else {
+        let lock = RunLock::new(job.out.as_deref(), &model, emit)?;
+        return Ok((RunFolder::open(lock, Some(record), Hashed::new(io::sink()), model)?, None));
+    };
+    let has_changed = (&old.settings, &old.data, &old.fingerprints)
+        != (&record.settings, &record.data, &record.fingerprints);
+    Ok((RunFolder::open(lock, has_changed.then_some(record), metrics, model)?, state))
+}
+
+pub(super) fn emit_settings(job: &TrainJob, config: &Config, emit: &mut dyn FnMut(Event)) {
+    config.lines().iter().for_each(|line| emit(Event::Note(line)));
+    job.settings.warnings(config).for_each(|warning| emit(Event::Warning(&warning)));
+}
+
+fn finished(result: &Summary, emit: &mut dyn FnMut(Event)) -> Summary {
+    let folder = result.folder.display();
+    emit(Event::Note(&format!("{folder} has finished, so there is nothing to resume")));
+    result.clone()
+}
+
+/// The model for `data`, without weights.
+pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Checkpoint {
+    Checkpoint {
+        config: config.anchored(path),
+        schema: data.schema.clone(),
+        scaling: Some(data.features.scaling().clone()),
+        data: absolute(path),
+        inputs: InputSignature::of(data),
+        classes: data.labels.classes,
+        task: Task::choose(config.data.task, data.labels.task),
+        mean_log_degree: data.mean_log_degree(config.data.r#loop),
+        run: 0,
+        epoch: 0,
+        tensors: Vec::new(),
+    }
+}
+
+/// Checks that the settings suit the data, and chooses the metric, unless the run has `kept` one.
+fn check_job(
+    config: &Config,
+    graphs: &[Dataset],
+    task: Task,
+    kept: Option<Metric>,
+    emit: &mut dyn FnMut(Event),
+) -> Result<Metric> {
+    let labels = Vec::from_iter(graphs.iter().map(|graph| &graph.labels));
+    // A split that cannot be used is refused now, and not hours into the job.
+    for run in 0..config.training.runs.min(labels[0].splits()) {
+        SplitChoice::of(config).split(&labels, run)?;
+    }
+    warnings::about(config, &graphs[0]).for_each(|warning| emit(Event::Warning(&warning)));
+    let conventions =
+        Conventions { has_preset: config.has_preset(), is_ranked: graphs[0].remarks.is_ranked };
+    let usual = task.default_metric(labels[0].classes, conventions);
+    let metric = task.accept(kept.or(config.training.metric).unwrap_or(usual))?;
+    let how = if config.data.task.is_some() { "as set" } else { "recognised from the labels" };
+    emit(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));
+    Ok(metric)
+}
+
+/// Where the data is that the settings name. That is nowhere, if they name each of its tables.
+pub(super) fn find_data(config: &Config, emit: &mut dyn FnMut(Event)) -> Result<PathBuf> {
+    match (&config.tables.edges, &config.preset.root, &config.preset.dataset) {
+        (Some(_), ..) => Ok(PathBuf::new()),
+        (_, Some(root), Some(dataset)) => {
+            Cluster::current().ranks.in_turn(|| download::locate(root, dataset, emit))
+        }
+        _ if config.tables.nodes.is_some() => {
+            Err(Error::bad_input("nodes= needs edges=FILE too: a table with a row for each edge"))
+        }
+        _ => Err(Error::bad_input(
+            "there is no data to train on; give a data set's folder or file, or `demo`, or edges=FILE, \
+             or both dataset=NAME and root=DIR",
+        )),
+    }
+}
+
+/// A name for the data that holds in any working folder.
+fn absolute(data: &Path) -> PathBuf {
+    let is_demo = data.as_os_str() == "demo";
+    fs::canonicalize(data).ok().filter(|_| !is_demo).unwrap_or_else(|| data.into())
+}

@@ -1,0 +1,128 @@
+//! The CPU backend. Work is cut into tiles by its shape alone, tiles run on rayon, and each is
+//! compiled for several vector widths, of which the processor's widest is chosen at run time.
+
+mod adam;
+mod cell;
+mod dense;
+mod dtype;
+mod loss;
+mod memory;
+mod norm;
+pub(crate) mod paged;
+mod point;
+mod product;
+mod profile;
+mod rows;
+mod sparse;
+mod words;
+
+use rayon::prelude::*;
+
+use self::profile::timed;
+use self::words::{Bf16Unit, Words};
+use crate::storage::backend::Backend;
+use crate::storage::{GpuInfo, View};
+
+pub(crate) struct Cpu {
+    /// Of the factors of matrix products.
+    words: Words,
+}
+
+impl Cpu {
+    pub const F32: Self = Self { words: Words::Floats };
+
+    pub fn in_bf16() -> Option<Self> {
+        Bf16Unit::find().map(|unit| Self { words: Words::Pairs(unit) })
+    }
+}
+
+impl Backend for Cpu {
+    fn gpu(&self) -> Option<&GpuInfo> {
+        None
+    }
+}
+
+/// The values in a tile: enough to outweigh handing it to a thread.
+const TILE: usize = 1 << 15;
+
+/// What a kernel touches for one tile: it has at most four operands of that size.
+const TILE_BYTES: usize = 4 * 4 * TILE;
+
+/// The rows in a tile. The cap bounds the rounding error of a sum over them.
+fn tile_rows(cols: usize) -> usize {
+    (TILE / cols).clamp(1, 1024)
+}
+
+/// Runs `work` with the widest vectors at hand. Only code that is inlined into it gains, which is
+/// why the closures in this backend are marked `#[inline(always)]`.
+#[inline(always)]
+fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Calls `work` with the number and the values of each row of `out`.
+#[track_caller]
+fn for_rows<T: Send>(out: &mut [T], cols: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    let rows = tile_rows(cols);
+    let _timed = timed(cols, 0);
+    out.par_chunks_mut(rows * cols).enumerate().for_each(|(tile, values)| {
+        paged::touched(TILE_BYTES);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (i, row) in values.chunks_exact_mut(cols).enumerate() {
+                    work(tile * rows + i, row);
+                }
+            },
+        );
+    });
+}
+
+/// Gives `width` sums. `work` adds one tile's share to them, and the tiles are added in order.
+#[track_caller]
+fn sum_tiles<T>(
+    tiles: impl IndexedParallelIterator<Item = T>,
+    width: usize,
+    work: impl Fn(T, &mut [f32]) + Sync,
+) -> Vec<f64> {
+    let mut shares = vec![0.0; tiles.len() * width];
+    let _timed = timed(width, 0);
+    tiles.zip(shares.par_chunks_mut(width)).for_each(|(tile, share)| {
+        paged::touched(TILE_BYTES);
+        vectorized(
+            #[inline(always)]
+            || work(tile, share),
+        );
+    });
+    let mut sums = vec![0.0; width];
+    for share in shares.chunks_exact(width) {
+        sums.iter_mut().zip(share).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    sums
+}
+
+fn narrow(sums: &[f64], out: &mut [f32]) {
+    out.iter_mut().zip(sums).for_each(|(out, &sum)| *out = sum as f32);
+}
+
+/// Row `i`, or the only row.
+#[inline(always)]
+fn row_or_only(view: View<'_>, i: usize) -> &[f32] {
+    row(view.host(), view.cols, if view.rows == 1 { 0 } else { i })
+}
+
+#[inline(always)]
+fn row<T>(values: &[T], cols: usize, i: usize) -> &[T] {
+    &values[i * cols..][..cols]
+}
+
+/// Asks for the cache line at `address`.
+#[inline(always)]
+fn prefetch(address: *const f32) {
+    // SAFETY: a prefetch reads nothing, and is allowed at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
