@@ -101,6 +101,30 @@ fn the_loss_is_the_mean_over_the_known_entries_of_the_training_nodes() {
 }
 
 #[test]
+fn counts_are_learned_by_a_poisson_loss_in_units_of_their_mean() {
+    let mut y = Vec::from_iter((0..NODES).map(|node| [[0.0], [300.0], [900.0]][node % CLASSES]));
+    (0..3).for_each(|node| y[4 * node] = [f32::NAN]);
+    let sandbox = labelled(0.5, &y);
+
+    // The known training nodes have each count equally often, so their mean is 400.
+    let lines = sandbox.json("train data task=counts epochs=1 lr=0 dropout=0 --out still");
+    let expected = predictions(&sandbox, "still", "id,prediction").concat();
+    let known = (0..NODES).filter(|&node| node % 4 < 2 && !y[node][0].is_nan());
+    let loss = |node: usize| (expected[node] - y[node][0] * (expected[node] / 400.0).ln()) / 400.0;
+    let mean = known.map(loss).sum::<f32>() / 57.0;
+    assert!((number(&lines[0]["loss"]) - f64::from(mean)).abs() < 1e-5);
+
+    let done = sandbox.last("train data task=counts epochs=100 --out run");
+    let expected = predictions(&sandbox, "run", "id,prediction").concat();
+    assert!(number(&done["test"]) > 0.8 && expected.iter().all(|&count| count > 0.0), "{done}");
+    // The 30 test nodes have a variance of 140,000.
+    let error: f32 = (3..NODES).step_by(4).map(|at| (expected[at] - y[at][0]).powi(2)).sum();
+    assert!((1.0 - f64::from(error) / 4.2e6 - number(&done["test"])).abs() < 1e-4);
+
+    labelled(0.5, &amounts()).refuses("train data task=counts", &["-1.000", "task=regression"]);
+}
+
+#[test]
 fn whole_numbers_are_amounts_only_if_the_task_says_so() {
     let sandbox = labelled(0.5, &Vec::from_iter(amounts().iter().map(|&[y]| [4.0 * y, -2.0 * y])));
     sandbox.refuses("train data", &["y.npy", "task=regression"]);

@@ -3,6 +3,7 @@
 
 mod answers;
 mod classes;
+mod counts;
 mod metric;
 mod multilabel;
 mod regression;
@@ -27,7 +28,7 @@ use crate::base::{Error, Result};
 
 /// The values of the setting `task`. The first for each kind of label is the default for that kind.
 const OBJECTIVES: &[&dyn Objective] =
-    &[&classes::Classes, &multilabel::Multilabel, &regression::Regression];
+    &[&classes::Classes, &multilabel::Multilabel, &regression::Regression, &counts::Counts];
 
 pub(crate) trait Objective: Sync {
     /// Its value of the setting `task`.
