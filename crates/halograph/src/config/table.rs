@@ -84,7 +84,7 @@ macro_rules! settings {
 
         impl Config {
             /// Parses the text that `given` has for each name, or else the default.
-            pub(crate) fn parse<'a>(given: impl Fn(&str) -> Option<&'a str>) -> Result<Config> {
+            pub(crate) fn parse<'a>(given: &dyn Fn(&str) -> Option<&'a str>) -> Result<Config> {
                 Ok(Config {$($part: $struct {$($field: {
                     let field = stringify!($field);
                     parse(field, $rule, given(name(field)).unwrap_or($default))?

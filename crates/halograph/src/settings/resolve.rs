@@ -19,7 +19,7 @@ impl Settings {
     pub(crate) fn resolve(&self) -> Result<Config> {
         self.refuse_servers()?;
         // The values that always count decide which others do.
-        let plain = Config::parse(|name| self.value(name, None))?;
+        let plain = Config::parse(&|name| self.value(name, None))?;
         let blame = |name, error: Error| match self
             .winner(name, Some(&plain))
             .and_then(|given| given.file.as_ref())
@@ -28,7 +28,7 @@ impl Settings {
             None => error,
         };
         let given = |name: &str| self.value(name, Some(&plain));
-        let Config { architecture, preset, machine, .. } = Config::parse(given)?;
+        let Config { architecture, preset, machine, .. } = Config::parse(&given)?;
         let model = architecture.model;
         let dataset = preset.dataset;
         Device::check_name(&machine.device).map_err(|error| blame("device", error))?;
@@ -48,11 +48,11 @@ impl Settings {
             }
             _ => {}
         }
-        let mut config = Config::parse(|name| given(name).or(below.get(name).copied()))?;
+        let mut config = Config::parse(&|name| given(name).or(below.get(name).copied()))?;
 
         config.preset.dataset = spelling.or(config.preset.dataset);
 
-        let defaults = Config::parse(|_| None)?;
+        let defaults = Config::parse(&|_| None)?;
         let is_changed = |row: &Setting| (row.value)(&config) != (row.value)(&defaults);
         match TABLE.iter().find(|row| !config.reads(row) && is_changed(row)) {
             Some(row) => Err(blame(row.name(), not_taken(row, &config))),
@@ -62,7 +62,7 @@ impl Settings {
 
     /// The file or run that `weights` names.
     pub(crate) fn weights(&self) -> Result<Option<PathBuf>> {
-        Ok(Config::parse(|name| self.value(name, None))?.training.weights)
+        Ok(Config::parse(&|name| self.value(name, None))?.training.weights)
     }
 
     /// Resolves these settings for a run that starts from the weights of a `trained` model. What
@@ -98,7 +98,7 @@ impl Settings {
         let is_other =
             |given: &&Given| find(given.name).is_ok_and(|row| row.group != Group::Server);
         let others = Settings { given: self.given.iter().filter(is_other).cloned().collect() };
-        Ok((Config::parse(|name| self.value(name, None))?.server, others))
+        Ok((Config::parse(&|name| self.value(name, None))?.server, others))
     }
 
     /// Resolves these settings on top of a trained model's. They may only say which tables to read,
