@@ -38,6 +38,13 @@ pub fn run(command: Command, given: GivenSettings, console: &mut Console) -> Res
 }
 
 fn train(args: Train, settings: Settings, console: &mut Console) -> Result<(), Failure> {
+    if let Some(path) = args.second_path {
+        let advice = "two tables are given as edges=FILE nodes=FILE";
+        return Err(Failure::BadInput(format!(
+            "unexpected argument '{}'; {advice}",
+            path.display()
+        )));
+    }
     let mut job = TrainJob::default();
     job.data = args.data;
     job.out = args.out;

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser};
 use clap_complete::Shell;
 use halograph::Settings;
@@ -15,7 +14,8 @@ Examples:
   halograph serve runs/first
   halograph info runs/first
 
-Exit status: 0 done; 2 bad arguments, settings or data; 1 any other failure; 130 Ctrl-C; 143 SIGTERM.";
+Exit status: 0 done; 2 bad arguments, settings or data; 1 any other failure;
+130 Ctrl-C; 143 SIGTERM.";
 
 /// Trains and serves graph neural networks on large graphs, with historical embeddings
 #[derive(Parser)]
@@ -61,8 +61,9 @@ pub struct Train {
     /// output of `halograph import`; or `demo`, a small generated graph. With edges=FILE, or with
     /// dataset=NAME root=DIR, it may be left out
     pub data: Option<PathBuf>,
-    #[arg(hide = true, value_parser = PathBufValueParser::new().try_map(refuse_second_path))]
-    second_path: Option<PathBuf>,
+    // Only so that the error can say how two tables are given.
+    #[arg(hide = true)]
+    pub second_path: Option<PathBuf>,
     /// Settings in flat TOML, or a model's .yaml file from PyGAS
     #[arg(long, value_name = "FILE")]
     pub config: Vec<PathBuf>,
@@ -79,10 +80,6 @@ pub struct Train {
     /// Print one JSON object a line
     #[arg(long)]
     pub json: bool,
-}
-
-fn refuse_second_path(_: PathBuf) -> Result<PathBuf, &'static str> {
-    Err("unexpected argument; two tables are given as edges=FILE nodes=FILE")
 }
 
 const PREDICT: &str = "\
