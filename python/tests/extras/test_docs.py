@@ -1,8 +1,10 @@
 """The commands and the Python that the docs show, on small stand-ins for the files that they name."""
 
 import contextlib
+import itertools
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -91,3 +93,33 @@ def test_the_client_of_the_serving_page_gets_a_prediction(files):
         assert any(line.startswith("serving") for line in process.stdout)
         client = blocks("docs/serving.md", "python")[0].replace("8000", port)
         assert re.fullmatch(rb"\[\d\]\n", subprocess.check_output([sys.executable, "-c", client]))
+
+
+def assert_shows(shown, printed):
+    """Each shown line was printed, in that order. Fractions may differ as processors make them."""
+    fraction = r"\d+\.\d+(?:e-\d+)?"
+    lines = iter(printed)
+    for line in (line for line in shown if line != "..."):
+        words = re.sub(fraction, "#", line)
+        found = next((it for it in lines if re.sub(fraction, "#", it.rstrip()) == words), None)
+        assert found, line
+        ours, theirs = ([float(it) for it in re.findall(fraction, text)] for text in (found, line))
+        assert ours == pytest.approx(theirs, abs=0.05), line
+
+
+def test_the_tutorial_prints_what_it_shows(files):
+    shutil.copytree(ROOT / "docs/tutorial", ".", dirs_exist_ok=True)
+    steps = re.split(r"^\$ ", "".join(blocks("docs/tutorial.md", "console")), flags=re.MULTILINE)
+    assert "curl" in steps[-1]
+    port = "8000"
+    with contextlib.ExitStack() as servers:
+        for first, *rest in (step.splitlines() for step in steps[1:]):
+            more = list(itertools.takewhile(lambda line: line.startswith("    "), rest))
+            command = "\n".join([first, *more]) + " 2>&1"
+            if command.startswith("halograph serve"):
+                server, port = servers.enter_context(shell(command))
+                printed = server.stdout
+            else:
+                command = command.replace("8000", port)
+                printed = subprocess.check_output(command, shell=True, text=True).splitlines()
+            assert_shows([it.replace(":8000", f":{port}") for it in rest[len(more) :]], printed)
