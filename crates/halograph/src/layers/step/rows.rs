@@ -153,7 +153,7 @@ impl Step<'_> {
         Ok(Rows(self.tape.recur(layers.shape, &weights, x, take)?))
     }
 
-    /// Σ α[l] parts[l], where α is the softmax of the `score` of each part's share of `keys`.
+    /// Σₗ αₗ `parts`ₗ, where α is the softmax of the `score` of each part's share of `keys`.
     pub fn attention_pool(&mut self, parts: &[Rows], keys: Rows, score: &Linear) -> Result<Rows> {
         let parts = Vec::from_iter(parts.iter().map(|part| part.0.clone()));
         let [weight, bias] = [score.weight, score.bias].map(|id| self.weights.get(id));
