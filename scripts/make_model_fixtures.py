@@ -24,6 +24,7 @@ DEEP = "encoder_hidden=3 encoder_layers=2 encoder_bidirectional=true"
 NEWCOMERS = [[3], [], [0, 1, 7, 22, 39], list(range(NODES)), [1, 7]]
 
 # The width of the features, the number of parts, and the settings.
+TABULAR = "model=tabular dropout=0.25"
 RECIPES = [
     (40, 4, "model=gcn num_layers=2 dropout=0.5 grad_norm=0.1"),
     (6, 4, f"model=gcn num_layers=4 dropout=0.25 drop_input=false {NORMED}"),
@@ -58,6 +59,8 @@ RECIPES = [
     (6, 4, "model=gcn2 num_layers=2 dropout=0.25 encoder=rnn_relu encoder_hidden=5"),
     (6, 4, f"model=pna_jk num_layers=1 dropout=0.25 {NORMED} encoder=lstm encoder_hidden=5"),
     (0, 1, f"model=gat num_layers=2 dropout=0.25 hidden_heads=2 encoder=gru {DEEP}"),
+    (6, 4, f"{TABULAR} num_layers=3 drop_input=false batch_norm=true edge_dropout=0.25"),
+    (6, 1, f"{TABULAR} num_layers=2 drop_input=true batch_norm=false aggregators=sum,min,max"),
 ]
 
 

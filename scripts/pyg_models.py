@@ -26,6 +26,7 @@ from torch_geometric.nn import (
     GINConv,
     JumpingKnowledge,
     SAGEConv,
+    SimpleConv,
 )
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_remaining_self_loops, degree, scatter
@@ -76,7 +77,7 @@ class Settings:
             index, weights = gcn_norm(index, weights, nodes)
         if self.model == "gat":
             index, _ = add_remaining_self_loops(index, num_nodes=nodes)
-        return index, None if self.model in ("sage", "gat", "gin") else weights
+        return index, None if self.model in ("sage", "gat", "gin", "tabular") else weights
 
 
 @dataclass
@@ -140,6 +141,20 @@ class PNAConv(nn.Module):
         return out
 
 
+class TabularConv(nn.Module):
+    def __init__(self, settings: Settings, width: int) -> None:
+        super().__init__()
+        self.aggregates = [SimpleConv(name) for name in settings.aggregators.split(",")]
+        self.root = nn.Linear(width, width)
+        self.neighbours = nn.ModuleList(nn.Linear(width, width, False) for _ in self.aggregates)
+
+    def forward(self, x: Tensor, index: Tensor) -> Tensor:
+        out: Tensor = self.root(x)
+        for aggregate, linear in zip(self.aggregates, self.neighbours, strict=True):
+            out = out + linear(aggregate(x, index))
+        return out
+
+
 def encoder(s: Settings, inputs: int) -> nn.RNNBase:
     name, _, nonlinearity = s.encoder.partition("_")
     options: dict[str, Any] = {"nonlinearity": nonlinearity} if nonlinearity else {}
@@ -158,7 +173,7 @@ class Net(nn.Module):
         self.encoded = [encoded] if s.encoder else []
         features += sum(self.encoded)
         width = s.hidden_channels * (s.hidden_heads if s.model == "gat" else 1)
-        self.has_lins = s.linear or s.model in ("appnp", "gcn2", "pna_jk", "gin", "ggnn")
+        self.has_lins = s.linear or s.model in ("appnp", "gcn2", "pna_jk", "gin", "ggnn", "tabular")
         self.hidden = s.num_layers - (not self.has_lins and not s.jk)
         self.widths = [classes if s.model == "appnp" else width] * self.hidden
         self.widths += [classes] * (s.num_layers - self.hidden)
@@ -199,6 +214,8 @@ class Net(nn.Module):
                 return GCN2Conv(outputs, s.alpha, s.theta, i + 1, s.shared_weights, normalize=False)
             case "gin":
                 return GINConv(nn.Identity(), train_eps=True)
+            case "tabular":
+                return TabularConv(s, outputs)
         return PNAConv(s, inputs, outputs)
 
     @staticmethod
@@ -251,6 +268,10 @@ class Net(nn.Module):
         conv = self.convs[i]
         if s.model == "appnp":
             return (1 - s.alpha) * conv(x, index, weights)[own] + s.alpha * start[own]
+        if s.model == "tabular":
+            update = conv(x, index)[own]
+            update = (self.bns[i](update) if s.batch_norm else update).relu()
+            return x[own] + batch.drop(update, s.dropout, 1 + i, own)
         if i > 0 or self.has_lins and s.model != "pna_jk":
             x = batch.drop(x, s.dropout, 1 + i)
         if s.model == "gat":
@@ -297,5 +318,7 @@ class Net(nn.Module):
             return x
         if s.model == "pna_jk":
             x = torch.cat([start[own], *outputs], 1)
+        if s.model == "tabular":
+            return self.lins[1](outputs[-1])
         x = batch.drop(self.jk(outputs) if s.jk else x, s.dropout, 1 + s.num_layers, own)
         return self.lin(x) if s.jk else self.lins[1](x)

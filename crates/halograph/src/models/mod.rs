@@ -13,6 +13,7 @@ mod pna;
 mod pna_jk;
 mod sage;
 mod stack;
+mod tabular;
 
 use std::sync::RwLock;
 
@@ -33,6 +34,7 @@ const BUILT_IN: &[Kind] = &[
     pna_jk::KIND,
     gin::KIND,
     ggnn::KIND,
+    tabular::KIND,
 ];
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 

@@ -14,7 +14,7 @@ use crate::models::kind;
 
 pub const CLASSES: usize = 3;
 
-pub const MODELS: [&str; 19] = [
+pub const MODELS: [&str; 21] = [
     "gcn",
     "gcn linear=true",
     "gcn jk=cat",
@@ -34,6 +34,8 @@ pub const MODELS: [&str; 19] = [
     "gat encoder=rnn_relu encoder_hidden=3 encoder_layers=2",
     "gcn2 encoder=lstm encoder_hidden=4 encoder_proj=2 encoder_bidirectional=true",
     "pna_jk encoder=rnn_tanh encoder_hidden=3",
+    "tabular",
+    "tabular aggregators=sum,min,max",
 ];
 
 #[derive(Clone, Debug)]
@@ -62,8 +64,9 @@ pub fn cases() -> impl Strategy<Value = Case> {
             "model={model} num_layers={layers} hidden_channels={hidden} drop_input={drop_input} \
              dropout=0.3 edge_dropout={edge_dropout}"
         );
-        if kind(&config(&words).architecture.model).unwrap().keys.contains(&"batch_norm") {
-            words += &format!(" batch_norm={batch_norm} residual={residual}");
+        let keys = kind(&config(&words).architecture.model).unwrap().keys;
+        for (key, value) in [("batch_norm", batch_norm), ("residual", residual)] {
+            words.extend(keys.contains(&key).then(|| format!(" {key}={value}")));
         }
         Case { data: fitted(data, &words), parts: parts as usize, words, tiers: vec![place], gpu }
     })

@@ -34,7 +34,10 @@ pub(super) fn all_weights(engine: &Engine) -> Result<Vec<f32>> {
 
 /// The same case without randomness or batch norm, which make batches differ from the whole.
 pub(super) fn plain(case: Case) -> Case {
-    let words = case.words.replace("batch_norm=true", "").replace("gin lipschitz=1", "gcn2");
+    let words = case
+        .words
+        .replace("batch_norm=true", "batch_norm=false")
+        .replace("gin lipschitz=1", "gcn2");
     Case { words: words + " dropout=0 edge_dropout=0", ..case }
 }
 

@@ -88,6 +88,7 @@ impl Step<'_> {
     }
 
     /// The aggregate of the neighbours' x Wᵀ, plus `added`. A sum or a mean runs in the cheaper order.
+    /// A minimum or a maximum is that of the products, not the product of the extremes.
     pub fn convolve(
         &mut self,
         x: Rows,
