@@ -30,6 +30,7 @@ def train(binary: Path, folder: Path) -> Path:
         str(folder),
         "device=cpu",
         "epochs=40",
+        "effort=quick",
         "--out",
         f"{folder}/run",
     ]
@@ -44,11 +45,12 @@ def check(page: Page, report: Path) -> None:
     page.on("console", lambda message: faults.append(message.text))
     page.goto(report.as_uri())
     assert requests == [report.as_uri()] and not faults, (requests, faults)
-    assert page.title().startswith("gcn on") and page.locator("script, img, li h1").count() == 0
+    assert page.title().startswith("auto on") and page.locator("script, img, li h1").count() == 0
     assert sorted(page.locator(".matrix th[scope=row]").all_text_contents()) == sorted(NAMES)
-    # The loss, three scores and one history, each drawn across its chart.
+    assert "</li><h1>size" in page.locator(".bars th").all_text_contents()
+    # The loss, three scores and one history are drawn across their charts, beside the calibration.
     boxes = [line.bounding_box() for line in page.locator("polyline").all()]
-    assert len(boxes) == 5 and all(box and box["width"] > 200 for box in boxes), boxes
+    assert len(boxes) == 6 and sum(bool(box and box["width"] > 200) for box in boxes) >= 5, boxes
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), (
         "it scrolls sideways"
     )

@@ -145,6 +145,7 @@ def ops() -> Iterator[tuple[str, Tensor]]:
         "head_mean": lambda c: c.input(OWN).view(OWN, HEADS[c.width], -1).mean(1),
         "add": lambda c: F.elu(0.5 * c.input(OWN) - 2 * c.input(OWN) + c.input(1)),
         "concat": lambda c: torch.cat([c.input(OWN, 3), c.input(OWN) * (1 + c.input(1, 1))], 1),
+        "columns": lambda c: c.input(OWN, c.width + 3)[:, 2:-1],
         "select": lambda c: c.input(OWN)[TARGETS],
         "dropout": lambda c: c.drop(c.joined()),
         "relu": lambda c: c.input(OWN).relu(),

@@ -47,7 +47,9 @@ class Run:
         path: The run's folder, or the model file that was loaded.
         val, test: The scores at the best validation epoch, as means over any `runs`.
         test_std: The standard deviation of the runs' test scores.
-        metrics: For each epoch, a dict with its `run`, `epoch`, `loss`, `train`, `val` and `test`.
+        baselines: The `val` and `test` of a `constant` answer, and of a model `without_edges`.
+        metrics: For each epoch, a dict with its `run`, `epoch`, `loss`, `train`, `val` and `test`,
+            and under `model="auto"` its `candidate`.
         settings: Those that the model was trained with.
     """
 
@@ -68,21 +70,17 @@ class Run:
             for line in (log.read_bytes() if log.exists() else b"").split(b"\n")[:-1]
         ]
         self.metrics: list[dict[str, Any]] = [line for line in lines if line["event"] == "epoch"]
-        best = self._info["run"], self._info["epoch"]
-        known = (
-            line
-            for line in reversed(lines)
-            if line["event"] == "done" or (line["run"], line["epoch"]) == best
-        )
-        summary = summary or next(known, {})
+        self.settings: dict[str, Any] = self._info["settings"]
+        done = (line for line in lines if line["event"] == "done")
+        summary = summary or next(done, None) or self._best_epoch()
         self.val: float | None = summary.get("val")
         self.test: float | None = summary.get("test")
         self.test_std: float | None = summary.get("test_std")
-        self.settings: dict[str, Any] = self._info["settings"]
+        self.baselines: dict[str, dict[str, float | None]] = summary.get("baselines", {})
 
     def predict(self, data: Any = None, **settings: Any) -> NDArray[Any]:
         """Each node's class, by the user's own names; its labels as 0 and 1; or its values."""
-        columns = self._columns(data, settings)
+        columns = self._columns("predictions", data, settings)
         predictions = [cells for name, cells in columns.items() if name.startswith("prediction")]
         return predictions[0] if len(predictions) == 1 else np.stack(predictions, axis=1)
 
@@ -90,7 +88,13 @@ class Run:
         """The predictions as a pandas table, with each node's id and any probabilities."""
         import pandas
 
-        return pandas.DataFrame(self._columns(data, settings), copy=False)
+        return pandas.DataFrame(self._columns("predictions", data, settings), copy=False)
+
+    def explain(self, data: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """That table, with the columns and the neighbours that tell most for each node."""
+        import pandas
+
+        return pandas.DataFrame(self._columns("explanations", data, settings), copy=False)
 
     def logits(self, data: Any = None, **settings: Any) -> NDArray[np.float32]:
         """The model's outputs, N × C."""
@@ -161,13 +165,20 @@ class Run:
         page = html.escape(report.read_text("utf-8"))
         return f'<iframe sandbox title="Report" style="width:100%;height:40em;border:0" srcdoc="{page}"></iframe>'
 
+    def _best_epoch(self) -> Mapping[str, Any]:
+        """Of a run that has not finished. Several candidates may have reached the model's epoch."""
+        best = self._info["run"], self._info["epoch"]
+        lines = (line for line in reversed(self.metrics) if (line["run"], line["epoch"]) == best)
+        sign = -1 if self.settings["metric"] in ("mae", "rmse", "log_loss") else 1
+        return max(lines, key=lambda line: sign * (line["val"] or 0), default={})
+
     def _rows(self, kind: str, data: Any, settings: dict[str, Any]) -> NDArray[np.float32]:
         with staged(data, self._machine | settings) as (path, words):
             return _native.rows(self._model, path, words, Listener(depth=4), kind)
 
-    def _columns(self, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    def _columns(self, kind: str, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
         with staged(data, self._machine | settings) as (path, words):
-            columns = _native.columns(self._model, path, words, Listener(depth=4))
+            columns = _native.columns(self._model, path, words, Listener(depth=4), kind)
         known = {"prediction": self._info["class_names"] or [], "split": list(_native.ROLES)}
         return {
             name: typed(cells, known.get(name, cells)) if isinstance(cells, list) else cells

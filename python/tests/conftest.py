@@ -1,10 +1,13 @@
 """The tests in plain/ need only NumPy, and those in extras/ also pandas, PyTorch and PyG."""
 
+import functools
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import halograph
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +16,19 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("HALOGRAPH_CACHE", str(tmp_path / "cache"))
     # No test downloads anything.
     monkeypatch.setenv("HALOGRAPH_MIRROR", "no address")
+
+
+@pytest.fixture(autouse=True)
+def one_model(request, monkeypatch):
+    """Where a test names no model, it trains one GCN, unless it asks for `with_defaults`."""
+    if "with_defaults" not in request.fixturenames:
+        # Any setting under Model turns `auto` off, and this one changes nothing else.
+        monkeypatch.setattr(halograph, "train", functools.partial(halograph.train, members=None))
+
+
+@pytest.fixture
+def with_defaults():
+    """`model="auto"` stays the default, as for a user."""
 
 
 @pytest.fixture

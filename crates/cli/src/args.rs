@@ -19,6 +19,7 @@ pub enum Request {
 pub struct GivenSettings {
     pub settings: Settings,
     has_edges: bool,
+    pub has_log_every: bool,
 }
 
 impl GivenSettings {
@@ -43,6 +44,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
     for (key, value) in &pairs {
         given.settings.set(key, value)?;
         given.has_edges |= key == "edges";
+        given.has_log_every |= key.replace('-', "_") == "log_every";
     }
     Ok(Request::Run(command, given.into()))
 }

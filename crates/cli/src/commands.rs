@@ -23,6 +23,7 @@ pub fn run(command: Command, given: GivenSettings, console: &mut Console) -> Res
     if !matches!(command, Command::Serve(_)) {
         interrupt::listen().map_err(|cause| Failure::Other(cause.to_string()))?;
     }
+    console.shows_candidates = given.has_log_every;
     let _painter = Painter::start();
     match command {
         Command::Import(_) | Command::Info(_) if !Cluster::current().ranks.leads() => {}
@@ -78,9 +79,10 @@ fn predict(args: Predict, settings: Settings, console: &mut Console) -> Result<(
     let mut job = PredictJob::new(args.run, args.out);
     job.data = args.data;
     job.settings = settings;
-    job.output = match (args.logits, args.embeddings) {
-        (true, _) => Output::Logits,
-        (_, true) => Output::Embeddings,
+    job.output = match (args.logits, args.embeddings, args.explain) {
+        (true, ..) => Output::Logits,
+        (_, true, _) => Output::Embeddings,
+        (.., true) => Output::Explanations,
         _ => Output::Predictions,
     };
     Ok(halograph::predict(&job, |event| console.show(event, false))?)

@@ -13,6 +13,8 @@ use crate::bars::{self, speaks};
 pub struct Console {
     /// It draws itself only where standard error is a terminal.
     progress: Option<ProgressBar>,
+    /// Whether the epochs of `model=auto`, which are thousands, are printed for people.
+    pub shows_candidates: bool,
     /// The first failure to write a result.
     failed: Option<io::Error>,
 }
@@ -41,7 +43,7 @@ impl Console {
             }
             Event::Epoch(epoch) => {
                 self.progress.iter().for_each(|bar| bar.inc(1));
-                if epoch.logged {
+                if epoch.logged && (json || epoch.candidate.is_none() || self.shows_candidates) {
                     self.result(if json { epoch.to_json() } else { epoch.to_string() });
                 }
             }

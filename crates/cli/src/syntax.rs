@@ -112,6 +112,9 @@ pub struct Predict {
     /// Write the last hidden embeddings instead, as .npy
     #[arg(long)]
     pub embeddings: bool,
+    /// Add the three columns and the three neighbours that tell most for each row, with their effects
+    #[arg(long, conflicts_with_all = ["logits", "embeddings"])]
+    pub explain: bool,
 }
 
 const SERVE: &str = r#"It prints the model's URL once that can answer. With HALOGRAPH_TOKEN set, requests must have the

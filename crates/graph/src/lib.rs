@@ -43,11 +43,13 @@ pub use dataset::{
     Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Lookup,
     Remarks, Split, UNLABELLED,
 };
+pub use dataset::{NamedColumn, degree_feature};
 pub use import::{
     CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, open_graphs, prepare, reads,
     split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
+pub use matrix::Sample;
 pub use matrix::{
     Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
 };

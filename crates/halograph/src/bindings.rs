@@ -19,11 +19,11 @@ pub use crate::predict::{columns, rows};
 use crate::settings::Settings;
 pub use crate::setup::OWN_DATA;
 use crate::setup::Setup;
-use crate::{download, setup};
+use crate::{download, setup, train};
 
 /// Rewrites a `table` that came from memory as this `setting`, without the values that `model` ignores.
 pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
-    let schema = Checkpoint::load(model)?.schema;
+    let schema = Checkpoint::load(&train::widest_reader(model))?.schema;
     if !schema.ignores_any(setting) {
         return Ok(());
     }

@@ -33,7 +33,7 @@ pub fn import(
 ) -> Result<()> {
     let source = source.as_ref();
     let out = out.as_ref();
-    let config = &settings.resolve()?;
+    let config = &settings.resolve_to_read()?;
     let of_tables = config.with_request(source, Reading::Training(None), |it| it.is_of_tables())?;
     for name in settings.for_later_jobs(of_tables) {
         on_event(Event::Warning(&format!("{name} has no effect on an import; give it to train")));

@@ -25,7 +25,7 @@ use crate::train::holds_run;
 /// ```
 pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
     let path = path.as_ref();
-    let config = &settings.resolve()?;
+    let config = &settings.resolve_to_read()?;
     let facts = match path.to_str() {
         Some(name) if name == "cuda" || name.starts_with("cuda:") => {
             cuda_report(name)?.into_iter().collect()
@@ -49,7 +49,7 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 /// ```
 pub fn schema(path: impl AsRef<Path>, settings: &Settings) -> Result<String> {
     let path = path.as_ref();
-    let config = &settings.resolve()?;
+    let config = &settings.resolve_to_read()?;
     let printed = if is_model(path) {
         Checkpoint::load(&Checkpoint::path(path))?.schema.to_toml(&Default::default())
     } else {
@@ -112,7 +112,7 @@ fn of_model(model: &Checkpoint) -> Value {
     json!({
         "model": model.config.architecture.model,
         "parameters": model.parameters(),
-        "features": model.inputs.features,
+        "features": model.inputs.own_features(),
         "step_features": model.inputs.step_features,
         "classes": model.classes,
         "class_names": model.schema.labels.as_ref().map(|labels| &labels.names),

@@ -63,6 +63,7 @@ pub mod serving;
 mod settings;
 mod setup;
 mod train;
+mod trees;
 
 pub use base::cache::cache;
 #[doc(hidden)]

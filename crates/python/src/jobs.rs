@@ -63,6 +63,7 @@ fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResul
     job.output = match kind {
         "logits" => Output::Logits,
         "embeddings" => Output::Embeddings,
+        "explanations" => Output::Explanations,
         _ => Output::Predictions,
     };
     Ok(job)
@@ -90,8 +91,9 @@ pub fn columns<'py>(
     data: Option<PathBuf>,
     words: Words,
     listener: &Bound<'py, PyAny>,
+    kind: &str,
 ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
-    let job = job(run, data, "", words)?;
+    let job = job(run, data, kind, words)?;
     let py = listener.py();
     let sheet = worker::run(py, Some(listener), move |emit| {
         bindings::columns(&job, |event| _ = emit(event))

@@ -133,3 +133,14 @@ def test_a_saved_run_keeps_no_value_that_it_ignores(tables):
         halograph.load("saved").logits(), halograph.train(tables, **options).logits()
     )
     assert len(halograph.train(out="saved", resume=True, epochs=3).metrics) == 3
+
+
+def test_a_search_keeps_the_columns_of_edges_that_it_reads_and_no_others(graph, with_defaults):
+    edges = pd.DataFrame(graph["edge_index"].T, columns=["source", "target"])
+    edges = edges.assign(amount=np.arange(900) % 7, memo="private" + edges.source.astype(str))
+    nodes = pd.DataFrame({"id": range(240), "size": graph["x"][:, 0], "label": graph["y"]})
+    settings = {"ignore": "memo", "effort": "quick", "epochs": 3}
+    halograph.train((edges, nodes), out="run", callback=lambda e: e["candidate"] == 1, **settings)
+    assert not any(b"private" in file.read_bytes() for file in Path("run/data.own").iterdir())
+    resumed = halograph.train(out="run", resume=True)
+    assert_array_equal(resumed.logits(), halograph.train((edges, nodes), **settings).logits())

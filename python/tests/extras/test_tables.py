@@ -142,3 +142,13 @@ nodes = pd.DataFrame({"id": list("abcd"), "x": [1.5, 2, None, 4], "label": list(
 print(*halograph.train((pd.DataFrame([["a", "b"]]), nodes), epochs=0).table().id)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "a b c d\n"
+
+
+def test_explain_adds_its_columns_to_the_table(graph, with_defaults):
+    run = halograph.train(graph, effort="quick", epochs=10)
+    table, explained = run.table(), run.explain()
+    pd.testing.assert_frame_equal(explained[table.columns], table, atol=1e-5)
+    edges = {frozenset(edge) for edge in graph["edge_index"].T.tolist()}
+    named = explained[explained.neighbour_1 != ""]
+    assert all(frozenset([row.id, int(row.neighbour_1)]) in edges for row in named.itertuples())
+    assert len(named) > 200 and explained.column_1.mode()[0] in ["x[0]", "x[1]", "x[2]"]

@@ -199,7 +199,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     halograph.train("demo", out="run", verbose=True, {settings})
 except KeyboardInterrupt:
-    print("then", halograph.train("demo", epochs=1))
+    print("then", halograph.train("demo", model="gcn", epochs=1))
 """
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
@@ -220,14 +220,12 @@ except KeyboardInterrupt:
 
 
 def test_the_package_leaves_torch_and_pandas_alone_and_its_command_has_the_usual_statuses():
-    script = (
-        "import halograph, sys; halograph.train('demo', epochs=1).predict(); print(*sys.modules)"
-    )
+    script = "import halograph, sys; halograph.train('demo', model='mlp', epochs=1).predict(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "halograph._native" in modules and not {"torch", "pandas"} & set(modules)
     assert command("--version").stdout == f"halograph {halograph.__version__}\n"
     assert command("train demo epocs=1").returncode == 2
-    words = ["train", "demo", "epochs=99999999", "--out", "run"]
+    words = ["train", "demo", "epochs=99999999", "log_every=1", "--out", "run"]
     with subprocess.Popen(
         [COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as child:

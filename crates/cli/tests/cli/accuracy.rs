@@ -29,7 +29,7 @@ fn gcn_reaches(dataset: &str, floor: f64) {
 /// Trains on files as they were downloaded. The sizes are nodes and classes, as their authors state them.
 fn trains(name: &str, [of_data, of_training]: [&str; 2], sizes: [u64; 2], floor: f64) {
     let path = real_data().join(name);
-    let sandbox = Sandbox::new();
+    let sandbox = if of_training.is_empty() { Sandbox::with_defaults() } else { Sandbox::new() };
     let info = &lines(&sandbox, &format!("info --json {of_data}"), path.clone())[0];
     assert_eq!([&info["nodes"], &info["classes"]], sizes, "{name}");
     let summary =

@@ -57,7 +57,7 @@ fn a_bad_command_line_exits_with_2_and_says_why() {
         ("train demo --hiden-channels 8", "did you mean `hidden_channels`"),
         ("train demo --epochs", "epochs needs a value"),
         ("train demo dropout=1", "below 1"),
-        ("train demo model=mlp", "gcn"),
+        ("train demo model=forest", "gcn"),
         ("train demo dataset=karate", "cora, citeseer, pubmed"),
         ("train demo device=tpu", "cuda:N"),
         ("train demo --out --json", "a value is required for '--out"),

@@ -55,5 +55,7 @@ fn accuracy_is_shown_beside_that_of_guessing_the_commonest_class() {
     let sandbox = Sandbox::with(&Graph { y: y.repeat(4), ..Graph::chains(48) });
     let remarks = sandbox.ok("train data epochs=2 --out run").1;
     assert!(remarks.ends_with("commonest class scores Val: 0.6667, Test: 0.3333\n"), "{remarks}");
-    assert!(sandbox.text("run/report.html").contains("commonest class scores 0.3333"));
+    let report = sandbox.text("run/report.html");
+    let row = report.lines().find(|line| line.contains("commonest class")).unwrap();
+    assert!(row.contains("0.6667") && row.contains("0.3333"), "{row}");
 }

@@ -115,7 +115,7 @@ fn a_fault_names_the_file_and_its_line_or_key() {
         ("a.toml", "lr = 0.1\nmodel = gcn", ["line 2", "model = \"gcn\""]),
         ("a.toml", "lr = 0.1\nlr = 0.2", ["line 2", "duplicate"]),
         ("a.toml", "\n[training]\nlr = 0.1", ["line 2", "`training` is a table"]),
-        ("a.toml", "model = 'mlp'", ["no model", "mlp"]),
+        ("a.toml", "model = 'forest'", ["no model", "forest"]),
         ("a.toml", "theta = 2", ["gcn does not take", "theta=2"]),
         ("a.yaml", "name: GCN\nnorm: true\n  loop: false", ["line 3", "mapping"]),
         ("a.yaml", "params:\n  Cora:\n    lr: fast", ["params.Cora.lr", "`fast`"]),

@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod arguments;
+#[cfg(unix)]
+mod auto;
 #[cfg(target_os = "linux")]
 mod best_epoch;
 mod budget;

@@ -187,3 +187,18 @@ fn an_error_on_any_rank_ends_the_job_with_its_message_once() {
     }
     assert!(sandbox.path("diverged/model.safetensors").exists());
 }
+
+#[test]
+fn auto_on_two_ranks_stores_one_model_that_one_process_can_apply() {
+    let sandbox = crate::auto::with_communities();
+    let words = format!("train data {} metric=micro_f1 --json --out run", crate::auto::QUICK);
+    let done = lines(&sandbox, 2, &words).pop().unwrap();
+    assert!(number(&done["test"]) > 0.75, "{done}");
+    sandbox.ok("predict run --out out.csv");
+    let [predictions, nodes] = ["out.csv", "data/nodes.csv"].map(|name| sandbox.text(name));
+    let tested = predictions.lines().zip(nodes.lines()).filter(|(row, _)| row.ends_with("test"));
+    let right =
+        Vec::from_iter(tested.map(|(row, node)| row.split(',').nth(1) == node.rsplit(',').nth(1)));
+    let accuracy = right.iter().filter(|&&it| it).count() as f64 / right.len() as f64;
+    assert!((accuracy - number(&done["test"])).abs() < 0.005, "{accuracy}: {done}");
+}

@@ -9,7 +9,7 @@ const ORDERS: [(&str, &str); 6] = [
     ("graph", "base matrix text source schema dataset tables layouts import partition batch"),
     (
         "halograph",
-        "base formats layers objectives config models engine plan settings checkpoint download \
+        "base formats layers objectives trees config models engine plan settings checkpoint download \
          setup train predict serving info import history collector nn bindings",
     ),
     (

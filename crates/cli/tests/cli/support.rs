@@ -13,11 +13,20 @@ use tempfile::TempDir;
 pub const CLASSES: usize = 3;
 pub const FEATURES: usize = 5;
 
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    folder: TempDir,
+    allows_auto: bool,
+}
 
 impl Sandbox {
+    /// Where its commands name no model, they train one GCN.
     pub fn new() -> Sandbox {
-        Sandbox(TempDir::new().unwrap())
+        Sandbox { allows_auto: false, ..Sandbox::with_defaults() }
+    }
+
+    /// Where its commands name no model, that is `auto`, as for a user.
+    pub fn with_defaults() -> Sandbox {
+        Sandbox { folder: TempDir::new().unwrap(), allows_auto: true }
     }
 
     /// A sandbox that has `graph` in the folder `data`.
@@ -28,7 +37,7 @@ impl Sandbox {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
@@ -51,11 +60,14 @@ impl Sandbox {
     /// `halograph` with these words, on the CPU unless they name a device.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_halograph"));
-        command.current_dir(&self.0).env("HALOGRAPH_CACHE", self.path("cache"));
+        command.current_dir(&self.folder).env("HALOGRAPH_CACHE", self.path("cache"));
         // No test downloads anything but from a server of its own.
         command.env("HALOGRAPH_MIRROR", "no address");
         let mut words = words.split_whitespace();
-        command.args(words.next()).arg("device=cpu").args(words);
+        let name = words.next();
+        // Any setting under Model turns `auto` off, and this one changes nothing else.
+        let one_model = (name == Some("train") && !self.allows_auto).then_some("members=none");
+        command.args(name).arg("device=cpu").args(one_model).args(words);
         command
     }
 

@@ -45,6 +45,8 @@ fn json_has_a_line_for_each_epoch_and_one_at_the_end() {
     let done = json!({
         "event": "done", "metric": "micro_f1", "runs": 1, "val": best["val"], "test": best["test"],
         "test_std": 0.0, "peak_rss_bytes": peak,
+        // The first class is the commonest, and has 16 of the 50 validation nodes and 17 of the 50 test nodes.
+        "baselines": { "constant": { "val": 0.32, "test": 0.34 } },
     });
     assert_eq!(lines[3..], [done]);
     assert!(cfg!(not(unix)) || (1e6..1e9).contains(&number(peak)));

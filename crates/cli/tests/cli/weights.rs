@@ -80,7 +80,7 @@ fn each_fault_of_the_weights_has_its_own_error_and_leaves_no_run() {
             "convs.1.bias has a value that is NaN",
         ),
         (serialize(whole_numbers, None).unwrap(), "steps is I32"),
-        (with_metadata("model", "mlp"), "no model \"mlp\""),
+        (with_metadata("model", "forest"), "no model \"forest\""),
         (with_metadata("format_version", "99"), "newer format 99"),
         (with_metadata("features", "16000000"), "not [4, 16000000]"),
         (sandbox.read("gcn_f16.safetensors")[..1000].into(), "cut short"),

@@ -7,6 +7,7 @@ use twox_hash::XxHash3_64;
 use super::clean::{
     Cleaned, Cleaning, EDGES, check_weight_count, check_weights, clean_pairs, node_id,
 };
+use super::edge_summary::EDGE_SUMMARY;
 use super::ids::Ids;
 use super::labels::Labels;
 use super::targets::GivenLabels;
@@ -44,6 +45,12 @@ pub struct Dataset {
     pub features: FeatureRows,
     /// Whether the data had no features, so that they were made from the edges.
     pub made_features: bool,
+    /// How many of the features, at their end, [`Dataset::append_edge_features`] has made.
+    pub edge_features: usize,
+    /// Whether it has found that most nodes have more edges in one direction than in the other.
+    pub is_one_way: bool,
+    /// What it makes them of, if the data had a list of edges that was summarised.
+    pub edge_summary: Option<FeatureRows>,
     /// If the data has any.
     pub sequences: Option<Sequences>,
     /// Each node's labels, and the splits.
@@ -61,6 +68,7 @@ pub struct Dataset {
     mean_log_degrees: [f32; 2],
     /// Of the edges without and with their weights, and of the features with any sequences and ids.
     hashes: [u64; 3],
+    summary_hash: u64,
 }
 
 impl Dataset {
@@ -110,7 +118,8 @@ impl Dataset {
     /// A hash of the edges, weights, features, sequences, labels and given splits as they were
     /// read. It is the same in memory and in files, and scaling does not change it.
     pub fn fingerprint(&self) -> u64 {
-        XxHash3_64::oneshot_with_seed(self.labels.hash(), cast_slice(&self.hashes))
+        let of_summary = if self.edge_features > 0 { self.summary_hash } else { 0 };
+        XxHash3_64::oneshot_with_seed(self.labels.hash() ^ of_summary, cast_slice(&self.hashes))
     }
 
     /// A hash of which edges exist, whatever their weights.
@@ -124,6 +133,7 @@ impl Dataset {
         self.edges.resident_bytes()
             + self.features.resident_bytes()
             + sequences
+            + self.edge_summary.as_ref().map_or(0, FeatureRows::resident_bytes)
             + self.labels.bytes()
             + self.ids.as_ref().map_or(0, |ids| 4 * ids.nodes.len())
     }
@@ -141,6 +151,9 @@ pub(crate) type Imported = (Content, GivenLabels);
 pub(crate) struct Content {
     pub cleaned: Cleaned,
     pub features: Option<FeatureRows>,
+    pub edge_summary: Option<FeatureRows>,
+    /// Apart from the others, as only some models read the summary.
+    pub summary_hash: u64,
     pub sequences: Option<Sequences>,
     pub ids: Option<Ids>,
     pub schema: Schema,
@@ -173,6 +186,8 @@ impl Content {
         Ok(Content {
             cleaned,
             features,
+            edge_summary: None,
+            summary_hash: 0,
             sequences,
             ids,
             schema,
@@ -186,6 +201,11 @@ impl Content {
     pub fn with_sequences(mut self, sequences: Option<Sequences>) -> Result<Content> {
         self.hashes[2] ^= sequences.as_ref().map_or(Ok(0), Sequences::hash)?;
         Ok(Content { sequences, ..self })
+    }
+
+    pub fn with_edge_summary(self, edge_summary: Option<FeatureRows>) -> Result<Content> {
+        let summary_hash = edge_summary.as_ref().map_or(Ok(0), FeatureRows::hash)?;
+        Ok(Content { edge_summary, summary_hash, ..self })
     }
 
     pub fn with_names(mut self, ids: Option<Ids>, schema: Schema) -> Result<Content> {
@@ -205,6 +225,9 @@ impl Content {
             let features =
                 self.features.map(|features| features.copied((destination, FEATURES), budget));
             self.features = features.transpose()?;
+            let summary =
+                self.edge_summary.map(|it| it.copied((destination, EDGE_SUMMARY), budget));
+            self.edge_summary = summary.transpose()?;
             self.sequences =
                 self.sequences.map(|all| all.moved(destination, budget)).transpose()?;
         }
@@ -218,6 +241,8 @@ impl Content {
         let Content {
             cleaned,
             features,
+            edge_summary,
+            summary_hash,
             sequences,
             ids,
             schema,
@@ -242,6 +267,10 @@ impl Content {
             symmetric,
             features,
             made_features,
+            edge_features: 0,
+            is_one_way: false,
+            edge_summary,
+            summary_hash,
             sequences,
             labels,
             ids,

@@ -24,6 +24,8 @@ pub struct GraphSize {
     pub features: usize,
     /// At least the size of the features in memory, unless scaling makes sparse ones dense.
     pub feature_bytes: u64,
+    /// At least the size of the summary of each node's edges, with what it is made of.
+    pub summary_bytes: u64,
     /// Whether the data has no features, so that they are made from the edges.
     pub made_features: bool,
     /// [`Sequences::shape`](crate::Sequences::shape), or zeros.
@@ -116,9 +118,9 @@ impl GraphSize {
         resident + resident.max(cleaning) + parser + self.working_bytes() + READER
     }
 
-    /// Of the features and the sequences.
+    /// Of the features, the summary of the edges, and the sequences.
     fn row_bytes(&self) -> u64 {
-        self.feature_bytes + 4 * self.nodes as u64 * self.sequence_values()
+        self.feature_bytes + self.summary_bytes + 4 * self.nodes as u64 * self.sequence_values()
     }
 
     fn sequence_values(&self) -> u64 {

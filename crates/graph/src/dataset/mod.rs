@@ -1,8 +1,10 @@
 //! A graph as the user gave it, checked and cleaned.
 
 mod clean;
+mod columns;
 mod content;
 mod edge_list;
+mod edge_summary;
 mod graph_size;
 mod id_index;
 mod ids;
@@ -17,9 +19,12 @@ pub(crate) use self::clean::{
     Cleaned, EDGES, EdgeList, check_weight_count, check_weights, clean, clean_pairs, node_id,
     with_reverses,
 };
+pub use self::columns::NamedColumn;
 pub(crate) use self::content::{Content, Imported, MAX_NODES, check_nodes};
 pub use self::content::{Dataset, MADE_FEATURES, Remarks};
 pub(crate) use self::edge_list::EdgeWriter;
+pub use self::edge_summary::degree_feature;
+pub(crate) use self::edge_summary::{EDGE_SUMMARY, EdgeColumns, summarise};
 pub use self::graph_size::GraphSize;
 pub(crate) use self::graph_size::Origin;
 pub(crate) use self::id_index::{IdIndex, IdList, Key, NONE};

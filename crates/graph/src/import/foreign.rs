@@ -142,7 +142,7 @@ impl Foreign {
         let settings = match self {
             Foreign::Tables(found) => {
                 let labels = reads_labels.then_some((task, seed));
-                format!("{} {labels:?} {schema:?}", found.choices())
+                format!("{} {labels:?} {schema:?} {}", found.choices(), request.summarises_edges)
             }
             Foreign::Benchmark(_) => String::new(),
         };

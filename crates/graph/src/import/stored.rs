@@ -1,7 +1,7 @@
 //! The format of imported data: a folder of cleaned arrays that are read where they lie.
 //!
-//! All is little-endian. `edges.columns`, `edges.values`, `features.columns`, `features.values`
-//! and `sequences.values` are bare arrays of `u32` and `f32`, and `ids.text` is [`Ids`].
+//! All is little-endian. `edges.columns`, `edges.values`, `features.columns`, `features.values`,
+//! `edge_summary.values` and `sequences.values` are bare arrays of `u32` and `f32`, and `ids.text` is [`Ids`].
 //! `graph.halograph` is written last and renamed into place:
 //! [`MAGIC`], the version as `u64`, and then sections. A section is its length in bytes, its
 //! bytes, and a checksum. The first is the [`Head`], which has the hashes of the bare arrays.
@@ -15,8 +15,8 @@ use twox_hash::XxHash3_64;
 
 use crate::base::{Disk, Error, FileArray, MemoryBudget, Result, Values, open_file};
 use crate::dataset::{
-    Cleaned, Cleaning, Content, EDGES, GivenLabels, GraphSize, IDS, Ids, Imported, Split,
-    check_nodes,
+    Cleaned, Cleaning, Content, EDGE_SUMMARY, EDGES, GivenLabels, GraphSize, IDS, Ids, Imported,
+    Split, check_nodes,
 };
 use crate::matrix::{
     DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, Repeats, SEQUENCES, Sequences,
@@ -29,15 +29,17 @@ const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// the cleaning changes.
 const MIGRATIONS: [Migration; 1] = [
     // Repeats kept their largest weight, the nodes were in the order of their ids' file, and warnings were notes.
+    // The edges had no summary.
     Migration {
-        head: |words| words.push(Repeats::Max as u64),
+        head: |words| words.extend([Repeats::Max as u64, 0, 0]),
         tail: |sections| sections.extend([br#"{"warnings":[],"reasons":{}}"#.to_vec(), Vec::new()]),
     },
 ];
 const VERSION: u64 = MIGRATIONS.len() as u64 + 1;
 const INDEX: &str = "graph.halograph";
 const NEW_INDEX: &str = "graph.partial";
-const ARRAYS: [&str; 6] = [
+const ARRAYS: [&str; 7] = [
+    "edge_summary.values",
     "edges.columns",
     "edges.values",
     "features.columns",
@@ -80,6 +82,8 @@ pub(crate) struct Head {
     sequence_shape: [u64; 2],
     /// The size of the file of ids, or 0.
     id_bytes: u64,
+    /// The width of the edges' summary and its hash, or zeros.
+    summary: [u64; 2],
     hashes: [u64; 3],
 }
 
@@ -110,6 +114,10 @@ impl Head {
                 .as_ref()
                 .map_or([0; 2], |all| all.shape().map(|axis| axis as u64)),
             id_bytes: content.ids.as_ref().map_or(0, |ids| ids.text.len()),
+            summary: [
+                content.edge_summary.as_ref().map_or(0, FeatureRows::width) as u64,
+                content.summary_hash,
+            ],
             hashes: *hashes,
         }
     }
@@ -142,6 +150,7 @@ impl Head {
             entries: self.entries,
             weighted: self.weighted,
             features: self.width as usize,
+            summary_bytes: 4 * self.nodes * self.summary[0],
             feature_bytes: match self.form {
                 DENSE => 4 * self.feature_values,
                 MADE => 16 * (self.nodes + 1),
@@ -160,8 +169,16 @@ impl Head {
         let edges = [self.stamp, directed, self.weighted.into(), self.nodes, self.entries];
         let rest = [self.form, self.width, self.feature_values, self.label_values, self.splits];
         let repeats = self.repeats.map_or(u64::MAX, |repeats| repeats as u64);
-        [&edges[..], &rest, &self.sequence_shape, &[self.id_bytes], &self.hashes, &[repeats]]
-            .concat()
+        [
+            &edges[..],
+            &rest,
+            &self.sequence_shape,
+            &[self.id_bytes],
+            &self.hashes,
+            &[repeats],
+            &self.summary,
+        ]
+        .concat()
     }
 
     fn from_words(words: &[u64]) -> Option<Head> {
@@ -169,7 +186,7 @@ impl Head {
         let (&[form, width, feature_values, label_values, splits], words) =
             words.split_first_chunk()?;
         let (&[steps, step_width, id_bytes], words) = words.split_first_chunk()?;
-        let (&repeats, hashes) = words.split_last()?;
+        let (hashes, &[repeats, summary_width, summary_hash]) = words.split_last_chunk()?;
         check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
         let sane = form <= SPARSE_ONES
             && (form != DENSE || feature_values == nodes * width)
@@ -177,6 +194,7 @@ impl Head {
             && entries.max(feature_values) < 1 << 56
             && steps.saturating_mul(step_width) <= MAX_WIDTH as u64
             && (steps == 0) == (step_width == 0)
+            && summary_width <= MAX_WIDTH as u64
             && splits < 1 << 24;
         sane.then_some(Head {
             stamp,
@@ -192,6 +210,7 @@ impl Head {
             splits,
             sequence_shape: [steps, step_width],
             id_bytes,
+            summary: [summary_width, summary_hash],
             hashes: hashes.try_into().ok()?,
         })
     }
@@ -306,14 +325,22 @@ pub(super) fn read(folder: &Path, budget: &MemoryBudget) -> Result<Imported> {
 
     let cleaned = Cleaned { edges, directed: head.directed, repeats: head.repeats, notes };
     let content = Content::new(cleaned, form.map(FeatureRows::new))?
+        .with_edge_summary(read_edge_summary(folder, &head)?)?
         .with_sequences(sequences)?
         .with_names(ids, schema)?
         .with_remarks(remarks);
-    if content.hashes != head.hashes {
+    if content.hashes != head.hashes || content.summary_hash != head.summary[1] {
         return Err(Error::damaged(folder));
     }
     let width = head.label_values as usize;
     Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
+}
+
+fn read_edge_summary(folder: &Path, head: &Head) -> Result<Option<FeatureRows>> {
+    let [width @ (1..), _] = head.summary else { return Ok(None) };
+    let count = head.nodes * width;
+    let values = Values::File(array(folder.join(format!("{EDGE_SUMMARY}.values")), count)?, count);
+    Ok(Some(FeatureRows::new(Form::Dense { width: width as usize, values })))
 }
 
 fn read_sequences(folder: &Path, head: &Head, index: &mut Reader) -> Result<Option<Sequences>> {

@@ -8,15 +8,17 @@ use crate::dataset::{
     Cleaning, Content, EdgeList, GivenLabels, GraphSize, Imported, Labels, MAX_NODES, Origin,
     Split, check_nodes, check_weight_count, check_weights, clean, node_id,
 };
+use crate::dataset::{EdgeColumns, summarise};
 use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};
 use crate::schema::LabelKind;
 use crate::source::{Array, Store, read_features};
 
 const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
 /// The names of all arrays that are read.
-pub const ARRAYS: [&str; 9] = [
+pub const ARRAYS: [&str; 10] = [
     "edge_index",
     "edge_weight",
+    "edge_attr",
     "x",
     "x_seq",
     "seq_len",
@@ -27,6 +29,9 @@ pub const ARRAYS: [&str; 9] = [
 ];
 /// Where only the edges tell the number of nodes, this many may be left without one.
 const MAX_UNNAMED: usize = 1 << 24;
+
+/// A wider `edge_attr` is an embedding, whose extremes tell little.
+const MOST_AMOUNTS: usize = 16;
 
 /// A note on the arrays that are not read.
 pub(crate) fn ignored(store: &Store) -> Option<String> {
@@ -68,6 +73,11 @@ pub(crate) fn graph_size(store: &mut Store, cleaning: Cleaning) -> Result<GraphS
     let splits =
         MASKS.iter().try_fold(0, |most, name| columns(name).map(|count| count.max(most)))?;
     let weighted = store.array("edge_weight")?.is_some() || cleaning.repeats == Some(Repeats::Sum);
+    let edge_columns = store
+        .array("edge_attr")?
+        .and_then(|array| array.matrix().ok())
+        .map_or(0, |(_, width)| width) as u64;
+    let summary_width = 2 + 6 * (edge_columns + u64::from(weighted));
     let (sequence_shape, transposes) = sequence_shape(store, nodes)?.unwrap_or_default();
     let (features, values, column_major, made_features) =
         match store.array("x")?.filter(|x| !x.is_empty()) {
@@ -84,6 +94,7 @@ pub(crate) fn graph_size(store: &mut Store, cleaning: Cleaning) -> Result<GraphS
         weighted,
         features,
         feature_bytes: 4 * nodes as u64 * values as u64 + 8,
+        summary_bytes: 4 * (nodes as u64 * summary_width + edges * edge_columns),
         made_features,
         sequence_shape,
         label_values,
@@ -116,11 +127,17 @@ pub(crate) fn read(
     // As PyG's `coalesce` has it.
     let cleaning = cleaning.of_arrays(list.weights.is_some());
     let labels = read_labels(store, nodes, task)?;
+    let columns = store
+        .array("edge_attr")?
+        .map(|array| read_edge_columns(array, edges, destination.passing(), budget));
+    let columns = columns.transpose()?.flatten();
+    let summary = summarise(nodes, &list, columns.as_ref(), destination, budget)?;
+    drop(columns);
     // The list of edges is gone before the features come, so that the two never add up.
     let cleaned = clean(nodes, list, cleaning, destination, budget)?;
     let features =
         store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, destination, budget));
-    let content = Content::new(cleaned, features.transpose()?)?;
+    let content = Content::new(cleaned, features.transpose()?)?.with_edge_summary(Some(summary))?;
     Ok((content.with_sequences(read_sequences(store, nodes, destination, budget)?)?, labels))
 }
 
@@ -261,6 +278,23 @@ fn read_weights(
         weights.push(piece)
     })?;
     Ok(weights)
+}
+
+/// Only some models read them, so an array that is no matrix with a row for each edge is passed over.
+fn read_edge_columns(
+    array: Array,
+    edges: usize,
+    destination: Destination,
+    budget: &MemoryBudget,
+) -> Result<Option<EdgeColumns>> {
+    let Some((_, width)) = array.matrix().ok().filter(|&(rows, width)| rows == edges && width > 0)
+    else {
+        return Ok(None);
+    };
+    let column_major = array.column_major;
+    let mut values = Values::new(destination, "", (edges * width) as u64, budget)?;
+    array.stream_floats(|piece| values.push(piece))?;
+    Ok(Some(EdgeColumns { values, column_major, are_amounts: vec![width <= MOST_AMOUNTS; width] }))
 }
 
 fn read_labels(store: &mut Store, nodes: usize, task: Option<LabelKind>) -> Result<GivenLabels> {

@@ -227,7 +227,8 @@ impl FeatureRows {
         if !matches!(self.scaling, Scaling::None) {
             let values = found.values.get_or_insert_with(|| vec![1.0; found.columns.len()]);
             for ends in found.offsets.windows(2) {
-                self.scaling.apply(&mut values[ends[0] as usize..ends[1] as usize]);
+                let row = ends[0] as usize..ends[1] as usize;
+                self.scaling.apply_to_entries(&found.columns[row.clone()], &mut values[row]);
             }
         }
         Ok(found)

@@ -1,10 +1,15 @@
 //! Sparse and dense matrices, in memory or in files.
 
+pub use self::sample::Sample;
+
 mod band;
 mod csr;
 mod features;
+mod ranks;
 mod repeats;
+mod rewrite;
 mod rows;
+mod sample;
 mod scaling;
 mod sequences;
 mod sort;

@@ -1,5 +1,6 @@
 //! How features are scaled, and the statistics that this takes.
 
+use super::ranks::Ranks;
 use serde::{Deserialize, Serialize};
 
 /// How features are scaled.
@@ -12,6 +13,8 @@ pub enum Normalization {
     Row,
     /// (x − mean) / std in each column, with the unbiased std. A constant column becomes 0.
     Standard,
+    /// Each column that is no flag becomes about normal, by the ranks of its values.
+    Rank,
 }
 
 /// A [`Normalization`] with the statistics of one graph, so that others can be scaled alike.
@@ -24,17 +27,28 @@ pub enum Scaling {
     Row(f32),
     /// Each column's mean, and its 1 / std, or 0 if it is constant.
     Standard(Vec<(f64, f64)>),
+    /// Quantiles of the columns.
+    Rank(Ranks),
 }
 
 impl Scaling {
     pub(crate) fn keeps_zeros(&self) -> bool {
-        matches!(self, Scaling::None | Scaling::Row(0.0))
+        matches!(self, Scaling::None | Scaling::Row(0.0) | Scaling::Rank(_))
     }
 
-    /// Scales a whole row, or the entries of a sparse one if zeros stay zero.
+    /// Scales the entries of a sparse row, if zeros stay zero.
+    pub(crate) fn apply_to_entries(&self, columns: &[u32], values: &mut [f32]) {
+        match self {
+            Scaling::Rank(ranks) => ranks.apply_to_entries(columns, values),
+            other => other.apply(values),
+        }
+    }
+
+    /// Scales a whole row.
     pub fn apply(&self, row: &mut [f32]) {
         match self {
             Scaling::None => {}
+            Scaling::Rank(ranks) => ranks.apply(row),
             Scaling::Row(minimum) => {
                 let shifted = |value: f32| f64::from(value) - f64::from(*minimum);
                 let sum = row.iter().map(|&value| shifted(value)).sum::<f64>().max(1.0);

@@ -1,6 +1,7 @@
 //! Measuring features, to scale them.
 
 use super::features::FeatureRows;
+use super::ranks::Ranks;
 use super::scaling::{Normalization, Scaling};
 use crate::base::{Progress, Result};
 
@@ -13,6 +14,10 @@ impl FeatureRows {
             Normalization::None => Scaling::None,
             Normalization::Row => Scaling::Row(self.minimum()?),
             Normalization::Standard => Scaling::Standard(column_statistics(self)?),
+            Normalization::Rank => {
+                self.scale(&Scaling::None);
+                Scaling::Rank(Ranks::measure(self)?)
+            }
         };
         self.scale(&scaling);
         Ok(scaling)

@@ -178,7 +178,7 @@ impl Which {
     fn roles(self) -> &'static [Role] {
         use Role::*;
         match self {
-            Which::Edges => &[Source, Target, Weight, Ignore],
+            Which::Edges => &[Source, Target, Weight, Feature, Ignore],
             Which::Nodes => &[Id, Label, Split, Feature, Ignore],
             Which::Features => &[Id, Feature, Ignore],
             Which::Labels => &[Id, Label, Ignore],

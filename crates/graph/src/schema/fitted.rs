@@ -19,6 +19,9 @@ pub struct Schema {
     /// Without other features, the buckets into which each node's neighbours are hashed. One-hot
     /// degrees come before them.
     pub(crate) neighbours: usize,
+    /// Those of the table of edges that are summarised for each node. They are no part of [`Schema::width`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) edge_columns: Vec<Column>,
     /// What the outputs mean, if the data names them.
     pub labels: Option<LabelEncoding>,
     /// How the tables are read.
@@ -149,6 +152,11 @@ impl Schema {
             == (&other.columns, &other.file, other.neighbours)
     }
 
+    /// Whether both summarise the edges in the same way.
+    pub fn has_edge_columns_of(&self, other: &Schema) -> bool {
+        self.edge_columns == other.edge_columns
+    }
+
     /// The number of features.
     pub fn width(&self) -> usize {
         let of_neighbours = self.neighbours.saturating_add(DEGREE_BUCKETS) * self.neighbours.min(1);
@@ -182,7 +190,8 @@ impl Schema {
             });
         let has_features = schema.neighbours <= 1 << 16
             && schema.width() <= MAX_WIDTH
-            && schema.widths().all(|width| width > 0);
+            && schema.widths().all(|width| width > 0)
+            && schema.edge_columns.iter().all(|it| (1..=MAX_WIDTH).contains(&it.fitted.width()));
         (has_labels && has_features).then_some(schema)
     }
 

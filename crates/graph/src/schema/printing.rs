@@ -155,7 +155,7 @@ impl Schema {
         };
         out.text.extend(whole.map(|features| format!("# Features: {features}\n")));
 
-        let fitted = [&[][..], &self.columns, self.file_columns(), &[]];
+        let fitted = [&self.edge_columns[..], &self.columns, self.file_columns(), &[]];
         for (which, fitted) in Which::ALL.into_iter().zip(fitted) {
             out.table(which, tables.table(which), fitted);
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::base::{Result, quoted};
 use crate::schema::{ColumnSpec, NodesBy, Reasons, Role, RowOrder, TableSpec, Which};
-use crate::source::Table;
+use crate::source::{Row, Table};
 
 /// The value of `id`, `label` or `weight` that says there is none.
 const NOTHING: &str = "none";
@@ -24,6 +24,8 @@ pub(super) struct Annotated {
     /// The roles that the settings give to no column.
     vacant: Vec<Role>,
 }
+
+type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<()>;
 
 impl Annotated {
     pub fn new(table: Table, which: Which, spec: &TableSpec) -> Self {
@@ -115,6 +117,13 @@ impl Annotated {
             self.specs[column].role = Some(role);
             Ok(())
         })
+    }
+
+    /// Visits the rows that are not blank, with the cells of some columns.
+    pub fn filled_rows(&self) -> impl Fn(&[usize], Visit) -> Result<()> {
+        |columns, visit| {
+            self.table.each(columns, |row| if row.is_blank { Ok(()) } else { visit(row) })
+        }
     }
 
     /// The name of a column, for a message.

@@ -3,8 +3,17 @@
 use super::join::{Part, join};
 use super::reading::Reading;
 use crate::base::{Destination, Result};
-use crate::dataset::{Cleaning, Content, EdgeList, Split, clean, from_neighbours};
+use crate::dataset::{
+    Cleaning, Content, EdgeColumns, EdgeList, Split, clean, from_neighbours, summarise,
+};
 use crate::schema::Schema;
+
+pub(super) struct JoinedEdges {
+    pub list: EdgeList,
+    /// The node of each end, unless that is the end itself.
+    pub ends: Option<Vec<u32>>,
+    pub columns: Option<EdgeColumns>,
+}
 
 impl Reading<'_> {
     /// The nodes in the order of their ids, and each node's place in that.
@@ -21,7 +30,7 @@ impl Reading<'_> {
     /// Renumbers the nodes in their `order`, cleans the edges, and joins the features.
     pub fn content(
         self,
-        (mut list, ends): (EdgeList, Option<Vec<u32>>),
+        JoinedEdges { mut list, ends, columns }: JoinedEdges,
         (mut schema, parts): (Schema, Vec<Part>),
         [order, mut ranks]: [Vec<u32>; 2],
         destination: Destination,
@@ -33,6 +42,9 @@ impl Reading<'_> {
         let of_end = of_ends.as_ref().unwrap_or(&ranks);
         list.ids.update(|end| of_end[end as usize])?;
         drop(of_ends);
+        let summary = || summarise(ids.len(), &list, columns.as_ref(), destination, budget);
+        let summary = request.summarises_edges.then(summary).transpose()?;
+        drop(columns);
 
         let cleaning = Cleaning { repeats: description.repeats, ..request.cleaning };
         let mut cleaned = clean(ids.len(), list, cleaning, destination, budget)?;
@@ -52,7 +64,7 @@ impl Reading<'_> {
         }
         let ids = ids.stored(ranks, destination, budget)?;
         let content = Content::new(cleaned, Some(features))?.with_names(Some(ids), schema)?;
-        Ok(content.with_remarks(report.remarks))
+        Ok(content.with_edge_summary(summary)?.with_remarks(report.remarks))
     }
 }
 

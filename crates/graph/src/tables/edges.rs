@@ -25,6 +25,8 @@ pub(super) struct Edges {
     pub list: EdgeList,
     /// What comes before the ids of each end, to keep a second type of node apart.
     prefixes: [String; 2],
+    /// The rows that are no edge, from 0 and ascending.
+    pub skipped: Vec<u64>,
 }
 
 /// One pass over the edges.
@@ -39,6 +41,7 @@ struct Scan<'a> {
     sides: Option<Vec<u8>>,
     last_source: Option<u32>,
     edges: u64,
+    skipped: Vec<u64>,
     /// The rows that lack an end, those of them that lack the source, and those that lack a weight.
     incomplete: Cases,
     sourceless: Cases,
@@ -72,6 +75,7 @@ impl Reading<'_> {
                 sides: own_end.is_none().then(Vec::new),
                 last_source: None,
                 edges: 0,
+                skipped: Vec::new(),
                 incomplete: Cases::default(),
                 sourceless: Cases::default(),
                 unweighted: Cases::default(),
@@ -79,7 +83,7 @@ impl Reading<'_> {
             };
             scan.run(&Vec::from_iter(columns.into_iter().flatten()))?;
             scan.check(&file)?;
-            let Scan { names, writer, incomplete, unweighted, marks, .. } = scan;
+            let Scan { names, writer, skipped, incomplete, unweighted, marks, .. } = scan;
 
             // Only the whole column tells its mark, so a first pass may have had the wrong one.
             if let Some(at) = columns[2] {
@@ -103,12 +107,12 @@ impl Reading<'_> {
                 &unweighted,
                 "edges without one",
             );
-            self.describe_edges(&mut file);
-            return Ok((Edges { file, list: writer.finish()?, prefixes }, names));
+            self.describe_edges(&file);
+            return Ok((Edges { file, list: writer.finish()?, prefixes, skipped }, names));
         }
     }
 
-    fn describe_edges(&mut self, file: &mut Annotated) {
+    fn describe_edges(&mut self, file: &Annotated) {
         let named = |role| file.only(role).map(|at| file.quoted(at));
         let [source, target] =
             [Role::Source, Role::Target].map(|role| named(role).unwrap_or_default());
@@ -120,14 +124,6 @@ impl Reading<'_> {
             _ => {}
         }
         self.report.note(file.table.name(), note);
-
-        let mut unused = file.ignore_rest("no model reads it, unless it is the weight");
-        unused.retain(|&at| Some(at) != file.table.index);
-        if !unused.is_empty() && self.trained.is_none() {
-            let list = file.table.list(unused);
-            self.report
-                .warn(file.table.name(), format!("ignored {list}; weight= can name one of them"));
-        }
     }
 
     /// Among ids that all have a digit, R's `NA` is a blank, and would become a hub.
@@ -268,7 +264,10 @@ impl Scan<'_> {
                     }
                     known => Some(known),
                 };
-                let Some(ends) = ends else { continue };
+                let Some(ends) = ends else {
+                    self.skipped.push(self.edges + self.skipped.len() as u64);
+                    continue;
+                };
                 let weight = cells
                     .get(2)
                     .map(|all| self.weight(&all.get(row), batch.lines[row], columns[2]));

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::annotated::Annotated;
 use super::join::{Part, PartWriter};
 use super::node_table::NodeTable;
 use super::reading::Reading;
@@ -16,7 +17,7 @@ use crate::text;
 const FARTHEST: f64 = 10.0;
 
 /// Encodes one column.
-struct Encoder<'a> {
+pub(super) struct Encoder<'a> {
     fitted: &'a Fitted,
     parser: Parser,
     /// The first of its features.
@@ -54,7 +55,18 @@ impl Reading<'_> {
             part.push(node)
         })?;
 
-        for (Encoder { fitted, parser, filled, strange, .. }, at) in
+        self.report_strange_cells(file, encoders, &places)?;
+        part.finish().map(Some)
+    }
+
+    /// Warns of the cells that the `encoders` of these `places` did not understand, or refuses too many.
+    pub fn report_strange_cells(
+        &mut self,
+        file: &Annotated,
+        encoders: Vec<Encoder>,
+        places: &[usize],
+    ) -> Result<()> {
+        for (Encoder { fitted, parser, filled, strange, .. }, &at) in
             encoders.into_iter().zip(places)
         {
             let table = &file.table;
@@ -95,12 +107,12 @@ impl Reading<'_> {
                 _ => {}
             }
         }
-        part.finish().map(Some)
+        Ok(())
     }
 }
 
 impl<'a> Encoder<'a> {
-    fn new(fitted: &'a Fitted, parser: Parser, first: u32) -> Self {
+    pub fn new(fitted: &'a Fitted, parser: Parser, first: u32) -> Self {
         let places = match fitted {
             Fitted::Category { values } | Fitted::List { values } => {
                 values.iter().map(String::as_str).zip(0..).collect()
@@ -111,7 +123,7 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    fn encode(&mut self, cell: &Cell, line: u64, entries: &mut Vec<Entry>) {
+    pub fn encode(&mut self, cell: &Cell, line: u64, entries: &mut Vec<Entry>) {
         let mut put = |place: u32, value: f64| {
             entries.extend((value != 0.0).then_some((self.first + place, value as f32)))
         };

@@ -7,6 +7,7 @@ mod annotated;
 mod assemble;
 mod conventions;
 mod edge_columns;
+mod edge_features;
 mod edges;
 mod encode;
 mod feature_columns;

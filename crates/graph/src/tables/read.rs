@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::annotated::Annotated;
-use super::assemble::renumbered;
+use super::assemble::{JoinedEdges, renumbered};
 use super::feature_columns::{Profiles, usable};
 use super::files::Files;
 use super::join::Part;
@@ -19,7 +19,6 @@ use crate::base::{Destination, Error, MemoryBudget, Result};
 use crate::dataset::{EdgeList, GivenLabels, Imported, NONE, Split, check_nodes};
 use crate::matrix::{Repeats, check_width};
 use crate::schema::{FeatureFile, LabelKind, NodesBy, Profile, Role, Schema, Which};
-use crate::source::Row;
 
 /// A table whose rows have their nodes, and whose columns have their roles.
 struct Surveyed {
@@ -56,10 +55,15 @@ pub(crate) fn read(
     let mut unjoined = Unjoined { edges, names };
 
     let mut inputs = reading.inputs(nodes, &mut unjoined)?;
+    let labels = reading.label_names(&inputs);
+    let (edge_columns, columns) = reading.edge_features(&mut unjoined.edges, &labels)?;
     let (list, ends) = reading.join_edges(unjoined)?;
     reading.check_matched()?;
     let (split, split_file) = reading.split(&inputs)?;
-    let (schema, parts) = reading.encode_all(&mut inputs, split.as_ref())?;
+    let (mut schema, parts) = reading.encode_all(&mut inputs, split.as_ref())?;
+    if request.schema.is_none() {
+        schema.edge_columns = edge_columns;
+    }
 
     let labels_file = files.labels.as_ref().or(files.nodes.as_ref()).unwrap_or(&files.edges);
     let labels_file = labels_file.display().to_string();
@@ -69,7 +73,12 @@ pub(crate) fn read(
     let width = inputs.targets.as_ref().map_or(0, Targets::width);
     let splits = Vec::from_iter(split.map(|split| renumbered(split, &ranks)));
     drop(inputs);
-    let content = reading.content((list, ends), (schema, parts), [order, ranks], destination)?;
+    let content = reading.content(
+        JoinedEdges { list, ends, columns },
+        (schema, parts),
+        [order, ranks],
+        destination,
+    )?;
     Ok((content, GivenLabels { values, width, splits, labels_file, split_file }))
 }
 
@@ -145,6 +154,13 @@ impl Reading<'_> {
         Ok(Inputs { nodes: nodes.map(|table| Surveyed { table, profiles }), extra, targets })
     }
 
+    fn label_names(&self, inputs: &Inputs) -> Vec<String> {
+        let own = inputs.nodes.iter().map(|nodes| &nodes.table.file);
+        let own =
+            own.flat_map(|file| file.with_role(Role::Label).into_iter().map(|at| &file.names[at]));
+        own.chain(self.description.labels.with_role(Role::Label)).cloned().collect()
+    }
+
     /// Opens a table of features or labels.
     fn open_beside(&mut self, path: &Path, which: Which) -> Result<Annotated> {
         let is_id = |cell: &str| self.nodes.is_id(cell);
@@ -181,10 +197,9 @@ impl Reading<'_> {
         file.assign(Role::Label, "label", &self.settings.label)?;
         self.find_id(&mut file, edges)?;
         let columns = usable(&file, true);
-        let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row) -> Result<()>| {
-            file.table.each(columns, |row| if row.is_blank { Ok(()) } else { visit(row) })
-        };
-        let profiles = Vec::from_iter(columns.iter().copied().zip(Profile::of(&rows, &columns)?));
+        let profiles = Vec::from_iter(
+            columns.iter().copied().zip(Profile::of(&file.filled_rows(), &columns)?),
+        );
         self.choose_labels(&mut file, &profiles)?;
         file.ignore_rest("it is not the label");
         Ok((file, profiles))

@@ -125,7 +125,7 @@ impl<'a> Reading<'a> {
                 file.specs[at].role = Some(Role::Ignore);
             }
         }
-        for (name, kind) in self.settings.kinds.iter().filter(|_| which != Which::Edges) {
+        for (name, kind) in &self.settings.kinds {
             for at in file.table.find_all(name) {
                 if !is_kept(&file, at) {
                     file.specs[at].kind = Some(*kind);
@@ -140,7 +140,11 @@ impl<'a> Reading<'a> {
         let (mut spec, Some(trained)) = (described.clone(), self.trained) else {
             return described.clone();
         };
-        let fitted = if which == Which::Nodes { &trained.columns } else { trained.file_columns() };
+        let fitted = match which {
+            Which::Edges => &trained.edge_columns,
+            Which::Nodes => &trained.columns,
+            _ => trained.file_columns(),
+        };
         let fitted: HashSet<_> = fitted.iter().map(|column| &column.name).collect();
         // Numbers are no names of columns that have names.
         let has_gained_header = spec.header == Some(false) && table.has_header();
@@ -170,21 +174,17 @@ impl<'a> Reading<'a> {
     }
 
     /// Says how `file` was read, and notes its columns.
-    pub fn meet(&mut self, Annotated { table, which, .. }: &Annotated) {
+    pub fn meet(&mut self, Annotated { table, .. }: &Annotated) {
         self.report.notes.extend(table.note().map(|note| printable(&note).into()));
-        self.unmatched.retain(|&(setting, name)| {
-            table.find_all(name).is_empty() || setting == "kinds" && *which == Which::Edges
-        });
+        self.unmatched.retain(|&(_, name)| table.find_all(name).is_empty());
         self.met.push(format!("{} has {}", table.name(), listed(&table.columns)));
     }
 
     /// Refuses a setting that names a column of no table.
     pub fn check_matched(&self) -> Result<()> {
         self.unmatched.first().map_or(Ok(()), |&(setting, name)| {
-            let tables =
-                if setting == "kinds" { "table of nodes, features or labels" } else { "table" };
             let cause =
-                format!("no {tables} has the column {}; {}", quoted(name), self.met.join("; "));
+                format!("no table has the column {}; {}", quoted(name), self.met.join("; "));
             Err(Error::invalid(setting, cause))
         })
     }

@@ -53,6 +53,8 @@ pub struct Request<'a> {
     pub schema: Option<&'a Schema>,
     /// Whether the labels and the split of tables are read, as they are not for a prediction.
     pub reads_labels: bool,
+    /// Whether the edges of tables are summarised for each node, with their other columns.
+    pub summarises_edges: bool,
 }
 
 impl<'a> Request<'a> {
@@ -61,6 +63,15 @@ impl<'a> Request<'a> {
         static NO_SETTINGS: LazyLock<Tables> = LazyLock::new(Tables::default);
         let cleaning = Cleaning::new(directed);
         let tables = &*NO_SETTINGS;
-        Request { path, cleaning, task: None, seed: 0, tables, schema: None, reads_labels: true }
+        Request {
+            path,
+            cleaning,
+            task: None,
+            seed: 0,
+            tables,
+            schema: None,
+            reads_labels: true,
+            summarises_edges: false,
+        }
     }
 }

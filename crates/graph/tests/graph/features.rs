@@ -49,3 +49,18 @@ fn columns_get_unit_unbiased_spread_and_constant_ones_become_zero() {
     assert_normalizes(&x, Normalization::Standard, &expected);
     assert_normalizes(&[1., 2., 3.], Normalization::Standard, &[0.; 3]);
 }
+
+#[test]
+fn ranks_become_normal_quantiles_whatever_the_tail_and_flags_and_zeros_stay() {
+    let row =
+        |at: usize| [10f32.powi(at as i32), (at % 2) as f32, [-7.0, -1.0, 0.0, 2.0, 900.0][at]];
+    let values = (0..200).flat_map(|node| row(node % 5)).collect();
+    let mut rows = FeatureRows::from(Features::Dense { width: 3, values });
+    rows.normalize(Normalization::Rank).unwrap();
+    // SciPy's `norm.ppf` of 0.1, 0.3, 0.5, 0.7 and 0.9.
+    let quantiles = [-1.2816, -0.5244, 0.0, 0.5244, 1.2816];
+    for (at, (row, quantile)) in dense(&gathered(&rows)).chunks(3).zip(quantiles).enumerate() {
+        let expected = [quantile, (at % 2) as f32, quantile];
+        assert!(row.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.01), "{row:?}");
+    }
+}

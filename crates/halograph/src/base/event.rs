@@ -37,7 +37,7 @@ pub enum Event<'a> {
         /// Its size, if the server has told.
         total: Option<u64>,
     },
-    /// The data is ready and the run's folder exists.
+    /// The data is ready and the run's folder exists. With `model=auto`, each candidate starts so.
     #[non_exhaustive]
     Started {
         /// The epochs still to come over all runs, unless `patience` ends some early.
@@ -53,6 +53,8 @@ pub enum Event<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Epoch {
+    /// Which of the candidates of `model=auto` this is, from 0.
+    pub candidate: Option<usize>,
     /// The run, from 0.
     pub run: usize,
     /// The epoch in its run, from 1.
@@ -90,10 +92,12 @@ impl Epoch {
     /// The fields that repeat from one seed.
     pub(crate) fn metrics(&self) -> Value {
         let Epoch { run, epoch, loss, train, val, test, staleness, .. } = self;
-        json!({
+        let mut line = json!({
             "event": "epoch", "run": run, "epoch": epoch, "loss": loss,
             "train": train, "val": val, "test": test, "staleness": staleness,
-        })
+        });
+        self.candidate.iter().for_each(|&candidate| line["candidate"] = candidate.into());
+        line
     }
 }
 

@@ -1,9 +1,11 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
 mod inputs;
+mod known;
 mod network;
 mod outputs;
 mod paths;
+mod profile;
 mod split;
 mod start;
 #[cfg(test)]
@@ -12,14 +14,17 @@ mod tests;
 use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use halograph_graph::{Scaling, Schema};
 use serde_json::{Value, json};
 
 pub(crate) use self::inputs::InputSignature;
+pub(crate) use self::known::{Correction, KnownLabels};
 pub use self::network::Network;
 pub(crate) use self::paths::MovedPaths;
-pub(crate) use self::split::{NodeKeys, StoredSplit};
+pub(crate) use self::profile::Profile;
+pub(crate) use self::split::{FILE_NAME as SPLIT_FILE, NodeKeys, StoredSplit};
 pub(crate) use self::start::Encoding;
 use crate::base::{Device, Error, NamedTensor, Result, Tensor};
 use crate::config::Config;
@@ -27,15 +32,16 @@ use crate::formats::{Migration, Part, StateDict};
 use crate::layers::Layout;
 use crate::models;
 use crate::models::ModelShape;
-use crate::objectives::{Decoder, Task};
-use crate::settings::keep_largest_repeat;
+use crate::objectives::{Decoder, Metric, Scoring, Task};
+use crate::settings::add_settings_of_version_2;
+use crate::trees::Forest;
 
 /// The model file's name in a run's folder.
 pub(crate) const FILE_NAME: &str = "model.safetensors";
 const FORMAT: &str = "halograph";
 /// Add one when an older reader would misread the file, or a setting is added. The schema has its own.
 const MIGRATIONS: [Migration; 1] =
-    [|metadata| metadata.get_mut("settings").into_iter().for_each(keep_largest_repeat)];
+    [|metadata| metadata.get_mut("settings").into_iter().for_each(add_settings_of_version_2)];
 const VERSION: usize = MIGRATIONS.len() + 1;
 /// The widths of an input or output. No data is wider, and no size made from these overflows.
 const WIDTHS: RangeInclusive<usize> = 1..=1 << 24;
@@ -73,6 +79,11 @@ pub(crate) struct Checkpoint {
     pub run: usize,
     pub epoch: usize,
     pub tensors: Vec<NamedTensor>,
+    /// What `auto` spreads over the graph, if that helps.
+    pub known: Option<Arc<KnownLabels>>,
+    pub profile: Profile,
+    /// With `trees`. Its outputs follow the features that `inputs` counts.
+    pub forest: Option<Arc<Forest>>,
 }
 
 impl Checkpoint {
@@ -87,19 +98,34 @@ impl Checkpoint {
         self.data.file_stem().or(table.and_then(|table| table.file_stem())).unwrap_or_default()
     }
 
+    /// What a run of this `model` on its data is called.
+    pub fn run_name(&self, model: &str) -> String {
+        format!("{}-{model}", self.data_name().display())
+    }
+
     pub fn shape(&self) -> ModelShape {
-        let inputs = self.inputs.shapes();
+        let inputs = self.inputs.shapes(self.forest.as_ref().map_or(0, |forest| forest.width));
         ModelShape { inputs, outputs: self.classes, mean_log_degree: self.mean_log_degree }
     }
 
+    pub fn scoring(&self, metric: Metric) -> Scoring {
+        let scales = self.schema.labels.as_ref().map_or(Vec::new(), |labels| labels.scales.clone());
+        Scoring { task: self.task, metric, scales, threshold: self.config.training.threshold }
+    }
+
     pub fn decoder(&self) -> Decoder<'_> {
-        Decoder { task: self.task, width: self.classes, encoding: self.schema.labels.as_ref() }
+        Decoder {
+            task: self.task,
+            width: self.classes,
+            encoding: self.schema.labels.as_ref(),
+            threshold: self.config.training.threshold,
+        }
     }
 
     /// Whether `schema` gives this model's inputs, and names its outputs.
     fn suits(&self, schema: &Schema) -> bool {
         let labels = schema.labels.as_ref();
-        (!schema.is_of_tables() || schema.width() == self.inputs.features)
+        (!schema.is_of_tables() || schema.width() == self.inputs.own_features())
             && labels.is_none_or(|labels| {
                 labels.task == self.task.label_kind() && labels.names.len() >= self.classes
             })
@@ -146,11 +172,18 @@ impl Checkpoint {
             (self.schema != Schema::default()).then(|| ("encoding", self.schema.to_json()));
         let scaling = self.scaling.as_ref().filter(|scaling| !matches!(scaling, Scaling::None));
         let scaling = scaling.map(|scaling| ("scaling", json!(scaling).to_string()));
-        let metadata =
-            metadata.into_iter().chain(self.inputs.entries()).chain(encoding).chain(scaling);
+        let metadata = metadata
+            .into_iter()
+            .chain(self.inputs.entries())
+            .chain(encoding)
+            .chain(scaling)
+            .chain(self.profile.entry())
+            .chain(self.known.as_ref().map(|known| known.entry()));
         state.metadata.extend(metadata.map(|(key, text)| (format!("{prefix}{key}"), text)));
         let cpu = Device::cpu();
-        for NamedTensor { name, shape, values } in &self.tensors {
+        let known = Vec::from_iter(self.known.iter().flat_map(|known| known.tensors()));
+        let trees = self.forest.as_ref().map_or(Vec::new(), |forest| forest.tensors());
+        for NamedTensor { name, shape, values } in self.tensors.iter().chain(&known).chain(&trees) {
             state.tensors.insert(format!("{prefix}{name}"), Tensor::new(&cpu, shape, values)?);
         }
         Ok(())
@@ -183,7 +216,16 @@ impl Checkpoint {
             run: metadata.field("run")?,
             epoch: metadata.field("epoch")?,
             tensors: part.tensors()?,
+            known: None,
+            forest: None,
+            profile: Profile::read(&metadata)?,
         };
+        checkpoint.known =
+            KnownLabels::take(&metadata, &mut checkpoint.tensors, checkpoint.classes)?
+                .map(Arc::new);
+        if checkpoint.config.data.trees {
+            checkpoint.forest = Some(Forest::take(&mut checkpoint.tensors)?.into());
+        }
         if metadata.has("encoding") {
             checkpoint.schema = metadata.parsed("encoding", |json| {
                 Schema::from_json(json).filter(|it| checkpoint.suits(it))

@@ -70,6 +70,9 @@ impl Network {
             run: 0,
             epoch: 0,
             tensors: Vec::new(),
+            known: None,
+            forest: None,
+            profile: Default::default(),
         };
         new.tensors = match new.starting_weights(&mut |_| {})? {
             Some(tensors) => tensors,
@@ -173,6 +176,7 @@ impl Network {
         self.layout.check_values(&tensors)?;
         self.weights = Weights::load(&self.layout, &self.device.0, &tensors)?;
         self.about.config.training.seed = seed;
+        self.about.known = None;
         self.about.run = 0;
         self.about.epoch = 0;
         Ok(())

@@ -11,7 +11,7 @@ use crate::formats::checksummed;
 use crate::formats::checksummed::{ChecksummedFile, Field, ensure, fields};
 
 /// Its name in a run's folder.
-const FILE_NAME: &str = "split.halograph";
+pub(crate) const FILE_NAME: &str = "split.halograph";
 
 /// How the nodes of one graph are known.
 pub(crate) enum NodeKeys {
@@ -30,7 +30,7 @@ impl NodeKeys {
         data.ids.take().map_or(numbers, NodeKeys::Ids)
     }
 
-    fn graph(&self) -> Option<u64> {
+    pub(super) fn graph(&self) -> Option<u64> {
         match self {
             NodeKeys::Ids(_) => None,
             NodeKeys::Numbers { graph, .. } => Some(*graph),
@@ -38,7 +38,7 @@ impl NodeKeys {
     }
 
     /// Shows `visit` each node with its key.
-    fn each(&self, mut visit: impl FnMut(u32, u64)) -> Result<()> {
+    pub(super) fn each(&self, mut visit: impl FnMut(u32, u64)) -> Result<()> {
         match self {
             NodeKeys::Numbers { count, .. } => {
                 (0..*count).for_each(|node| visit(node, node.into()))

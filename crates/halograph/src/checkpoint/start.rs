@@ -1,6 +1,7 @@
 //! The setting `weights`: starting from a model file, or from a state dict of PyTorch's.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use halograph_graph::{Scaling, Schema};
 
@@ -8,6 +9,7 @@ use super::{Checkpoint, FORMAT};
 use crate::base::{Event, NamedTensor, Result, text};
 use crate::formats::{Part, StateDict};
 use crate::layers::Layout;
+use crate::trees::Forest;
 
 /// Where PyGAS keeps tensors that a model may not use: a batch norm for each layer whatever
 /// `batch_norm` is, and second names for the two groups of weight decay.
@@ -32,6 +34,7 @@ const SHAPELESS: [&str; 10] = [
 pub(crate) struct Encoding {
     pub schema: Option<Schema>,
     pub scaling: Option<Scaling>,
+    pub forest: Option<Arc<Forest>>,
 }
 
 impl Checkpoint {

@@ -38,7 +38,7 @@ impl<T: Copy + Display + FromStr + Ord + Into<Value>> Rule<T> for RangeInclusive
 }
 
 /// A finite number that passes a test.
-pub(super) struct Real(&'static str, fn(f32) -> bool);
+pub(super) struct Real(pub &'static str, pub fn(f32) -> bool);
 
 pub(super) const PROBABILITY: Real = Real("at least 0 and below 1", |x| (0.0..1.0).contains(&x));
 pub(super) const NON_NEGATIVE: Real = Real("at least 0", |x| x >= 0.0);

@@ -10,10 +10,12 @@ use halograph_graph::{
 use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
+use super::rule::Real;
 use super::rule::{
     CharsetName, Choice, Column, Columns, Flag, Kinds, List, NON_NEGATIVE, Name, Or, POSITIVE,
     PROBABILITY, PathTo, Rule, SHARE, Size, TaskName, Time,
 };
+use super::values::Effort;
 use super::values::{HistoryPlace, Jump, Mode, Precision, Scaler};
 use crate::base::{Error, Result};
 use crate::layers::Aggregator;
@@ -109,8 +111,8 @@ const MANY: usize = u32::MAX as usize;
 
 settings! {
     architecture: Architecture as Model {
-        /// The model. Some have their own defaults, which `train` prints.
-        model: String = "gcn", Name("the name of a model");
+        /// The model. auto tries several, and is gcn beside a preset, weights or another setting under Model.
+        model: String = "auto", Name("the name of a model");
         /// Layers that pass messages.
         num_layers: usize = "2", 1..=1024;
         /// The width of the hidden embeddings.
@@ -152,6 +154,8 @@ settings! {
         ]));
         /// The weight of the penalty that keeps histories close to fresh values.
         lipschitz: f32 = "0", NON_NEGATIVE;
+        /// The models of a blend, each with its settings, as in tabular:num_layers=5:aggregators=mean+max.
+        members: Vec<String> = "none", Columns { word: "none", expects: "models with commas" };
         /// Recurrent layers that turn each node's sequence, x_seq, into features.
         encoder: Option<Cell> = "none", Or("none", Choice(&[
             ("lstm", Cell::Lstm),
@@ -200,6 +204,10 @@ settings! {
         patience: Option<usize> = "none", Or("none", 1..=MANY);
         /// The score that is reported and chooses the best epoch; auto is the task's own.
         metric: Option<Metric> = "auto", Or("auto", Choice(Metric::NAMED));
+        /// The probability from which a label, or the second of two classes, is predicted.
+        threshold: Option<f32> = "none", Or("none", Real("above 0 and below 1", |x| x > 0.0 && x < 1.0));
+        /// How many candidates model=auto tries, and for how long.
+        effort: Effort = "normal", Choice(&[("quick", Effort::Quick), ("normal", Effort::Normal), ("high", Effort::High)]);
         /// Print the epochs whose number is a multiple of this.
         log_every: usize = "1", 1..=MANY;
         /// Train this many times, and report the mean scores.
@@ -233,12 +241,17 @@ settings! {
         r#loop: bool = "true", Flag;
         /// Scale edges to D^-1/2 A D^-1/2. The default is the model's.
         norm: bool = "true", Flag;
-        /// Scale each row to sum to 1, or each column to mean 0 and deviation 1.
+        /// Scale each row to sum to 1, or each column to mean 0 and deviation 1, or make it normal by rank.
         normalize_features: Normalization = "none", Choice(&[
             ("none", Normalization::None),
             ("row", Normalization::Row),
             ("standard", Normalization::Standard),
+            ("rank", Normalization::Rank),
         ]);
+        /// Give each node its degree, and a summary of its edges' columns by direction. The default is the model's.
+        edge_features: bool = "false", Flag;
+        /// Give each node the outputs of boosted trees on its row, which never saw its own label.
+        trees: bool = "false", Flag;
         /// What the labels ask for; auto tells it from their shape and values.
         task: Option<Task> = "auto", Or("auto", TaskName);
         /// Which of the data's splits to use, from 0; auto takes the next in each run.

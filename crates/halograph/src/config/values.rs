@@ -46,3 +46,11 @@ pub(crate) enum Scaler {
     /// δ / (ln(d + 1) + 1e-5).
     Attenuation,
 }
+
+/// How much work `model=auto` may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Quick,
+    Normal,
+    High,
+}

@@ -27,18 +27,17 @@ impl Output<'_> {
         self.table.shape()
     }
 
-    /// A few rows at a time, where row r is that of the data's node `node(r)`.
-    pub fn bands_in(&self, node: impl Fn(usize) -> u32) -> impl Iterator<Item = Result<Vec<f32>>> {
-        bands(self.shape().0, self.shape().1).map(move |band| {
-            let ids = Vec::from_iter(band.map(|row| self.renumbered[node(row) as usize]));
-            Ok(self.table.read(&ids)?)
-        })
+    /// Those of the data's `nodes`.
+    pub fn rows(&self, nodes: &[u32]) -> Result<Vec<f32>> {
+        let ids = Vec::from_iter(nodes.iter().map(|&node| self.renumbered[node as usize]));
+        Ok(self.table.read(&ids)?)
     }
 
     pub fn to_vec(&self) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(self.shape().0 * self.shape().1);
-        self.bands_in(|row| row as u32)
-            .try_for_each(|band| band.map(|band| values.extend(band)))?;
+        for band in bands(self.shape().0, self.shape().1) {
+            values.extend(self.table.read(&self.renumbered[band])?);
+        }
         Ok(values)
     }
 }

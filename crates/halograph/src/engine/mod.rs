@@ -40,6 +40,7 @@ use self::learner::{Learner, Update};
 pub(crate) use self::probe::row_bytes;
 pub(crate) use self::settings::EngineSettings;
 pub(crate) use self::storage::{Item, StoragePlan, Tier};
+pub(crate) use self::tables::bands;
 pub(crate) use self::trace::TracedModel;
 use crate::base::{NamedTensor, Result};
 use crate::config::Mode;

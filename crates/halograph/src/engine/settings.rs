@@ -33,7 +33,7 @@ pub(super) struct OptimizerSettings {
 impl EngineSettings {
     pub fn of(config: &Config) -> Result<Self> {
         let Config { architecture, training, batches, data, machine, .. } = config;
-        let weighted = models::kind(&architecture.model)?.weighted;
+        let weighted = models::is_weighted(architecture)?;
         Ok(Self {
             mode: training.mode,
             adjacency: Adjacency { self_loops: data.r#loop, norm: data.norm, weighted },

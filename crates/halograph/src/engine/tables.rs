@@ -38,7 +38,7 @@ impl TableAllocator {
 }
 
 /// Cuts so many rows of `width` values into ranges of at most [`BAND`] values, or of one row.
-pub(super) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     let step = (BAND / width).max(1);
     (0..rows).step_by(step).map(move |first| first..rows.min(first + step))
 }

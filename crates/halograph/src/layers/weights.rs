@@ -74,6 +74,14 @@ impl Layout {
         self.add(name, shape, Init::Uniform((6.0 / fans as f32).sqrt()), group)
     }
 
+    /// Puts `prefix` before the name of each tensor that `build` adds.
+    pub(crate) fn prefixed<T>(&mut self, prefix: &str, build: impl FnOnce(&mut Layout) -> T) -> T {
+        let first = self.0.len();
+        let built = build(self);
+        self.0[first..].iter_mut().for_each(|entry| entry.name.insert_str(0, prefix));
+        built
+    }
+
     pub(super) fn mark_measurable(&mut self, WeightId(index): WeightId) {
         self.0[index].measurable = true;
     }

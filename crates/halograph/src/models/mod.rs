@@ -1,6 +1,7 @@
 //! The built-in models, one to a file, and the list in which every model is found by name.
 
 mod appnp;
+pub(crate) mod blend;
 mod encoder;
 mod gat;
 mod gcn;
@@ -13,7 +14,7 @@ mod pna;
 mod pna_jk;
 mod sage;
 mod stack;
-mod tabular;
+pub(crate) mod tabular;
 
 use std::sync::RwLock;
 
@@ -35,6 +36,8 @@ const BUILT_IN: &[Kind] = &[
     gin::KIND,
     ggnn::KIND,
     tabular::KIND,
+    tabular::MLP,
+    blend::KIND,
 ];
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
@@ -143,6 +146,14 @@ pub(crate) fn kind(name: &str) -> Result<&'static Kind> {
             known.join(", ")
         ))
     })
+}
+
+/// Whether the model that the `settings` name reads the weights of edges.
+pub(crate) fn is_weighted(settings: &Architecture) -> Result<bool> {
+    match &*settings.model {
+        "blend" => is_weighted(&blend::members(settings)?[0]),
+        model => Ok(kind(model)?.weighted),
+    }
 }
 
 /// The model that the `settings` name, and the tensors that it needs.

@@ -9,7 +9,7 @@
 
 use super::stack::{dropout_linear, outer_linears};
 use super::{Kind, Spec};
-use crate::base::Result;
+use crate::base::{NamedTensor, Result};
 use crate::layers::{
     Added, Aggregator, BatchNorm, Group, Init, Layout, Linear, Model, Rows, Step, WeightId,
 };
@@ -24,9 +24,20 @@ pub(super) const KIND: Kind = Kind {
         ("drop_input", "false"),
         ("batch_norm", "true"),
         ("reg_weight_decay", "0"),
+        ("normalize_features", "rank"),
+        ("edge_features", "true"),
     ],
     weighted: false,
-    build,
+    build: |spec, layout| build(spec, layout, &spec.settings.aggregators),
+};
+
+/// The same model without edges: it lacks the last key and the last default.
+pub(super) const MLP: Kind = Kind {
+    name: "mlp",
+    keys: KIND.keys.split_last().unwrap().1,
+    defaults: KIND.defaults.split_last().unwrap().1,
+    weighted: false,
+    build: |spec, layout| build(spec, layout, &[]),
 };
 
 struct Tabular {
@@ -43,29 +54,41 @@ struct Layer {
     norm: Option<BatchNorm>,
 }
 
-fn build(spec: &Spec, layout: &mut Layout) -> Result<Box<dyn Model>> {
+fn build(spec: &Spec, layout: &mut Layout, aggregators: &[Aggregator]) -> Result<Box<dyn Model>> {
     Ok(Box::new(Tabular {
         lins: outer_linears(spec, layout, Group::Nonreg),
-        layers: (0..spec.num_layers()).map(|i| Layer::new(spec, layout, i)).collect(),
+        layers: (0..spec.num_layers()).map(|i| Layer::new(spec, layout, aggregators, i)).collect(),
         width: spec.hidden_channels(),
         input_dropout: spec.input_dropout(),
         dropout: spec.dropout(),
     }))
 }
 
+/// The `tensors` of a model that computes the same from so many `more` features.
+pub(crate) fn ignoring_features(tensors: &[NamedTensor], more: usize) -> Vec<NamedTensor> {
+    let mut tensors = tensors.to_vec();
+    for NamedTensor { shape, values, .. } in
+        tensors.iter_mut().filter(|it| it.name == "lins.0.weight")
+    {
+        *values =
+            values.chunks(shape[1]).flat_map(|row| [row, &vec![0.0; more]].concat()).collect();
+        shape[1] += more;
+    }
+    tensors
+}
+
 impl Layer {
-    fn new(spec: &Spec, layout: &mut Layout, i: usize) -> Self {
+    fn new(spec: &Spec, layout: &mut Layout, aggregators: &[Aggregator], i: usize) -> Self {
         let width = spec.hidden_channels();
         let root = Linear::new(layout, &format!("convs.{i}.root"), width, width, Group::Reg);
         let mut neighbours = Vec::new();
-        for (k, &aggregator) in spec.settings.aggregators.iter().enumerate() {
+        for (k, &aggregator) in aggregators.iter().enumerate() {
             let name = format!("convs.{i}.neighbours.{k}.weight");
             let weight = layout.add(name, &[width, width], Init::fan_in(width), Group::Reg);
             neighbours.push((aggregator, weight));
         }
         let norm = || BatchNorm::new(layout, &format!("bns.{i}"), width, Group::Reg);
-        let norm = spec.settings.batch_norm.then(norm);
-        Self { root, neighbours, norm }
+        Self { root, neighbours, norm: spec.settings.batch_norm.then(norm) }
     }
 }
 
@@ -97,10 +120,7 @@ impl Model for Tabular {
                 }
             };
         }
-        let update = match norm {
-            Some(norm) => norm.relu(step, sum)?,
-            None => step.relu(sum)?,
-        };
+        let update = step.norm_relu(sum, norm.as_ref(), None)?;
         let update = step.dropout(update, self.dropout)?;
         step.add(1.0, own, 1.0, update)
     }

@@ -34,6 +34,7 @@ pub(crate) struct Decoder<'a> {
     pub width: usize,
     /// Without it, they are known by their numbers.
     pub encoding: Option<&'a LabelEncoding>,
+    pub threshold: Option<f32>,
 }
 
 impl Decoder<'_> {
@@ -47,7 +48,9 @@ impl Decoder<'_> {
 
     /// Classes by their numbers.
     pub fn numbered(&self, outputs: &[f32]) -> Predictions {
-        self.task.predictions(outputs, self.width)
+        let shifted =
+            self.threshold.map(|threshold| self.task.shifted(outputs, self.width, threshold));
+        self.task.predictions(shifted.as_deref().unwrap_or(outputs), self.width)
     }
 
     /// Whether it predicts one class for each node, and not something for each output.
@@ -77,12 +80,28 @@ impl Decoder<'_> {
     /// That of each predicted class, or of each label.
     pub fn probabilities(&self, outputs: &[f32]) -> Option<Cells> {
         let all = self.task.probabilities(outputs, self.width)?;
-        let largest = |row: &[f32]| row.iter().copied().fold(0.0, f32::max);
-        Some(Cells::Real(if self.picks_one() {
-            all.chunks(self.width).map(largest).collect()
-        } else {
-            all
-        }))
+        let Predictions::Classes(classes) = self.numbered(outputs) else {
+            return Some(Cells::Real(all));
+        };
+        Some(Cells::Real(
+            all.chunks(self.width).zip(classes).map(|(row, class)| row[class]).collect(),
+        ))
+    }
+
+    /// Of one node: its predicted class, its likeliest label, or else its first amount.
+    pub fn main_output(&self, outputs: &[f32]) -> usize {
+        match self.numbered(outputs) {
+            Predictions::Classes(classes) => classes[0],
+            Predictions::Flags(_) => {
+                (0..self.width).max_by(|&a, &b| outputs[a].total_cmp(&outputs[b])).unwrap_or(0)
+            }
+            Predictions::Amounts(_) => 0,
+        }
+    }
+
+    /// The probability or the amount that one `output` of a node stands for.
+    pub fn answer(&self, outputs: &[f32], output: usize) -> f32 {
+        self.task.expected(outputs)[output]
     }
 
     /// The table for nodes of these `ids`.
@@ -107,7 +126,7 @@ impl Decoder<'_> {
         sheet
     }
 
-    fn name(&self, kind: &str, output: usize) -> String {
+    pub fn name(&self, kind: &str, output: usize) -> String {
         match self.encoding {
             Some(encoding) => format!("{kind}_{}", encoding.names[output]),
             None => format!("{kind}_{output}"),

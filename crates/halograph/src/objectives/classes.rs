@@ -1,14 +1,14 @@
 //! One of several classes, by softmax and cross-entropy.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use halograph_graph::{Dataset, LabelKind, Labels, Split, UNLABELLED};
+use halograph_graph::{Dataset, LabelKind, Labels, UNLABELLED};
 use halograph_tensor::{Matrix, Var};
 
-use super::metric::{f1, mean_over, roc_auc};
+use super::metric::{area, f1, mean_over};
 use super::{
-    Breakdown, Conventions, Loss, Metric, NewRun, Objective, Outputs, Predictions, Scale, Tally,
-    Targets,
+    Breakdown, Conventions, Loss, Metric, NewRun, Objective, Outputs, Predictions, Tally, Targets,
 };
 use crate::base::{Error, Result};
 
@@ -60,7 +60,7 @@ impl Objective for Classes {
     }
 
     fn metrics(&self) -> &'static [Metric] {
-        &[Metric::MicroF1, Metric::MacroF1, Metric::RocAuc]
+        &[Metric::MicroF1, Metric::MacroF1, Metric::RocAuc, Metric::PrAuc, Metric::LogLoss]
     }
 
     /// If one of two classes is rare, accuracy cannot tell a good model from one that never predicts it.
@@ -69,7 +69,7 @@ impl Objective for Classes {
     }
 
     fn needs_rows(&self, metric: Metric) -> bool {
-        metric == Metric::RocAuc
+        !metric.is_of_decisions()
     }
 
     fn score(
@@ -79,27 +79,26 @@ impl Objective for Classes {
         labels: &Labels,
         nodes: &[u32],
     ) -> Option<f64> {
-        if metric != Metric::RocAuc {
+        if metric.is_of_decisions() {
             return f1(metric, &tallies(outputs, labels, nodes));
         }
         let normalisers =
             Vec::from_iter(nodes.iter().map(|&node| log_softmax(outputs.row(labels, node))));
+        let only =
+            (metric == Metric::PrAuc && labels.classes == 2).then(|| positive_class(labels, nodes));
         mean_over(labels.classes, |class| {
+            if only.is_some_and(|only| only != class) {
+                return None;
+            }
             let pairs = nodes.iter().zip(&normalisers).map(|(&node, log_softmax)| {
                 let is_member = labels.of_node[node as usize] as usize == class;
                 (log_softmax(outputs.row(labels, node)[class]), f64::from(is_member))
             });
-            roc_auc(pairs.collect())
+            area(metric, pairs.collect())
         })
     }
 
-    fn breakdown(
-        &self,
-        outputs: &Outputs,
-        labels: &Labels,
-        nodes: &[u32],
-        _: &[Scale],
-    ) -> Breakdown {
+    fn breakdown(&self, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> Breakdown {
         let mut confusion = HashMap::new();
         for &node in nodes {
             *confusion.entry(actual_and_predicted(outputs, labels, node)).or_default() += 1;
@@ -107,22 +106,21 @@ impl Objective for Classes {
         Breakdown { tallies: tallies(outputs, labels, nodes), confusion, errors: Vec::new() }
     }
 
-    fn baseline(
-        &self,
-        metric: Metric,
-        labels: &[Labels],
-        split: &Split,
-    ) -> Option<[Option<f64>; 2]> {
-        if metric != Metric::MicroF1 {
-            return None;
-        }
-        let in_training = counts(&labels[0], split.train.iter().copied());
-        // Of equals, this takes the first class.
-        let guess = (0..in_training.len()).rev().max_by_key(|&class| in_training[class])?;
-        Some([(1, &split.val), (2, &split.test)].map(|(set, nodes)| {
-            let right = counts(&labels[set % labels.len()], nodes.iter().copied())[guess];
-            (!nodes.is_empty()).then(|| right as f64 / nodes.len() as f64)
-        }))
+    fn expected(&self, logits: &[f32]) -> Vec<f32> {
+        softmax(logits).collect()
+    }
+
+    /// The other classes move the other way at the same time.
+    fn variance(&self, share: f32) -> f32 {
+        2.0 * share * (1.0 - share)
+    }
+
+    fn link(&self, share: f64) -> f64 {
+        share.max(1e-9).ln()
+    }
+
+    fn thresholded(&self, classes: usize) -> Range<usize> {
+        if classes == 2 { 1..2 } else { 0..0 }
     }
 
     fn predictions(&self, logits: &[f32], width: usize) -> Predictions {
@@ -132,6 +130,11 @@ impl Objective for Classes {
     fn probabilities(&self, logits: &[f32], width: usize) -> Option<Vec<f32>> {
         Some(logits.chunks(width).flat_map(softmax).collect())
     }
+}
+
+/// The one of two classes that is looked for: the second, unless over 60% of the `nodes` have that.
+pub(super) fn positive_class(labels: &Labels, nodes: &[u32]) -> usize {
+    usize::from(5 * counts(labels, nodes.iter().copied())[1] <= 3 * nodes.len())
 }
 
 /// How many of the `nodes` each class has.
@@ -145,7 +148,7 @@ fn counts(labels: &Labels, nodes: impl Iterator<Item = u32>) -> Vec<usize> {
 fn actual_and_predicted(outputs: &Outputs, labels: &Labels, node: u32) -> (usize, usize) {
     let predicted = match outputs {
         Outputs::Classes(predicted) => predicted.classes[node as usize] as usize,
-        Outputs::Rows(_) => argmax(outputs.row(labels, node)),
+        Outputs::Rows(_) | Outputs::Constant(_) => argmax(outputs.row(labels, node)),
     };
     (labels.of_node[node as usize] as usize, predicted)
 }

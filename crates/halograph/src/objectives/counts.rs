@@ -11,7 +11,7 @@ use halograph_tensor::{Matrix, Var};
 
 use super::metric::{known_entries, mean_over, r2};
 use super::regression::Regression;
-use super::{Breakdown, Loss, Metric, NewRun, Objective, Outputs, Predictions, Scale, Targets};
+use super::{Loss, Metric, NewRun, Objective, Outputs, Predictions, Scale, Targets};
 use crate::base::{Error, Result};
 
 /// How far below 0 standardising in f32 may have moved a count, relative to its scale.
@@ -73,23 +73,27 @@ impl Objective for Counts {
     }
 
     fn metrics(&self) -> &'static [Metric] {
-        &[Metric::R2]
+        &[Metric::R2, Metric::Mae, Metric::Rmse]
     }
 
     fn score(&self, _: Metric, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> Option<f64> {
         mean_over(labels.classes, |target| r2(&pairs(outputs, labels, nodes, target)))
     }
 
-    fn breakdown(
-        &self,
-        outputs: &Outputs,
-        labels: &Labels,
-        nodes: &[u32],
-        scales: &[Scale],
-    ) -> Breakdown {
-        Breakdown::of_amounts(labels.classes, |target| {
-            (pairs(outputs, labels, nodes, target), scales.get(target).copied().map_or(1.0, unit))
-        })
+    fn amount(&self, value: f64, scale: Scale) -> Option<f64> {
+        Some(value * unit(scale))
+    }
+
+    fn expected(&self, outputs: &[f32]) -> Vec<f32> {
+        outputs.iter().map(|x| x.exp()).collect()
+    }
+
+    fn variance(&self, mean: f32) -> f32 {
+        mean
+    }
+
+    fn link(&self, mean: f64) -> f64 {
+        mean.max(1e-9).ln()
     }
 
     fn unscale(&self, output: f32, scale: Scale) -> f32 {
@@ -97,6 +101,6 @@ impl Objective for Counts {
     }
 
     fn predictions(&self, outputs: &[f32], _: usize) -> Predictions {
-        Predictions::Amounts(outputs.iter().map(|x| x.exp()).collect())
+        Predictions::Amounts(self.expected(outputs))
     }
 }

@@ -10,16 +10,17 @@ use halograph_graph::Labels;
 use halograph_tensor::NO_CLASS;
 use rayon::prelude::*;
 
-/// The most targets that a breakdown has.
-const LISTED: usize = 200;
-
-/// A score of predictions. Higher is better.
+/// A score of predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Metric {
     MicroF1,
     MacroF1,
     RocAuc,
     R2,
+    PrAuc,
+    LogLoss,
+    Mae,
+    Rmse,
 }
 
 impl Metric {
@@ -28,7 +29,35 @@ impl Metric {
         ("macro_f1", Metric::MacroF1),
         ("roc_auc", Metric::RocAuc),
         ("r2", Metric::R2),
+        ("pr_auc", Metric::PrAuc),
+        ("log_loss", Metric::LogLoss),
+        ("mae", Metric::Mae),
+        ("rmse", Metric::Rmse),
     ];
+
+    /// A `score` with the sign that makes higher better.
+    pub fn merit(self, score: Option<f64>) -> Option<f64> {
+        score.map(|score| if self.is_error() { -score } else { score })
+    }
+
+    /// How far a `score` is from a perfect one.
+    pub fn shortfall(self, score: f64) -> f64 {
+        if self.is_error() { score } else { 1.0 - score }
+    }
+
+    /// Whether `ours` makes up more than this `share` of what `theirs` falls short.
+    pub fn gains(self, ours: f64, theirs: f64, share: f64) -> bool {
+        self.shortfall(ours) < (1.0 - share) * self.shortfall(theirs)
+    }
+
+    fn is_error(self) -> bool {
+        matches!(self, Metric::LogLoss | Metric::Mae | Metric::Rmse)
+    }
+
+    /// Whether it counts the predicted classes or labels, and so depends on a threshold.
+    pub fn is_of_decisions(self) -> bool {
+        matches!(self, Metric::MicroF1 | Metric::MacroF1)
+    }
 }
 
 impl Display for Metric {
@@ -41,6 +70,8 @@ impl Display for Metric {
 pub(crate) enum Outputs {
     Classes(Predicted),
     Rows(Vec<f32>),
+    /// One row for all.
+    Constant(Vec<f32>),
 }
 
 /// What accuracy and F1 need, which is far less than the logits.
@@ -56,14 +87,19 @@ impl Outputs {
     pub fn are_finite(&self) -> bool {
         match self {
             Outputs::Classes(predicted) => !predicted.classes.contains(&NO_CLASS),
-            Outputs::Rows(rows) => rows.iter().all(|value| value.is_finite()),
+            Outputs::Rows(rows) | Outputs::Constant(rows) => {
+                rows.iter().all(|value| value.is_finite())
+            }
         }
     }
 
     /// Those of one node. The objective must have asked for rows.
-    pub(super) fn row(&self, labels: &Labels, node: u32) -> &[f32] {
-        let Outputs::Rows(rows) = self else { panic!("only the classes were fetched") };
-        &rows[node as usize * labels.classes..][..labels.classes]
+    pub fn row(&self, labels: &Labels, node: u32) -> &[f32] {
+        match self {
+            Outputs::Rows(rows) => &rows[node as usize * labels.classes..][..labels.classes],
+            Outputs::Constant(row) => row,
+            Outputs::Classes(_) => panic!("only the classes were fetched"),
+        }
     }
 
     /// In one column, the output and the label of each of the `nodes` that has a label there.
@@ -94,20 +130,6 @@ pub(crate) struct Breakdown {
     pub confusion: HashMap<(usize, usize), u64>,
     /// Each target's nodes, R² and mean absolute error in the user's unit.
     pub errors: Vec<(usize, Option<f64>, f64)>,
-}
-
-impl Breakdown {
-    /// `column` gives a target's predicted and actual values, and what 1 of them is in the user's unit.
-    pub(super) fn of_amounts(
-        targets: usize,
-        column: impl Fn(usize) -> (Vec<(f64, f64)>, f64),
-    ) -> Self {
-        let errors = (0..targets.min(LISTED)).map(column).map(|(pairs, unit)| {
-            let sum: f64 = pairs.iter().map(|(x, y)| (x - y).abs()).sum();
-            (pairs.len(), r2(&pairs), unit * sum / pairs.len().max(1) as f64)
-        });
-        Breakdown { errors: errors.collect(), ..Breakdown::default() }
-    }
 }
 
 pub(crate) fn mean(values: &[f64]) -> Option<f64> {
@@ -144,7 +166,7 @@ pub(super) fn f1(metric: Metric, tallies: &[Tally]) -> Option<f64> {
 }
 
 /// Of (score, label) pairs: how often a 1 has a higher score than a 0, where a tie counts half.
-pub(super) fn roc_auc(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
+pub(crate) fn roc_auc(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
     pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let mut ones = 0.0;
     let mut zeros = 0.0;
@@ -159,8 +181,35 @@ pub(super) fn roc_auc(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
     (ones * zeros > 0.0).then(|| wins / (ones * zeros))
 }
 
+/// The area under the curve that `metric` names, of (score, label) pairs.
+pub(super) fn area(metric: Metric, pairs: Vec<(f64, f64)>) -> Option<f64> {
+    if metric == Metric::PrAuc { average_precision(pairs) } else { roc_auc(pairs) }
+}
+
+/// The mean over the 1s of the precision among all whose score is at least as high.
+fn average_precision(mut pairs: Vec<(f64, f64)>) -> Option<f64> {
+    pairs.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let mut ones = 0.0;
+    let mut all = 0.0;
+    let mut sum = 0.0;
+    for tied in pairs.chunk_by(|a, b| a.0 == b.0) {
+        let tied_ones: f64 = tied.iter().map(|pair| pair.1).sum();
+        ones += tied_ones;
+        all += tied.len() as f64;
+        sum += tied_ones * ones / all;
+    }
+    (0.0 < ones && ones < all).then(|| sum / ones)
+}
+
+/// The mean absolute error of (x, y) pairs, or the root of their mean squared error.
+pub(super) fn error(metric: Metric, pairs: &[(f64, f64)]) -> Option<f64> {
+    let power = if metric == Metric::Rmse { 2.0 } else { 1.0 };
+    let errors = Vec::from_iter(pairs.iter().map(|(x, y)| (x - y).abs().powf(power)));
+    mean(&errors).map(|mean| mean.powf(power.recip()))
+}
+
 /// Of (x, y) pairs: 1 − Σ (y − x)² / Σ (y − mean y)².
-pub(super) fn r2(pairs: &[(f64, f64)]) -> Option<f64> {
+pub(crate) fn r2(pairs: &[(f64, f64)]) -> Option<f64> {
     // Sums of one repeated f32 are exact in f64, so a constant target has exactly no spread.
     let mean = pairs.iter().map(|(_, y)| y).sum::<f64>() / pairs.len() as f64;
     let spread: f64 = pairs.iter().map(|(_, y)| (y - mean).powi(2)).sum();

@@ -2,27 +2,31 @@
 //! and into answers. Each is one file, and one line of [`OBJECTIVES`].
 
 mod answers;
+mod calibration;
 mod classes;
 mod counts;
 mod metric;
 mod multilabel;
 mod regression;
 mod scales;
+mod scoring;
 mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::fmt::{self, Debug, Display};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::str::FromStr;
 
-use halograph_graph::{Dataset, LabelKind, Labels, Split};
+use halograph_graph::{Dataset, LabelKind, Labels};
 use halograph_tensor::{Matrix, Var};
 
 pub use self::answers::Cells;
 pub(crate) use self::answers::{Decoder, Predictions, Sheet};
-pub(crate) use self::metric::{Breakdown, Metric, Outputs, Predicted, Tally, mean};
+pub(crate) use self::calibration::Calibration;
+pub(crate) use self::metric::{Breakdown, Metric, Outputs, Predicted, Tally, mean, r2};
 pub(crate) use self::scales::{Scale, fit_scales, standardise};
+pub(crate) use self::scoring::{Sampled, Scoring, constant_outputs, residuals, target};
 pub(crate) use self::targets::Targets;
 use crate::base::{Error, Result};
 
@@ -77,24 +81,35 @@ pub(crate) trait Objective: Sync {
         nodes: &[u32],
     ) -> Option<f64>;
 
-    /// How it did on each class, label or target of these `nodes`.
-    fn breakdown(
-        &self,
-        outputs: &Outputs,
-        labels: &Labels,
-        nodes: &[u32],
-        scales: &[Scale],
-    ) -> Breakdown;
+    /// How it did on each class or label of these `nodes`.
+    fn breakdown(&self, _outputs: &Outputs, _labels: &Labels, _nodes: &[u32]) -> Breakdown {
+        Breakdown::default()
+    }
 
-    /// The validation and test scores of always guessing the commonest class, where `metric` would
-    /// mislead without them. `labels` are of one graph, or of one for each set.
-    fn baseline(
-        &self,
-        _metric: Metric,
-        _labels: &[Labels],
-        _split: &Split,
-    ) -> Option<[Option<f64>; 2]> {
+    /// If it predicts amounts: takes one from the unit of the prepared labels to the user's.
+    fn amount(&self, _value: f64, _scale: Scale) -> Option<f64> {
         None
+    }
+
+    /// What the `outputs` of one node expect its prepared labels to be. A class is 1 in its own place.
+    fn expected(&self, outputs: &[f32]) -> Vec<f32>;
+
+    /// The gradient of the loss is this times the expected labels minus the true ones.
+    fn steepness(&self) -> f64 {
+        1.0
+    }
+
+    /// How fast an expected label of this `mean` moves with its output. Trees divide their steps by it.
+    fn variance(&self, mean: f32) -> f32 {
+        mean * (1.0 - mean)
+    }
+
+    /// The output that expects this `mean`.
+    fn link(&self, mean: f64) -> f64;
+
+    /// The outputs of a row of so many that a `threshold` applies to.
+    fn thresholded(&self, _width: usize) -> Range<usize> {
+        0..0
     }
 
     /// Takes an output from the unit that the model has learned to the user's.
@@ -177,13 +192,32 @@ impl Task {
         )))
     }
 
+    /// Moves rows of `width` outputs, so that the usual decision is the one at this `threshold`.
+    pub fn shifted(self, outputs: &[f32], width: usize, threshold: f32) -> Vec<f32> {
+        let mut shifted = outputs.to_vec();
+        // An output that is exactly at the threshold counts as above it.
+        let shift = (threshold / (1.0 - threshold)).ln() - 1e-6;
+        for row in shifted.chunks_mut(width) {
+            row[self.thresholded(width)].iter_mut().for_each(|output| *output -= shift);
+        }
+        shifted
+    }
+
+    /// Refuses a `threshold` that means nothing for so many `outputs`.
+    pub fn accept_threshold(self, threshold: Option<f32>, outputs: usize) -> Result<()> {
+        if threshold.is_some() && self.thresholded(outputs).is_empty() {
+            return Err(Error::bad_input("threshold is for two classes, or for several labels"));
+        }
+        Ok(())
+    }
+
     /// The mean loss of the validation `nodes`.
     pub fn validation_loss(self, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> f64 {
         let of_node =
             |&node: &u32| self.node_loss(outputs.row(labels, node), labels, node as usize);
         let sum = match outputs {
             Outputs::Classes(predicted) => predicted.val_loss,
-            Outputs::Rows(_) => nodes.iter().map(of_node).sum(),
+            Outputs::Rows(_) | Outputs::Constant(_) => nodes.iter().map(of_node).sum(),
         };
         sum / nodes.len().max(1) as f64
     }

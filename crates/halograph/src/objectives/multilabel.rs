@@ -1,11 +1,13 @@
 //! Any number of labels, each by a sigmoid and binary cross-entropy.
 
+use std::ops::Range;
+
 use halograph_graph::{LabelKind, Labels};
 use halograph_tensor::{EntryLoss, Matrix, Var};
 
-use super::metric::{f1, known_entries, mean_over, roc_auc};
+use super::metric::{area, f1, known_entries, mean_over};
 use super::{
-    Breakdown, Conventions, Loss, Metric, Objective, Outputs, Predictions, Scale, Tally, Targets,
+    Breakdown, Conventions, Loss, Metric, Objective, Outputs, Predictions, Tally, Targets,
 };
 use crate::base::Result;
 
@@ -34,7 +36,7 @@ impl Objective for Multilabel {
     }
 
     fn metrics(&self) -> &'static [Metric] {
-        &[Metric::MicroF1, Metric::MacroF1, Metric::RocAuc]
+        &[Metric::MicroF1, Metric::MacroF1, Metric::RocAuc, Metric::PrAuc, Metric::LogLoss]
     }
 
     fn default_metric(&self, _: usize, conventions: Conventions) -> Metric {
@@ -49,21 +51,27 @@ impl Objective for Multilabel {
         nodes: &[u32],
     ) -> Option<f64> {
         match metric {
-            Metric::RocAuc => {
-                mean_over(labels.classes, |label| roc_auc(outputs.column(labels, nodes, label)))
-            }
+            Metric::RocAuc | Metric::PrAuc => mean_over(labels.classes, |label| {
+                area(metric, outputs.column(labels, nodes, label))
+            }),
             _ => f1(metric, &tallies(outputs, labels, nodes)),
         }
     }
 
-    fn breakdown(
-        &self,
-        outputs: &Outputs,
-        labels: &Labels,
-        nodes: &[u32],
-        _: &[Scale],
-    ) -> Breakdown {
+    fn breakdown(&self, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> Breakdown {
         Breakdown { tallies: tallies(outputs, labels, nodes), ..Breakdown::default() }
+    }
+
+    fn expected(&self, logits: &[f32]) -> Vec<f32> {
+        logits.iter().map(|logit| (1.0 + (-logit).exp()).recip()).collect()
+    }
+
+    fn link(&self, share: f64) -> f64 {
+        (share.max(1e-9) / (1.0 - share).max(1e-9)).ln()
+    }
+
+    fn thresholded(&self, labels: usize) -> Range<usize> {
+        0..labels
     }
 
     fn predictions(&self, logits: &[f32], _: usize) -> Predictions {
@@ -71,7 +79,7 @@ impl Objective for Multilabel {
     }
 
     fn probabilities(&self, logits: &[f32], _: usize) -> Option<Vec<f32>> {
-        Some(logits.iter().map(|logit| (1.0 + (-logit).exp()).recip()).collect())
+        Some(self.expected(logits))
     }
 }
 

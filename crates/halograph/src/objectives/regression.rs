@@ -4,7 +4,7 @@ use halograph_graph::{Dataset, LabelKind, Labels};
 use halograph_tensor::{EntryLoss, Matrix, Var};
 
 use super::metric::{known_entries, mean_over, r2};
-use super::{Breakdown, Loss, Metric, NewRun, Objective, Outputs, Predictions, Scale, Targets};
+use super::{Loss, Metric, NewRun, Objective, Outputs, Predictions, Scale, Targets};
 use crate::base::{Error, Result};
 
 pub(super) struct Regression;
@@ -42,24 +42,31 @@ impl Objective for Regression {
     }
 
     fn metrics(&self) -> &'static [Metric] {
-        &[Metric::R2]
+        &[Metric::R2, Metric::Mae, Metric::Rmse]
     }
 
     fn score(&self, _: Metric, outputs: &Outputs, labels: &Labels, nodes: &[u32]) -> Option<f64> {
         mean_over(labels.classes, |target| r2(&outputs.column(labels, nodes, target)))
     }
 
-    fn breakdown(
-        &self,
-        outputs: &Outputs,
-        labels: &Labels,
-        nodes: &[u32],
-        scales: &[Scale],
-    ) -> Breakdown {
-        Breakdown::of_amounts(labels.classes, |target| {
-            let deviation = scales.get(target).map_or(1.0, |&[_, deviation]| deviation);
-            (outputs.column(labels, nodes, target), deviation)
-        })
+    fn amount(&self, value: f64, [mean, deviation]: Scale) -> Option<f64> {
+        Some(value * deviation + mean)
+    }
+
+    fn expected(&self, outputs: &[f32]) -> Vec<f32> {
+        outputs.to_vec()
+    }
+
+    fn steepness(&self) -> f64 {
+        2.0
+    }
+
+    fn variance(&self, _: f32) -> f32 {
+        1.0
+    }
+
+    fn link(&self, mean: f64) -> f64 {
+        mean
     }
 
     fn unscale(&self, output: f32, [mean, deviation]: Scale) -> f32 {

@@ -1,6 +1,6 @@
 //! Scores against scikit-learn, and losses by hand.
 
-use super::Metric::{MacroF1, MicroF1, R2, RocAuc};
+use super::Metric::{LogLoss, MacroF1, Mae, MicroF1, PrAuc, R2, Rmse, RocAuc};
 use super::*;
 
 const NAN: f32 = f32::NAN;
@@ -94,4 +94,45 @@ fn a_score_that_cannot_be_computed_is_missing() {
     assert_eq!(score(RocAuc, LabelKind::Classes, &rows, &[[0.0, 1.0]; 2]), None);
     assert_eq!(score(R2, LabelKind::Regression, &rows, &[[0.1, 7.0]; 2]), None);
     assert_eq!(score(R2, LabelKind::Regression, &[], &[[0.1, 7.0]]), None);
+}
+
+#[test]
+fn precision_losses_errors_and_thresholds_are_scikit_learns() {
+    let classes =
+        |width| labels((0..30).map(|i| (i * i / 7 % width) as f32), 1, LabelKind::Classes);
+    let several = labels((0..120).map(|i| f32::from(i * i / 5 % 3 == 0)), 4, LabelKind::Multilabel);
+    let targets = (0..).zip(logits(4)).map(|(i, x)| x + (i % 7 - 3) as f32 / 4.0);
+    let amounts = labels(targets, 4, LabelKind::Regression);
+    let nodes = Vec::from_iter((0..30).filter(|node| node % 5 != 1));
+    for (labels, metric, expected) in [
+        (&classes(2), PrAuc, 0.5171539385654218),
+        (&classes(2), LogLoss, 1.1672217179318498),
+        (&classes(4), PrAuc, 0.4024693149199728),
+        (&classes(4), LogLoss, 1.8875592941182555),
+        (&several, PrAuc, 0.6764733007974383),
+        (&several, LogLoss, 0.9364482051711266),
+        (&several, MicroF1, 0.6386554621848739),
+        (&amounts, Mae, 1.3203125),
+        (&amounts, Rmse, 1.5289071954545057),
+    ] {
+        let task = Task::choose(None, labels.task);
+        let scoring = Scoring { task, metric, scales: vec![[1.0, 3.0]; 4], threshold: Some(0.3) };
+        let score = scoring.score(&Outputs::Rows(logits(labels.classes)), labels, &nodes).unwrap();
+        assert!((score - expected).abs() < 1e-6, "{metric} is {score}, not {expected}");
+    }
+}
+
+#[test]
+fn calibration_brings_overconfident_outputs_to_the_true_shares() {
+    // Of the nodes with each of two rows, 9 in 10 and 3 in 10 have the second class.
+    let nodes = Vec::from_iter(0..20_000);
+    let classes = nodes.iter().map(|node| f32::from(node / 2 % 10 < [9, 3][*node as usize % 2]));
+    let labels = labels(classes, 1, LabelKind::Classes);
+    let task = Task::choose(None, labels.task);
+    let rows = [-4.0, 4.0, 4.0, -4.0];
+    let calibrated =
+        Calibration::fit(task, &rows.repeat(10_000), None, &labels, &nodes).apply(&rows, None);
+    for (row, share) in calibrated.chunks(2).zip([0.9, 0.3]) {
+        assert!((task.expected(row)[1] - share).abs() < 0.005, "{row:?}");
+    }
 }

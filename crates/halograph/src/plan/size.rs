@@ -70,7 +70,7 @@ impl DataSize {
     ) -> Self {
         // One column is classes, unless it proves to be numbers, which take little more.
         let has_classes = settings.task.is_some_and(|task| task.label_kind() == LabelKind::Classes)
-            || workload.metric == Some(Metric::RocAuc);
+            || workload.metric.is_some_and(|metric| !metric.is_of_decisions());
         Self {
             nodes: graph.nodes as u64,
             entries: graph.entries,

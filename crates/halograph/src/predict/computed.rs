@@ -2,9 +2,10 @@
 
 use halograph_graph::{Ids, Progress, ROLES};
 
+use super::explain::Explainer;
 use super::{Output, PredictJob};
 use crate::base::{Error, Event, Result};
-use crate::checkpoint::{NodeKeys, StoredSplit};
+use crate::checkpoint::{Correction, NodeKeys, StoredSplit};
 use crate::objectives::{Cells, Decoder, Sheet};
 use crate::plan::Purpose;
 use crate::setup::LoadedModel;
@@ -13,10 +14,23 @@ use crate::{engine, setup};
 
 pub(super) struct Computed<'a> {
     pub decoder: Decoder<'a>,
-    pub output: engine::Output<'a>,
+    source: Source<'a>,
     ids: Option<Ids>,
     split: Option<StoredSplit>,
+    correction: Option<Correction>,
     are_embeddings: bool,
+}
+
+enum Source<'a> {
+    Inferred(Box<engine::Output<'a>>),
+    Explained(Box<Explainer>),
+}
+
+/// A few nodes, with their rows one after the other.
+pub(super) struct Band {
+    nodes: Vec<u32>,
+    ids: Cells,
+    pub rows: Vec<f32>,
 }
 
 impl Computed<'_> {
@@ -29,56 +43,91 @@ impl Computed<'_> {
     ) -> Result<T> {
         setup::on_threads(&loaded.config.machine, || {
             let are_embeddings = job.output == Output::Embeddings;
-            let purpose = if are_embeddings { Purpose::Embeddings } else { Purpose::Logits };
-            let setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
+            let purpose = match job.output {
+                Output::Embeddings => Purpose::Embeddings,
+                Output::Explanations => Purpose::Serving,
+                Output::Predictions | Output::Logits => Purpose::Logits,
+            };
+            let mut setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
             let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
             let keys = NodeKeys::take(&mut data);
-            let decoder = loaded.model.decoder();
-            let mut engine = loaded.engine(data, &setup, emit)?;
-            let split = if job.output == Output::Predictions { loaded.split(&keys)? } else { None };
+            let correction =
+                if are_embeddings { None } else { loaded.correction(&data, &keys, &mut setup)? };
+            let is_table = matches!(job.output, Output::Predictions | Output::Explanations);
+            let mut engine;
+            let source = if job.output == Output::Explanations {
+                let ids = if let NodeKeys::Ids(ids) = &keys { Some(ids) } else { None };
+                Source::Explained(Explainer::new(loaded, data, ids, &mut setup, emit)?.into())
+            } else {
+                engine = loaded.engine(data, &setup, emit)?;
+                Source::Inferred(engine.output(are_embeddings)?.into())
+            };
+            let split = if is_table { loaded.split(&keys)? } else { None };
             let ids = if let NodeKeys::Ids(ids) = keys { Some(ids) } else { None };
-            let output = engine.output(are_embeddings)?;
-            let computed = Computed { decoder, output, ids, split, are_embeddings };
+            let decoder = loaded.model.decoder();
+            let computed = Computed { decoder, source, ids, split, correction, are_embeddings };
             let result = if setup.ranks.leads() { visit(&computed)? } else { T::default() };
             setup.ranks.wait()?;
             Ok(result)
         })
     }
 
-    /// The table of predictions for one of the [`Computed::bands`].
-    pub fn sheet(&self, (ids, rows): (Cells, Vec<f32>)) -> Sheet {
+    /// The nodes, and the values of each.
+    pub fn shape(&self) -> (usize, usize) {
+        match &self.source {
+            Source::Inferred(output) => output.shape(),
+            Source::Explained(explainer) => (explainer.nodes(), self.decoder.width),
+        }
+    }
+
+    /// The table of predictions, for one of the [`Computed::bands`] at a time.
+    pub fn sheets(&self) -> impl Iterator<Item = Result<Sheet>> {
+        self.bands().map(|band| self.sheet(band?))
+    }
+
+    fn sheet(&self, Band { nodes, ids, rows }: Band) -> Result<Sheet> {
         let name = |set: Option<usize>| set.map_or("", |set| ROLES[set]).to_owned();
         let sets = self.split.as_ref().map(|split| match &ids {
             Cells::Text(ids) => Vec::from_iter(ids.iter().map(|id| name(split.set_of_id(id)))),
-            Cells::Whole(nodes) => nodes.iter().map(|&it| name(split.set_of(it as u64))).collect(),
-            Cells::Real(_) => unreachable!("an id is text or a whole number"),
+            _ => nodes.iter().map(|&node| name(split.set_of(node.into()))).collect(),
         });
         let mut sheet = self.decoder.sheet(ids, &rows);
         sheet.extend(sets.map(|sets| ("split".into(), Cells::Text(sets))));
-        sheet
+        if let Source::Explained(explainer) = &self.source {
+            sheet.extend(explainer.sheet(
+                &nodes,
+                &rows,
+                &self.decoder,
+                self.correction.as_ref(),
+            )?);
+        }
+        Ok(sheet)
     }
 
-    /// The ids and the rows of a few nodes at a time.
-    pub fn bands(&self) -> impl Iterator<Item = Result<(Cells, Vec<f32>)>> {
-        let width = self.output.shape().1;
-        let mut first = 0;
+    pub fn bands(&self) -> impl Iterator<Item = Result<Band>> {
+        let (count, width) = self.shape();
         let mut ids = self.ids.as_ref().map(Ids::iter);
-        let step = Progress::step("writing the rows", self.output.shape().0 as u64);
+        let step = Progress::step("writing the rows", count as u64);
         let node = |row: usize| self.ids.as_ref().map_or(row as u32, |ids| ids.node(row));
-        self.output.bands_in(node).map(move |rows| {
-            let mut rows = rows?;
-            let numbers = first..first + rows.len() / width;
+        // Explaining a row takes long, and each band moves the bar.
+        let least_width = if matches!(self.source, Source::Explained(_)) { 64 } else { 1 };
+        engine::bands(count, width.max(least_width)).map(move |places| {
+            let nodes = Vec::from_iter(places.clone().map(node));
+            let mut rows = match &self.source {
+                Source::Inferred(output) => output.rows(&nodes)?,
+                Source::Explained(explainer) => explainer.frozen.known(&nodes, false)?.logits,
+            };
+            self.correction.iter().for_each(|it| it.add(nodes.iter().copied(), &mut rows));
             if !self.are_embeddings {
                 self.decoder.unscale(&mut rows);
             }
             let ids = match &mut ids {
-                Some(ids) => Cells::Text(ids.take(numbers.len()).collect::<Result<_, _>>()?),
-                None => Cells::Whole(numbers.clone().map(|node| node as i64).collect()),
+                Some(ids) => Cells::Text(ids.take(nodes.len()).collect::<Result<_, _>>()?),
+                None => Cells::Whole(nodes.iter().map(|&node| node.into()).collect()),
             };
-            check(&rows, &ids, first, width)?;
-            step.advance(numbers.len() as u64);
-            first = numbers.end;
-            Ok((ids, rows))
+            check(&rows, &ids, places.start, width)?;
+            step.advance(nodes.len() as u64);
+            Ok(Band { nodes, ids, rows })
         })
     }
 }

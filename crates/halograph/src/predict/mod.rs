@@ -1,6 +1,7 @@
 //! From a trained model and a data set to a file with a row for each node.
 
 mod computed;
+mod explain;
 mod npy;
 mod output;
 mod table;
@@ -52,6 +53,8 @@ pub enum Output {
     Logits,
     /// The last hidden embedding. Only as `.npy`.
     Embeddings,
+    /// The predictions, with the columns and the neighbours that tell most for each. Only as a table.
+    Explanations,
 }
 
 /// Applies a model to every node, and writes the rows in the order of the data's nodes.
@@ -75,7 +78,7 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
     loaded.check_is_no_input(&job.out)?;
     let nodes = Computed::with(loaded, job, &mut on_event, |computed| {
-        format.write(&job.out, computed).map(|()| computed.output.shape().0)
+        format.write(&job.out, computed).map(|()| computed.shape().0)
     })?;
     on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
     Ok(())
@@ -85,11 +88,11 @@ pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Resu
 pub fn rows(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<(Vec<f32>, usize)> {
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
     Computed::with(loaded, job, &mut on_event, |computed| {
-        let (nodes, width) = computed.output.shape();
+        let (nodes, width) = computed.shape();
         let mut all = Vec::new();
         let too_many = |_| Error::failure("the result does not fit in memory; write it to a file");
         all.try_reserve_exact(nodes * width).map_err(too_many)?;
-        computed.bands().try_for_each(|band| band.map(|(_, rows)| all.extend(rows)))?;
+        computed.bands().try_for_each(|band| band.map(|band| all.extend(band.rows)))?;
         Ok((all, width))
     })
 }
@@ -102,8 +105,8 @@ pub fn columns(
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
     Computed::with(loaded, job, &mut on_event, |computed| {
         let mut all = Vec::<(String, Cells)>::new();
-        for band in computed.bands() {
-            let sheet = computed.sheet(band?);
+        for sheet in computed.sheets() {
+            let sheet = sheet?;
             if all.is_empty() {
                 all = sheet;
             } else {

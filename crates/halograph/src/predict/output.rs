@@ -7,7 +7,6 @@ use super::computed::Computed;
 use super::{Output, npy, table};
 use crate::base::file::{folder_of, write_atomically};
 use crate::base::{Error, Result};
-use crate::objectives::Cells;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -24,8 +23,11 @@ impl Format {
         match (extension.to_str(), output) {
             _ if path.is_dir() => refuse("is a folder; give --out a file"),
             _ if !folder_of(path).is_dir() => refuse("its folder does not exist; make it first"),
-            (Some("csv"), Output::Predictions) => Ok(Format::Csv),
-            (Some("parquet"), Output::Predictions) => Ok(Format::Parquet),
+            (Some("csv"), Output::Predictions | Output::Explanations) => Ok(Format::Csv),
+            (Some("parquet"), Output::Predictions | Output::Explanations) => Ok(Format::Parquet),
+            (_, Output::Explanations) => {
+                refuse("for explanations, the name must end in .csv or .parquet")
+            }
             (Some("npy"), _) => Ok(Format::Npy(output)),
             (_, Output::Predictions) => refuse("the name must end in .csv, .parquet or .npy"),
             _ => refuse("for logits and embeddings, the name must end in .npy"),
@@ -33,23 +35,25 @@ impl Format {
     }
 
     pub fn write(self, path: &Path, computed: &Computed) -> Result<()> {
-        let decoder = &computed.decoder;
-        let (nodes, width) = computed.output.shape();
-        // A fault of the model or of the data is not one of the file.
+        let (nodes, width) = computed.shape();
         let mut failure = Ok(());
-        let bands = computed.bands().map(|band| {
-            band.map_err(|error| failure = Err(error))
-                .map_err(|()| io::Error::from(ErrorKind::Other))
-        });
-        let sheet = |band: io::Result<(Cells, Vec<f32>)>| band.map(|band| computed.sheet(band));
+        let rows = || computed.bands().map(|band| band.map(|band| band.rows));
         let written = write_atomically(path, |file| match self {
-            Format::Csv => table::write_csv(file, bands.map(sheet)),
-            Format::Parquet => table::write_parquet(file, bands.map(sheet)),
+            Format::Csv => table::write_csv(file, noting(computed.sheets(), &mut failure)),
+            Format::Parquet => table::write_parquet(file, noting(computed.sheets(), &mut failure)),
             Format::Npy(Output::Predictions) => {
-                npy::write_predictions(file, nodes, decoder, bands.map(|band| Ok(band?.1)))
+                npy::write_predictions(file, nodes, &computed.decoder, noting(rows(), &mut failure))
             }
-            Format::Npy(_) => npy::write_rows(file, (nodes, width), bands.map(|band| Ok(band?.1))),
+            Format::Npy(_) => npy::write_rows(file, (nodes, width), noting(rows(), &mut failure)),
         });
         failure.and(written)
     }
+}
+
+/// A fault of the model or of the data is not one of the file, so it is kept in `failure`.
+fn noting<T>(
+    all: impl Iterator<Item = Result<T>>,
+    failure: &mut Result<()>,
+) -> impl Iterator<Item = io::Result<T>> {
+    all.map(|one| one.map_err(|error| *failure = Err(error)).map_err(|()| ErrorKind::Other.into()))
 }

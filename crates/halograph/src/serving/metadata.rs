@@ -1,6 +1,6 @@
 //! What a served model takes and gives.
 
-use halograph_graph::{Lookup, NewNodeBuilder, Scaling};
+use halograph_graph::{Lookup, NewNodeBuilder, Scaling, degree_feature};
 use serde_json::{Map, Value};
 
 use super::Cells;
@@ -15,6 +15,8 @@ pub struct ModelMetadata {
     pub(super) model: Checkpoint,
     /// Their width, which is 0 if the model reads only sequences.
     pub features: usize,
+    /// A request says nothing of a new node's edges but their number, so these stand in for the rest.
+    pub(super) usual_edge_features: Vec<f32>,
     /// With an encoder, the most steps and the values in each.
     pub sequence_shape: Option<[usize; 2]>,
     /// If the model has a hidden layer.
@@ -29,9 +31,14 @@ impl ModelMetadata {
         self.new_nodes.makes_features()
     }
 
+    /// The features, with those that the edges give.
+    pub(super) fn columns(&self) -> usize {
+        self.features + self.usual_edge_features.len()
+    }
+
     /// The values that a new node takes in a batch.
     pub fn slot_width(&self) -> usize {
-        self.features + self.sequence_shape.map_or(0, |[steps, width]| steps * width)
+        self.columns() + self.sequence_shape.map_or(0, |[steps, width]| steps * width)
     }
 
     /// Puts a new node's scaled features and its `steps` in `slot`. Without `features`, they are
@@ -44,13 +51,21 @@ impl ModelMetadata {
         slot: &mut [f32],
     ) {
         slot.fill(0.0);
-        let (row, sequence) = slot.split_at_mut(self.features);
+        let (row, sequence) = slot.split_at_mut(self.columns());
         match features {
-            Some(features) => row.copy_from_slice(features),
+            Some(features) => row[..self.features].copy_from_slice(features),
             None if row.is_empty() => {}
             None => self.new_nodes.make_features(neighbours, row),
         }
+        if let Some(degree) = row.get_mut(self.features) {
+            *degree = degree_feature(neighbours.len());
+        }
         self.scaling.apply(row);
+        row.iter_mut()
+            .skip(self.features)
+            .zip(&self.usual_edge_features)
+            .skip(1)
+            .for_each(|(value, usual)| *value = *usual);
         sequence[..steps.len()].copy_from_slice(steps);
     }
 

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use halograph_graph::{FeatureRows, InputKind, Lookup, NewNodeBuilder, Progress};
+use halograph_graph::{Dataset, InputKind, Lookup, NewNodeBuilder, Progress};
 
 pub use self::metadata::ModelMetadata;
 use crate::base::{Error, Event, Result, machine};
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Correction, NodeKeys};
 use crate::config::ServerSettings;
 pub use crate::engine::Answers;
 use crate::engine::EngineSettings;
@@ -87,10 +87,8 @@ impl Loader {
             setup.budget.reserve(reserved as u64);
             let mut data = loaded.read(&setup, &mut emit)?;
             let inputs = data.input_shapes();
-            let sparse_input = inputs.get(InputKind::Sparse).map(|_| data.features.clone());
             let slots = 4 * SLOT_COPIES * self.limits.max_batch * inputs.row_width();
-            let kept = sparse_input.as_ref().map_or(0, FeatureRows::resident_bytes);
-            setup.budget.reserve((NODE_BYTES * data.nodes() + slots + kept) as u64);
+            setup.budget.reserve((NODE_BYTES * data.nodes() + slots) as u64);
 
             let names = loaded.model.schema.labels.iter().flat_map(|labels| &labels.names);
             let step = Progress::step("indexing the nodes", 0);
@@ -98,20 +96,35 @@ impl Loader {
                 lookup: Lookup::new(&data)?,
                 new_nodes: NewNodeBuilder::new(&data, EngineSettings::of(config)?.adjacency)?,
                 scaling: data.features.scaling().clone(),
-                model: Checkpoint { tensors: Vec::new(), ..loaded.model.clone() },
-                features: inputs.columns(),
+                model: Checkpoint { tensors: Vec::new(), known: None, ..loaded.model.clone() },
+                features: inputs.columns().saturating_sub(data.edge_features),
+                usual_edge_features: usual_edge_features(&data)?,
                 sequence_shape: inputs.get(InputKind::Sequence).map(|it| [it.steps, it.width]),
                 embedding_width: None,
                 longest_name: names.map(String::len).max().unwrap_or(0),
             };
             drop(step);
-            data.ids = None;
-            let frozen = Frozen::new(loaded.engine(data, &setup, &mut emit)?, sparse_input)?;
+            let keys = NodeKeys::take(&mut data);
+            let correction = loaded.correction(&data, &keys, &mut setup)?;
+            drop(keys);
+            let frozen = loaded.frozen(data, &mut setup, &mut emit)?;
             metadata.embedding_width = frozen.embedding_width();
             machine::release_freed_memory();
-            serve(Scorer { metadata: Arc::new(metadata), frozen })
+            serve(Scorer { metadata: Arc::new(metadata), frozen, correction })
         })
     }
+}
+
+/// The median of each feature that the edges give, as scaled.
+fn usual_edge_features(data: &Dataset) -> Result<Vec<f32>> {
+    let width = data.input_shapes().columns();
+    if data.edge_features == 0 || width == 0 {
+        return Ok(Vec::new());
+    }
+    let sample = data.features.sample()?;
+    Ok((width - data.edge_features..width)
+        .map(|at| sample.sorted(at as u32)[sample.rows / 2])
+        .collect())
 }
 
 /// Computes answers, one batch at a time.
@@ -119,6 +132,7 @@ pub struct Scorer {
     /// What any thread may know of the model.
     pub metadata: Arc<ModelMetadata>,
     frozen: Frozen,
+    correction: Option<Correction>,
 }
 
 /// New nodes, each with an entry in each list.
@@ -135,7 +149,9 @@ pub struct NewNodes {
 impl Scorer {
     /// For nodes of the graph.
     pub fn known(&self, nodes: &[u32], embeddings: bool) -> Result<Answers> {
-        self.frozen.known(nodes, embeddings).map(|answers| self.unscaled(answers))
+        let mut answers = self.frozen.known(nodes, embeddings)?;
+        self.correction.iter().for_each(|it| it.add(nodes.iter().copied(), &mut answers.logits));
+        Ok(self.unscaled(answers))
     }
 
     /// For at least one new node.
@@ -144,12 +160,21 @@ impl Scorer {
         let metadata = &self.metadata;
         let mut rows = NewRows { features: Vec::new(), steps: Vec::new(), lengths };
         for slot in slots.chunks(metadata.slot_width()) {
-            rows.features.extend(&slot[..metadata.features]);
-            rows.steps.extend(&slot[metadata.features..]);
+            rows.features.extend(&slot[..metadata.columns()]);
+            rows.steps.extend(&slot[metadata.columns()..]);
         }
         drop(slots);
+        if let Some(forest) = &metadata.model.forest {
+            rows.features = forest.extend_rows(&rows.features, metadata.columns());
+        }
         let block = metadata.new_nodes.block(&neighbours);
-        self.frozen.new_nodes(block, rows, embeddings).map(|answers| self.unscaled(answers))
+        let mut answers = self.frozen.new_nodes(block, rows, embeddings)?;
+        for (neighbours, logits) in
+            neighbours.iter().zip(answers.logits.chunks_mut(metadata.outputs()))
+        {
+            self.correction.iter().for_each(|it| it.add_for_neighbours(neighbours, logits));
+        }
+        Ok(self.unscaled(answers))
     }
 
     fn unscaled(&self, mut answers: Answers) -> Answers {

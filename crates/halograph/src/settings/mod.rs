@@ -1,5 +1,6 @@
 //! From the words that a user gives to the typed [`Config`] of a job.
 
+mod auto;
 mod file;
 mod presets;
 mod resolve;
@@ -12,8 +13,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub(crate) use self::auto::AUTO;
 pub(crate) use self::presets::same_name;
-pub(crate) use self::stored::keep_largest_repeat;
+pub(crate) use self::stored::add_settings_of_version_2;
 pub(crate) use self::tables::Reading;
 use crate::base::{Result, text};
 use crate::config::{Config, Group, Setting, TABLE, find, help};
@@ -83,7 +85,8 @@ impl Settings {
 
     /// Describes every setting but the server's, for people.
     pub fn help() -> String {
-        let names = Vec::from_iter(models::kinds().iter().map(|kind| kind.name));
+        let names =
+            Vec::from_iter([AUTO].into_iter().chain(models::kinds().iter().map(|kind| kind.name)));
         help(|group| group != Group::Server, &names)
     }
 
@@ -161,6 +164,7 @@ impl Config {
     fn rows(&self) -> impl Iterator<Item = &'static Setting> {
         TABLE.iter().filter(|row| match (row.name(), &self.preset.dataset) {
             ("dataset", Some(_)) => self.has_preset(),
+            ("effort", _) => false,
             _ if row.group == Group::Server => false,
             _ if row.group == Group::Tables => text(&(row.value)(self)) != row.default,
             _ => self.reads(row),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Config, Given, Settings, When, find, presets, same_name, takes, text};
+use super::{AUTO, Config, Given, Settings, When, find, presets, same_name, takes, text};
 use crate::base::{Device, Error, Result};
 use crate::config::ServerSettings;
 use crate::config::{Group, Setting, TABLE};
@@ -27,7 +27,13 @@ impl Settings {
             Some(file) => error.in_file(file),
             None => error,
         };
-        let given = |name: &str| self.value(name, Some(&plain));
+        // Where one model is needed, `auto` is the first release's default.
+        let given = |name: &str| match self.value(name, Some(&plain)) {
+            model if name == "model" && model.is_none_or(|it| it.eq_ignore_ascii_case(AUTO)) => {
+                Some("gcn")
+            }
+            value => value,
+        };
         let Config { architecture, preset, machine, .. } = Config::parse(&given)?;
         let model = architecture.model;
         let dataset = preset.dataset;
@@ -76,9 +82,8 @@ impl Settings {
         }
         let is_kept = |given: &Given| match given.name {
             "dropout" | "drop_input" | "lipschitz" => false,
-            "directed" | "loop" | "norm" | "normalize_features" | "repeats" | "task" | "seed" => {
-                true
-            }
+            "directed" | "loop" | "norm" | "normalize_features" | "edge_features" | "trees"
+            | "repeats" | "task" | "seed" => true,
             name => find(name).is_ok_and(|row| row.group == Group::Model),
         };
         let mut all = Settings::from_stored(&trained.stored())?;
@@ -107,6 +112,7 @@ impl Settings {
         self.refuse_servers()?;
         let is_free = |setting: &&Setting| {
             matches!(setting.group, Group::Batches | Group::Tables | Group::Machine)
+                || setting.name() == "threshold"
         };
         let mut all = Settings::from_stored(&trained.stored())?;
         all.given.retain(|stored| !IN_SCHEMA.contains(&stored.name));
@@ -189,7 +195,7 @@ impl Settings {
     pub(crate) fn for_later_jobs(&self, of_tables: bool) -> impl Iterator<Item = &'static str> {
         let shapes = move |row: &Setting| {
             matches!(row.group, Group::Tables | Group::Machine)
-                || ["directed", "repeats", "task"].contains(&row.name())
+                || ["directed", "repeats", "task", "edge_features"].contains(&row.name())
                 || of_tables && row.name() == "seed"
         };
         let idle = TABLE.iter().filter(move |row| !shapes(row));
@@ -222,7 +228,7 @@ impl Settings {
         rivals.max_by_key(|given| given.file.is_none())
     }
 
-    fn value(&self, name: &str, job: Option<&Config>) -> Option<&str> {
+    pub(super) fn value(&self, name: &str, job: Option<&Config>) -> Option<&str> {
         self.winner(name, job).map(|given| given.value.as_str())
     }
 

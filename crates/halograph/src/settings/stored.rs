@@ -49,10 +49,13 @@ impl Config {
     }
 }
 
-/// Before `repeats`, an edge kept the largest of its weights. Text that is no JSON object stays.
-pub(crate) fn keep_largest_repeat(json: &mut String) {
+/// What 0.1.0 did without these settings. Text that is no JSON object stays.
+pub(crate) fn add_settings_of_version_2(json: &mut String) {
     if let Ok(mut settings) = serde_json::from_str::<Stored>(json) {
         settings.insert("repeats".into(), "max".into());
+        settings.insert("edge_features".into(), false.into());
+        settings.insert("trees".into(), false.into());
+        settings.insert("threshold".into(), Value::Null);
         *json = Value::from(settings).to_string();
     }
 }

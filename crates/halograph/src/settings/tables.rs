@@ -50,6 +50,7 @@ impl Config {
             tables,
             schema,
             reads_labels,
+            summarises_edges: self.data.edge_features,
         })
     }
 

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, Normalization, ROLES, is_array_of, is_inductive, is_table_file, reads,
+    Dataset, FeatureRows, InputKind, Normalization, ROLES, is_array_of, is_inductive,
+    is_table_file, reads,
 };
 
 use crate::base::file::folder_of;
 use crate::base::{Error, Event, Result};
-use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, StoredSplit};
+use crate::checkpoint::{Checkpoint, Correction, InputSignature, NodeKeys, StoredSplit};
 use crate::config::Config;
-use crate::engine::Engine;
+use crate::engine::{Engine, Frozen};
 use crate::settings::{Reading, Settings};
 use crate::setup;
 use crate::setup::Setup;
@@ -55,11 +56,13 @@ impl LoadedModel {
     /// Reads the model of a `run`, but no data yet.
     pub fn new(run: &Path, data: Option<&Path>, settings: &Settings) -> Result<Self> {
         let model_file = Checkpoint::path(run);
-        let model = Checkpoint::load(&model_file)?;
+        let mut model = Checkpoint::load(&model_file)?;
         let trained =
             data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
         let mut config = settings.resolve_over(&trained)?;
         config.data.task = Some(model.task);
+        model.task.accept_threshold(config.training.threshold, model.classes)?;
+        model.config.training.threshold = config.training.threshold;
         let config = if data.is_none() { config.here(settings) } else { config };
         let own = || own_data(folder_of(&model_file), &model.data);
         let is_own = data.is_none();
@@ -111,7 +114,25 @@ impl LoadedModel {
         let data = self.read_unchecked(setup, emit).map_err(|error| {
             if is_gone() { Error::bad_input(gone).in_file(path) } else { error }
         })?;
-        check_fit(&self.model, &data, path).map(|()| data)
+        check_fit(&self.model, &data, path)?;
+        self.model.profile.drift(&data)?.iter().for_each(|warning| emit(Event::Warning(warning)));
+        Ok(data)
+    }
+
+    /// What the model's known labels add to each node's outputs. Its memory is kept out of the plan.
+    pub fn correction(
+        &self,
+        data: &Dataset,
+        keys: &NodeKeys,
+        setup: &mut Setup,
+    ) -> Result<Option<Correction>> {
+        let Some(known) = &self.model.known else { return Ok(None) };
+        let bytes = known.bytes(data.nodes());
+        setup
+            .budget
+            .at_least("spreading the known labels", bytes + data.resident_bytes() as u64)?;
+        setup.budget.reserve(bytes / 2);
+        known.spread(&data.edges, keys)
     }
 
     /// An engine on `data` with the model's weights.
@@ -121,8 +142,30 @@ impl LoadedModel {
         setup: &Setup,
         emit: &mut dyn FnMut(Event),
     ) -> Result<Engine> {
-        let mut engine =
-            setup.engines(vec![data], self.model.shape(), Vec::new(), emit)?.0.remove(0);
+        self.placed(setup.with_trees(vec![data], &self.model)?, setup, emit)
+    }
+
+    /// The same, once its histories are final.
+    pub fn frozen(
+        &self,
+        data: Dataset,
+        setup: &mut Setup,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<Frozen> {
+        let graphs = setup.with_trees(vec![data], &self.model)?;
+        let sparse_input =
+            graphs[0].input_shapes().get(InputKind::Sparse).map(|_| graphs[0].features.clone());
+        setup.budget.reserve(sparse_input.as_ref().map_or(0, FeatureRows::resident_bytes) as u64);
+        Frozen::new(self.placed(graphs, setup, emit)?, sparse_input)
+    }
+
+    fn placed(
+        &self,
+        graphs: Vec<Dataset>,
+        setup: &Setup,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<Engine> {
+        let mut engine = setup.engines(graphs, self.model.shape(), Vec::new(), emit)?.0.remove(0);
         engine.set_weights(&self.model.tensors).map_err(|error| error.in_file(&self.model_file))?;
         Ok(engine)
     }
@@ -178,7 +221,9 @@ fn check_new_files(
 
 /// Checks that `data` has the kind of features that `model` was trained on.
 fn check_fit(model: &Checkpoint, data: &Dataset, path: &Path) -> Result<()> {
-    if !data.schema.has_features_of(&model.schema) {
+    let summarises_alike =
+        !model.config.data.edge_features || data.schema.has_edge_columns_of(&model.schema);
+    if !data.schema.has_features_of(&model.schema) || !summarises_alike {
         let cause = match (data.schema.is_of_tables(), model.schema.is_of_tables()) {
             (true, true) => {
                 "was imported with another encoding of its columns than the model has; give its tables"

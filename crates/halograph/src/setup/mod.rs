@@ -21,7 +21,7 @@ pub(crate) use self::loaded::{LoadedModel, own_data};
 pub(crate) use self::signals::partition;
 use crate::base::cluster::{Cluster, Ranks};
 use crate::base::{Device, Error, Event, Result, machine};
-use crate::checkpoint::Encoding;
+use crate::checkpoint::{Checkpoint, Encoding};
 use crate::config::{Config, MachineSettings, Mode, Precision};
 use crate::engine::{Batches, Engine, EngineSettings, Resources, TracedModel};
 use crate::models::ModelShape;
@@ -181,7 +181,14 @@ impl<'a> Setup<'a> {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
-        let mut graphs = open(path, config, &self.check_early(&graph_sizes)?)?;
+        let allowance = &self.check_early(&graph_sizes)?;
+        let mut graphs = open(path, config, allowance)?;
+        for graph in &mut graphs {
+            if config.data.edge_features {
+                graph.append_edge_features(allowance)?;
+            }
+            graph.edge_summary = None;
+        }
         let measured = || graphs[0].features.normalize(config.data.normalize_features);
         let scaling = scaling.cloned().map_or_else(measured, Ok)?;
         graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));
@@ -206,11 +213,15 @@ impl<'a> Setup<'a> {
             Labels { classes: 0, .. } => String::new(),
             Labels { task, classes, .. } => format!(", {classes} {}", task.outputs()),
         };
+        let of_edges = match graphs[0].edge_features {
+            0 => String::new(),
+            count => format!(" and {count} from the edges"),
+        };
         format!(
-            "{} nodes, {} edges, {} features{sequences}{outputs}",
+            "{} nodes, {} edges, {} features{of_edges}{sequences}{outputs}",
             graphs.iter().map(Dataset::nodes).sum::<usize>(),
             graphs.iter().map(Dataset::edge_count).sum::<u64>(),
-            inputs.columns(),
+            inputs.columns().saturating_sub(graphs[0].edge_features),
         )
     }
 
@@ -225,6 +236,15 @@ impl<'a> Setup<'a> {
             ));
         }
         graphs.iter_mut().for_each(|graph| graph.choose_inputs(has_encoder));
+    }
+
+    /// The `graphs`, whose nodes also have the outputs of any trees of the `model`.
+    pub fn with_trees(&self, mut graphs: Vec<Dataset>, model: &Checkpoint) -> Result<Vec<Dataset>> {
+        if let Some(forest) = &model.forest {
+            let budget = self.budget.share(self.budget.usable() / 2);
+            graphs.iter_mut().try_for_each(|graph| forest.extend(graph, &budget))?;
+        }
+        Ok(graphs)
     }
 
     /// The lines of each graph's plan.

@@ -25,6 +25,7 @@ use crate::checkpoint::{Checkpoint, StoredSplit, checkpoint_name};
 use crate::engine::Engine;
 use crate::formats::checksummed;
 use crate::formats::checksummed::{Field, Hashed, fields};
+use crate::objectives::Metric;
 
 /// The least work between two saves.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -140,9 +141,10 @@ impl RunFolder {
         &mut self,
         run: usize,
         scores: Scores,
+        metric: Metric,
         weights: impl FnOnce() -> Result<Vec<NamedTensor>>,
     ) -> Result<bool> {
-        let is_best = self.best.is_none_or(|best| scores.beats(&best));
+        let is_best = self.best.is_none_or(|best| scores.beats(&best, metric));
         if is_best {
             self.model.tensors = weights()?;
             self.model.run = run;

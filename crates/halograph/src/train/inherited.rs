@@ -1,6 +1,8 @@
 //! What a job takes over from the run that it resumes, or from its starting weights. Their tensors
 //! suit only their own features and scales, and have seen their own training nodes.
 
+use std::sync::Arc;
+
 use halograph_graph::{Dataset, LabelEncoding, LabelKind, Split};
 
 use super::resume::ResumedRun;
@@ -10,6 +12,7 @@ use crate::checkpoint::{Checkpoint, Encoding, NodeKeys, StoredSplit};
 use crate::config::Config;
 use crate::objectives::{fit_scales, standardise};
 use crate::settings::Settings;
+use crate::trees::Forest;
 
 #[derive(Default)]
 pub(super) struct Inherited {
@@ -60,9 +63,15 @@ impl Inherited {
             idle.iter().for_each(|warning| emit(Event::Warning(warning)));
         }
         if let Some(earlier) = earlier {
+            let forest =
+                earlier.record.trees.take().map(|mut it| Forest::take(&mut it).map(Arc::new));
             let schema = own.or(inherited.encoding.schema);
             inherited = Inherited {
-                encoding: Encoding { schema, scaling: earlier.record.scaling.clone() },
+                encoding: Encoding {
+                    schema,
+                    scaling: earlier.record.scaling.clone(),
+                    forest: forest.transpose()?,
+                },
                 unit: Unit::Fixed(earlier.outputs()),
                 split: earlier.record.split.take(),
             };
@@ -94,6 +103,7 @@ impl Inherited {
             encoding: Encoding {
                 schema: Some(model.schema).filter(|schema| schema.is_of_tables()),
                 scaling: model.scaling.filter(|_| scales_alike),
+                forest: model.forest,
             },
         })
     }

@@ -9,18 +9,22 @@ use crate::base::cluster::Cluster;
 use crate::base::file::{remove_drafts, unwritable};
 use crate::base::{Error, Event, Result};
 use crate::checkpoint;
-use crate::checkpoint::Checkpoint;
 
 pub(super) const METRICS: &str = "metrics.jsonl";
 /// The folder of all that only resuming needs.
 const RESUME: &str = "resume";
 pub(super) const RECORD: &str = "resume/job";
 pub(super) const STATE: &str = "resume/state";
+/// What a run of `model=auto` has in place of those two.
+pub(super) const SEARCH: &str = "resume/search";
+pub(super) const CANDIDATES: &str = "resume/candidates";
 const LOCK: &str = "resume/lock";
 
 /// Whether `folder` has any of a run's files.
 pub(crate) fn holds_run(folder: &Path) -> bool {
-    [RECORD, STATE, METRICS, checkpoint::FILE_NAME].iter().any(|name| folder.join(name).exists())
+    [RECORD, STATE, SEARCH, METRICS, checkpoint::FILE_NAME]
+        .iter()
+        .any(|name| folder.join(name).exists())
 }
 
 pub(super) struct RunLock {
@@ -49,18 +53,14 @@ impl RunLock {
     }
 
     /// Claims `out`, or a new folder under `runs/`, for a run that is still to start.
-    pub fn new(
-        out: Option<&Path>,
-        model: &Checkpoint,
-        emit: &mut dyn FnMut(Event),
-    ) -> Result<RunLock> {
+    pub fn new(out: Option<&Path>, name: &str, emit: &mut dyn FnMut(Event)) -> Result<RunLock> {
         if let Some(lock) = RunLock::of_follower(out.unwrap_or("".as_ref())) {
             return Ok(lock);
         }
         let made = !out.is_some_and(Path::exists);
         let path = match out {
             Some(out) => out.into(),
-            None => numbered(model).map_err(|cause| unwritable("runs".as_ref(), cause))?,
+            None => numbered(name).map_err(|cause| unwritable("runs".as_ref(), cause))?,
         };
         let mut lock = RunLock::existing(&path, emit)?;
         // Another process may have come and gone while this one read the data.
@@ -112,9 +112,10 @@ impl Drop for RunLock {
     /// A job that failed before it had any weights leaves nothing in the way of the next.
     fn drop(&mut self) {
         if self.is_blank {
-            for name in [METRICS, RECORD, LOCK] {
+            for name in [METRICS, RECORD, SEARCH, LOCK] {
                 let _ = fs::remove_file(self.path.join(name));
             }
+            let _ = fs::remove_dir(self.path.join(CANDIDATES));
             if fs::remove_dir(self.path.join(RESUME)).is_ok() && self.made {
                 let _ = fs::remove_dir(&self.path);
             }
@@ -129,14 +130,12 @@ pub(super) fn open_in_place(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(false).open(path)
 }
 
-/// Makes `runs/DATA-MODEL-N`, with the first number that is free.
-fn numbered(model: &Checkpoint) -> io::Result<PathBuf> {
+/// Makes `runs/NAME-N`, with the first number that is free.
+fn numbered(name: &str) -> io::Result<PathBuf> {
     fs::create_dir_all("runs")?;
-    let data = model.data_name().display();
     let mut number = 1;
     loop {
-        let path =
-            Path::new("runs").join(format!("{data}-{}-{number}", model.config.architecture.model));
+        let path = Path::new("runs").join(format!("{name}-{number}"));
         match fs::create_dir(&path) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => number += 1,
             made => return made.map(|()| path),

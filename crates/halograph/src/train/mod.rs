@@ -1,13 +1,17 @@
 //! From a data set to a run's folder.
 
+mod auto;
+mod baseline;
 mod folder;
 mod inherited;
+mod leaks;
 mod lock;
 mod record;
 mod report;
 mod resume;
 mod score;
 mod splits;
+mod stacking;
 mod staleness;
 mod start;
 mod summary;
@@ -16,7 +20,8 @@ mod warnings;
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -27,10 +32,12 @@ use self::start::{blank_model, emit_settings, find_data};
 pub use self::summary::Summary;
 use crate::base::cluster::Cluster;
 use crate::base::{Error, Event, Info, Result};
+use crate::checkpoint::Checkpoint;
 use crate::plan::Purpose;
 use crate::settings::Settings;
 use crate::setup;
 use crate::setup::Setup;
+use crate::trees::Forest;
 
 /// What [`train`] is to do.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +54,8 @@ pub struct TrainJob {
     pub resume: bool,
     /// The model, and how to train it.
     pub settings: Settings,
+    /// One that an earlier candidate has fitted to the same features.
+    pub(crate) forest: Option<Arc<Forest>>,
 }
 
 /// Trains a model, and keeps the weights of its best validation epoch in the run's folder.
@@ -74,6 +83,21 @@ pub fn train(
     job: &TrainJob,
     mut on_event: impl FnMut(Event) -> ControlFlow<()> + Send,
 ) -> Result<Summary> {
+    if auto::is_asked_for(job)? {
+        return auto::train(job, &mut on_event);
+    }
+    Ok(train_one(job, None, &mut on_event)?.0)
+}
+
+/// Receives a job's events, and says whether it is to go on.
+type Listener<'a> = &'a mut (dyn FnMut(Event) -> ControlFlow<()> + Send);
+
+/// Trains one model, which may be a `candidate` of `auto`. Gives that too, unless its run had finished before.
+fn train_one(
+    job: &TrainJob,
+    candidate: Option<usize>,
+    on_event: Listener,
+) -> Result<(Summary, Option<Checkpoint>)> {
     let mut stopped = false;
     let emit = &mut |event: Event| stopped |= on_event(event).is_break();
     let resumed = Cluster::current().ranks.in_turn(|| ResumedRun::find(job, emit))?;
@@ -84,7 +108,7 @@ pub fn train(
     setup::on_threads(&config.machine, move || {
         let stopped = &Cell::new(stopped);
         let emit = &mut |event: Event| stopped.set(on_event(event).is_break() || stopped.get());
-        start::train(job, config, resumed, emit, stopped)
+        start::train(job, candidate, config, resumed, emit, stopped)
     })
 }
 
@@ -102,6 +126,14 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     if job.resume {
         return Err(Error::bad_input("a resumed run keeps its parts; give --plan or --resume"));
     }
+    let first;
+    let job = match job.settings.ask_for_auto()? {
+        true => {
+            first = auto::first_candidate(job, &mut on_event)?;
+            &first
+        }
+        false => job,
+    };
     let config = &inherited::resolve(&job.settings)?;
     let path = job.data.clone().map_or_else(|| find_data(config, &mut on_event), Ok)?;
     setup::on_threads(&config.machine, || {
@@ -112,4 +144,10 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
         let shape = blank_model(config, &path, &graphs[0]).shape();
         Ok(Info(json!({ "plan": setup.plan(&graphs, shape, &mut on_event)? })))
     })
+}
+
+/// The file of a run's `model`, or of its first candidate, which reads all that any other does.
+pub(crate) fn widest_reader(model: &Path) -> PathBuf {
+    let first = Checkpoint::path(&model.with_file_name(lock::CANDIDATES).join("0"));
+    if first.is_file() { first } else { model.into() }
 }

@@ -12,7 +12,7 @@ use crate::engine::Batches;
 use crate::formats::checksummed;
 use crate::formats::checksummed::{Field, damaged, fields};
 use crate::objectives::Metric;
-use crate::settings::keep_largest_repeat;
+use crate::settings::add_settings_of_version_2;
 
 pub(super) struct Record {
     /// A JSON object of all settings but `root`.
@@ -38,6 +38,8 @@ pub(super) struct Record {
     pub split: Option<StoredSplit>,
     /// Whether a node that validates or tests is kept out of training.
     pub separates_sets: bool,
+    /// The tensors of the forest, with `trees`.
+    pub trees: Option<Vec<NamedTensor>>,
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
@@ -46,8 +48,8 @@ const MIGRATIONS: [fn(&mut Record, &Path); checksummed::VERSION as usize - 1] = 
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.
     pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
-        // The five fields that version 2 added are last, and a zero byte says that one is absent.
-        let absent: &[u8] = if version < 2 { &[0; 5] } else { &[] };
+        // The six fields that version 2 added are last, and a zero byte says that one is absent.
+        let absent: &[u8] = if version < 2 { &[0; 6] } else { &[] };
         let mut record = Record::get(&mut input.chain(absent))?;
         MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
         Ok(record)
@@ -56,7 +58,7 @@ impl Record {
 
 /// Only the model file had it. A run without that has saved nothing, and starts from its data again.
 fn add_the_schema(record: &mut Record, folder: &Path) {
-    keep_largest_repeat(&mut record.settings);
+    add_settings_of_version_2(&mut record.settings);
     match Checkpoint::load(&Checkpoint::path(folder)) {
         Ok(model) => record.schema = Some(model.schema.to_json()),
         Err(_) if !folder.join(STATE).exists() => {
@@ -66,7 +68,7 @@ fn add_the_schema(record: &mut Record, folder: &Path) {
     }
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split, separates_sets);
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split, separates_sets, trees);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {

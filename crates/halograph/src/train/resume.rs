@@ -200,9 +200,12 @@ impl ResumedRun {
 
     /// The run's result, if `config` leaves nothing to do.
     pub fn result(&self, config: &Config) -> Option<Summary> {
-        let summary = Summary::new(&self.lock.path, self.record.metric, self.runs(), false);
+        let mut summary = Summary::new(&self.lock.path, self.record.metric, self.runs(), false);
+        let closing = serde_json::from_slice(self.ahead.strip_suffix(b"\n")?).ok()?;
+        let stored = Summary::from_metrics(&self.lock.path, &closing)?;
+        summary.baselines.clone_from(&stored.baselines);
         let is_finished = config.training.epochs == self.config.training.epochs
-            && self.ahead == format!("{}\n", summary.metrics()).as_bytes()
+            && stored.metrics() == summary.metrics()
             && self.lock.path.join(checkpoint::FILE_NAME).exists();
         is_finished.then_some(summary)
     }

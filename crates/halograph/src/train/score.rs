@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 
 use crate::config::TrainingSettings;
 use crate::formats::checksummed::Field;
+use crate::objectives::Metric;
 
 /// The scores after `epoch` epochs. One that cannot be computed is missing.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +22,9 @@ impl Scores {
     ///
     /// Trained weights beat starting weights. Then the validation score decides, then any validation
     /// loss, and a tie goes to the earlier epoch. Without a validation score, the later epoch wins.
-    pub fn beats(&self, earlier: &Scores) -> bool {
-        let rank = |it: &Scores| (it.epoch > 0, it.val, it.val_loss.map(|loss| -loss));
+    pub fn beats(&self, earlier: &Scores, metric: Metric) -> bool {
+        let rank =
+            |it: &Scores| (it.epoch > 0, metric.merit(it.val), it.val_loss.map(|loss| -loss));
         match self.val {
             Some(_) => rank(self) > rank(earlier),
             None => (self.epoch > 0, self.val) >= (earlier.epoch > 0, earlier.val),
@@ -60,8 +62,8 @@ impl RunProgress {
     }
 
     /// After one more epoch, which had these `scores`.
-    pub fn after(self, scores: Scores) -> RunProgress {
-        if !scores.beats(&self.best) {
+    pub fn after(self, scores: Scores, metric: Metric) -> RunProgress {
+        if !scores.beats(&self.best, metric) {
             return RunProgress { epoch: scores.epoch, ..self };
         }
         let is_tie = self.best.epoch > 0 && scores.val.is_some() && scores.val == self.best.val;

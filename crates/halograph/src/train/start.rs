@@ -16,10 +16,10 @@ use super::report::Report;
 use super::resume::{ResumedRun, State};
 use super::splits::SplitChoice;
 use super::trainer::Trainer;
-use super::{Summary, TrainJob, warnings};
+use super::{Summary, TrainJob, leaks, stacking, warnings};
 use crate::base::cluster::Cluster;
 use crate::base::{Error, Event, Result};
-use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, StoredSplit};
+use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, Profile, StoredSplit};
 use crate::config::Config;
 use crate::download;
 use crate::engine::Engine;
@@ -28,13 +28,15 @@ use crate::objectives::{Conventions, Metric, NewRun, Task};
 use crate::plan::Purpose;
 use crate::setup::Setup;
 
+/// Also gives the best model, unless the run had finished before.
 pub(super) fn train(
     job: &TrainJob,
+    candidate: Option<usize>,
     config: &Config,
     mut resumed: Option<ResumedRun>,
     emit: &mut dyn FnMut(Event),
     stopped: &Cell<bool>,
-) -> Result<Summary> {
+) -> Result<(Summary, Option<Checkpoint>)> {
     let started = Instant::now();
     let result = resumed.as_ref().and_then(|resumed| resumed.result(config));
     let has_root = config.preset.root.is_some();
@@ -42,23 +44,27 @@ pub(super) fn train(
         (Some(data), ..) => data.clone(),
         // A finished run needs no data, but what is given is checked.
         (None, _, Some(result)) if !has_root && !job.settings.gives_tables() => {
-            return Ok(finished(result, emit));
+            return Ok((finished(result, candidate, emit), None));
         }
         (None, Some(resumed), _) if !has_root => resumed.data()?,
         _ => find_data(config, emit)?,
     };
-    emit_settings(job, config, emit);
+    if candidate.is_none() {
+        emit_settings(job, config, emit);
+    }
     let setup =
         Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
     let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
     if let Some(result) = &result {
-        return Ok(finished(result, emit));
+        return Ok((finished(result, candidate, emit), None));
     }
 
     let TrainingData { graphs, fingerprints, keys, mut model, start_split } = data;
     let earlier = resumed.as_mut().map(|resumed| &mut resumed.record);
     let metric =
         check_job(config, &graphs, model.task, earlier.as_ref().map(|it| it.metric), emit)?;
+    let given = model.forest.take().or(job.forest.clone());
+    model.forest = stacking::forest(config, given, &graphs, model.task, &setup)?;
     // A preset keeps PyGAS's choice, which is the first of equal epochs.
     let breaks_ties = earlier.as_ref().map_or(!config.has_preset(), |it| it.breaks_ties);
     let (start, batches) = match earlier {
@@ -66,7 +72,10 @@ pub(super) fn train(
         None => (model.starting_weights(emit)?, Vec::new()),
     };
     let mut report = Report::new(&model, setup.sizes(&graphs), &graphs, started);
-    let (mut engines, labels, plan) = setup.engines(graphs, model.shape(), batches, emit)?;
+    report.leaks = find_leaks(config, &graphs)?;
+    report.leaks.iter().for_each(|warning| emit(Event::Warning(warning)));
+    let (mut engines, labels, plan) =
+        setup.engines(setup.with_trees(graphs, &model)?, model.shape(), batches, emit)?;
     report.plan = plan;
 
     let record = Record {
@@ -82,18 +91,19 @@ pub(super) fn train(
         scaling: model.scaling.clone(),
         split: start_split,
         separates_sets: !labels[0].allows_overlap,
+        trees: model.forest.as_ref().map(|forest| forest.tensors()),
     };
     if let Some(warning) = warnings::about_batches(config, &record.batches[0]) {
         emit(Event::Warning(warning));
     }
-    let task = model.task;
+    let scoring = model.scoring(metric);
     let (folder, state) = open_folder(job, resumed, &record, model, emit)?;
     drop(record.batches);
     let trainer = Trainer {
         settings: &config.training,
         splits: SplitChoice::of(config),
-        task,
-        metric,
+        scoring,
+        candidate,
         breaks_ties,
         engine: engines.remove(0),
         start: record.start,
@@ -107,22 +117,22 @@ pub(super) fn train(
         emit,
         stopped,
     };
-    trainer.train(state)
+    trainer.train(state).map(|(summary, model)| (summary, Some(model)))
 }
 
 /// The data, with its labels as the objective takes them, and the model for it without weights.
-struct TrainingData {
-    graphs: Vec<Dataset>,
+pub(super) struct TrainingData {
+    pub graphs: Vec<Dataset>,
     /// Of the graphs as they were read.
     fingerprints: Vec<u64>,
-    keys: NodeKeys,
-    model: Checkpoint,
+    pub keys: NodeKeys,
+    pub model: Checkpoint,
     /// The split of the starting weights, if it is of these nodes.
     start_split: Option<StoredSplit>,
 }
 
 impl TrainingData {
-    fn read(
+    pub fn read(
         job: &TrainJob,
         config: &Config,
         path: &Path,
@@ -153,6 +163,8 @@ impl TrainingData {
         }
 
         let mut model = blank_model(config, path, &graphs[0]);
+        model.forest = inherited.encoding.forest.filter(|_| config.data.trees);
+        model.profile = Profile::of(&graphs[0])?;
         if let Some(resumed) = resumed {
             // The model file says how the run began, whatever is printed now.
             model.config.training.log_every = resumed.config.training.log_every;
@@ -164,6 +176,12 @@ impl TrainingData {
     }
 }
 
+pub(super) fn find_leaks(config: &Config, graphs: &[Dataset]) -> Result<Vec<String>> {
+    let split = SplitChoice::of(config)
+        .split(&Vec::from_iter(graphs.iter().map(|graph| &graph.labels)), 0)?;
+    leaks::warnings(&graphs[0], &split.train)
+}
+
 /// With the state to go on from, if there is one.
 fn open_folder(
     job: &TrainJob,
@@ -173,7 +191,11 @@ fn open_folder(
     emit: &mut dyn FnMut(Event),
 ) -> Result<(RunFolder, Option<State>)> {
     let Some(ResumedRun { lock, record: old, metrics, state, .. }) = resumed else {
-        let lock = RunLock::new(job.out.as_deref(), &model, emit)?;
+        let lock = RunLock::new(
+            job.out.as_deref(),
+            &model.run_name(&model.config.architecture.model),
+            emit,
+        )?;
         return Ok((RunFolder::open(lock, Some(record), Hashed::new(io::sink()), model)?, None));
     };
     let has_changed = (&old.settings, &old.data, &old.fingerprints)
@@ -186,9 +208,15 @@ pub(super) fn emit_settings(job: &TrainJob, config: &Config, emit: &mut dyn FnMu
     job.settings.warnings(config).for_each(|warning| emit(Event::Warning(&warning)));
 }
 
-fn finished(result: &Summary, emit: &mut dyn FnMut(Event)) -> Summary {
+pub(super) fn finished(
+    result: &Summary,
+    candidate: Option<usize>,
+    emit: &mut dyn FnMut(Event),
+) -> Summary {
     let folder = result.folder.display();
-    emit(Event::Note(&format!("{folder} has finished, so there is nothing to resume")));
+    if candidate.is_none() {
+        emit(Event::Note(&format!("{folder} has finished, so there is nothing to resume")));
+    }
     result.clone()
 }
 
@@ -206,6 +234,9 @@ pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Check
         run: 0,
         epoch: 0,
         tensors: Vec::new(),
+        known: None,
+        forest: None,
+        profile: Profile::default(),
     }
 }
 
@@ -227,6 +258,7 @@ fn check_job(
         Conventions { has_preset: config.has_preset(), is_ranked: graphs[0].remarks.is_ranked };
     let usual = task.default_metric(labels[0].classes, conventions);
     let metric = task.accept(kept.or(config.training.metric).unwrap_or(usual))?;
+    task.accept_threshold(config.training.threshold, labels[0].classes)?;
     let how = if config.data.task.is_some() { "as set" } else { "recognised from the labels" };
     emit(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));
     Ok(metric)
@@ -250,7 +282,7 @@ pub(super) fn find_data(config: &Config, emit: &mut dyn FnMut(Event)) -> Result<
 }
 
 /// A name for the data that holds in any working folder.
-fn absolute(data: &Path) -> PathBuf {
+pub(super) fn absolute(data: &Path) -> PathBuf {
     let is_demo = data.as_os_str() == "demo";
     fs::canonicalize(data).ok().filter(|_| !is_demo).unwrap_or_else(|| data.into())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::baseline::{Baseline, CONSTANT, WITHOUT_EDGES};
 use super::score::RunProgress;
 use crate::base::cluster::Ranks;
 use crate::base::machine::peak_rss_bytes;
@@ -33,6 +34,9 @@ pub struct Summary {
     /// Whether the caller asked to stop.
     pub stopped: bool,
     pub(crate) metric: Metric,
+    pub(crate) baselines: Vec<Baseline>,
+    /// How many each run has had.
+    pub(crate) epochs: Vec<usize>,
     /// If there were several ranks: how many, and the bytes that they sent each other.
     cluster: Option<(usize, u64)>,
 }
@@ -55,8 +59,15 @@ impl Summary {
             peak_rss_bytes: peak_rss_bytes(),
             stopped,
             metric,
+            baselines: Vec::new(),
+            epochs: runs.iter().map(|run| run.epoch).collect(),
             cluster: None,
         }
+    }
+
+    /// The same result, for the run in another `folder`.
+    pub(super) fn moved(&self, folder: &Path, stopped: bool) -> Summary {
+        Summary { folder: folder.into(), stopped, peak_rss_bytes: peak_rss_bytes(), ..self.clone() }
     }
 
     /// With the figures of all `ranks`, and the largest of their peaks.
@@ -84,12 +95,35 @@ impl Summary {
         line.to_string()
     }
 
+    /// From [`Summary::metrics`].
+    pub(super) fn from_metrics(folder: &Path, line: &Value) -> Option<Summary> {
+        let metric = Metric::NAMED.iter().find(|named| line["metric"] == named.0)?.1;
+        let [val, test, test_std] = ["val", "test", "test_std"].map(|key| line[key].as_f64());
+        let runs = line["runs"].as_u64()? as usize;
+        let baseline = |key| {
+            let [val, test] = ["val", "test"].map(|set| line["baselines"][key][set].as_f64());
+            line["baselines"].get(key).map(|_| Baseline { key, name: key, val, test })
+        };
+        let baselines = [CONSTANT, WITHOUT_EDGES].into_iter().filter_map(baseline).collect();
+        Some(Summary {
+            runs,
+            val,
+            test,
+            test_std,
+            baselines,
+            ..Summary::new(folder, metric, &[], false)
+        })
+    }
+
     /// The fields that repeat from one seed.
     pub(super) fn metrics(&self) -> Value {
         let Summary { runs, val, test, test_std, .. } = self;
+        let of_baseline =
+            |it: &Baseline| (it.key.to_owned(), json!({ "val": it.val, "test": it.test }));
+        let baselines = Value::Object(self.baselines.iter().map(of_baseline).collect());
         json!({
             "event": "done", "metric": self.metric.to_string(), "runs": runs,
-            "val": val, "test": test, "test_std": test_std,
+            "val": val, "test": test, "test_std": test_std, "baselines": baselines,
         })
     }
 }

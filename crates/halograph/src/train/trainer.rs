@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use halograph_graph::{Labels, Split};
 
+use super::baseline::Baseline;
 use super::folder::RunFolder;
 use super::lock::METRICS;
 use super::report::{Report, ScoredSet};
@@ -17,13 +18,14 @@ use crate::checkpoint::{Checkpoint, NodeKeys, StoredSplit};
 use crate::config::TrainingSettings;
 use crate::engine::Engine;
 use crate::formats::checksummed::ChecksummedFile;
-use crate::objectives::{Metric, Outputs, Scale, Task, mean};
+use crate::objectives::{Outputs, Scoring};
 
 pub(super) struct Trainer<'a> {
     pub settings: &'a TrainingSettings,
     pub splits: SplitChoice,
-    pub task: Task,
-    pub metric: Metric,
+    pub scoring: Scoring,
+    /// Its number, if this job is one of the candidates of `auto`.
+    pub candidate: Option<usize>,
     /// Whether the validation loss decides between epochs of equal scores.
     pub breaks_ties: bool,
     pub engine: Engine,
@@ -60,8 +62,8 @@ impl<E: Into<Error>> From<E> for Halt {
 }
 
 impl Trainer<'_> {
-    /// Trains from the start, or on from a stored `state`.
-    pub fn train(mut self, state: Option<State>) -> Result<Summary> {
+    /// Trains from the start, or on from a stored `state`. Also gives the best model.
+    pub fn train(mut self, state: Option<State>) -> Result<(Summary, Checkpoint)> {
         let stored = state.map(|State { head, best, engine }| {
             self.folder.restore(&head, best);
             self.runs = head.runs;
@@ -70,10 +72,12 @@ impl Trainer<'_> {
         let path = self.folder.path().display().to_string();
         let (run, epoch) =
             self.runs.last().map_or((0, 0), |last| (self.runs.len() - 1, last.epoch));
-        self.note(&match stored {
-            Some(_) => format!("resuming {path} after epoch {epoch} of run {run}"),
-            None => format!("writing the run to {path}"),
-        });
+        if self.candidate.is_none() {
+            self.note(&match stored {
+                Some(_) => format!("resuming {path} after epoch {epoch} of run {run}"),
+                None => format!("writing the run to {path}"),
+            });
+        }
         let epochs = (self.settings.runs - run) as u64 * self.settings.epochs as u64;
         (self.emit)(Event::Started { epochs: epochs.saturating_sub(epoch as u64) });
         self.all_runs(run, stored).map_err(|halt| match halt {
@@ -89,7 +93,7 @@ impl Trainer<'_> {
         &mut self,
         first: usize,
         mut stored: Option<ChecksummedFile>,
-    ) -> Result<Summary, Halt> {
+    ) -> Result<(Summary, Checkpoint), Halt> {
         let mut shown = Vec::new();
         for run in first..self.settings.runs {
             let split = self.split(run)?;
@@ -110,14 +114,20 @@ impl Trainer<'_> {
         }
         self.save_split(self.folder.model().run)?;
         self.folder.close(&self.runs, &self.engine)?;
-        self.compare_with_guessing()?;
-        let summary = Summary::new(self.folder.path(), self.metric, &self.runs, self.stopped.get());
-        let summary = summary.over(self.engine.ranks())?;
+        let baseline = self.constant_baseline()?;
+        if self.candidate.is_none() {
+            self.note(&baseline.to_string());
+        }
+        let summary =
+            Summary::new(self.folder.path(), self.scoring.metric, &self.runs, self.stopped.get());
+        let mut summary = summary.over(self.engine.ranks())?;
+        summary.baselines.push(baseline);
+
         self.write_report(&summary)?;
         if !summary.stopped {
             self.folder.log(&summary.metrics())?;
         }
-        Ok(summary)
+        Ok((summary, self.folder.model().clone()))
     }
 
     /// Gives the engine fresh weights or the `stored` state, and fills its histories by inference.
@@ -131,8 +141,8 @@ impl Trainer<'_> {
         if let (Some(tensors), None) = (&self.start, &stored) {
             self.engine.set_weights(tensors)?;
         }
-        self.engine.set_targets(self.task, &self.labels[0], &split.train)?;
-        if self.breaks_ties && !self.task.needs_rows(self.metric) {
+        self.engine.set_targets(self.scoring.task, &self.labels[0], &split.train)?;
+        if self.breaks_ties && !self.scoring.needs_rows() {
             let (engine, labels) = match self.held_out.first_mut() {
                 Some(engine) => (engine, &self.labels[1]),
                 None => (&mut self.engine, &self.labels[0]),
@@ -141,7 +151,7 @@ impl Trainer<'_> {
         }
         if let Some(stored) = stored {
             stored.finish(|input| self.engine.load_state(input))?;
-            infer(&mut self.engine, self.task, self.metric, self.runs[run].epoch)?;
+            infer(&mut self.engine, &self.scoring, self.runs[run].epoch)?;
         } else {
             let best = self.evaluate(run, 0, split)?;
             self.runs.push(RunProgress::new(best));
@@ -150,7 +160,8 @@ impl Trainer<'_> {
             }
         }
         if self.runs[run].best.val.is_none() {
-            let cause = format!("{} validation nodes give no {}", split.val.len(), self.metric);
+            let cause =
+                format!("{} validation nodes give no {}", split.val.len(), self.scoring.metric);
             (self.emit)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
         }
         Ok(())
@@ -162,7 +173,7 @@ impl Trainer<'_> {
         while !self.runs[run].is_over(self.settings) {
             let epoch = last.insert(self.epoch(run, split)?);
             self.folder.log(&epoch.metrics())?;
-            self.report.count(epoch);
+            self.report.times.count(epoch);
             (self.emit)(Event::Epoch(epoch));
             if self.is_stopped()? {
                 break;
@@ -195,8 +206,9 @@ impl Trainer<'_> {
         }
         let trained = Instant::now();
         let scores = self.evaluate(run, epoch, split)?;
-        self.runs[run] = self.runs[run].after(scores);
+        self.runs[run] = self.runs[run].after(scores, self.scoring.metric);
         Ok(Epoch {
+            candidate: self.candidate,
             run,
             epoch,
             loss,
@@ -214,7 +226,7 @@ impl Trainer<'_> {
     /// Scores the weights by layer-wise inference. They are kept if no run has had better ones, and
     /// saved if `save_every` asks for them.
     fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores, Halt> {
-        let metric = self.metric;
+        let metric = self.scoring.metric;
         let is_saved = self.is_saved(epoch);
         let is_needed = is_saved || !self.held_out.is_empty();
         let fetched = is_needed.then(|| self.engine.weights()).transpose()?;
@@ -222,21 +234,21 @@ impl Trainer<'_> {
         // One graph serves all three sets, or each has its own.
         let score = |set: usize, nodes: &[u32]| {
             let graph = set % outputs.len();
-            self.task.score(metric, &outputs[graph], &self.labels[graph], nodes)
+            self.scoring.score(&outputs[graph], &self.labels[graph], nodes)
         };
         let train = score(0, &split.train);
         let val = score(1, &split.val);
         let test = score(2, &split.test);
         let graph = 1 % outputs.len();
-        let val_loss = self
-            .breaks_ties
-            .then(|| self.task.validation_loss(&outputs[graph], &self.labels[graph], &split.val));
+        let val_loss = self.breaks_ties.then(|| {
+            self.scoring.task.validation_loss(&outputs[graph], &self.labels[graph], &split.val)
+        });
         let scores = Scores { epoch, train, val, test, val_loss };
-        if self
-            .folder
-            .offer(run, scores, || fetched.clone().map_or_else(|| self.engine.weights(), Ok))?
-        {
-            self.break_down(&outputs, split);
+        if self.folder.offer(run, scores, metric, || {
+            fetched.clone().map_or_else(|| self.engine.weights(), Ok)
+        })? {
+            self.report.breakdown =
+                Some(ScoredSet::new(&self.scoring, &outputs, &self.labels, split));
         }
         if let Some(weights) = fetched.filter(|_| is_saved) {
             self.folder.save_epoch(run, epoch, weights)?;
@@ -250,25 +262,12 @@ impl Trainer<'_> {
         weights: Option<&[NamedTensor]>,
         epoch: usize,
     ) -> Result<Vec<Outputs>, Halt> {
-        let (task, metric) = (self.task, self.metric);
-        let mut outputs = vec![infer(&mut self.engine, task, metric, epoch)?];
+        let mut outputs = vec![infer(&mut self.engine, &self.scoring, epoch)?];
         for (engine, weights) in self.held_out.iter_mut().zip(weights.iter().cycle()) {
             engine.set_weights(weights)?;
-            outputs.push(infer(engine, task, metric, epoch)?);
+            outputs.push(infer(engine, &self.scoring, epoch)?);
         }
         Ok(outputs)
-    }
-
-    /// On the test nodes, or else on the next best.
-    fn break_down(&mut self, outputs: &[Outputs], split: &Split) {
-        let sets = [("training", &split.train), ("validation", &split.val), ("test", &split.test)];
-        let set = sets.iter().rposition(|(_, nodes)| !nodes.is_empty()).unwrap_or(0);
-        let graph = set % outputs.len();
-        let (name, nodes) = sets[set];
-        let encoding = self.folder.model().schema.labels.as_ref();
-        let scales: &[Scale] = encoding.map_or(&[], |encoding| &encoding.scales);
-        let breakdown = self.task.breakdown(&outputs[graph], &self.labels[graph], nodes, scales);
-        self.report.breakdown = Some(ScoredSet { name, nodes: nodes.len(), breakdown });
     }
 
     /// After the last save, as the engine may get other weights.
@@ -278,7 +277,8 @@ impl Trainer<'_> {
             let Checkpoint { run, epoch, tensors, .. } = self.folder.model().clone();
             self.engine.set_weights(&tensors)?;
             let outputs = self.infer_all(Some(&tensors), epoch)?;
-            self.break_down(&outputs, &self.split(run)?);
+            self.report.breakdown =
+                Some(ScoredSet::new(&self.scoring, &outputs, &self.labels, &self.split(run)?));
         }
         if !self.engine.ranks().leads() {
             return Ok(());
@@ -301,21 +301,10 @@ impl Trainer<'_> {
             .save_split(|| StoredSplit::new(run, &split, &self.keys, self.start_split.as_ref()))
     }
 
-    /// Accuracy says little by itself, where one class is common.
-    fn compare_with_guessing(&mut self) -> Result<()> {
-        let mut all = Vec::new();
-        for run in 0..self.runs.len() {
-            all.extend(self.task.baseline(self.metric, &self.labels, &self.split(run)?));
-        }
-        if all.is_empty() {
-            return Ok(());
-        }
-        let [val, test] =
-            [0, 1].map(|set| mean(&Vec::from_iter(all.iter().filter_map(|scores| scores[set]))));
-        self.report.guessing = test;
-        let [val, test] = [val, test].map(figure);
-        self.note(&format!("always guessing the commonest class scores Val: {val}, Test: {test}"));
-        Ok(())
+    /// A score says little by itself, as where one class is common.
+    fn constant_baseline(&self) -> Result<Baseline> {
+        let splits = (0..self.runs.len()).map(|run| self.split(run));
+        Baseline::constant(&self.scoring, &self.labels, splits)
     }
 
     /// Whether the caller of any rank has asked to stop, which then holds for all.
@@ -334,20 +323,27 @@ impl Trainer<'_> {
     }
 }
 
-/// Fetches no more from the device than `metric` needs.
-fn infer(engine: &mut Engine, task: Task, metric: Metric, epoch: usize) -> Result<Outputs, Halt> {
-    let outputs = match task.needs_rows(metric) {
-        true => Outputs::Rows(engine.logits()?),
-        false => Outputs::Classes(engine.predict()?),
-    };
+fn infer(engine: &mut Engine, scoring: &Scoring, epoch: usize) -> Result<Outputs, Halt> {
+    let outputs = outputs(engine, scoring.needs_rows())?;
     outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
+}
+
+/// Runs inference, and fetches the `rows` or only the classes.
+pub(super) fn outputs(engine: &mut Engine, rows: bool) -> Result<Outputs> {
+    Ok(if rows { Outputs::Rows(engine.logits()?) } else { Outputs::Classes(engine.predict()?) })
+}
+
+const DIVERGED: &str = "turned NaN or infinite";
+
+pub(super) fn is_divergence(error: &Error) -> bool {
+    error.to_string().contains(DIVERGED)
 }
 
 fn diverged(what: &str, epoch: usize, has_encoder: bool) -> Error {
     let of_steps =
         if has_encoder { ". That leaves x_seq as it is, so scale that yourself" } else { "" };
     Error::failure(format!(
-        "the {what} turned NaN or infinite in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
+        "the {what} {DIVERGED} in epoch {epoch}. Lower lr, set grad_norm=1, or scale \
          large features with normalize_features=standard{of_steps}"
     ))
 }

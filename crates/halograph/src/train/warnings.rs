@@ -13,7 +13,8 @@ const SMALLEST_NORMED_BATCH: usize = 4;
 /// A warning for each.
 pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = String> + use<> {
     let model = &config.architecture.model;
-    let ignores_weights = models::kind(model).is_ok_and(|kind| !kind.weighted);
+    let ignores_weights =
+        models::is_weighted(&config.architecture).is_ok_and(|is_weighted| !is_weighted);
     let weights = match data.schema.weight() {
         Some(column) => format!("the column {column:?}"),
         None if data.schema.is_of_tables() => "the number of an edge's repeats".into(),
@@ -44,7 +45,7 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
             format!("norm has no effect, as {model} ignores edge weights"),
         ),
         (
-            data.edges.has_values() && ignores_weights,
+            data.edges.has_values() && ignores_weights && !config.data.edge_features,
             format!(
                 "{weights} has no effect, as {model} ignores edge weights; gcn and pna read them"
             ),
@@ -58,7 +59,8 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
 pub(super) fn about_batches(config: &Config, batches: &Batches) -> Option<&'static str> {
     let Batches { partition, batch_size } = batches;
     let is_normed = matches!(config.training.mode, Mode::Gas | Mode::Deferred)
-        && (config.architecture.batch_norm || config.architecture.model == "gin");
+        && (config.architecture.batch_norm
+            || ["gin", "tabular", "mlp"].contains(&&*config.architecture.model));
     let are_tiny =
         partition.original.len() * batch_size < SMALLEST_NORMED_BATCH * partition.parts();
     (is_normed && are_tiny).then_some(

@@ -1,5 +1,7 @@
 //! Sums, scalings and joins of rows.
 
+use std::ops::Range;
+
 use crate::base::{Result, ensure};
 use crate::storage::Matrix;
 use crate::storage::backend::Map;
@@ -137,6 +139,26 @@ impl Tape {
             pieces.into_iter().try_for_each(|(slot, columns)| {
                 gradients.add(Some(slot), grad.columns(slot.rows, columns)?)
             })
+        }))
+    }
+
+    /// Some of the `columns` of `x`.
+    pub fn columns(&mut self, x: Var, columns: Range<usize>) -> Result<Var> {
+        let width = x.cols;
+        let fits = !columns.is_empty() && columns.end <= width;
+        ensure!(fits, "columns", "{columns:?} are not among the {width} columns");
+        let out = x.matrix()?.columns(x.rows, columns.clone())?;
+        let slot = x.slot;
+        Ok(self.record(out, &x.nodes, x.needed(), move |grad, gradients| {
+            let device = grad.device();
+            let mut all = Matrix::blank(device, grad.rows(), width)?;
+            device.backend.copy_columns(
+                grad.view(),
+                [0, columns.start],
+                columns.len(),
+                all.view_mut(),
+            )?;
+            gradients.add(slot, all)
         }))
     }
 

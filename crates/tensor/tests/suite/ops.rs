@@ -246,6 +246,10 @@ fn sums_and_joins() {
         let (narrow, x, epsilon) = (c.shaped(OWN, 3)?, c.input(OWN)?, c.parameter(1, 1));
         c.tape.gain(x, &epsilon).and_then(|x| c.tape.concat(&[narrow, x]))
     });
+    check("columns", |c| {
+        let x = c.shaped(OWN, c.width + 3)?;
+        c.tape.columns(x, 2..c.width + 2)
+    });
 }
 
 #[test]

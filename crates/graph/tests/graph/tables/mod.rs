@@ -1,6 +1,7 @@
 //! A user's tables.
 
 mod ambiguous;
+mod edge_columns;
 mod exports;
 mod invariance;
 mod labels;
@@ -90,6 +91,7 @@ fn with_request<T>(
             }
             "repeats" => request.cleaning.repeats = named(Repeats::NAMED, value),
             "directed" => request.cleaning.directed = value.parse().unwrap(),
+            "edge_features" => request.summarises_edges = value.parse().unwrap(),
             "seed" => request.seed = value.parse().unwrap(),
             "task" => request.task = value.parse().ok(),
             _ => panic!("{key}"),

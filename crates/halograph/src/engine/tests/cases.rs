@@ -14,12 +14,15 @@ use crate::models::kind;
 
 pub const CLASSES: usize = 3;
 
-pub const MODELS: [&str; 21] = [
+pub const MODELS: [&str; 22] = [
     "gcn",
     "gcn linear=true",
     "gcn jk=cat",
     "sage",
     "sage jk=max",
+    "tabular",
+    "tabular aggregators=sum,min,max",
+    "mlp",
     "gat hidden_heads=2 out_heads=2",
     "gat jk=max",
     "appnp",
@@ -34,8 +37,6 @@ pub const MODELS: [&str; 21] = [
     "gat encoder=rnn_relu encoder_hidden=3 encoder_layers=2",
     "gcn2 encoder=lstm encoder_hidden=4 encoder_proj=2 encoder_bidirectional=true",
     "pna_jk encoder=rnn_tanh encoder_hidden=3",
-    "tabular",
-    "tabular aggregators=sum,min,max",
 ];
 
 #[derive(Clone, Debug)]

@@ -41,6 +41,11 @@ impl Step<'_> {
         Ok(Rows(self.tape.concat(&parts)?))
     }
 
+    /// Some of the `columns` of `x`.
+    pub fn columns(&mut self, x: Rows, columns: std::ops::Range<usize>) -> Result<Rows> {
+        Ok(Rows(self.tape.columns(x.0, columns)?))
+    }
+
     /// The rows of `x` for the nodes that this step computes.
     pub fn own(&mut self, x: Rows) -> Result<Rows> {
         Ok(Rows(self.tape.select(x.0, &self.block.targets)?))

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use halograph_graph::LabelEncoding;
+use halograph_graph::{LabelEncoding, Labels, Split};
 
 use super::html::{Text, section, table};
+use super::quality;
 use crate::base::figure;
-use crate::objectives::{Breakdown, Tally};
+use crate::objectives::{Breakdown, Outputs, Sampled, Scoring, Tally};
 
 /// The most that are shown, of which the most frequent come first.
 const LISTED: usize = 200;
@@ -14,13 +15,36 @@ const IN_MATRIX: usize = 16;
 
 pub(crate) struct ScoredSet {
     /// Which nodes were scored, and how many.
-    pub name: &'static str,
-    pub nodes: usize,
-    pub breakdown: Breakdown,
+    name: &'static str,
+    nodes: usize,
+    breakdown: Breakdown,
+    sample: Option<Sampled>,
 }
 
 impl ScoredSet {
+    /// On the test nodes, or else on the next best. One graph serves all three sets, or each has its own.
+    pub fn new(scoring: &Scoring, outputs: &[Outputs], labels: &[Labels], split: &Split) -> Self {
+        let sets = [("training", &split.train), ("validation", &split.val), ("test", &split.test)];
+        let set = sets.iter().rposition(|(_, nodes)| !nodes.is_empty()).unwrap_or(0);
+        let (name, nodes) = sets[set];
+        let outputs = &outputs[set % outputs.len()];
+        let labels = &labels[set % labels.len()];
+        let breakdown = scoring.breakdown(outputs, labels, nodes);
+        ScoredSet {
+            name,
+            nodes: nodes.len(),
+            breakdown,
+            sample: scoring.sample(outputs, labels, nodes),
+        }
+    }
+
     pub(super) fn sections(&self, encoding: Option<&LabelEncoding>) -> String {
+        let curves =
+            self.sample.iter().map(|sample| quality::sections(sample, self.name, encoding));
+        String::from_iter(curves) + &self.tables(encoding)
+    }
+
+    fn tables(&self, encoding: Option<&LabelEncoding>) -> String {
         let name = |at: usize| {
             encoding.and_then(|it| it.names.get(at)).map_or(at.to_string(), String::clone)
         };

@@ -1,4 +1,4 @@
-//! Lines over the epochs, as SVG.
+//! Lines and dots, as SVG.
 
 use super::html::Text;
 
@@ -9,12 +9,23 @@ const COLOURS: usize = 6;
 
 pub(super) struct Line {
     pub name: String,
-    /// An epoch, and a finite value.
+    /// Finite.
     pub points: Vec<[f64; 2]>,
 }
 
-/// With a mark at the `best` epoch. It is empty if no line has a point.
-pub(super) fn chart(title: &str, lines: &[Line], best: usize) -> String {
+/// What a chart shows beside its lines.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    /// They go over the epochs, and this is the best.
+    Epochs(usize),
+    /// Both axes go from 0 to 1, perhaps with the diagonal.
+    Shares { diagonal: bool },
+    /// Their points are dots, about the diagonal.
+    Dots,
+}
+
+/// `label` names the horizontal axis. It is empty if no line has a point.
+pub(super) fn chart(title: &str, label: &str, lines: &[Line], style: Style) -> String {
     let lines = Vec::from_iter(lines.iter().filter(|line| !line.points.is_empty()));
     if lines.is_empty() {
         return String::new();
@@ -23,8 +34,14 @@ pub(super) fn chart(title: &str, lines: &[Line], best: usize) -> String {
         lines.iter().flat_map(move |line| line.points.iter().map(move |point| point[axis]))
     };
     let [left, right, top, bottom] = FRAME;
-    let across = Axis::over(values(0).chain([0.0, 4.0]), [left, right]);
-    let up = Axis::over(values(1), [bottom, top]);
+    let axis = |axis: usize, ends| match style {
+        Style::Epochs(_) if axis == 0 => Axis::over(values(0).chain([0.0, 4.0]), ends),
+        Style::Epochs(_) => Axis::over(values(1), ends),
+        Style::Shares { .. } => Axis::over([0.0, 1.0].into_iter(), ends),
+        Style::Dots => Axis::over(values(0).chain(values(1)), ends),
+    };
+    let across = axis(0, [left, right]);
+    let up = axis(1, [bottom, top]);
 
     let mut svg = String::new();
     for (y, label) in up.ticks() {
@@ -38,13 +55,27 @@ pub(super) fn chart(title: &str, lines: &[Line], best: usize) -> String {
         svg += &format!("<text x={x:.1} y={} text-anchor=middle>{label}</text>", bottom + 16.0);
     }
     svg += &format!(
-        "<text x={} y={} text-anchor=middle>epoch</text>",
+        "<text x={} y={} text-anchor=middle>{}</text>",
         (left + right) / 2.0,
-        bottom + 32.0
+        bottom + 32.0,
+        Text(label)
     );
-    svg += &format!("<path class=best d='M{:.1} {top}V{bottom}'/>", across.place(best as f64));
+    svg += &match style {
+        Style::Epochs(best) => {
+            format!("<path class=best d='M{:.1} {top}V{bottom}'/>", across.place(best as f64))
+        }
+        Style::Shares { diagonal: false } => String::new(),
+        _ => format!("<path class=best d='M{left} {bottom}L{right} {top}'/>"),
+    };
     let mut legend = String::new();
     for (number, Line { name, points }) in lines.iter().enumerate() {
+        if style == Style::Dots {
+            let dots = points
+                .iter()
+                .map(|&[x, y]| format!("M{:.0} {:.0}h0", across.place(x), up.place(y)));
+            svg += &format!("<path class='dots c0' d='{}'/>", String::from_iter(dots));
+            continue;
+        }
         // The first point twice, so that a line of one is a dot.
         let points = points[..1]
             .iter()

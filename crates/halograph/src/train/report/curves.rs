@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::chart::{Line, chart};
+use super::chart::{Line, Style, chart};
 
 /// A longer run shows evenly spaced epochs.
 const POINTS: usize = 500;
@@ -36,9 +36,16 @@ impl Curves {
 
     pub fn learning(&self, metric: &str, best: usize) -> String {
         let sets = [("train", "training"), ("val", "validation"), ("test", "test")];
-        let scores = sets.map(|(key, name)| self.line(name.into(), |epoch| epoch[key].as_f64()));
-        chart("Loss", &[self.line("loss".into(), |epoch| epoch["loss"].as_f64())], best)
-            + &chart(metric, &scores, best)
+        // The first epochs may have an R² far below 0, which would flatten all the others.
+        let scores = sets.map(|(key, name)| {
+            self.line(name.into(), |epoch| epoch[key].as_f64().map(|it| it.max(-0.2)))
+        });
+        chart(
+            "Loss",
+            "epoch",
+            &[self.line("loss".into(), |epoch| epoch["loss"].as_f64())],
+            Style::Epochs(best),
+        ) + &chart(metric, "epoch", &scores, Style::Epochs(best))
     }
 
     pub fn staleness(&self, best: usize) -> String {
@@ -51,8 +58,9 @@ impl Curves {
         };
         chart(
             "Staleness in %",
+            "epoch",
             &Vec::from_iter((0..count).step_by(count.div_ceil(HISTORIES).max(1)).map(line)),
-            best,
+            Style::Epochs(best),
         )
     }
 

@@ -39,9 +39,40 @@ pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>
     )
 }
 
+/// A table whose first column is a few words of ours, which are never cut short.
+pub(super) fn wrapping_table(
+    header: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    format!("<div class=wraps>{}</div>", table(header, rows))
+}
+
 pub(super) fn list(lines: &[String]) -> String {
     let items = String::from_iter(lines.iter().map(|line| format!("<li>{}</li>\n", Text(line))));
     if lines.is_empty() { items } else { format!("<ul>{items}</ul>") }
+}
+
+/// Named values, each with a bar as long as its share of the largest.
+pub(super) fn bars(values: &[(String, f64)]) -> String {
+    let largest = values.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max);
+    let row = |(name, value): &(String, f64)| {
+        let percent = (100.0 * value / largest).max(0.0);
+        format!(
+            "<tr><th scope=row>{}</th><td>{value:.4}</td><td><i style='width:{percent:.0}%'></i></td></tr>\n",
+            Text(name)
+        )
+    };
+    let rows = String::from_iter(values.iter().map(row));
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("<div class=wide><table class=bars>{rows}</table></div>")
+    }
+}
+
+/// Any charts, side by side.
+pub(super) fn figures(charts: String) -> String {
+    if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") }
 }
 
 /// Large figures, each above its name.

@@ -4,6 +4,7 @@ mod breakdown;
 mod chart;
 mod curves;
 mod html;
+mod quality;
 
 use std::io::Write;
 use std::path::Path;
@@ -13,13 +14,13 @@ use halograph_graph::Dataset;
 
 pub(crate) use self::breakdown::ScoredSet;
 use self::curves::Curves;
-use self::html::{Text, list, section, table, tiles};
+use self::html::{Text, bars, figures, list, section, table, tiles, wrapping_table};
 use crate::base::file::write_atomically;
 use crate::base::{Bytes, Epoch, Result, figure};
 use crate::checkpoint::Checkpoint;
 use crate::train::Summary;
 
-const FILE_NAME: &str = "report.html";
+pub(super) const FILE_NAME: &str = "report.html";
 
 /// What only the process that trains can know.
 pub(crate) struct Report {
@@ -31,12 +32,53 @@ pub(crate) struct Report {
     pub plan: Vec<String>,
     /// Of the best model so far, if this process found it.
     pub breakdown: Option<ScoredSet>,
-    /// Beside accuracy: the test score of always guessing the commonest class.
-    pub guessing: Option<f64>,
+    /// A warning for each column that gives the label away.
+    pub leaks: Vec<String>,
+    pub search: Option<SearchReport>,
     pub started: Instant,
-    /// This process's epochs, and their seconds of training and of evaluating.
-    pub epochs: usize,
-    pub seconds: [f64; 2],
+    pub times: Times,
+}
+
+/// This process's epochs, and their seconds of training and of evaluating.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Times {
+    epochs: usize,
+    seconds: [f64; 2],
+}
+
+impl Times {
+    pub fn count(&mut self, epoch: &Epoch) {
+        self.epochs += 1;
+        self.seconds[0] += epoch.train_seconds;
+        self.seconds[1] += epoch.eval_seconds;
+    }
+}
+
+/// What `model=auto` has found.
+pub(crate) struct SearchReport {
+    /// Each candidate's name, scores and epochs, and whether it is in the model.
+    pub candidates: Vec<Vec<String>>,
+    /// What became of them, and whether the graph helps.
+    pub conclusions: Vec<String>,
+    /// How much worse the validation score is when a column is shuffled, from the most.
+    pub importances: Vec<(String, f64)>,
+}
+
+impl SearchReport {
+    fn sections(&self, metric: &str) -> String {
+        let candidates = wrapping_table(
+            &["Candidate", "Validation", "Test", "Epochs", "Used"],
+            self.candidates.clone(),
+        );
+        let lead = format!(
+            "How much worse the validation {metric} is when one column is shuffled among all nodes. Columns that tell the same stand in for each other."
+        );
+        section(
+            "What was tried",
+            "The test scores chose nothing. The learning curves are those of the best candidate that is used.",
+            &(list(&self.conclusions) + &candidates),
+        ) + &section("Which columns matter", &lead, &bars(&self.importances))
+    }
 }
 
 impl Report {
@@ -50,17 +92,11 @@ impl Report {
             data: [sizes].into_iter().chain(decisions.cloned()).collect(),
             plan: Vec::new(),
             breakdown: None,
-            guessing: None,
+            leaks: Vec::new(),
+            search: None,
             started,
-            epochs: 0,
-            seconds: [0.0; 2],
+            times: Times::default(),
         }
-    }
-
-    pub fn count(&mut self, epoch: &Epoch) {
-        self.epochs += 1;
-        self.seconds[0] += epoch.train_seconds;
-        self.seconds[1] += epoch.eval_seconds;
     }
 
     /// `model` is the best of all, from a run of so many `epochs`.
@@ -74,11 +110,11 @@ impl Report {
         write_atomically(&summary.folder.join(FILE_NAME), |file| {
             let curves = Curves::read(metrics, model.run, epochs, model.epoch)?;
             let metric = summary.metric.to_string();
-            let figures = |charts: String| {
-                if charts.is_empty() { charts } else { format!("<div class=charts>{charts}</div>") }
-            };
             let sections = [
-                headline(summary, model, epochs, self.guessing),
+                headline(summary, model, epochs),
+                section("Likely leaks", "", &list(&self.leaks)),
+                baselines(summary),
+                self.search.as_ref().map_or(String::new(), |search| search.sections(&metric)),
                 section(
                     "Learning curves",
                     "The dashed line marks the best epoch.",
@@ -101,7 +137,11 @@ impl Report {
                 ),
                 section("To repeat the run", "", &format!("<pre>{}</pre>", Text(&self.command))),
             ];
-            let title = Text(format!("{} on {}", model.config.architecture.model, self.name));
+            let title = Text(format!(
+                "{} on {}",
+                if self.search.is_some() { "auto" } else { &model.config.architecture.model },
+                self.name
+            ));
             let style = include_str!("style.css");
             let version = env!("CARGO_PKG_VERSION");
             let body = sections.concat();
@@ -118,7 +158,7 @@ impl Report {
 
     fn costs(&self, summary: &Summary) -> String {
         let all = self.started.elapsed().as_secs_f64();
-        let [training, evaluating] = self.seconds;
+        let [training, evaluating] = self.times.seconds;
         let row = |name: &str, seconds: f64, epochs: usize| {
             let each = if epochs > 0 {
                 format!("{:.4} s", seconds / epochs as f64)
@@ -132,14 +172,25 @@ impl Report {
         });
         let rows = [
             row("Reading, partitioning and saving", all - training - evaluating, 0),
-            row("Training", training, self.epochs),
-            row("Inference and scoring", evaluating, self.epochs),
+            row("Training", training, self.times.epochs),
+            row("Inference and scoring", evaluating, self.times.epochs),
         ];
         table(&["", "In all", "For an epoch"], rows.into_iter().chain(peak))
     }
 }
 
-fn headline(summary: &Summary, model: &Checkpoint, epochs: usize, guessing: Option<f64>) -> String {
+fn baselines(summary: &Summary) -> String {
+    let row = |name: &str, val, test| vec![name.to_owned(), figure(val), figure(test)];
+    let others = summary.baselines.iter().map(|it| row(it.name, it.val, it.test));
+    let rows = [row("this model", summary.val, summary.test)].into_iter().chain(others);
+    section(
+        "Baselines",
+        "",
+        &wrapping_table(&[&summary.metric.to_string(), "Validation", "Test"], rows),
+    )
+}
+
+fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
     let spread = summary
         .test_std
         .filter(|_| summary.runs > 1)
@@ -157,9 +208,6 @@ fn headline(summary: &Summary, model: &Checkpoint, epochs: usize, guessing: Opti
         )
     });
     let stopped = summary.stopped.then(|| "Training was stopped before its end.".to_string());
-    let guessing = guessing.map(|score| {
-        format!("Always guessing the commonest class scores {score:.4} on the test nodes. ")
-    });
-    let remarks = String::from_iter([guessing, runs, stopped].into_iter().flatten());
+    let remarks = String::from_iter([runs, stopped].into_iter().flatten());
     format!("{figures}<p>{}</p>\n", Text(remarks))
 }
