@@ -38,7 +38,7 @@ impl Reading<'_> {
         }
         let columns = match self.trained {
             Some(trained) => self.find_edge_columns(file, &trained.edge_columns)?,
-            None => self.fit_edge_columns(file, labels)?,
+            None => self.fit_edge_columns(file, &edges.skipped, labels)?,
         };
         let encoded =
             (!columns.is_empty()).then(|| self.encode_edges(edges, &columns)).transpose()?;
@@ -83,6 +83,7 @@ impl Reading<'_> {
     fn fit_edge_columns(
         &mut self,
         file: &mut Annotated,
+        skipped: &[u64],
         labels: &[String],
     ) -> Result<Vec<(usize, Column)>> {
         let open = file.undecided();
@@ -121,7 +122,7 @@ impl Reading<'_> {
             }
         };
         let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row, bool) -> Result<()>| {
-            file.table.each(columns, |row| if row.is_blank { Ok(()) } else { visit(row, true) })
+            each_edge(file, skipped, columns, |row| visit(row, true))
         };
         let fitted = fit(&rows, &Vec::from_iter(features.iter().map(unfitted)), self.budget)?;
         let mut columns = Vec::new();
@@ -206,13 +207,7 @@ impl Reading<'_> {
         let mut values = Values::new(Destination::Scratch, "", 0, self.budget)?;
         let mut piece = Vec::new();
         let mut entries = Vec::new();
-        let mut skipped = skipped.iter().copied().peekable();
-        let mut numbers = 0..;
-        file.table.each(&places, |row| {
-            let number = numbers.next();
-            if skipped.next_if(|&skipped| Some(skipped) == number).is_some() {
-                return Ok(());
-            }
+        each_edge(file, skipped, &places, |row| {
             encoders
                 .iter_mut()
                 .zip(row.cells())
@@ -230,6 +225,25 @@ impl Reading<'_> {
         self.report_strange_cells(file, encoders, &places)?;
         Ok(EdgeColumns { values, column_major: false, are_amounts })
     }
+}
+
+/// Visits the rows that are not `skipped`, as a total or a row of units is.
+fn each_edge(
+    file: &Annotated,
+    skipped: &[u64],
+    columns: &[usize],
+    mut visit: impl FnMut(&Row) -> Result<()>,
+) -> Result<()> {
+    let mut skipped = skipped.iter().copied().peekable();
+    let mut numbers = 0..;
+    file.table.each(columns, |row| {
+        let number = numbers.next();
+        if skipped.next_if(|&skipped| Some(skipped) == number).is_some() {
+            Ok(())
+        } else {
+            visit(row)
+        }
+    })
 }
 
 fn profiles(file: &Annotated, columns: &[usize]) -> Result<Vec<(usize, Profile)>> {

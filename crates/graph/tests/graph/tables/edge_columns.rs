@@ -39,6 +39,8 @@ fn the_order_of_edges_and_columns_changes_no_bit_and_ids_and_labels_are_left_out
     let (_, plain) = summaries("source,target,amount\na,b,0.1\na,c,700.3\na,b,-3.7\nb,c,\n", "");
     let other = "amount,payment_id,target,label,source\n,1,c,1,b\n-3.7,2,b,0,a\n700.3,3,c,1,a\n0.1,4,b,0,a\n";
     assert_eq!(summaries(other, "").1, plain);
+    let totalled = "source,target,amount\na,b,0.1\na,c,700.3\na,b,-3.7\nb,c,\nTotal,,696.7\n";
+    assert_eq!(summaries(totalled, "").1, plain);
     assert_eq!(plain[0].len(), 1 + 2 * (1 + 3 + 1));
 }
 
