@@ -1,17 +1,20 @@
 """Data in memory is written to files, straight from where it lies, for the engine to stream."""
 
+import datetime
 import errno
 import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ._arrays import as_array
+from ._database import QUESTIONS, is_database, is_hetero, of_hetero, write_database
 from ._native import ARRAYS, OWN_DATA, ROLES
 from ._tables import SUFFIX, column_name, is_graph, is_in_memory, is_table, tables_of, write_table
 
@@ -20,22 +23,32 @@ NAMING = ["source", "target", "weight", "id", "label", "features", "ignore", "sp
 Words = dict[str, str | None]
 
 
+@dataclass
+class Staged:
+    data: Path | str | None
+    words: Words
+    # The folder of what came from memory.
+    own: Path | None = None
+
+
 @contextmanager
 def staged(
-    data: Any, settings: Mapping[str, Any], parent: Path | None = None
-) -> Iterator[tuple[Path | None, Words]]:
+    data: Any, settings: Mapping[str, Any], parent: Path | None = None, trains: bool = False
+) -> Iterator[Staged]:
     """Gives the data's path, and the settings as words. Without a `parent`, files are removed after."""
-    data, given = with_tables_as_settings(data, dict(settings))
+    given = {"for" if key == "for_" else key: value for key, value in settings.items()}
+    if is_hetero(data):
+        data, implied = of_hetero(data)
+        given = with_implied(given, implied) if trains else given
+    data, given = with_tables_as_settings(data, given)
     tables = [key for key, value in given.items() if is_in_memory(key, value)]
-    if tables and data is not None:
+    if data is not None and (misplaced := [key for key in tables if key != "questions"]):
         raise TypeError(
-            f"{tables[0]} in memory needs edges=… in place of the data; arrays go in the data"
+            f"{misplaced[0]} in memory needs edges=… in place of the data; arrays go in the data"
         )
-    if not tables and isinstance(data, str | os.PathLike | None):
-        words = as_words(given, has_tables=False)
-        if data is not None:
-            data = Path(data) if data == "demo" else existing(data)
-        yield data, words
+    is_path = isinstance(data, str | os.PathLike | None)
+    if is_path and not tables:
+        yield Staged(located(data), as_words(given, has_tables=False))
         return
     with ExitStack() as stack:
         if parent is None:
@@ -43,12 +56,31 @@ def staged(
             parent = Path(stack.enter_context(scratch))
         folder = parent / OWN_DATA
         try:
-            yield folder, write(data, given, tables, folder)
+            if is_path and tables == ["questions"]:
+                folder.mkdir()
+                given["questions"] = folder / write_table(given["questions"], QUESTIONS, folder)
+                yield Staged(located(data), as_words(given, has_tables=False), folder)
+            else:
+                yield Staged(folder, write(data, given, tables, folder), folder)
         except ValueError as error:
             # The user knows `x.npy` and `edges`, but not where they are.
             cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data")
             error.args = (cause.replace(SUFFIX, ""),)
             raise
+
+
+def located(data: str | os.PathLike[str] | None) -> Path | str | None:
+    """A server's address stays text, as a `Path` would drop one of its slashes."""
+    if data is None or isinstance(data, str) and (data == "demo" or "://" in data):
+        return data
+    return existing(data)
+
+
+def with_implied(given: dict[str, Any], implied: dict[str, list[str]]) -> dict[str, Any]:
+    """Of two words for one table, the later counts, and that is the user's."""
+    shared = (given.keys() & implied.keys()) - {"label"}
+    joined = {key: [*implied[key], word(key, given[key], True)] for key in shared}
+    return {key: words for key, words in implied.items() if words} | given | joined
 
 
 def with_tables_as_settings(data: Any, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -58,7 +90,7 @@ def with_tables_as_settings(data: Any, settings: dict[str, Any]) -> tuple[Any, d
         data = {"edges": data}
     elif isinstance(data, tuple | list) and len(data) == 2 and is_table(data[0]):
         data = {"edges": data[0], "nodes": data[1]}
-    if not (isinstance(data, Mapping) and "edges" in data):
+    if is_database(data) or not (isinstance(data, Mapping) and "edges" in data):
         return data, settings
     if twice := data.keys() & settings.keys():
         raise TypeError(f"{min(twice)} is given twice")
@@ -66,13 +98,17 @@ def with_tables_as_settings(data: Any, settings: dict[str, Any]) -> tuple[Any, d
 
 
 def write(data: Any, settings: dict[str, Any], tables: list[str], folder: Path) -> Words:
-    """Writes the settings that are `tables`, or else the arrays in `data`."""
+    """Writes the settings that are `tables`, and any tables or arrays in `data`."""
     for key in tables:
         folder.mkdir(exist_ok=True)
-        settings[key] = write_table(settings[key], key, folder)
+        settings[key] = write_table(settings[key], QUESTIONS if key == "questions" else key, folder)
     words = as_words(settings, has_tables=bool(tables))
-    if not tables:
+    if is_database(data):
+        write_database(data, folder)
+    elif not tables:
         write_graph(data, folder)
+    elif "questions" in tables:
+        raise TypeError("questions go with a database: a path, a dict of tables or a HeteroData")
     elif "edges" not in words:
         raise TypeError("tables need edges=…, also where those have not changed")
     return words
@@ -99,6 +135,10 @@ def word(key: str, value: Any, has_tables: bool) -> str | None:
             str(word(key, item, has_tables)).replace(",", " " if key in NAMING else ",")
             for item in value
         )
+    if isinstance(value, datetime.timedelta) and key == "within":
+        return f"{value.total_seconds()}s"
+    if key == "references" and isinstance(value, Mapping):
+        return ",".join(f"{column}:{table or 'none'}" for column, table in value.items())
     if key == "kinds" and isinstance(value, Mapping):
         return ",".join(
             f"{word('ignore', [name], has_tables)}:{kind}" for name, kind in value.items()
@@ -125,11 +165,11 @@ def write_graph(data: Any, folder: Path) -> None:
                 stacklevel=6,
             )
         arrays = dict(data)
-    elif hasattr(data, "edge_stores") and not hasattr(data, "edge_types"):
+    elif hasattr(data, "edge_stores"):
         arrays = of_pyg(data)
     else:
         raise TypeError(
-            "data must be a path, a dict of arrays, a PyG Data with one kind of node, a NetworkX "
+            "data must be a path, a dict of arrays or of tables, a PyG Data or HeteroData, a NetworkX "
             f"graph, or tables of edges and nodes, not a {type(data).__name__}"
         )
     if arrays.get("edge_index") is None:

@@ -40,5 +40,5 @@ def cut(
         data = {"edge_index": data, "y": labels}
     elif num_nodes is not None:
         raise TypeError("num_nodes is only for an edge_index")
-    with staged(data, {**settings, "num_parts": num_parts, "device": "cpu"}) as (path, words):
-        return _native.partition(path or "", words, Listener(depth=4))
+    with staged(data, {**settings, "num_parts": num_parts, "device": "cpu"}) as given:
+        return _native.partition(given.data or "", given.words, Listener(depth=4))

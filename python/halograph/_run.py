@@ -173,21 +173,23 @@ class Run:
         return max(lines, key=lambda line: sign * (line["val"] or 0), default={})
 
     def _rows(self, kind: str, data: Any, settings: dict[str, Any]) -> NDArray[np.float32]:
-        with staged(data, self._machine | settings) as (path, words):
-            return _native.rows(self._model, path, words, Listener(depth=4), kind)
+        with staged(data, self._machine | settings) as given:
+            return _native.rows(self._model, given.data, given.words, Listener(depth=4), kind)
 
     def _columns(self, kind: str, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
-        with staged(data, self._machine | settings) as (path, words):
-            columns = _native.columns(self._model, path, words, Listener(depth=4), kind)
+        with staged(data, self._machine | settings) as given:
+            columns = _native.columns(self._model, given.data, given.words, Listener(depth=4), kind)
         known = {"prediction": self._info["class_names"] or [], "split": list(_native.ROLES)}
         return {
-            name: typed(cells, known.get(name, cells)) if isinstance(cells, list) else cells
+            name: typed(cells, known.get(name, cells), name == "time")
+            if isinstance(cells, list)
+            else cells
             for name, cells in columns
         }
 
 
-def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
-    """Text becomes numbers or flags again if all that is `known` of its kind is such."""
+def typed(cells: list[str], known: list[str], are_times: bool) -> NDArray[Any]:
+    """Text becomes numbers, times or flags again if all that is `known` of its kind is such."""
     if all(
         len(text) < 20
         and text.removeprefix("-").isdecimal()
@@ -198,6 +200,8 @@ def typed(cells: list[str], known: list[str]) -> NDArray[Any]:
         return np.array(cells, np.int64)
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", text) for text in known):
         return np.array(cells, np.float64)
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", text) for text in known) and are_times:
+        return np.array(cells, "datetime64[us]")
     if {text.lower() for text in known} <= {"true", "false"}:
         return np.array([text.lower() == "true" for text in cells])
     return np.array(cells, object)

@@ -5,6 +5,7 @@ use std::path::{self, PathBuf};
 
 use clap::{CommandFactory, Parser};
 use halograph::Settings;
+use halograph::bindings::without_password;
 
 use crate::failure::Failure;
 use crate::syntax::Command;
@@ -31,6 +32,8 @@ impl GivenSettings {
 
 /// `words` are those after the program's name.
 pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
+    // A mistake in the words is answered with some of them.
+    let words = words.iter().map(|word| without_password(word.as_ref()).into()).collect();
     let (words, pairs) = take_settings(words)?;
     let command = match Command::try_parse_from(["halograph".into()].into_iter().chain(words)) {
         Ok(command) => command,

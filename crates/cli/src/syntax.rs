@@ -41,6 +41,7 @@ kept in your cache folder, or in HALOGRAPH_CACHE if that is set.
 Examples:
   halograph train demo
   halograph train edges=edges.csv nodes=accounts.csv label=risk
+  halograph train shop.sqlite ask='count(orders) = 0' for=customers within=90d
   halograph train dataset=cora root=data runs=10
   halograph train graph.npz num_layers=3 --hidden-channels 256 --out runs/wide --json
   halograph train data/arxiv --config gcn.yaml dataset=arxiv model.params.arxiv.lr=0.1
@@ -58,7 +59,8 @@ pub struct Train {
     /// A folder, .zip or workbook of tables (CSV, Parquet, JSON Lines, .xlsx, Arrow); a folder of
     /// .npy arrays named as in PyG (edge_index, x, y, train_mask, ...) or one .npz of them; a
     /// benchmark as it is downloaded; a folder with three graphs in train/, val/ and test/; the
-    /// output of `halograph import`; or `demo`, a small generated graph. With edges=FILE, or with
+    /// output of `halograph import`; a database: a folder of several tables, an SQLite file or a
+    /// postgresql:// address; or `demo`, a small generated graph. With edges=FILE, or with
     /// dataset=NAME root=DIR, it may be left out
     pub data: Option<PathBuf>,
     // Only so that the error can say how two tables are given.

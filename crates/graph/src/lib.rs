@@ -24,6 +24,8 @@
 
 mod base;
 mod batch;
+mod columns;
+mod database;
 mod dataset;
 mod import;
 mod layouts;
@@ -36,17 +38,18 @@ mod text;
 
 pub use base::{Cancellation, Error, MemoryBudget, Ongoing, Progress, Result, Status, printable};
 pub use batch::{
-    Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, choose_batches, in_order,
-    localise, shuffled,
+    Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, TypedBlock, Typing,
+    choose_batches, in_order, localise, shuffled,
 };
+pub use columns::{DatabaseSettings, Request, Tables};
+pub use dataset::{Census, NamedColumn, TableFacts, degree_feature};
 pub use dataset::{
     Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Lookup,
     Remarks, Split, UNLABELLED,
 };
-pub use dataset::{NamedColumn, degree_feature};
 pub use import::{
-    CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, open_graphs, prepare, reads,
-    split_graphs,
+    CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, new_snapshot, open_graphs,
+    prepare, reads, split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
 pub use matrix::Sample;
@@ -54,8 +57,12 @@ pub use matrix::{
     Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
 };
 pub use partition::{PartSize, Partition, Partitioner};
-pub use schema::{BlankSource, ColumnKind, LabelEncoding, LabelKind, Reasons, RowOrder, Schema};
+pub use schema::{
+    BlankSource, ColumnKind, GraphTypes, LabelEncoding, LabelKind, Reasons, Relation, RowOrder,
+    Schema,
+};
+pub use source::catalog::{is_address, without_password};
 pub use source::check_array;
 pub use source::{Cell, Charset, MixedColumn, hide_columns, write_table};
-pub use tables::{Request, Tables, is_edge_table, is_table_file, locate};
+pub use tables::{is_edge_table, is_table_file, locate};
 pub use text::{DateOrder, Mark};

@@ -6,7 +6,7 @@ use std::path::Path;
 
 pub use halograph_graph::{
     ARRAYS, Cancellation, Cell, Dataset, MixedColumn, Partition, Progress, ROLES, Status,
-    UNLABELLED, localise, printable, write_table,
+    UNLABELLED, localise, printable, without_password, write_table,
 };
 use halograph_tensor::{Disk, MemoryKind, Table, TableStorage};
 
@@ -21,14 +21,17 @@ pub use crate::setup::OWN_DATA;
 use crate::setup::Setup;
 use crate::{download, setup, train};
 
-/// Rewrites a `table` that came from memory as this `setting`, without the values that `model` ignores.
+/// Rewrites a `table` that came from memory under the name `setting`, without the values that `model` ignores.
 pub fn forget_ignored(model: &Path, setting: &str, table: &Path) -> Result<()> {
-    let schema = Checkpoint::load(&train::widest_reader(model))?.schema;
+    let Checkpoint { schema, config, .. } = Checkpoint::load(&train::widest_reader(model))?;
+    // The labels of a resumed run are made again.
+    let ask = config.tables.ask.unwrap_or_default().to_lowercase();
     if !schema.ignores_any(setting) {
         return Ok(());
     }
     file::replace(table, |out| {
-        let is_ignored = |column: &str| schema.ignores(setting, column);
+        let is_ignored =
+            |column: &str| schema.ignores(setting, column) && !ask.contains(&column.to_lowercase());
         halograph_graph::hide_columns(File::open(table)?, is_ignored, out).map_err(io::Error::other)
     })
 }

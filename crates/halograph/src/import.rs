@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use halograph_graph::MemoryBudget;
+use halograph_graph::{MemoryBudget, without_password};
 
 use crate::base::{Event, Result};
 use crate::settings::{Reading, Settings};
@@ -31,7 +31,7 @@ pub fn import(
     settings: &Settings,
     mut on_event: impl FnMut(Event) + Send,
 ) -> Result<()> {
-    let source = source.as_ref();
+    let source = &*without_password(source.as_ref());
     let out = out.as_ref();
     let config = &settings.resolve_to_read()?;
     let of_tables = config.with_request(source, Reading::Training(None), |it| it.is_of_tables())?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use halograph_graph::{Dataset, Sequences, Split, split_graphs};
+use halograph_graph::{Dataset, Sequences, Split, split_graphs, without_password};
 use serde_json::{Value, json};
 
 use crate::base::{Error, Info, Result, cuda_report};
@@ -24,7 +24,7 @@ use crate::train::holds_run;
 /// # Ok::<(), halograph::Error>(())
 /// ```
 pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
-    let path = path.as_ref();
+    let path = &*without_password(path.as_ref());
     let config = &settings.resolve_to_read()?;
     let facts = match path.to_str() {
         Some(name) if name == "cuda" || name.starts_with("cuda:") => {
@@ -48,7 +48,7 @@ pub fn info(path: impl AsRef<Path>, settings: &Settings) -> Result<Info> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn schema(path: impl AsRef<Path>, settings: &Settings) -> Result<String> {
-    let path = path.as_ref();
+    let path = &*without_password(path.as_ref());
     let config = &settings.resolve_to_read()?;
     let printed = if is_model(path) {
         Checkpoint::load(&Checkpoint::path(path))?.schema.to_toml(&Default::default())
@@ -64,7 +64,7 @@ fn is_model(path: &Path) -> bool {
 }
 
 fn read(path: &Path, config: &Config) -> Result<Vec<Dataset>> {
-    let data = setup::prepare(path, config, Reading::Training(None))?;
+    let data = setup::prepare(path, config, Reading::Training(None), None)?;
     let allowance = setup::budget_to_read(&data.path, config)?;
     setup::open(&data.path, config, &allowance)
 }
@@ -74,6 +74,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
     let nodes: usize = graphs.iter().map(Dataset::nodes).sum();
     let edges: u64 = graphs.iter().map(Dataset::edge_count).sum();
     let features = graphs[0].features.width();
+    let types = of_types(&graphs[0]);
     let sequences = graphs[0].sequences.as_ref().map(Sequences::shape);
     let class_names = graphs[0].schema.labels.clone().map(|labels| labels.names);
     let (labels, mut notes): (Vec<_>, Vec<_>) = graphs
@@ -90,7 +91,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         false => Split::default(),
     };
     notes.push(split.notes);
-    Ok(json!({
+    let mut facts = json!({
         "nodes": nodes,
         "edges": edges,
         "features": features,
@@ -104,8 +105,23 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         "test": split.test.len(),
         "splits": labels[0].splits(),
         "graphs": labels.len(),
-        "notes": notes.concat(),
-    }))
+    });
+    types.into_iter().flatten().for_each(|(name, value)| facts[name] = value);
+    facts["notes"] = notes.concat().into();
+    Ok(facts)
+}
+
+/// The rows of each table of a database that are nodes, and the edges of each relation.
+fn of_types(data: &Dataset) -> Option<[(&'static str, Value); 2]> {
+    let (types, census) = data.schema.types().zip(data.remarks.census.as_ref())?;
+    let tables = census.tables.iter().filter(|table| !table.is_of_edges);
+    let relations = types.relations.iter().zip(&census.edges).map(|(it, &edges)| {
+        (format!("{} → {}: {}", types.names[it.source], types.names[it.target], it.name), edges)
+    });
+    Some([
+        ("node_types", tables.map(|table| (&table.name, table.rows)).collect()),
+        ("edge_types", relations.collect()),
+    ])
 }
 
 fn of_model(model: &Checkpoint) -> Value {

@@ -37,6 +37,7 @@ def files(graph, monkeypatch):
         else:
             for name, array in graph.items():
                 np.save(folder / name, array)
+    subprocess.run([sys.executable, ROOT / "scripts/make_shop.py", "shop.sqlite"], check=True)
     np.savez("accounts.npz", **graph, x_seq=graph["x"][:, :, None])
 
 
@@ -105,6 +106,14 @@ def assert_shows(shown, printed):
         assert found, line
         ours, theirs = ([float(it) for it in re.findall(fraction, text)] for text in (found, line))
         assert ours == pytest.approx(theirs, abs=0.05), line
+
+
+def test_the_worked_example_on_databases_prints_what_it_shows(files):
+    [example] = blocks("docs/databases.md", "console")
+    for step in re.split(r"^\$ ", example, flags=re.MULTILINE)[1:]:
+        command, *shown = step.splitlines()
+        printed = subprocess.check_output(f"{command} 2>&1", shell=True, text=True)
+        assert_shows(shown, printed.splitlines())
 
 
 def test_the_tutorial_prints_what_it_shows(files):

@@ -29,7 +29,7 @@ def test_pygs_data_in_both_forms_trains_as_its_arrays_do(graph):
         assert_array_equal(halograph.train(form, directed=True, epochs=3).logits(), expected)
     nullable = graph | {"x": pd.DataFrame(graph["x"]).convert_dtypes()}
     assert_array_equal(halograph.train(nullable, directed=True, epochs=3).logits(), expected)
-    with pytest.raises(TypeError, match="one kind of node"):
+    with pytest.raises(ValueError, match="has no nodes"):
         halograph.train(HeteroData())
 
 

@@ -11,6 +11,8 @@ mod config;
 #[cfg(unix)]
 mod crashes;
 mod data;
+#[cfg(unix)]
+mod databases;
 mod download;
 mod import;
 mod inductive;

@@ -65,6 +65,17 @@ fn exact_on_two_and_three_ranks_follows_one_process() {
 }
 
 #[test]
+fn exact_on_ranks_follows_one_process_on_a_database() {
+    let sandbox = crate::databases::Shop::new().sandbox();
+    let ask = "ask=count(orders) for=customers within=60d";
+    let words = format!(
+        "train shop.sqlite {ask} {} num_layers=3 mode=exact --json",
+        crate::databases::SMALL
+    );
+    assert_losses(&lines(&sandbox, 2, &words), &json_lines(&sandbox.ok(&words).0), &words);
+}
+
+#[test]
 #[ignore = "needs HALOGRAPH_TEST_DATA"]
 fn gas_on_two_and_three_ranks_reaches_the_floor_of_cora() {
     let root = real_data();

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 /// The top-level modules of each crate. Each imports only from those before it.
 const ORDERS: [(&str, &str); 6] = [
     ("tensor", "base storage recurrent tape ops table adam self_check testing"),
-    ("graph", "base matrix text source schema dataset tables layouts import partition batch"),
+    (
+        "graph",
+        "base matrix text source schema dataset columns tables database layouts import partition batch",
+    ),
     (
         "halograph",
         "base formats layers objectives trees config models engine plan settings checkpoint download \

@@ -1,6 +1,6 @@
 //! A working folder with its own cache, and small graphs to put in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -152,6 +152,25 @@ impl Sandbox {
             write(&format!("{name}_mask"), "|b1", graph.splits, mask.len(), data.collect());
         }
     }
+}
+
+/// Uniform from 0 to 1, and fixed by its arguments.
+pub fn chance(stream: usize, at: usize) -> f64 {
+    let mix = |x: u64| (x ^ x >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mix(mix(mix((stream as u64) << 32 | (at as u64 + 1)))) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// The rows of what `predict` writes with these words.
+pub fn predicted(sandbox: &Sandbox, words: &str) -> Vec<HashMap<String, String>> {
+    sandbox.ok(&format!("predict {words} --out out.csv"));
+    let text = sandbox.text("out.csv");
+    let mut lines = text.lines().map(|line| line.split(',').map(String::from));
+    let header = lines.next().unwrap();
+    lines.map(|cells| header.clone().zip(cells).collect()).collect()
+}
+
+pub fn column(rows: &[HashMap<String, String>], name: &str) -> Vec<f64> {
+    rows.iter().map(|row| row[name].parse().unwrap()).collect()
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {

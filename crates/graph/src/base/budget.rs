@@ -3,7 +3,7 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::cancellation::Cancellation;
 use super::disk::scratch_file;
@@ -48,6 +48,19 @@ impl MemoryBudget {
             file.write_all(&buffer[..count]).map_err(|error| self.unwritable(error))?;
         }
         file.rewind().map(|()| file).map_err(|error| self.unwritable(error))
+    }
+
+    /// Refuses so many `nodes` of a `file` if one more cannot be numbered, or if they take too many `bytes`.
+    pub(crate) fn check_nodes(&self, nodes: usize, bytes: usize, file: &Path) -> Result<()> {
+        let cause = match u32::try_from(nodes + 1) {
+            Err(_) => format!("has more than {} nodes, the limit", u32::MAX),
+            Ok(_) if bytes > self.bytes => format!(
+                "{nodes} nodes take {} MiB while they are read, which is more than the budget leaves; raise memory",
+                bytes >> 20
+            ),
+            Ok(_) => return Ok(()),
+        };
+        Err(Error::invalid(file.display(), cause))
     }
 
     /// The error for a scratch file.

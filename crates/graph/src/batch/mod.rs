@@ -5,9 +5,11 @@ mod file_graph;
 mod graph;
 mod layout;
 mod new_nodes;
+mod relations;
 
 pub use self::batcher::{Batch, Batcher, choose_batches, in_order, shuffled};
 pub use self::file_graph::{Block, FileGraph, localise};
 pub use self::graph::Graph;
 pub use self::layout::Adjacency;
 pub use self::new_nodes::NewNodeBuilder;
+pub use self::relations::{TypedBlock, Typing};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::content::Dataset;
 use super::edge_summary::statistics_of;
-use crate::schema::Fitted;
+use crate::schema::{DatabaseSchema, Fitted};
 
 /// The columns of a wider matrix mean little one by one.
 const MOST_NUMBERED: usize = 64;
@@ -28,6 +28,11 @@ impl NamedColumn {
         self.features.iter().map(Range::len).sum()
     }
 
+    /// Whether it is neither text nor a large vocabulary.
+    pub fn is_narrow(&self) -> bool {
+        self.width() <= 64
+    }
+
     /// Whether this is one of its features.
     pub fn has(&self, feature: u32) -> bool {
         self.features.iter().any(|range| range.contains(&(feature as usize)))
@@ -42,6 +47,9 @@ impl Dataset {
 
     /// All its features: the nodes' own columns, and then what the edges gave.
     pub fn named_columns(&self) -> Vec<NamedColumn> {
+        if let Some(database) = &self.schema.database {
+            return database.named_columns();
+        }
         let own = self.features.width() - self.edge_features;
         let mut all = Vec::new();
         let mut first = 0;
@@ -91,6 +99,21 @@ impl Dataset {
         let rest = all.saturating_sub(parts.iter().map(|part| part.1).sum());
         parts.extend((rest > 0).then(|| ("(values of edges)".to_owned(), rest)));
         parts
+    }
+}
+
+impl DatabaseSchema {
+    fn named_columns(&self) -> Vec<NamedColumn> {
+        let mut all = Vec::new();
+        let mut first = 0;
+        for (name, features) in self.types.names.iter().zip(&self.features) {
+            first += 1;
+            for (name, width) in features.groups(name) {
+                all.push(NamedColumn::new(name, first..first + width));
+                first += width;
+            }
+        }
+        all
     }
 }
 

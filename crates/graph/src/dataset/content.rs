@@ -4,6 +4,7 @@ use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
+use super::census::Census;
 use super::clean::{
     Cleaned, Cleaning, EDGES, check_weight_count, check_weights, clean_pairs, node_id,
 };
@@ -31,6 +32,9 @@ pub struct Remarks {
     /// Whether the data is of a benchmark that is scored by ROC AUC.
     #[serde(default)]
     pub is_ranked: bool,
+    /// Of a database.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub census: Option<Census>,
 }
 
 /// Edges, features and labels. The nodes of tables are in the order of their ids, so that the order
@@ -38,6 +42,7 @@ pub struct Remarks {
 #[derive(Clone, Debug)]
 pub struct Dataset {
     /// A row is a target, and its columns are the sources. No repeats; given self-loops are kept.
+    /// In a database, a value has a bit for each relation of its edge.
     pub edges: SparseRows,
     /// Whether `edges` equals its transpose.
     pub symmetric: bool,
@@ -108,6 +113,16 @@ impl Dataset {
     /// The number of nodes.
     pub fn nodes(&self) -> usize {
         self.edges.rows()
+    }
+
+    /// Where the nodes of each type start, and those of the last end. A plain graph has one type.
+    pub fn type_bounds(&self) -> Vec<u32> {
+        self.remarks.census.as_ref().map_or(vec![0, self.nodes() as u32], |it| it.bounds.clone())
+    }
+
+    /// The number of the first nodes, which are those that are predicted.
+    pub fn predicted_nodes(&self) -> usize {
+        self.type_bounds()[1] as usize
     }
 
     /// The number of directed entries, without self-loops.
@@ -252,7 +267,7 @@ impl Content {
             mean_log_degrees,
         } = self;
         let Cleaned { edges, directed, mut notes, .. } = cleaned;
-        let symmetric = directed != Some(true);
+        let symmetric = directed != Some(true) && schema.database.is_none();
         let made_features = features.is_none();
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {

@@ -32,8 +32,12 @@ pub struct GraphSize {
     pub sequence_shape: [usize; 2],
     /// Values of `y` for each node; 0 where these are known to be classes, or absent.
     pub label_values: usize,
+    /// In a database, the nodes of the type that is predicted.
+    pub predicted_nodes: Option<usize>,
     /// The number of given splits.
     pub splits: usize,
+    /// The most edges of one node, in and out together, if that is known.
+    pub(crate) largest_degree: Option<u64>,
     pub(crate) origin: Origin,
     /// Of the graphs that share a budget with this one: their least bytes, and their sizes.
     pub(crate) others: (u64, u64),
@@ -135,8 +139,9 @@ impl GraphSize {
     /// sequences, and what sparse features keep for a row.
     fn node_bytes(&self) -> u64 {
         let sparse = if self.features >= SPARSE_WIDTH { 12 } else { 0 };
-        let labels = 4 + 4 * self.label_values.max(1) as u64 + 12 * self.splits as u64;
-        self.nodes as u64 * (8 + labels + sparse + 4 * self.sequence_values().min(1))
+        let labels = 4 + 4 * self.label_values.max(1) as u64;
+        let splits = 12 * (self.splits * self.predicted_nodes.unwrap_or(self.nodes)) as u64;
+        self.nodes as u64 * (8 + labels + sparse + 4 * self.sequence_values().min(1)) + splits
     }
 
     /// What sorting or the layout adds beside its buffers, whichever is more.
@@ -145,7 +150,8 @@ impl GraphSize {
         // The layout: both maps of ids, offsets and scales, and a band's offsets and order.
         let arrays = 36 * nodes;
         // A band holds the longest row, or when sorting twice that, with a copy if it is weighted.
-        let band = (2 * nodes).min(self.entries + nodes) * if self.weighted { 16 } else { 6 };
+        let longest = self.largest_degree.map_or(nodes, |edges| nodes.min(edges + 1));
+        let band = (2 * longest).min(self.entries + nodes) * if self.weighted { 16 } else { 6 };
         // A few rows of features, and each column's statistics.
         arrays + band + 64 * self.features as u64 + 32 * self.sequence_values()
     }

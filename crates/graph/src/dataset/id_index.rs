@@ -5,8 +5,7 @@ use std::hint::black_box;
 use rayon::prelude::*;
 use twox_hash::XxHash3_128;
 
-use super::ids::IDS;
-use super::ids::Ids;
+use super::ids::{IDS, Ids};
 use crate::base::{Destination, MemoryBudget, Result, Values};
 use crate::text::whole_number;
 
@@ -34,6 +33,16 @@ pub(crate) struct IdList {
 }
 
 impl IdList {
+    pub fn new() -> Self {
+        Self { text: String::new(), starts: vec![0] }
+    }
+
+    /// It must have no zero byte.
+    pub fn push(&mut self, id: &str) {
+        self.text.extend([id, "\0"]);
+        self.starts.push(self.text.len());
+    }
+
     pub fn len(&self) -> usize {
         self.starts.len() - 1
     }
@@ -97,8 +106,7 @@ impl IdIndex {
     pub fn new(budget: &MemoryBudget) -> Self {
         let small = (budget.bytes / 64).min(1 << 25);
         let slots = vec![[0; 4]; 64];
-        let list = IdList { text: String::new(), starts: vec![0] };
-        Self { small, list, of_number: Vec::new(), slots, taken: 0 }
+        Self { small, list: IdList::new(), of_number: Vec::new(), slots, taken: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -168,8 +176,7 @@ impl IdIndex {
     /// Gives a new node to an id that has none.
     pub fn add(&mut self, id: &str) -> u32 {
         let node = self.len() as u32;
-        self.list.text.extend([id, "\0"]);
-        self.list.starts.push(self.list.text.len());
+        self.list.push(id);
         match self.key(id) {
             Key::Number(number) => {
                 self.of_number.resize(self.of_number.len().max(number as usize + 1), NONE);

@@ -10,7 +10,7 @@ use crate::base::{Destination, MemoryBudget, Result, Values, pieces};
 pub(crate) const IDS: &str = "ids.text";
 const PIECE: usize = 1 << 16;
 
-/// The ids, in the order in which the user's files list them.
+/// The ids, in the order in which the user's files list them. In a database, only the first type has any.
 #[derive(Clone, Debug)]
 pub struct Ids {
     /// Each in turn, and a zero byte after each.
@@ -20,6 +20,14 @@ pub struct Ids {
 }
 
 impl Ids {
+    /// What stands between the entity and the time in the id of a question.
+    pub(crate) const BEFORE_TIME: char = '\u{1f}';
+
+    /// The entity and the time in the `id` of a question.
+    pub fn of_question(id: &str) -> (&str, &str) {
+        id.rsplit_once(Self::BEFORE_TIME).unwrap_or((id, ""))
+    }
+
     /// The node whose id is at this place in the list.
     pub fn node(&self, place: usize) -> u32 {
         self.nodes.get(place).copied().unwrap_or(place as u32)

@@ -1,5 +1,6 @@
 //! A graph as the user gave it, checked and cleaned.
 
+mod census;
 mod clean;
 mod columns;
 mod content;
@@ -14,6 +15,7 @@ mod lookup;
 mod neighbours;
 mod targets;
 
+pub use self::census::{Census, TableFacts};
 pub use self::clean::Cleaning;
 pub(crate) use self::clean::{
     Cleaned, EDGES, EdgeList, check_weight_count, check_weights, clean, clean_pairs, node_id,

@@ -19,6 +19,7 @@ use crate::dataset::{Cleaning, GraphSize, Imported, Origin};
 use crate::layouts::arrays;
 use crate::schema::LabelKind;
 use crate::source::Store;
+use crate::source::catalog::is_address;
 
 const PREFIX: &str = "import-";
 
@@ -33,7 +34,7 @@ pub(super) fn read(
     let stamp = arrays_stamp(store.path, cleaning);
     let mut import =
         |destination: Destination| arrays::read(store, cleaning, task, destination, budget);
-    let Some((entry, _lock)) = lock(source, budget, notes) else {
+    let Some((entry, _lock)) = lock(source, "", budget, notes) else {
         return import(Destination::Scratch);
     };
 
@@ -54,20 +55,22 @@ pub(super) fn read(
     data.inspect_err(|_| _ = fs::remove_dir_all(&entry))
 }
 
-/// The entry for `source` and its lock, after waiting for that. `None` if there is no cache, or if
+/// The entry for this `variant` of `source` and its lock, after waiting for that. `None` if there is no cache, or if
 /// it cannot be used, which is then added to `notes`.
 pub(super) fn lock(
     source: &Path,
+    variant: &str,
     budget: &MemoryBudget,
     notes: &mut Vec<String>,
 ) -> Option<(PathBuf, File)> {
     let cache = budget.cache.as_ref()?;
-    let entry = entry(cache, source);
+    let entry = entry(cache, source, variant);
     let lock = fs::create_dir_all(cache).and_then(|()| lock_file(&entry));
     let lock = lock.and_then(|mut file| {
         file.lock()?;
         // An entry's source has one name, so this never leaves the end of another.
-        file.write_all(source.canonicalize()?.to_str().unwrap_or_default().as_bytes())?;
+        let name = if is_address(source) { source.into() } else { source.canonicalize()? };
+        file.write_all(name.to_str().unwrap_or_default().as_bytes())?;
         Ok(file)
     });
     let note = |error| {
@@ -121,7 +124,7 @@ impl GraphSize {
 
 /// Whether the cache has a current entry for the arrays at `source`.
 fn holds(source: &Path, cleaning: Cleaning, budget: &MemoryBudget) -> bool {
-    let head = budget.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source)).ok());
+    let head = budget.cache.as_ref().and_then(|cache| Head::read(&entry(cache, source, "")).ok());
     head.is_some_and(|head| head.stamp == arrays_stamp(source, cleaning) && head.serves(cleaning))
 }
 
@@ -152,7 +155,8 @@ pub(super) fn is_entry(name: &str) -> bool {
 
 fn is_useful(entry: &Path) -> bool {
     let source = fs::read_to_string(entry.with_extension("lock")).unwrap_or_default();
-    is_finished(entry) && (source.is_empty() || fs::exists(source).unwrap_or(true))
+    is_finished(entry)
+        && (source.is_empty() || is_address(source.as_ref()) || fs::exists(source).unwrap_or(true))
 }
 
 /// Of three graphs, the one that tests is written last.
@@ -160,9 +164,10 @@ fn is_finished(entry: &Path) -> bool {
     stored::is_in(entry) || stored::is_in(&entry.join(ROLES[2]))
 }
 
-fn entry(cache: &Path, source: &Path) -> PathBuf {
+fn entry(cache: &Path, source: &Path, variant: &str) -> PathBuf {
     let source = source.canonicalize().unwrap_or_else(|_| source.into());
-    let key = XxHash3_64::oneshot(source.as_os_str().as_encoded_bytes());
+    let key =
+        XxHash3_64::oneshot(&[source.as_os_str().as_encoded_bytes(), variant.as_bytes()].concat());
     cache.join(format!("{PREFIX}{key:016x}"))
 }
 

@@ -12,9 +12,9 @@ use super::inductive::{ROLES, folders};
 use super::open::Source;
 use super::stored;
 use crate::base::{Destination, Error, MemoryBudget, Progress, Result};
+use crate::columns::Request;
 use crate::dataset::Imported;
 use crate::schema::LabelKind;
-use crate::tables::Request;
 
 /// A file that is in the folder, and locked, for as long as it is written.
 const UNFINISHED: &str = "unfinished.halograph";

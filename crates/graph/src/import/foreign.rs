@@ -3,6 +3,7 @@
 //! It is imported first, into the cache, and all else then sees imported data.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -12,11 +13,13 @@ use super::inductive::{folders, is_inductive};
 use super::stored::Head;
 use super::{cache, folder, stored};
 use crate::base::{Destination, Error, MemoryBudget, Progress, Result, private};
+use crate::columns::{Request, Tables};
+use crate::database::{self, Database};
 use crate::dataset::{Cleaning, Imported};
 use crate::layouts::{Benchmark, planetoid};
 use crate::source::location::on_disk;
 use crate::tables;
-use crate::tables::{Files, Request, Tables};
+use crate::tables::Files;
 
 impl Request<'_> {
     /// Whether the data must be imported before its sizes are known.
@@ -26,7 +29,14 @@ impl Request<'_> {
 
     /// Whether it is tables.
     pub fn is_of_tables(&self) -> Result<bool> {
-        Ok(matches!(Foreign::find(self)?, Some(Foreign::Tables(_))))
+        Ok(matches!(Foreign::find(self)?, Some(Foreign::Tables(_) | Foreign::Database(_))))
+    }
+
+    /// Whether it is a database, or the import of one.
+    pub fn is_of_database(&self) -> Result<bool> {
+        let is_imported =
+            || Head::read(self.path).is_ok_and(|head| head.graph_size().predicted_nodes.is_some());
+        Ok(matches!(Foreign::find(self)?, Some(Foreign::Database(_))) || is_imported())
     }
 }
 
@@ -51,11 +61,22 @@ impl Prepared {
 
 pub(super) enum Foreign {
     Tables(Box<Files>),
+    Database(Database),
     Benchmark(Benchmark),
 }
 
 impl Foreign {
-    pub fn find(&Request { path, tables, schema, .. }: &Request) -> Result<Option<Foreign>> {
+    pub fn find(request: &Request) -> Result<Option<Foreign>> {
+        let is_own = stored::is_in(request.path) || folder::check_finished(request.path).is_err();
+        if !is_own && let Some(database) = Database::asked_for(request)? {
+            return Ok(Some(Foreign::Database(database)));
+        }
+        Self::find_graph(request)
+    }
+
+    fn find_graph(
+        request @ &Request { path, tables, schema, .. }: &Request,
+    ) -> Result<Option<Foreign>> {
         let is_named = tables.edges.is_some();
         if !is_named && path.as_os_str().is_empty() {
             return Err(Error::invalid(
@@ -80,7 +101,12 @@ impl Foreign {
         } else if let Some(benchmark) = Benchmark::find(path)? {
             Some(Foreign::Benchmark(benchmark))
         } else if planetoid::find(path)?.is_none() {
-            of_tables()?
+            match of_tables()? {
+                None if let Some(database) = Database::without_edges(request)? => {
+                    return Ok(Some(Foreign::Database(database)));
+                }
+                found => found,
+            }
         } else {
             None
         };
@@ -117,6 +143,7 @@ impl Foreign {
     ) -> Result<Imported> {
         match self {
             Foreign::Tables(files) => tables::read(files, request, destination, budget),
+            Foreign::Database(database) => database::read(database, request, destination, budget),
             Foreign::Benchmark(benchmark) => {
                 benchmark.read(graph, request.cleaning, destination, budget)
             }
@@ -127,6 +154,7 @@ impl Foreign {
     fn files(&self) -> Vec<PathBuf> {
         match self {
             Foreign::Tables(files) => files.all(),
+            Foreign::Database(database) => database.files(),
             Foreign::Benchmark(benchmark) => benchmark.files(),
         }
     }
@@ -144,11 +172,30 @@ impl Foreign {
                 let labels = reads_labels.then_some((task, seed));
                 format!("{} {labels:?} {schema:?} {}", found.choices(), request.summarises_edges)
             }
+            Foreign::Database(database) => {
+                format!(
+                    "{} {:?} {schema:?}",
+                    database.choices(),
+                    reads_labels.then_some((task, seed))
+                )
+            }
             Foreign::Benchmark(_) => String::new(),
         };
         let all = format!("{} {files:?} {repeats:?} {settings}", env!("CARGO_PKG_VERSION"));
-        XxHash3_64::oneshot_with_seed(cache::stamp(&files), all.as_bytes())
+        let state = match self {
+            // Others may write to it at any time, so only the job itself knows which state it wants.
+            Foreign::Database(database) if database.is_sql() => {
+                request.snapshot.unwrap_or_else(new_snapshot)
+            }
+            _ => cache::stamp(&files),
+        };
+        XxHash3_64::oneshot_with_seed(state, all.as_bytes())
     }
+}
+
+/// A number for [`Request::snapshot`] that no other job has.
+pub fn new_snapshot() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }
 
 /// Whether `file` is one of the tables, or of a benchmark's files, that `request` reads.
@@ -165,8 +212,11 @@ pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     let Some(foreign) = Foreign::find(request)? else { return Ok(Prepared::at(request.path)) };
     let _step = Progress::step("importing the data", 0);
     let first = foreign.files().remove(0);
+    // Jobs that ask different things of one database do not replace each other's import.
+    let variant =
+        if let Foreign::Database(database) = &foreign { database.choices() } else { String::new() };
     let mut notes = Vec::new();
-    let (path, keeps) = match cache::lock(&first, budget, &mut notes) {
+    let (path, keeps) = match cache::lock(&first, &variant, budget, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),
         None => {
             let folder =
@@ -178,7 +228,11 @@ pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     // What was read for training also serves the model that came of it.
     let training =
         |task| foreign.stamp(&Request { task, schema: None, reads_labels: true, ..*request });
-    let trainings = request.schema.map(|_| [None, request.task].map(training));
+    // A database is asked other questions then.
+    let trainings = request
+        .schema
+        .filter(|schema| schema.database.is_none())
+        .map(|_| [None, request.task].map(training));
     let is_current = |folder: &PathBuf| {
         let head = Head::read(folder).ok().filter(|head| head.serves(request.cleaning));
         let is_same = head.is_some_and(|head| head.stamp == stamp);

@@ -9,6 +9,6 @@ mod open;
 mod stored;
 
 pub use self::folder::import;
-pub use self::foreign::{Prepared, prepare, reads};
+pub use self::foreign::{Prepared, new_snapshot, prepare, reads};
 pub use self::inductive::{ROLES, graph_size, is_inductive, open_graphs, split_graphs};
 pub use self::kept::CacheEntry;

@@ -29,9 +29,9 @@ const MAGIC: &[u8; 16] = b"halograph graph\n";
 /// the cleaning changes.
 const MIGRATIONS: [Migration; 1] = [
     // Repeats kept their largest weight, the nodes were in the order of their ids' file, and warnings were notes.
-    // The edges had no summary.
+    // The edges had no summary, and there was one type of node.
     Migration {
-        head: |words| words.extend([Repeats::Max as u64, 0, 0]),
+        head: |words| words.extend([Repeats::Max as u64, 0, 0, 0, 0]),
         tail: |sections| sections.extend([br#"{"warnings":[],"reasons":{}}"#.to_vec(), Vec::new()]),
     },
 ];
@@ -84,6 +84,10 @@ pub(crate) struct Head {
     id_bytes: u64,
     /// The width of the edges' summary and its hash, or zeros.
     summary: [u64; 2],
+    /// The nodes of the first type of a database, or 0.
+    predicted_nodes: u64,
+    /// Of a database, or 0.
+    largest_degree: u64,
     hashes: [u64; 3],
 }
 
@@ -118,6 +122,8 @@ impl Head {
                 content.edge_summary.as_ref().map_or(0, FeatureRows::width) as u64,
                 content.summary_hash,
             ],
+            predicted_nodes: content.remarks.census.as_ref().map_or(0, |it| it.bounds[1].into()),
+            largest_degree: content.remarks.census.as_ref().map_or(0, |it| it.largest_degree),
             hashes: *hashes,
         }
     }
@@ -160,6 +166,8 @@ impl Head {
             sequence_shape: self.sequence_shape.map(|axis| axis as usize),
             label_values: self.label_values as usize,
             splits: self.splits as usize,
+            predicted_nodes: Some(self.predicted_nodes as usize).filter(|&nodes| nodes > 0),
+            largest_degree: Some(self.largest_degree).filter(|&edges| edges > 0),
             ..GraphSize::default()
         }
     }
@@ -177,6 +185,7 @@ impl Head {
             &self.hashes,
             &[repeats],
             &self.summary,
+            &[self.predicted_nodes, self.largest_degree],
         ]
         .concat()
     }
@@ -186,7 +195,8 @@ impl Head {
         let (&[form, width, feature_values, label_values, splits], words) =
             words.split_first_chunk()?;
         let (&[steps, step_width, id_bytes], words) = words.split_first_chunk()?;
-        let (hashes, &[repeats, summary_width, summary_hash]) = words.split_last_chunk()?;
+        let (hashes, &[repeats, summary_width, summary_hash, predicted_nodes, largest_degree]) =
+            words.split_last_chunk()?;
         check_nodes(nodes as usize).and(check_width(width as usize)).ok()?;
         let sane = form <= SPARSE_ONES
             && (form != DENSE || feature_values == nodes * width)
@@ -195,6 +205,7 @@ impl Head {
             && steps.saturating_mul(step_width) <= MAX_WIDTH as u64
             && (steps == 0) == (step_width == 0)
             && summary_width <= MAX_WIDTH as u64
+            && predicted_nodes <= nodes
             && splits < 1 << 24;
         sane.then_some(Head {
             stamp,
@@ -211,6 +222,8 @@ impl Head {
             sequence_shape: [steps, step_width],
             id_bytes,
             summary: [summary_width, summary_hash],
+            predicted_nodes,
+            largest_degree,
             hashes: hashes.try_into().ok()?,
         })
     }
@@ -318,7 +331,8 @@ pub(super) fn read(folder: &Path, budget: &MemoryBudget) -> Result<Imported> {
     let schema = Schema::from_json(&schema).ok_or_else(damaged)?;
     let remarks = serde_json::from_str(&remarks).map_err(|_| damaged())?;
     let order = Vec::from_iter(order.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)));
-    let is_whole = order.is_empty() || order.len() == nodes;
+    let is_whole =
+        order.is_empty() || order.len() == head.graph_size().predicted_nodes.unwrap_or(nodes);
     index.require(is_whole && order.iter().all(|&node| (node as usize) < nodes))?;
     let ids = (head.id_bytes > 0).then(|| array(folder.join(IDS), head.id_bytes)).transpose()?;
     let ids = ids.map(|file| Ids { text: Values::File(file, head.id_bytes), nodes: order });

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::sequences;
 use crate::base::{Destination, Error, MemoryBudget, Result, Values};
 use crate::dataset::{
-    Cleaning, Content, EdgeList, GivenLabels, GraphSize, Imported, Labels, MAX_NODES, Origin,
-    Split, check_nodes, check_weight_count, check_weights, clean, node_id,
+    Cleaning, Content, EdgeColumns, EdgeList, GivenLabels, GraphSize, Imported, Labels, MAX_NODES,
+    Origin, Remarks, Split, check_nodes, check_weight_count, check_weights, clean, node_id,
+    summarise,
 };
-use crate::dataset::{EdgeColumns, summarise};
 use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};
 use crate::schema::LabelKind;
 use crate::source::{Array, Store, read_features};
@@ -89,6 +89,7 @@ pub(crate) fn graph_size(store: &mut Store, cleaning: Cleaning) -> Result<GraphS
             None => (DEGREE_BUCKETS, 5, false, true),
         };
     Ok(GraphSize {
+        largest_degree: None,
         nodes,
         entries: if cleaning.directed { edges } else { 2 * edges },
         weighted,
@@ -98,6 +99,7 @@ pub(crate) fn graph_size(store: &mut Store, cleaning: Cleaning) -> Result<GraphS
         made_features,
         sequence_shape,
         label_values,
+        predicted_nodes: None,
         splits,
         origin: Origin::Arrays {
             path: store.path.into(),
@@ -130,7 +132,13 @@ pub(crate) fn read(
     let columns = store
         .array("edge_attr")?
         .map(|array| read_edge_columns(array, edges, destination.passing(), budget));
-    let columns = columns.transpose()?.flatten();
+    let columns = columns.transpose()?;
+    let misshapen = matches!(columns, Some(None)).then(|| {
+        format!(
+            "edge_attr is not read, as it is no matrix with a row for each of the {edges} edges"
+        )
+    });
+    let columns = columns.flatten();
     let summary = summarise(nodes, &list, columns.as_ref(), destination, budget)?;
     drop(columns);
     // The list of edges is gone before the features come, so that the two never add up.
@@ -138,6 +146,8 @@ pub(crate) fn read(
     let features =
         store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, destination, budget));
     let content = Content::new(cleaned, features.transpose()?)?.with_edge_summary(Some(summary))?;
+    let content =
+        content.with_remarks(Remarks { warnings: Vec::from_iter(misshapen), ..Remarks::default() });
     Ok((content.with_sequences(read_sequences(store, nodes, destination, budget)?)?, labels))
 }
 

@@ -234,6 +234,12 @@ impl FeatureRows {
         Ok(found)
     }
 
+    /// Sparse features in another `order`, in files.
+    pub fn reordered(&self, order: &[u32], budget: &MemoryBudget) -> Result<Self> {
+        let rows = self.sparse().expect("the features must be sparse").reordered(order, budget)?;
+        Ok(Self { form: Form::Sparse(rows), scaling: self.scaling.clone(), spreads: self.spreads })
+    }
+
     /// The same features in `destination`. In a folder, they are called `name`.
     pub(crate) fn copied(
         &self,

@@ -10,7 +10,7 @@ const KNOTS: [usize; 2] = [128, 16];
 const FEW_COLUMNS: usize = 128;
 
 /// A monotone, piecewise linear map for some of the columns. Zero stays zero, so sparse rows stay sparse.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranks {
     /// Ascending columns, each with some of its values, ascending, and what they become.
     columns: Vec<(u32, Vec<[f32; 2]>)>,

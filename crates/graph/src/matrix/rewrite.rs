@@ -61,10 +61,10 @@ impl FeatureRows {
         &self,
         more: usize,
         budget: &MemoryBudget,
-        of_rows: impl Fn(&[Vec<(u32, f32)>]) -> Vec<f32>,
+        of_rows: impl Fn(&[u32], &[Vec<(u32, f32)>]) -> Vec<f32>,
     ) -> Result<FeatureRows> {
-        self.rewritten(more, budget, |_, rows| {
-            let values = of_rows(rows);
+        self.rewritten(more, budget, |ids, rows| {
+            let values = of_rows(ids, rows);
             for (row, values) in rows.iter_mut().zip(values.chunks(more)) {
                 row.extend((self.width() as u32..).zip(values.iter().copied()));
             }
@@ -72,15 +72,20 @@ impl FeatureRows {
         })
     }
 
-    /// The scaled rows, where each node has some `columns` of another. `seed` decides of which.
+    /// The scaled rows, where each node has some `columns` of another. `seed` decides of which,
+    /// among those between the same two `bounds`.
     pub fn shuffled(
         &self,
         columns: &[Range<usize>],
+        bounds: &[u32],
         seed: u64,
         budget: &MemoryBudget,
     ) -> Result<FeatureRows> {
         let mut donors = Vec::from_iter(0..self.rows() as u32);
-        Random::new(seed, RandomStream::Batches, 0).shuffle(&mut donors);
+        let mut random = Random::new(seed, RandomStream::Batches, 0);
+        bounds
+            .windows(2)
+            .for_each(|ends| random.shuffle(&mut donors[ends[0] as usize..ends[1] as usize]));
         let is_moved = |entry: &Entry| columns.iter().any(|it| it.contains(&(entry.0 as usize)));
         self.rewritten(0, budget, |ids, rows| {
             let donated = self.entries(&donors[ids[0] as usize..][..ids.len()])?;

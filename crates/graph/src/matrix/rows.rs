@@ -85,6 +85,33 @@ impl SparseRows {
         }
     }
 
+    /// The same entries, all of them 1.
+    pub fn drop_values(&mut self) {
+        match &mut self.0 {
+            Backing::Memory(matrix) => matrix.values = None,
+            Backing::Files(files) => files.values = None,
+        }
+    }
+
+    pub(super) fn set_width(&mut self, columns: usize) {
+        let (Backing::Memory(Csr { width, .. }) | Backing::Files(Files { width, .. })) =
+            &mut self.0;
+        *width = columns;
+    }
+
+    /// Empties all rows from this one on.
+    pub fn clear_from(&mut self, row: usize) {
+        let end = self.offsets()[row];
+        match &mut self.0 {
+            Backing::Memory(matrix) => {
+                matrix.offsets[row..].fill(end);
+                matrix.columns.truncate(end as usize);
+                matrix.values.iter_mut().for_each(|values| values.truncate(end as usize));
+            }
+            Backing::Files(files) => files.offsets[row..].fill(end),
+        }
+    }
+
     /// The matrix, unless it is in files.
     pub fn in_memory(&self) -> Option<&Csr> {
         match &self.0 {

@@ -1,7 +1,8 @@
 //! How features are scaled, and the statistics that this takes.
 
-use super::ranks::Ranks;
 use serde::{Deserialize, Serialize};
+
+use super::ranks::Ranks;
 
 /// How features are scaled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum Normalization {
 }
 
 /// A [`Normalization`] with the statistics of one graph, so that others can be scaled alike.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scaling {
     /// No change.

@@ -107,6 +107,33 @@ pub(crate) fn sort_and_then(
     Ok((sorted.finish(), unequal))
 }
 
+/// A matrix, with the new place of each row.
+struct Moved<'a>(&'a SparseRows, Vec<u32>);
+
+impl Entries for Moved<'_> {
+    fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
+        self.0.scan(|band| {
+            band.rows().try_for_each(|row| {
+                band.span(row)
+                    .try_for_each(|at| visit(self.1[row], band.columns[at], band.value(at)))
+            })
+        })
+    }
+}
+
+impl SparseRows {
+    /// Its rows in another `order`, in scratch files. Gathering them would take a read for each.
+    pub(super) fn reordered(&self, order: &[u32], budget: &MemoryBudget) -> Result<SparseRows> {
+        let mut places = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
+        let shape = (self.rows(), self.has_values());
+        let (mut rows, _) =
+            sort(Moved(self, places), shape, Repeats::Max, (Destination::Scratch, ""), budget)?;
+        rows.set_width(self.width());
+        Ok(rows)
+    }
+}
+
 /// Fills `band`, whose offsets fit `entries` and whose rows are those from `first` on.
 fn scatter(entries: &impl Entries, first: usize, band: &mut Csr) -> Result<()> {
     // Shifted by one, a row's end starts out as its start, and counts up to what it was.

@@ -34,9 +34,7 @@ impl FeatureWriter {
         budget: &MemoryBudget,
     ) -> Result<Self> {
         Ok(if is_sparse([rows, width], filled) {
-            let rows =
-                RowsWriter::new((rows, width), true, filled, (destination, FEATURES), budget)?;
-            Self::Sparse { rows, band: Csr::reserved(0, true) }
+            Self::sparse([rows, width], filled, destination, budget)?
         } else {
             let values = Values::new(
                 destination,
@@ -46,6 +44,17 @@ impl FeatureWriter {
             )?;
             Self::Dense { width, values, band: Vec::new() }
         })
+    }
+
+    /// The same, however full it is.
+    pub fn sparse(
+        [rows, width]: [usize; 2],
+        filled: u64,
+        destination: Destination,
+        budget: &MemoryBudget,
+    ) -> Result<Self> {
+        let rows = RowsWriter::new((rows, width), true, filled, (destination, FEATURES), budget)?;
+        Ok(Self::Sparse { rows, band: Csr::reserved(0, true) })
     }
 
     /// Adds a row, and empties `entries`. They may be in any order; of a repeat, one counts.

@@ -1,5 +1,6 @@
 //! Cutting a graph into parts with few edges between them.
 
+mod by_entity;
 mod cache;
 mod format;
 mod metis;
@@ -15,7 +16,7 @@ use crate::dataset::Dataset;
 /// A way to cut a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Partitioner {
-    /// METIS where it reaches and fits, and else streaming.
+    /// METIS where it reaches and fits, and else streaming, or in a database with times by entity.
     Auto,
     /// METIS on the whole graph, in memory.
     Metis,
@@ -73,6 +74,12 @@ impl Partition {
                 (Partitioner::Auto, None) => {
                     notes.push("partitioner=metis, since it fits in memory".into());
                     by_metis()?
+                }
+                (Partitioner::Auto, Some((cause, _)))
+                    if let Some(partition) = by_entity::partition(data, parts)? =>
+                {
+                    notes.push(format!("the parts keep each entity with its past, since {cause}"));
+                    partition
                 }
                 (Partitioner::Auto, Some((cause, _))) => {
                     notes.push(format!("partitioner=streaming, since {cause}"));

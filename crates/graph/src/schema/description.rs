@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::database::TableDescription;
 use super::task::LabelKind;
 use crate::base::{Error, Result};
 use crate::matrix::Repeats;
@@ -38,6 +39,9 @@ pub(crate) struct Description {
     pub nodes: TableSpec,
     pub features: TableSpec,
     pub labels: TableSpec,
+    /// Those of a database, which has none of the four above.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, TableDescription>,
 }
 
 /// One of the tables.
@@ -71,6 +75,9 @@ pub(crate) struct ColumnSpec {
     pub decimal: Option<Mark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dates: Option<DateOrder>,
+    /// In a database: it has its final value as soon as its row exists.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub known: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -227,6 +234,17 @@ impl Description {
             return Err(format!(
                 "has the newer format {version}, and this halograph reads up to {VERSION}; update it"
             ));
+        }
+        for (section, table) in &self.tables {
+            let is_foreign =
+                |role| ![Role::Label, Role::Split, Role::Feature, Role::Ignore].contains(&role);
+            if let Some((name, _)) =
+                table.columns.iter().find(|it| it.1.role.is_some_and(is_foreign))
+            {
+                return Err(format!(
+                    "the role of {name:?} in [tables.{section}] must be one of label, split, feature, ignore"
+                ));
+            }
         }
         for which in Which::ALL {
             let table = self.table(which);

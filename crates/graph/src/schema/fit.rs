@@ -16,6 +16,8 @@ use crate::source::Row;
 const BUCKETS: usize = 4096;
 /// Of a column with up to so many values, those that occur once get a feature too.
 const FEW: u64 = 32;
+/// Of any other, so many rows usually must have a value.
+pub(crate) const SHARED: u64 = 2;
 
 /// Visits the rows that neither validate nor test, with the cells of the given columns, and says of
 /// each whether it trains.
@@ -29,6 +31,8 @@ pub(crate) struct Unfitted {
     pub parser: Parser,
     /// Of its vectors.
     pub width: usize,
+    /// How many rows must share a category, unless the column has few.
+    pub least: u64,
 }
 
 #[derive(Clone, Default)]
@@ -65,8 +69,8 @@ pub(crate) fn fit(rows: Rows, columns: &[Unfitted], budget: &MemoryBudget) -> Re
     let mut next = || found.next().unwrap_or_default();
     let fitted = |column: &Unfitted| match column.kind {
         Number | Date => scale(next().0),
-        Category => Fitted::Category { values: vocabulary(next().1) },
-        List => Fitted::List { values: vocabulary(next().1) },
+        Category => Fitted::Category { values: vocabulary(next().1, column.least) },
+        List => Fitted::List { values: vocabulary(next().1, SHARED) },
         Text => Fitted::Text { buckets: BUCKETS },
         Vector => Fitted::Vector { width: column.width },
     };
@@ -80,8 +84,8 @@ fn scale([training, others]: [Numbers; 2]) -> Fitted {
     Fitted::Number { mean, scale, marks_blanks: training.has_blanks || others.has_blanks }
 }
 
-fn vocabulary(frequent: Frequent) -> Vec<String> {
-    let least = if frequent.distinct <= FEW { 1 } else { 2 };
+fn vocabulary(frequent: Frequent, least: u64) -> Vec<String> {
+    let least = if frequent.distinct <= FEW { 1 } else { least };
     frequent.at_least(least).0
 }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use twox_hash::XxHash3_64;
 
+use super::database::{DatabaseSchema, GraphTypes};
 use super::description::{ColumnSpec, Description, NodesBy, Role, RowOrder, TableSpec, Which};
 use super::migrate;
 use super::task::{LabelKind, MAX_CLASSES};
@@ -22,6 +23,9 @@ pub struct Schema {
     /// Those of the table of edges that are summarised for each node. They are no part of [`Schema::width`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) edge_columns: Vec<Column>,
+    /// In place of all the above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) database: Option<DatabaseSchema>,
     /// What the outputs mean, if the data names them.
     pub labels: Option<LabelEncoding>,
     /// How the tables are read.
@@ -94,6 +98,11 @@ pub(crate) fn bucket(text: &str, buckets: usize) -> u32 {
 }
 
 impl Fitted {
+    /// Whether a cell gives at most one feature.
+    pub fn is_single(&self) -> bool {
+        matches!(self, Self::Number { .. } | Self::Category { .. })
+    }
+
     pub fn width(&self) -> usize {
         match self {
             Self::Number { marks_blanks, .. } => 1 + usize::from(*marks_blanks),
@@ -107,12 +116,18 @@ impl Schema {
     /// The columns of the table that a `setting` names.
     fn columns_of(&self, setting: &str) -> impl Iterator<Item = (&String, &ColumnSpec)> {
         let which = Which::ALL.into_iter().find(|which| which.name().starts_with(setting));
-        which.into_iter().flat_map(|which| &self.tables.table(which).columns)
+        let of_graph = which.into_iter().flat_map(|which| &self.tables.table(which).columns);
+        of_graph.chain(self.tables.tables.get(setting).into_iter().flat_map(|table| &table.columns))
+    }
+
+    fn ignores_table(&self, name: &str) -> bool {
+        self.tables.tables.get(name).is_some_and(|table| table.ignore && table.columns.is_empty())
     }
 
     /// Whether the table that a `setting` names has a column that is not read.
     pub fn ignores_any(&self, setting: &str) -> bool {
-        self.columns_of(setting).any(|(_, spec)| spec.role == Some(Role::Ignore))
+        self.ignores_table(setting)
+            || self.columns_of(setting).any(|(_, spec)| spec.role == Some(Role::Ignore))
     }
 
     /// Whether nothing is read of a `column`, or of its fields, in the table that a `setting` names.
@@ -121,7 +136,8 @@ impl Schema {
             name.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         let mut parts = self.columns_of(setting).filter(|(name, _)| is_part(name)).peekable();
-        parts.peek().is_some() && parts.all(|(_, spec)| spec.role == Some(Role::Ignore))
+        self.ignores_table(setting)
+            || parts.peek().is_some() && parts.all(|(_, spec)| spec.role == Some(Role::Ignore))
     }
 
     /// The settings whose files go by the order of the rows in a table of nodes that has ids.
@@ -146,10 +162,25 @@ impl Schema {
         self.width() > 0
     }
 
+    /// The types of node and their relations, if it is of a database.
+    pub fn types(&self) -> Option<&GraphTypes> {
+        self.database.as_ref().map(|database| &database.types)
+    }
+
+    /// Whether its answers are for a time, and may depend on no later row.
+    pub fn is_timed(&self) -> bool {
+        self.database.as_ref().is_some_and(|database| database.is_timed)
+    }
+
+    /// The table that its questions are about. Their ids then hold a time; see [`Ids::of_question`](crate::Ids::of_question).
+    pub fn entity(&self) -> Option<&str> {
+        self.database.as_ref()?.entity.as_deref()
+    }
+
     /// Whether both give the same features.
     pub fn has_features_of(&self, other: &Schema) -> bool {
-        (&self.columns, &self.file, self.neighbours)
-            == (&other.columns, &other.file, other.neighbours)
+        (&self.columns, &self.file, self.neighbours, &self.database)
+            == (&other.columns, &other.file, other.neighbours, &other.database)
     }
 
     /// Whether both summarise the edges in the same way.
@@ -190,6 +221,7 @@ impl Schema {
             });
         let has_features = schema.neighbours <= 1 << 16
             && schema.width() <= MAX_WIDTH
+            && schema.database.as_ref().is_none_or(DatabaseSchema::is_sound)
             && schema.widths().all(|width| width > 0)
             && schema.edge_columns.iter().all(|it| (1..=MAX_WIDTH).contains(&it.fitted.width()));
         (has_labels && has_features).then_some(schema)
@@ -206,6 +238,7 @@ impl Schema {
             _ => None,
         };
         let columns = self.columns.iter().chain(self.file_columns());
-        columns.map(|column| column.fitted.width()).chain(whole)
+        let database = self.database.iter().map(DatabaseSchema::width);
+        columns.map(|column| column.fitted.width()).chain(whole).chain(database)
     }
 }

@@ -4,6 +4,7 @@
 //! change. [`fit`] then adds scales and vocabularies from the training rows, which makes a [`Schema`].
 
 mod counts;
+mod database;
 mod description;
 mod distinct;
 mod fit;
@@ -16,12 +17,17 @@ mod printing;
 mod profile;
 mod task;
 
+pub(crate) use self::database::{
+    DatabaseSchema, Derived, Hop, LATEST, Link, MOST_RELATIONS, Names, Past, RECENT_DAYS,
+    Reference, TableDescription, TypeFeatures,
+};
+pub use self::database::{GraphTypes, Relation};
 pub use self::description::{BlankSource, ColumnKind, RowOrder};
 pub(crate) use self::description::{
     ColumnSpec, Description, NodesBy, OwnEnd, Role, TableSpec, Which, word,
 };
 pub(crate) use self::distinct::Distinct;
-pub(crate) use self::fit::{Unfitted, fit};
+pub(crate) use self::fit::{SHARED, Unfitted, fit};
 pub(crate) use self::fitted::{Column, FeatureFile, Fitted, bucket};
 pub use self::fitted::{LabelEncoding, Schema};
 pub(crate) use self::kinds::{Inferred, infer_kinds};

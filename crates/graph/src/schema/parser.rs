@@ -1,5 +1,7 @@
 //! How a column's text becomes numbers, where `1.234` and `01/02/2024` each have two readings.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use crate::source::Cell;
@@ -14,6 +16,10 @@ pub(crate) enum Reads {
     NumbersAndLocalDates,
 }
 
+/// Those of the years 1800 to 2200, as SQLite's `julianday` counts them, and that of 1970.
+pub(super) const JULIAN_DAYS: Range<f64> = 2_378_496.5..2_524_593.5;
+const JULIAN_EPOCH: f64 = 2_440_587.5;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Parser {
     pub reads: Reads,
@@ -22,6 +28,10 @@ pub(crate) struct Parser {
 }
 
 impl Parser {
+    /// For text that is written as programs write it.
+    pub const PLAIN: Parser =
+        Parser { reads: Reads::Numbers, mark: Mark::Point, order: DateOrder::Dmy };
+
     /// A finite number, a flag as 0 or 1, or a date as its days since 1970.
     #[inline]
     pub fn quantity(&self, cell: &Cell) -> Option<f64> {
@@ -40,6 +50,26 @@ impl Parser {
             Cell::Text(text) => self.mark.number(text).or_else(|| text::flag(text).map(f64::from)),
             typed => typed.plain_number(),
         }
+    }
+
+    /// A point in time, in microseconds since 1970. A number is a date such as `20240301`, a Unix time
+    /// in the unit that its size suggests, a Julian day, or else a count of days.
+    pub fn instant(&self, cell: &Cell) -> Option<i64> {
+        let of_number = || {
+            let number = self.number(cell)?;
+            if JULIAN_DAYS.contains(&number) {
+                // SQLite's own precision.
+                let millis = ((number - JULIAN_EPOCH) * 86_400e3).round();
+                return Some(Moment::utc(millis as i128 * 1_000_000));
+            }
+            let units = [(1e7, 86_400e9), (1e11, 1e9), (1e14, 1e6), (1e17, 1e3), (1e19, 1.0)];
+            let (_, nanoseconds) = units.into_iter().find(|unit| number.abs() < unit.0)?;
+            Some(Moment::utc(
+                number.trunc() as i128 * nanoseconds as i128
+                    + (number.fract() * nanoseconds) as i128,
+            ))
+        };
+        self.moment(cell).or_else(|| compact_date(cell)).or_else(of_number).map(Moment::micros)
     }
 
     fn moment(&self, cell: &Cell) -> Option<Moment> {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
+use super::database::{Names, Reference, TableDescription};
 use super::description::{ColumnSpec, Description, TableSpec, VERSION, Which, word};
 use super::fitted::{Column, FeatureFile, Fitted, Schema};
 use crate::base::{printable, quoted};
@@ -13,7 +14,6 @@ use crate::text::names;
 const INTRODUCTION: &str = "\
 # How halograph reads these tables. Correct any line, and give the file back as schema=FILE.
 # What it leaves out is inferred. Scales and vocabularies are always fitted on the training rows.
-# Roles: id, source, target, weight, label, split, feature, ignore.
 # Kinds: number, category, date, text, list, vector.
 ";
 /// The values of a vocabulary that are shown.
@@ -27,14 +27,6 @@ impl Reasons {
     pub(crate) fn add(&mut self, key: impl Into<String>, reason: impl Into<String>) {
         self.0.insert(key.into(), reason.into());
     }
-
-    pub(crate) fn add_column(&mut self, which: Which, name: &str, reason: String) {
-        self.add(column_key(which, name), reason);
-    }
-}
-
-fn column_key(which: Which, name: &str) -> String {
-    format!("{}.columns.{name}", which.name())
 }
 
 /// What sorts columns whatever their place and letter case, with `x2` before `x10`.
@@ -47,6 +39,19 @@ pub(crate) fn name_order(name: &str) -> impl Ord + use<> {
 /// A basic string of TOML, which has JSON's escapes.
 fn string(text: &str) -> String {
     printable(&serde_json::Value::from(text).to_string()).into()
+}
+
+fn key(name: &str) -> String {
+    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_bare && !name.is_empty() { name.into() } else { string(name) }
+}
+
+fn list(Names(names): &Names) -> String {
+    match &names[..] {
+        [] => string("none"),
+        [only] if only != "none" => string(only),
+        _ => format!("[{}]", Vec::from_iter(names.iter().map(|name| string(name))).join(", ")),
+    }
 }
 
 struct Printer<'a> {
@@ -83,19 +88,52 @@ impl Printer<'_> {
         if !table.columns.is_empty() {
             _ = writeln!(self.text, "\n[{name}.columns]");
         }
+        self.columns(section, &table.columns, fitted);
+    }
+
+    fn database_table(&mut self, name: &str, table: &TableDescription, fitted: &[Column]) {
+        let section = &format!("tables.{name}.");
+        self.line(&format!("\n[tables.{}]", key(name)), &format!("tables.{name}"), None);
+        if table.ignore {
+            return self.line("ignore = true", &format!("{section}ignore"), None);
+        }
+        for (field, columns) in [("key", &table.key), ("time", &table.time)] {
+            let line = columns
+                .as_ref()
+                .map_or(format!("# {field} = ?"), |it| format!("{field} = {}", list(it)));
+            self.line(&line, &format!("{section}{field}"), None);
+        }
+        self.text += "references = [\n";
+        for (at, Reference { columns, table, to }) in table.references.iter().flatten().enumerate()
+        {
+            let to = if to.0.is_empty() { String::new() } else { format!(", to = {}", list(to)) };
+            let line =
+                format!("    {{ columns = {}, table = {}{to} }},", list(columns), string(table));
+            self.line(&line, &format!("{section}references.{at}"), None);
+        }
+        if self.text.ends_with("[\n") {
+            self.text.pop();
+        }
+        _ = writeln!(self.text, "]\n\n[tables.{}.columns]", key(name));
+        self.columns(section, &table.columns, fitted);
+    }
+
+    fn columns(&mut self, section: &str, specs: &BTreeMap<String, ColumnSpec>, fitted: &[Column]) {
         let fitted: HashMap<_, _> = fitted.iter().map(|it| (&it.name, &it.fitted)).collect();
-        let mut columns = Vec::from_iter(&table.columns);
+        let mut columns = Vec::from_iter(specs);
         columns.sort_by_cached_key(|(name, spec)| (spec.role.map(|it| it as u8), name_order(name)));
         for (name, spec) in columns {
-            let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            let key = if is_bare { name.clone() } else { string(name) };
-            let line = format!("{key} = {{ {} }}", fields(spec));
-            self.line(&line, &column_key(which, name), fitted.get(name).map(|it| describe(it)));
+            let line = format!("{} = {{ {} }}", key(name), fields(spec)).replace("{  }", "{}");
+            self.line(
+                &line,
+                &format!("{section}columns.{name}"),
+                fitted.get(name).map(|it| describe(it)),
+            );
         }
     }
 }
 
-fn fields(&ColumnSpec { role, kind, decimal, dates }: &ColumnSpec) -> String {
+fn fields(&ColumnSpec { role, kind, decimal, dates, known }: &ColumnSpec) -> String {
     let all = [
         ("role", word(role)),
         ("kind", word(kind)),
@@ -103,7 +141,8 @@ fn fields(&ColumnSpec { role, kind, decimal, dates }: &ColumnSpec) -> String {
         ("dates", word(dates)),
     ];
     let set = all.into_iter().filter(|(_, word)| !word.is_empty());
-    Vec::from_iter(set.map(|(key, word)| format!("{key} = \"{word}\""))).join(", ")
+    let set = set.map(|(key, word)| format!("{key} = \"{word}\""));
+    Vec::from_iter(set.chain(known.then(|| "known = true".into()))).join(", ")
 }
 
 fn some_of(values: &[String]) -> String {
@@ -129,7 +168,13 @@ impl Schema {
     /// What `schema=FILE` takes back. `None` if the data has no tables.
     pub fn to_toml(&self, reasons: &Reasons) -> Option<String> {
         let tables = Some(&self.tables).filter(|&tables| *tables != Description::default())?;
-        let mut out = Printer { text: format!("{INTRODUCTION}version = {VERSION}\n\n"), reasons };
+        let roles = if tables.tables.is_empty() { "id, source, target, weight, " } else { "" };
+        let mut out = Printer {
+            text: format!(
+                "{INTRODUCTION}# Roles: {roles}label, split, feature, ignore.\nversion = {VERSION}\n\n"
+            ),
+            reasons,
+        };
         out.choice("", "task", tables.task);
         if let Some(labels) = &self.labels {
             let scales = labels.scales.iter().take(SHOWN);
@@ -158,6 +203,11 @@ impl Schema {
         let fitted = [&self.edge_columns[..], &self.columns, self.file_columns(), &[]];
         for (which, fitted) in Which::ALL.into_iter().zip(fitted) {
             out.table(which, tables.table(which), fitted);
+        }
+        for (name, table) in &tables.tables {
+            let types = self.database.iter().flat_map(|it| it.types.names.iter().zip(&it.features));
+            let fitted = types.filter(|it| it.0 == name).map(|it| &it.1.columns[..]).next();
+            out.database_table(name, table, fitted.unwrap_or_default());
         }
         Some(out.text)
     }

@@ -3,7 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use super::distinct::Distinct;
-use super::parser::Evidence;
+use super::parser::{Evidence, JULIAN_DAYS};
 use crate::base::{Result, mix};
 use crate::source::{Cell, Row};
 use crate::text;
@@ -19,6 +19,8 @@ pub(crate) struct Profile {
     /// With the flags.
     pub numbers: u64,
     pub has_fractions: bool,
+    /// The numbers whose size fits a Unix time, a Julian day, or a date such as 20240301.
+    pub large: u64,
     /// The numbers that are text, those of them that are bare digits, and those that start with a 0.
     pub written: u64,
     pub digits: u64,
@@ -144,6 +146,7 @@ impl Profile {
 
     #[inline]
     fn add_whole(&mut self, number: i128) -> u64 {
+        self.large += u64::from(may_be_time(number as f64));
         self.numbers += 1;
         (number as u64 ^ (number >> 64) as u64).wrapping_add(1)
     }
@@ -156,6 +159,7 @@ impl Profile {
         }
         self.numbers += 1;
         self.has_fractions = true;
+        self.large += u64::from(may_be_time(number));
         number.to_bits()
     }
 
@@ -163,6 +167,10 @@ impl Profile {
         self.dates += 1;
         date.days().to_bits()
     }
+}
+
+fn may_be_time(number: f64) -> bool {
+    number >= 1e7 || JULIAN_DAYS.contains(&number)
 }
 
 impl Lists {

@@ -35,6 +35,8 @@ pub(crate) struct Declared {
     pub is_categorical: bool,
     /// Its lists have one length by their type.
     pub is_vector: bool,
+    /// It holds times of day.
+    pub is_clock: bool,
     /// What it holds, if that has no meaning here.
     pub refusal: Option<&'static str>,
 }
@@ -83,6 +85,7 @@ impl Leaf {
             is_typed: true,
             is_categorical: matches!(self.data_type, DataType::Dictionary(..)),
             is_vector: matches!(self.data_type, DataType::FixedSizeList(..) | DataType::Struct(_)),
+            is_clock: matches!(self.data_type, DataType::Time32(_) | DataType::Time64(_)),
             refusal: refusal(&self.data_type),
         }
     }

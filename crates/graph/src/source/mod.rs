@@ -3,6 +3,7 @@
 
 mod arrays;
 mod arrow;
+pub(crate) mod catalog;
 mod cell;
 mod formats;
 mod input;

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 
 use super::arrow::{Cells, Declared};
 use super::cell::Cell;
-use super::formats::{self, Batch, Format, Hints, Layout, Opened, Options};
+use super::formats::{self, Batch, Format, Hints, Layout, MixedRows, Opened, Options};
 use super::location;
 use super::parts::{self, LINE_BITS};
-use crate::base::{Cancellation, Error, Result, listed, quoted};
+use crate::base::{Cancellation, Error, Progress, Result, listed, quoted};
 use crate::text::names;
 
 pub(crate) struct Table {
     pub path: PathBuf,
+    /// Its name in a database.
+    pub title: Option<String>,
     /// Each is unique. One without a name has its number, from 1.
     pub columns: Vec<String>,
     pub declared: Vec<Declared>,
@@ -58,6 +60,43 @@ impl Table {
             true => parts::open(path, hints, options)?,
             false => (formats::open(path, hints, options)?, Vec::new()),
         };
+        Ok(Table::of(path, opened, parts))
+    }
+
+    /// The table `title` of a database, whose rows `fill` pushes into a scratch file.
+    pub fn spooled(
+        database: &Path,
+        title: &str,
+        names: Vec<String>,
+        options: &Options,
+        fill: impl FnOnce(&mut dyn FnMut(&mut [Cell]) -> Result<()>) -> Result<()>,
+    ) -> Result<Table> {
+        let _step = Progress::step(format_args!("reading {title}"), 0);
+        let mut rows = MixedRows::new(names.len(), options)?;
+        let mut line = 0;
+        fill(&mut |cells| {
+            line += 1;
+            Cancellation::check().and_then(|()| rows.push(cells, line))
+        })?;
+        let declared = vec![Declared::default(); names.len()];
+        let opened = Opened {
+            names,
+            declared,
+            layout: None,
+            unit: "row",
+            omits_blanks: false,
+            format: rows.finish()?,
+        };
+        let path = database.join(title.replace(['/', '\\'], "_"));
+        Ok(Table::of(&path, opened, Vec::new()).titled(title))
+    }
+
+    /// The same, as a table of a database.
+    pub fn titled(self, title: &str) -> Table {
+        Table { title: Some(title.into()), ..self }
+    }
+
+    fn of(path: &Path, opened: Opened, parts: Vec<PathBuf>) -> Table {
         let Opened { names, declared, layout, unit, format, .. } = opened;
         let has_header = layout.is_none_or(|layout| layout.has_header);
         let index = names.iter().enumerate().position(|(at, name)| names::is_index(at, name));
@@ -69,8 +108,9 @@ impl Table {
                 by_struct.entry(names::key(&name[..dot])).or_default().push(at);
             }
         }
-        Ok(Table {
+        Table {
             path: path.into(),
+            title: None,
             by_name: columns.iter().cloned().zip(0..).collect(),
             columns,
             declared,
@@ -81,7 +121,7 @@ impl Table {
             unit,
             parts,
             format,
-        })
+        }
     }
 
     /// Visits all rows in order, with an array for each of these `columns`.
@@ -176,6 +216,17 @@ impl Table {
             Some(column) => vec![column],
             None => self.by_struct.get(&names::key(name)).cloned().unwrap_or_default(),
         }
+    }
+
+    /// [`Table::find_all`] for a name in a setting, which in a database may start with the table's.
+    pub fn find_named(&self, name: &str) -> Vec<usize> {
+        let Some(title) = &self.title else { return self.find_all(name) };
+        let mut dots = name.match_indices('.').map(|(dot, _)| (&name[..dot], &name[dot + 1..]));
+        let own = dots.find(|(table, _)| names::key(table) == names::key(title));
+        // Without its table, `orders.id` must not be taken for `orders_id`.
+        let mut all = self.find_all(own.map_or(name, |(_, column)| column));
+        all.retain(|&at| own.is_some() || !name.contains('.') || self.columns[at].contains('.'));
+        all
     }
 
     /// The column that the `setting` names.

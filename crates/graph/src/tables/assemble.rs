@@ -1,8 +1,8 @@
 //! The last step: nodes take the order of their ids, so that no order of rows shows in the result.
 
-use super::join::{Part, join};
 use super::reading::Reading;
 use crate::base::{Destination, Result};
+use crate::columns::{ColumnReader, Part, join};
 use crate::dataset::{
     Cleaning, Content, EdgeColumns, EdgeList, Split, clean, from_neighbours, summarise,
 };
@@ -18,7 +18,7 @@ pub(super) struct JoinedEdges {
 impl Reading<'_> {
     /// The nodes in the order of their ids, and each node's place in that.
     pub fn order(&self) -> (Vec<u32>, Vec<u32>) {
-        let order = match self.is_first_release() {
+        let order = match self.reader.is_first_release() {
             true => (0..self.nodes.len() as u32).collect(),
             false => self.nodes.ids.list().sorted(),
         };
@@ -35,7 +35,11 @@ impl Reading<'_> {
         [order, mut ranks]: [Vec<u32>; 2],
         destination: Destination,
     ) -> Result<Content> {
-        let Self { nodes, mut report, description, request, budget, .. } = self;
+        let Self {
+            nodes,
+            reader: ColumnReader { mut report, description, request, budget, .. },
+            ..
+        } = self;
         let ids = nodes.ids.into_list();
         let of_ends =
             ends.map(|ends| Vec::from_iter(ends.into_iter().map(|node| ranks[node as usize])));

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use twox_hash::XxHash3_64;
 
-use super::annotated::Annotated;
 use super::id_column::readable;
 use super::reading::Reading;
 use crate::base::{Error, MemoryBudget, Result};
+use crate::columns::Annotated;
 use crate::dataset::IdIndex;
 use crate::schema::{Distinct, OwnEnd, Role, Which};
 use crate::source::{Cell, Table};
@@ -104,7 +104,7 @@ struct Found {
 impl Reading<'_> {
     /// Opens the table of edges, and gives each of its columns a role.
     pub fn edge_table(&self, path: &Path, nodes: Option<&Annotated>) -> Result<Annotated> {
-        let likely = &LikelyIds::new(nodes, self.budget);
+        let likely = &LikelyIds::new(nodes, self.reader.budget);
         let is_id = |cell: &str| likely.may_have(&canonical(cell));
         let mut file = self.open(path, Which::Edges, nodes.map(|_| &is_id as _))?;
         match file.table.columns.len() {
@@ -115,11 +115,11 @@ impl Reading<'_> {
             }
             _ => {}
         }
-        let settings = self.settings;
+        let settings = self.reader.settings;
         file.assign(Role::Source, "source", settings.source.as_slice())?;
         file.assign(Role::Target, "target", settings.target.as_slice())?;
         file.assign(Role::Weight, "weight", settings.weight.as_slice())?;
-        let trained = self.trained.map(|trained| trained.weight());
+        let trained = self.reader.trained.map(|trained| trained.weight());
         match (file.is_settled(Role::Weight), trained, &file.named(names::WEIGHTS)[..]) {
             (false, Some(Some(name)), _) => _ = file.table.require("weight", name)?,
             (false, None, &[first, ..]) => file.decide(first, Role::Weight, "by its name"),
@@ -135,7 +135,7 @@ impl Reading<'_> {
     /// so that it depends on whether they share an id.
     pub fn own_end(&self, file: &Annotated, nodes: Option<&Annotated>) -> Result<Option<OwnEnd>> {
         let [source, target] = end_names(file);
-        match (self.settings.bipartite, self.description.own_end) {
+        match (self.reader.settings.bipartite, self.reader.description.own_end) {
             (Some(false), _) => Ok(Some(OwnEnd::Both)),
             (None, Some(known)) | (_, Some(known @ (OwnEnd::Source | OwnEnd::Target))) => {
                 Ok(Some(known))

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::annotated::Annotated;
 use super::edges::Edges;
-use super::encode::Encoder;
 use super::reading::Reading;
 use crate::base::{Destination, Result, Values, listed, quoted};
+use crate::columns::{Annotated, Encoder};
 use crate::dataset::EdgeColumns;
 use crate::schema::{
-    Column, ColumnKind, Fitted, Inferred, Profile, Reads, Role, Unfitted, fit, infer_kinds,
+    Column, ColumnKind, Fitted, Inferred, Profile, Reads, Role, SHARED, Unfitted, fit, infer_kinds,
     name_order,
 };
 use crate::source::Row;
@@ -32,11 +31,11 @@ impl Reading<'_> {
         labels: &[String],
     ) -> Result<(Vec<Column>, Option<EdgeColumns>)> {
         let file = &mut edges.file;
-        if !self.request.summarises_edges {
+        if !self.reader.request.summarises_edges {
             self.ignore_edge_columns(file);
             return Ok((Vec::new(), None));
         }
-        let columns = match self.trained {
+        let columns = match self.reader.trained {
             Some(trained) => self.find_edge_columns(file, &trained.edge_columns)?,
             None => self.fit_edge_columns(file, &edges.skipped, labels)?,
         };
@@ -49,10 +48,10 @@ impl Reading<'_> {
         file.with_role(Role::Feature).into_iter().for_each(|at| file.specs[at].role = None);
         let mut unused = file.ignore_rest("only a model with edge_features=true reads it");
         unused.retain(|&at| Some(at) != file.table.index);
-        if !unused.is_empty() && self.trained.is_none() {
+        if !unused.is_empty() && self.reader.trained.is_none() {
             let list = file.table.list(unused);
             let advice = "edge_features=true reads them, and weight= can name one";
-            self.report.warn(file.table.name(), format!("ignored {list}; {advice}"));
+            self.reader.report.warn(file.table.name(), format!("ignored {list}; {advice}"));
         }
     }
 
@@ -77,7 +76,7 @@ impl Reading<'_> {
         let mut places = Vec::from_iter(found.iter().map(|it| it.0));
         places.sort_unstable();
         let profiles = profiles(file, &places)?;
-        self.settle_conventions(file, &profiles).map(|()| found)
+        self.reader.settle_conventions(file, &profiles).map(|()| found)
     }
 
     fn fit_edge_columns(
@@ -108,7 +107,7 @@ impl Reading<'_> {
         }
         let profiles = profiles(file, &file.with_role(Role::Feature))?;
         self.infer_edge_kinds(file, &profiles)?;
-        self.settle_conventions(file, &profiles)?;
+        self.reader.settle_conventions(file, &profiles)?;
 
         let mut features = file.with_role(Role::Feature);
         features.sort_by_cached_key(|&at| name_order(&file.names[at]));
@@ -117,14 +116,16 @@ impl Reading<'_> {
             Unfitted {
                 column,
                 kind: spec.kind.unwrap_or(ColumnKind::Category),
-                parser: self.parser(spec),
+                parser: self.reader.parser(spec),
                 width: 0,
+                least: SHARED,
             }
         };
         let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row, bool) -> Result<()>| {
             each_edge(file, skipped, columns, |row| visit(row, true))
         };
-        let fitted = fit(&rows, &Vec::from_iter(features.iter().map(unfitted)), self.budget)?;
+        let fitted =
+            fit(&rows, &Vec::from_iter(features.iter().map(unfitted)), self.reader.budget)?;
         let mut columns = Vec::new();
         let mut left = MOST_FEATURES;
         for (at, fitted) in features.into_iter().zip(fitted) {
@@ -139,13 +140,13 @@ impl Reading<'_> {
         let name = file.table.name().to_string();
         if !columns.is_empty() {
             let list = file.table.list(columns.iter().map(|it| it.0));
-            self.report.note(&name, format!("summarised for each node: {list}"));
+            self.reader.report.note(&name, format!("summarised for each node: {list}"));
         }
         let is_unused =
             |&at: &usize| file.specs[at].role == Some(Role::Ignore) && Some(at) != file.table.index;
         let unused = Vec::from_iter(open.into_iter().filter(is_unused));
         if !unused.is_empty() {
-            self.report.warn(
+            self.reader.report.warn(
                 name,
                 format!("ignored {}; `info --schema` says why", file.table.list(unused)),
             );
@@ -156,7 +157,7 @@ impl Reading<'_> {
     fn infer_edge_kinds(&self, file: &mut Annotated, profiles: &[(usize, Profile)]) -> Result<()> {
         let open = profiles.iter().filter(|(at, _)| file.specs[*at].kind.is_none());
         let open = Vec::from_iter(open.map(|(at, profile)| (*at, profile)));
-        let inferred = infer_kinds(&file.table, &file.filled_rows(), &open, self.budget)?;
+        let inferred = infer_kinds(&file.table, &file.filled_rows(), &open, self.reader.budget)?;
         for ((at, _), Inferred { kind, reason }) in open.into_iter().zip(inferred) {
             file.specs[at].kind = kind;
             file.decide(at, kind.map_or(Role::Ignore, |_| Role::Feature), reason);
@@ -166,7 +167,7 @@ impl Reading<'_> {
 
     /// Every later export has later dates, so those count from the table's own newest day.
     fn anchored(&self, file: &Annotated, column: usize, fitted: &Fitted) -> Result<Fitted> {
-        let parser = self.parser(&file.specs[column]);
+        let parser = self.reader.parser(&file.specs[column]);
         let (&Fitted::Number { scale, marks_blanks, .. }, Reads::Dates) = (fitted, parser.reads)
         else {
             return Ok(fitted.clone());
@@ -198,13 +199,13 @@ impl Reading<'_> {
         for ((at, _), fitted) in columns.iter().zip(&anchored) {
             encoders.push(Encoder::new(
                 fitted,
-                self.parser(&file.specs[*at]),
+                self.reader.parser(&file.specs[*at]),
                 are_amounts.len() as u32,
             ));
             are_amounts.extend(fitted.edge_amounts());
         }
         let places = Vec::from_iter(columns.iter().map(|it| it.0));
-        let mut values = Values::new(Destination::Scratch, "", 0, self.budget)?;
+        let mut values = Values::new(Destination::Scratch, "", 0, self.reader.budget)?;
         let mut piece = Vec::new();
         let mut entries = Vec::new();
         each_edge(file, skipped, &places, |row| {
@@ -222,7 +223,7 @@ impl Reading<'_> {
             Ok(())
         })?;
         values.push(&piece)?;
-        self.report_strange_cells(file, encoders, &places)?;
+        self.reader.report_strange_cells(file, encoders, &places)?;
         Ok(EdgeColumns { values, column_major: false, are_amounts })
     }
 }

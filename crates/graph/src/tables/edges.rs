@@ -3,12 +3,11 @@
 use std::sync::mpsc::sync_channel;
 use std::{panic, thread};
 
-use super::annotated::Annotated;
 use super::edge_columns::two_types;
-use super::nodes::{Nodes, unfit_id};
+use super::nodes::Nodes;
 use super::reading::Reading;
-use super::report::Cases;
 use crate::base::{Cancellation, Destination, Error, Progress, Result, quoted};
+use crate::columns::{Annotated, Cases, ColumnReader, unfit_id};
 use crate::dataset::{EdgeList, EdgeWriter, IdList, Key, NONE, check_nodes};
 use crate::schema::{BlankSource, Evidence, NodesBy, OwnEnd, Role};
 use crate::source::{Batch, Cell, Cells, Table};
@@ -68,10 +67,10 @@ impl Reading<'_> {
             let mut scan = Scan {
                 table: &file.table,
                 prefixes: &prefixes,
-                blank_source: self.description.blank_source,
+                blank_source: self.reader.description.blank_source,
                 mark,
-                names: Nodes::new(self.budget),
-                writer: EdgeWriter::new(columns[2].is_some(), destination, self.budget)?,
+                names: Nodes::new(self.reader.budget),
+                writer: EdgeWriter::new(columns[2].is_some(), destination, self.reader.budget)?,
                 sides: own_end.is_none().then(Vec::new),
                 last_source: None,
                 edges: 0,
@@ -87,21 +86,21 @@ impl Reading<'_> {
 
             // Only the whole column tells its mark, so a first pass may have had the wrong one.
             if let Some(at) = columns[2] {
-                self.settle_marks(&mut file, &[(at, &marks)])?;
+                self.reader.settle_marks(&mut file, &[(at, &marks)])?;
                 let settled = file.specs[at].decimal.unwrap_or(mark);
                 if std::mem::replace(&mut mark, settled) != settled && marks.open > 0 {
-                    self.report.notes.pop_if(|note| note.ends_with("decimal commas"));
+                    self.reader.report.notes.pop_if(|note| note.ends_with("decimal commas"));
                     continue;
                 }
             }
-            self.description.own_end = own_end.or(Some(OwnEnd::Both));
-            self.report.warn_of(
+            self.reader.description.own_end = own_end.or(Some(OwnEnd::Both));
+            self.reader.report.warn_of(
                 &file.table,
                 "left out",
                 &incomplete,
                 "rows without a source or a target",
             );
-            self.report.warn_of(
+            self.reader.report.warn_of(
                 &file.table,
                 "gave the weight 1 to",
                 &unweighted,
@@ -118,12 +117,12 @@ impl Reading<'_> {
             [Role::Source, Role::Target].map(|role| named(role).unwrap_or_default());
         let mut note = format!("{source} is the source and {target} the target");
         note.extend(named(Role::Weight).map(|name| format!("; {name} is the weight")));
-        match self.description.own_end {
+        match self.reader.description.own_end {
             Some(OwnEnd::Source) => note += "; the targets are nodes of a second type",
             Some(OwnEnd::Target) => note += "; the sources are nodes of a second type",
             _ => {}
         }
-        self.report.note(file.table.name(), note);
+        self.reader.report.note(file.table.name(), note);
     }
 
     /// Among ids that all have a digit, R's `NA` is a blank, and would become a hub.
@@ -131,7 +130,7 @@ impl Reading<'_> {
         let mut words =
             names.ids.list().iter().filter(|id| !id.contains(|c: char| c.is_ascii_digit()));
         match (words.next(), words.next()) {
-            (Some(word), None) if is_missing(word) && !self.nodes.is_id(word) => self.ambiguous((), || {
+            (Some(word), None) if is_missing(word) && !self.nodes.is_id(word) => self.reader.ambiguous((), || {
                 edges.file.table.error(format!(
                     "has {} as an end, where all other ids have digits; remove those rows, or leave the cells blank",
                     quoted(word)
@@ -164,7 +163,7 @@ impl Reading<'_> {
             return Err(self.unknown_end(edges, nodes_by)?);
         }
 
-        let Self { nodes, report, .. } = self;
+        let Self { nodes, reader: ColumnReader { report, .. }, .. } = self;
         if nodes.len() > listed {
             let count = nodes.len() - listed;
             let first = quoted(nodes.ids.id(listed as u32));
@@ -184,7 +183,7 @@ impl Reading<'_> {
             let count = 1 + alone.count();
             let first = quoted(nodes.ids.id(first as u32));
             let advice =
-                self.trained.map_or("", |_| "; if they are new, give the newer edges= too");
+                self.reader.trained.map_or("", |_| "; if they are new, give the newer edges= too");
             let warning =
                 format!("has no edge for {count} of the {listed} nodes, such as {first}{advice}");
             report.warn(table.name(), warning);
@@ -211,7 +210,7 @@ impl Reading<'_> {
             found.into_iter().for_each(|(cell, _)| unknown.add(&cell.shown(), row.line));
             Ok(())
         })?;
-        let or = match self.trained {
+        let or = match self.reader.trained {
             Some(_) => "give edges= and nodes= from the same export",
             None => "set id, source or target",
         };

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::join::{Part, PartWriter};
 use super::reading::Reading;
 use crate::base::{Destination, Error, Result, quoted};
+use crate::columns::{Part, PartWriter};
 use crate::dataset::NONE;
 use crate::matrix::{FeatureRows, MAX_WIDTH, check_rows};
 use crate::schema::{FeatureFile, RowOrder};
@@ -37,11 +37,11 @@ impl Untabled {
 impl Reading<'_> {
     /// `None` for a table. JSON with ids lists the nodes, if nothing else has.
     pub fn open_untabled(&mut self, path: &Path) -> Result<Option<Untabled>> {
-        let known = self.trained.and_then(|trained| trained.file.as_ref());
+        let known = self.reader.trained.and_then(|trained| trained.file.as_ref());
         match (location::ending(path).as_str(), known) {
-            ("npy", None | Some(FeatureFile::Array { .. })) => {
-                Ok(Some(Untabled::Matrix(read_matrix(path, Destination::Scratch, self.budget)?)))
-            }
+            ("npy", None | Some(FeatureFile::Array { .. })) => Ok(Some(Untabled::Matrix(
+                read_matrix(path, Destination::Scratch, self.reader.budget)?,
+            ))),
             ("json", None | Some(FeatureFile::Indices { .. })) => {
                 self.survey_indices(path).map(Some)
             }
@@ -81,7 +81,7 @@ impl Reading<'_> {
     /// Once the nodes are listed.
     pub fn read_untabled(&mut self, path: &Path, file: Untabled) -> Result<(Part, FeatureFile)> {
         let name = path.file_name().unwrap_or_default().display();
-        let mut order = self.description.features.row_order;
+        let mut order = self.reader.description.features.row_order;
         let node_of_row = match file.rows() {
             Some(rows) => {
                 check_rows(rows, self.nodes.len())
@@ -90,9 +90,9 @@ impl Reading<'_> {
             }
             None => Vec::new(),
         };
-        self.description.features.row_order = order;
-        self.description.features.nodes_by = None;
-        let known = self.trained.and_then(|trained| trained.file.as_ref());
+        self.reader.description.features.row_order = order;
+        self.reader.description.features.nodes_by = None;
+        let known = self.reader.trained.and_then(|trained| trained.file.as_ref());
         match (file, known) {
             (Untabled::Matrix(rows), Some(&FeatureFile::Array { width }))
                 if rows.width() != width =>
@@ -109,15 +109,17 @@ impl Reading<'_> {
                     .zip(0..)
                     .for_each(|(&node, row)| row_of_node[node as usize] = row);
                 let order = if order == Some(RowOrder::Ids) { " of their ids" } else { "" };
-                self.report.note(name, format!("{width} features, for the nodes in order{order}"));
+                self.reader
+                    .report
+                    .note(name, format!("{width} features, for the nodes in order{order}"));
                 Ok((Part { rows, row_of_node }, FeatureFile::Array { width }))
             }
             (Untabled::Indices { width: needed, .. }, known) => {
                 let width =
                     if let Some(&FeatureFile::Indices { width }) = known { width } else { needed };
-                self.report.note(&name, format!("lists of {width} features"));
+                self.reader.report.note(&name, format!("lists of {width} features"));
                 if needed > width {
-                    self.report.warn(
+                    self.reader.report.warn(
                         name,
                         format!(
                             "left out the features that the model does not know, from {width} on"
@@ -131,7 +133,7 @@ impl Reading<'_> {
 
     fn read_indices(&mut self, path: &Path, width: usize, node_of_row: &[u32]) -> Result<Part> {
         let refuse = |cause: String| Error::invalid(path.display(), cause);
-        let mut part = PartWriter::new(self.nodes.len(), width, self.budget)?;
+        let mut part = PartWriter::new(self.nodes.len(), width, self.reader.budget)?;
         let mut unknown = 0;
         json::each(path, INDICES, |id, indices: Vec<u32>| {
             let by_order = node_of_row.get(part.rows as usize).copied();
@@ -154,7 +156,9 @@ impl Reading<'_> {
             return Err(refuse(format!("names no node of {}", self.nodes.origin)));
         } else if unknown > 0 {
             let name = path.file_name().unwrap_or_default().display();
-            self.report.warn(name, format!("left out {unknown} lists whose id is no node's"));
+            self.reader
+                .report
+                .warn(name, format!("left out {unknown} lists whose id is no node's"));
         }
         part.finish()
     }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::Tables;
 use crate::base::{Error, MemoryBudget, Result, printable};
+use crate::columns::Tables;
 use crate::source::{self, location};
 use crate::text::names::SETS;
 
@@ -106,6 +106,19 @@ fn contents(data: &Path) -> Result<Option<Vec<PathBuf>>> {
     });
     all.retain(|path| !is_aside(path));
     Ok(Some(all))
+}
+
+/// The tables in a folder, an archive or a workbook, whatever they are called.
+pub(crate) fn all_tables(data: &Path) -> Result<Vec<PathBuf>> {
+    if location::is_workbook(data) || !location::is_archive(data) && !data.is_dir() {
+        return Ok(contents(data)?.unwrap_or_default());
+    }
+    let mut all = location::entries(&innermost(data))?;
+    all.retain(|path| match location::is_archive(path) || !location::is_folder(path) {
+        true => is_table(path) && !(is_aside(path) && location::ending(path) == "txt"),
+        false => is_of_parts(path),
+    });
+    all.into_iter().map(|path| only_table(path, NODES)).collect()
 }
 
 /// Whether a folder holds the parts of one table, by their names.

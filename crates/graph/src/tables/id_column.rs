@@ -1,10 +1,10 @@
 //! Which column of a table holds the ids of its rows' nodes.
 
-use super::annotated::Annotated;
 use super::nodes::Nodes;
 use super::reading::Reading;
 use super::references::References;
 use crate::base::{Error, Result, mix, quoted};
+use crate::columns::Annotated;
 use crate::schema::{LabelKind, OwnEnd, Profile, Role, Which, name_order};
 use crate::source::{Row, Table};
 use crate::text::{dates, is_missing, is_number, is_padded, names, whole_number};
@@ -71,14 +71,14 @@ impl Reading<'_> {
             rows = rows.max(more.1);
             candidates.extend(more.0);
         }
-        let is_long =
-            self.description.task == Some(LabelKind::Multilabel) && file.which == Which::Labels;
+        let is_long = self.reader.description.task == Some(LabelKind::Multilabel)
+            && file.which == Which::Labels;
         candidates.retain(|it| it.is_unique() || is_long);
 
         let names = References::of(ends.ids.list().iter(), &self.nodes);
         let fits = names.fit(rows);
         let usual = candidates.iter().find(|it| it.named == Named::Usual);
-        let is_by_row = self.settings.first_row.is_some_and(|first| fits[first]);
+        let is_by_row = self.reader.settings.first_row.is_some_and(|first| fits[first]);
         let full =
             Vec::from_iter(candidates.iter().filter(|it| it.covered == wanted && wanted > 0));
         let (chosen, reason) = match full.first() {
@@ -88,9 +88,10 @@ impl Reading<'_> {
                 let rival = rival(&file.table, &full, usual, by_rows);
                 let then = usual.unwrap_or(best);
                 let chosen = rival.map_or(Ok(best), |rival| {
-                    self.ambiguous(then, || two_ids(file, best, rival, usize::from(!fits[0])))
+                    self.reader
+                        .ambiguous(then, || two_ids(file, best, rival, usize::from(!fits[0])))
                 })?;
-                let chosen = if self.is_first_release() { then } else { chosen };
+                let chosen = if self.reader.is_first_release() { then } else { chosen };
                 (Some(chosen), "it has every id that the edges name")
             }
             None => (partial(&candidates, fits != [false; 2], &file.table), "the likeliest"),
@@ -101,7 +102,7 @@ impl Reading<'_> {
 
     /// The number of the `ends`' names that are not of a second type of node.
     fn own_names(&self, edges: &Annotated, ends: &Nodes) -> usize {
-        let other = match self.description.own_end {
+        let other = match self.reader.description.own_end {
             Some(OwnEnd::Source) => edges.only(Role::Target),
             Some(OwnEnd::Target) => edges.only(Role::Source),
             _ => None,
@@ -122,8 +123,8 @@ impl Reading<'_> {
             file.table.each(columns, |row| if row.is_blank { Ok(()) } else { visit(row) })
         };
         let profiles = Profile::of(&rows, &Vec::from_iter(columns.iter().map(|it| it.1)))?;
-        let is_long =
-            self.description.task == Some(LabelKind::Multilabel) && file.which == Which::Labels;
+        let is_long = self.reader.description.task == Some(LabelKind::Multilabel)
+            && file.which == Which::Labels;
         let could_be = |column: usize, it: &Profile| {
             let is_spread = 3 * it.distinct.estimate() >= 2 * it.rows || is_long && column == 0;
             is_spread && !it.has_fractions && it.lists.declared == 0 && it.most_words <= MOST_WORDS
@@ -135,7 +136,7 @@ impl Reading<'_> {
     /// In a file of features or labels, it is the column that has the nodes' ids, if there is one.
     pub fn choose_id_beside(&self, file: &mut Annotated) -> Result<()> {
         let table = &file.table;
-        let given = [&self.settings.id, &self.nodes.column].into_iter().flatten();
+        let given = [&self.reader.settings.id, &self.nodes.column].into_iter().flatten();
         let given = given.filter(|_| table.has_header()).filter_map(|name| table.find(name));
         let by_name = given.chain(table.named(names::IDS)).find(|&at| file.is_undecided(at));
         if file.is_settled(Role::Id) || table.columns.len() == 1 && by_name.is_none() {
@@ -169,7 +170,7 @@ impl Reading<'_> {
         });
         match found {
             Some((at, _)) => file.decide(at, Role::Id, "it holds the nodes' ids"),
-            None if file.row_order.is_none() && self.trained.is_none() => {
+            None if file.row_order.is_none() && self.reader.trained.is_none() => {
                 self.check_no_other_ids(file, first, &columns)?
             }
             None => {}

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::annotated::Annotated;
 use super::edges::Edges;
-use super::node_table::{NodeTable, RowCounts};
+use super::matching::RowCounts;
 use super::nodes::Nodes;
 use super::reading::Reading;
 use super::references::References;
 use crate::base::{Error, Result};
+use crate::columns::{Annotated, NodeTable};
 use crate::schema::{NodesBy, Role, Which};
 
 /// The edges, and the names of their ends until those have nodes.
@@ -33,16 +33,16 @@ impl Reading<'_> {
             self.choose_id_beside(file)?;
         } else {
             if file.which != Which::Nodes {
-                file.assign(Role::Id, "id", self.settings.id.as_slice())?;
+                file.assign(Role::Id, "id", self.reader.settings.id.as_slice())?;
                 self.nodes.is_id_given = file.only(Role::Id).is_some();
             }
             let was_settled = file.is_settled(Role::Id);
             self.choose_id(file, &edges.file, names)?;
             // A model that knew nodes by their rows says nothing of a table that has ids.
-            if self.trained.is_some()
+            if self.reader.trained.is_some()
                 && !was_settled
                 && file.only(Role::Id).is_some()
-                && self.settings.first_row.is_none()
+                && self.reader.settings.first_row.is_none()
             {
                 edges.file.nodes_by = edges.file.nodes_by.filter(|&it| it == NodesBy::Id);
             }
@@ -76,17 +76,17 @@ impl Reading<'_> {
         Unjoined { edges, names }: &mut Unjoined,
     ) -> Result<()> {
         let ends = References::of(names.ids.list().iter(), &self.nodes);
-        let was_by_id = self.trained.is_some() && edges.file.nodes_by == Some(NodesBy::Id);
+        let was_by_id = self.reader.trained.is_some() && edges.file.nodes_by == Some(NodesBy::Id);
         if was_by_id
-            && self.settings.id.is_none()
-            && self.description.nodes.with_role(Role::Id).next().is_some()
+            && self.reader.settings.id.is_none()
+            && self.reader.description.nodes.with_role(Role::Id).next().is_some()
         {
             let cause = "has no column of ids, as the model's table had; set id=, or id=none if the edges name its rows";
             return Err(Error::invalid(file.display(), cause));
         }
         let first = self.first_row(&edges.file.table, ends, count, edges.file.nodes_by)?;
         edges.file.nodes_by = Some(NodesBy::ROWS[first]);
-        self.description.edges.nodes_by = edges.file.nodes_by;
+        self.reader.description.edges.nodes_by = edges.file.nodes_by;
         self.nodes.number(first, count, file)
     }
 
@@ -96,10 +96,10 @@ impl Reading<'_> {
         let nodes_by = self.nodes_by(&edges.file.table, ends, edges.file.nodes_by)?;
         if let Some(how) = nodes_by.phrase() {
             let reason = format!("{how}, and not by the ids in {}", self.nodes.origin);
-            self.report.note(edges.file.table.name(), reason);
+            self.reader.report.note(edges.file.table.name(), reason);
         }
         edges.file.nodes_by = Some(nodes_by);
-        self.description.edges.nodes_by = Some(nodes_by);
+        self.reader.description.edges.nodes_by = Some(nodes_by);
         Ok(())
     }
 }

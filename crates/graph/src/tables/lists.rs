@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::reading::Reading;
 use super::references::References;
-use super::report::Cases;
 use crate::base::{Result, quoted};
+use crate::columns::Cases;
 use crate::schema::{NodesBy, Which};
 use crate::source::{Hints, Table};
 use crate::text::names;
@@ -61,8 +61,8 @@ impl Reading<'_> {
         let mut sets = [const { Vec::new() }; 3];
         let (names, only_ids) = self.survey_lists(&lists)?;
         let open = &lists[only_ids.iter().position(|only| !only).unwrap_or(0)];
-        let by = self.nodes_by(&open.table, names, self.description.lists_by)?;
-        self.description.lists_by = Some(by);
+        let by = self.nodes_by(&open.table, names, self.reader.description.lists_by)?;
+        self.reader.description.lists_by = Some(by);
         for (list, only_ids) in lists.into_iter().zip(only_ids) {
             let nodes_by = if only_ids { NodesBy::Id } else { by };
             let set = &mut sets[list.set];
@@ -77,13 +77,13 @@ impl Reading<'_> {
             }
             let how = nodes_by.phrase().map_or(String::new(), |how| format!(", and {how}"));
             let note = format!("lists {} {} nodes{how}", set.len(), WORDS[list.set]);
-            self.report.note(list.table.name(), note);
+            self.reader.report.note(list.table.name(), note);
         }
         Ok(sets)
     }
 
     fn lists(&self) -> Result<Vec<List>> {
-        let paths = self.files.sets.iter().enumerate().filter(|_| self.request.reads_labels);
+        let paths = self.files.sets.iter().enumerate().filter(|_| self.reader.request.reads_labels);
         paths.filter_map(|(set, path)| Some(self.open_list(set, path.as_ref()?))).collect()
     }
 
@@ -94,8 +94,8 @@ impl Reading<'_> {
             is_id: Some(&is_id),
             ..Hints::default()
         };
-        let table = Table::open(path, &hints, &self.options)?;
-        let given = [&self.settings.id, &self.nodes.column].into_iter().flatten();
+        let table = Table::open(path, &hints, &self.reader.options)?;
+        let given = [&self.reader.settings.id, &self.nodes.column].into_iter().flatten();
         let given = given.filter(|_| table.has_header()).find_map(|name| table.find(name));
         let first = usize::from(table.index == Some(0) && table.columns.len() > 1);
         let column = given.or(table.named(names::IDS).pop()).unwrap_or(first);

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use crate::base::{Error, MemoryBudget, Result, quoted};
-use crate::dataset::{IdIndex, MAX_NODES};
-use crate::source::Cell;
+use crate::dataset::IdIndex;
 use crate::text::canonical;
 
 /// What reading keeps for a node beside its id: its rows in other files, its label, and the sort's counts.
@@ -22,8 +21,7 @@ pub(super) struct Nodes {
     pub is_id_given: bool,
     /// How many that file has.
     pub listed: usize,
-    /// The memory that they may take.
-    pub room_bytes: usize,
+    budget: MemoryBudget,
 }
 
 impl Nodes {
@@ -35,7 +33,7 @@ impl Nodes {
             column: None,
             is_id_given: false,
             listed: 0,
-            room_bytes: budget.bytes,
+            budget: budget.clone(),
         }
     }
 
@@ -63,37 +61,15 @@ impl Nodes {
         (first..first + count).try_for_each(|id| self.add(&id.to_string(), file).map(drop))
     }
 
-    /// Checks that so many more bytes for each node stay within the budget.
-    pub fn check_budget(&self, more: usize, file: &Path) -> Result<()> {
-        let bytes = self.ids.bytes() + self.len() * (NODE_BYTES + more);
-        let cause = match self.len() {
-            MAX_NODES => format!("has more than {MAX_NODES} nodes, the limit"),
-            nodes if bytes > self.room_bytes => format!(
-                "{nodes} nodes take {} MiB while they are read, which is more than the budget leaves; raise memory",
-                bytes >> 20
-            ),
-            _ => return Ok(()),
-        };
-        Err(Error::invalid(file.display(), cause))
+    /// What reading keeps for all of them.
+    pub fn bytes(&self) -> usize {
+        self.ids.bytes() + self.len() * NODE_BYTES
     }
 
     pub fn add(&mut self, id: &str, file: &Path) -> Result<u32> {
         if id.contains('\0') {
             return Err(Error::invalid(file.display(), format!("{} cannot be an id", quoted(id))));
         }
-        self.check_budget(0, file).map(|()| self.ids.add(id))
+        self.budget.check_nodes(self.len(), self.bytes(), file).map(|()| self.ids.add(id))
     }
-}
-
-/// Why a cell cannot be an id, if it cannot.
-#[inline]
-pub(super) fn unfit_id(cell: &Cell) -> Option<String> {
-    let cause = match cell {
-        Cell::List(_) => "is a list; give each of its items a row",
-        _ if cell.is_rounded() => {
-            "is a long number that has lost digits, so ids may have merged; export them as text or integers"
-        }
-        _ => return None,
-    };
-    Some(format!("the id {} {cause}", quoted(&cell.shown())))
 }

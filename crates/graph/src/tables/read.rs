@@ -3,22 +3,18 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::annotated::Annotated;
 use super::assemble::{JoinedEdges, renumbered};
-use super::feature_columns::{Profiles, usable};
 use super::files::Files;
-use super::join::Part;
-use super::label_columns::forbidden_names;
-use super::labels::Targets;
 use super::listing::Unjoined;
-use super::node_table::NodeTable;
 use super::reading::Reading;
-use super::settings::Request;
-use super::splits::{Use, mark_split_columns};
 use crate::base::{Destination, Error, MemoryBudget, Result};
+use crate::columns::{
+    Annotated, NodeTable, Part, Profiles, Request, Targets, Use, forbidden_names,
+    mark_split_columns, usable,
+};
 use crate::dataset::{EdgeList, GivenLabels, Imported, NONE, Split, check_nodes};
 use crate::matrix::{Repeats, check_width};
-use crate::schema::{FeatureFile, LabelKind, NodesBy, Profile, Role, Schema, Which};
+use crate::schema::{FeatureFile, LabelKind, NodesBy, Profile, Role, SHARED, Schema, Which};
 
 /// A table whose rows have their nodes, and whose columns have their roles.
 struct Surveyed {
@@ -86,7 +82,7 @@ impl Reading<'_> {
     /// Opens the table of nodes, with the roles that the settings give.
     fn node_table(&mut self, path: &Path) -> Result<Annotated> {
         let mut file = self.open(path, Which::Nodes, None)?;
-        let settings = self.settings;
+        let settings = self.reader.settings;
         if file.table.columns.is_empty() {
             return Err(file.table.error("has no rows"));
         }
@@ -94,7 +90,7 @@ impl Reading<'_> {
         self.check_not_swapped(&file.table)?;
         file.assign(Role::Id, "id", settings.id.as_slice())?;
         self.nodes.is_id_given = file.only(Role::Id).is_some();
-        if self.request.reads_labels {
+        if self.reader.request.reads_labels {
             let is_here = settings.label.iter().all(|name| file.table.find(name).is_some());
             if self.files.labels.is_none() || is_here {
                 file.assign(Role::Label, "label", &settings.label)?;
@@ -102,15 +98,17 @@ impl Reading<'_> {
             file.assign(Role::Split, "split_column", settings.split_column.as_slice())?;
             mark_split_columns(&mut file, Role::Split)?;
         }
-        self.check_trained(&file).map(|()| file)
+        self.reader.check_trained(&file).map(|()| file)
     }
 
     /// Lists the nodes, gives each column its role and kind, and reads the labels.
     fn inputs(&mut self, nodes: Option<Annotated>, edges: &mut Unjoined) -> Result<Inputs> {
         let files = self.files;
         let mut nodes = nodes.map(|file| self.rows_of(file, edges)).transpose()?;
-        let path =
-            files.features.as_deref().filter(|_| self.trained.is_none_or(|it| it.file.is_some()));
+        let path = files
+            .features
+            .as_deref()
+            .filter(|_| self.reader.trained.is_none_or(|it| it.file.is_some()));
         let mut lister = None;
         if let Some(path) = path.filter(|_| nodes.is_none()) {
             lister = Some(self.extra(path, edges)?);
@@ -119,13 +117,13 @@ impl Reading<'_> {
         // The names of the labels' columns are those of no features.
         let has_own_labels = nodes.as_ref().is_some_and(|it| it.file.is_settled(Role::Label));
         let labels =
-            files.labels.as_deref().filter(|_| self.request.reads_labels && !has_own_labels);
+            files.labels.as_deref().filter(|_| self.reader.request.reads_labels && !has_own_labels);
         let labels = labels.map(|path| self.label_file(path, edges)).transpose()?;
         let mut forbidden =
             HashSet::from_iter(labels.iter().flat_map(|(file, _)| forbidden_names(file)));
         let mut profiles = Vec::new();
         if let Some(table) = &mut nodes {
-            let has_labels = self.request.reads_labels && labels.is_none();
+            let has_labels = self.reader.request.reads_labels && labels.is_none();
             profiles = self.survey(table, has_labels, &mut forbidden)?;
         }
 
@@ -137,17 +135,19 @@ impl Reading<'_> {
             extra.profiles = self.survey(&mut extra.table, false, &mut forbidden)?;
         }
 
+        self.reader.held_bytes = self.nodes.bytes();
         let targets = match (labels, &mut nodes) {
             (Some((file, profiles)), _) => {
                 let mut table = self.matched(file, edges)?;
+                self.reader.held_bytes = self.nodes.bytes();
                 self.check_label_rows(&table)?;
-                self.settle_conventions(&mut table.file, &profiles)?;
-                let targets = self.read_labels(&mut table, &profiles)?;
+                self.reader.settle_conventions(&mut table.file, &profiles)?;
+                let targets = self.reader.read_labels(&mut table, &profiles)?;
                 self.record(&table.file);
                 targets
             }
-            (None, Some(table)) if self.request.reads_labels => {
-                self.read_labels(table, &profiles)?
+            (None, Some(table)) if self.reader.request.reads_labels => {
+                self.reader.read_labels(table, &profiles)?
             }
             (None, _) => None,
         };
@@ -158,7 +158,7 @@ impl Reading<'_> {
         let own = inputs.nodes.iter().map(|nodes| &nodes.table.file);
         let own =
             own.flat_map(|file| file.with_role(Role::Label).into_iter().map(|at| &file.names[at]));
-        own.chain(self.description.labels.with_role(Role::Label)).cloned().collect()
+        own.chain(self.reader.description.labels.with_role(Role::Label)).cloned().collect()
     }
 
     /// Opens a table of features or labels.
@@ -173,12 +173,13 @@ impl Reading<'_> {
         let lists_nodes = self.nodes.len() == 0;
         let Some(file) = self.open_untabled(path)? else {
             let mut file = self.open_beside(path, Which::Features)?;
-            let split = self.settings.split_column.iter().filter(|_| file.table.has_header());
+            let split =
+                self.reader.settings.split_column.iter().filter(|_| file.table.has_header());
             let split =
                 split.filter_map(|name| file.table.find(name)).find(|&at| file.is_undecided(at));
             split.into_iter().for_each(|at| file.decide(at, Role::Ignore, "a split, by its name"));
             mark_split_columns(&mut file, Role::Ignore)?;
-            self.check_trained(&file)?;
+            self.reader.check_trained(&file)?;
             let table = self.rows_of(file, edges)?;
             return Ok(Extra::Table(Surveyed { table, profiles: Vec::new() }.into()));
         };
@@ -194,13 +195,13 @@ impl Reading<'_> {
     /// Opens the file of labels, and gives each of its columns a role.
     fn label_file(&mut self, path: &Path, edges: &mut Unjoined) -> Result<(Annotated, Profiles)> {
         let mut file = self.open_beside(path, Which::Labels)?;
-        file.assign(Role::Label, "label", &self.settings.label)?;
+        file.assign(Role::Label, "label", &self.reader.settings.label)?;
         self.find_id(&mut file, edges)?;
         let columns = usable(&file, true);
         let profiles = Vec::from_iter(
             columns.iter().copied().zip(Profile::of(&file.filled_rows(), &columns)?),
         );
-        self.choose_labels(&mut file, &profiles)?;
+        self.reader.choose_labels(&mut file, &profiles)?;
         file.ignore_rest("it is not the label");
         Ok((file, profiles))
     }
@@ -213,14 +214,14 @@ impl Reading<'_> {
         forbidden: &mut HashSet<String>,
     ) -> Result<Profiles> {
         if table.file.which == Which::Nodes {
-            self.assign_features(&mut table.file)?;
+            self.reader.assign_features(&mut table.file)?;
         }
         let may_choose = has_labels && !table.file.is_settled(Role::Label);
-        let has_all_features =
-            self.trained.is_some() || self.files.lists_features && table.file.which == Which::Nodes;
+        let has_all_features = self.reader.trained.is_some()
+            || self.files.lists_features && table.file.which == Which::Nodes;
         let mut columns = usable(&table.file, has_labels);
         columns.retain(|&at| may_choose || !has_all_features || !table.file.is_undecided(at));
-        let is_long = self.description.task == Some(LabelKind::Multilabel);
+        let is_long = self.reader.description.task == Some(LabelKind::Multilabel);
         if !is_long {
             self.check_repeats(
                 table,
@@ -228,19 +229,19 @@ impl Reading<'_> {
             )?;
         }
 
-        let profiles = self.profiles(table, &columns)?;
+        let profiles = self.reader.profiles(table, &columns)?;
         if has_labels {
-            self.choose_labels(&mut table.file, &profiles)?;
+            self.reader.choose_labels(&mut table.file, &profiles)?;
             forbidden.extend(forbidden_names(&table.file));
         }
-        self.choose_features(table, &profiles, forbidden)?;
+        self.reader.choose_features(table, &profiles, forbidden, true)?;
         if is_long {
             self.check_repeats(
                 table,
                 &[Role::Feature, Role::Split].map(|it| table.file.with_role(it)).concat(),
             )?;
         }
-        self.settle_conventions(&mut table.file, &profiles)?;
+        self.reader.settle_conventions(&mut table.file, &profiles)?;
         // Where nothing but the edges is known of any node, an edge may bring new ones.
         self.nodes.is_open &= table.file.only(Role::Feature).is_none();
         Ok(profiles)
@@ -248,7 +249,7 @@ impl Reading<'_> {
 
     /// Only with several labels may a node have a row for each.
     fn check_label_rows(&mut self, table: &NodeTable) -> Result<()> {
-        let is_long = self.description.task == Some(LabelKind::Multilabel);
+        let is_long = self.reader.description.task == Some(LabelKind::Multilabel);
         self.check_repeats(
             table,
             &if is_long { Vec::new() } else { table.file.with_role(Role::Label) },
@@ -276,12 +277,17 @@ impl Reading<'_> {
 
     /// The split, and any file that gives it.
     fn split(&mut self, inputs: &Inputs) -> Result<(Option<Split>, Option<String>)> {
-        if !self.request.reads_labels {
+        if !self.reader.request.reads_labels {
             return Ok((None, None));
         }
         let (given, file) = self.given_split(inputs.nodes.as_ref().map(|it| &it.table))?.unzip();
-        Ok(match inputs.targets.as_ref().filter(|_| !self.is_first_release()) {
-            Some(labels) => (Some(self.complete_split(given, labels)), file),
+        Ok(match inputs.targets.as_ref().filter(|_| !self.reader.is_first_release()) {
+            Some(labels) => (
+                Some(self.reader.complete_split(given, labels, self.nodes.len(), |node| {
+                    self.nodes.ids.id(node)
+                })),
+                file,
+            ),
             None => (given, file),
         })
     }
@@ -292,7 +298,7 @@ impl Reading<'_> {
         inputs: &mut Inputs,
         split: Option<&Split>,
     ) -> Result<(Schema, Vec<Part>)> {
-        let trained = self.trained;
+        let trained = self.reader.trained;
         let uses = Use::of_nodes(self.nodes.len(), split);
         if let Some(targets) = &mut inputs.targets {
             targets.scale(&uses, trained.and_then(|it| it.labels.as_ref()));
@@ -301,16 +307,18 @@ impl Reading<'_> {
         let mut schema = trained.cloned().unwrap_or_default();
         let mut parts = Vec::new();
         if let Some(Surveyed { table, profiles }) = &inputs.nodes {
-            schema.columns = self.fitted(table, profiles, &uses)?;
-            parts.extend(self.encode(table, &schema.columns)?);
+            schema.columns = self.reader.fitted(table, profiles, &uses, SHARED)?;
+            parts.extend(self.reader.encode(table, &schema.columns)?);
             self.record(&table.file);
         }
         let extra = match inputs.extra.take() {
             Some(Extra::Table(extra)) => {
                 let Surveyed { table, profiles } = *extra;
-                let columns = self.fitted(&table, &profiles, &uses)?;
+                let columns = self.reader.fitted(&table, &profiles, &uses, SHARED)?;
                 self.record(&table.file);
-                self.encode(&table, &columns)?.map(|part| (part, FeatureFile::Table { columns }))
+                self.reader
+                    .encode(&table, &columns)?
+                    .map(|part| (part, FeatureFile::Table { columns }))
             }
             Some(Extra::Other(part, found)) => Some((part, found)),
             None => None,
@@ -319,7 +327,9 @@ impl Reading<'_> {
             let known = part.row_of_node.iter().filter(|&&row| row != NONE).count();
             if let missing @ 1.. = self.nodes.len() - known {
                 let name = path.file_name().unwrap_or_default().display();
-                self.report.warn(name, format!("has nothing for {missing} nodes, which get zeros"));
+                self.reader
+                    .report
+                    .warn(name, format!("has nothing for {missing} nodes, which get zeros"));
             }
             schema.file = Some(found);
             parts.push(part);
@@ -327,10 +337,10 @@ impl Reading<'_> {
         check_width(schema.width().max(1))
             .map_err(|cause| Error::invalid("the features", cause))?;
 
-        self.description.repeats.get_or_insert(Repeats::Sum);
-        if self.request.reads_labels {
+        self.reader.description.repeats.get_or_insert(Repeats::Sum);
+        if self.reader.request.reads_labels {
             schema.labels = inputs.targets.as_ref().map(|targets| targets.encoding.clone());
-            schema.tables = self.description.clone();
+            schema.tables = self.reader.description.clone();
         }
         Ok((schema, parts))
     }

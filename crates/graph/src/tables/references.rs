@@ -92,7 +92,7 @@ impl Reading<'_> {
         }
         let [least, most] = names.range;
         let first = usize::from(!fits[0]);
-        self.ambiguous(NodesBy::Id, || {
+        self.reader.ambiguous(NodesBy::Id, || {
             table.error(format!(
                 "names nodes from {least} to {most}, of which {} are not in {}. They may be ids all the \
                  same, for which set id={}, or the positions of its rows, for which set first_row={first}",
@@ -111,12 +111,12 @@ impl Reading<'_> {
         rows: usize,
         declared: Option<NodesBy>,
     ) -> Result<usize> {
-        let of_edges = self.description.edges.nodes_by.and_then(NodesBy::first_row);
+        let of_edges = self.reader.description.edges.nodes_by.and_then(NodesBy::first_row);
         let mut fits = names.fit(rows);
         match (declared.and_then(NodesBy::first_row), fits, of_edges) {
             (Some(first), ..) | (None, [true, true], Some(first)) => return Ok(first),
             // The lists of the split count as the edges do.
-            (None, [true, true], None) if !self.is_first_release() => {
+            (None, [true, true], None) if !self.reader.is_first_release() => {
                 fits = Some(self.listed_names()?.fit(rows))
                     .filter(|it| it.contains(&true))
                     .unwrap_or(fits);
@@ -126,7 +126,7 @@ impl Reading<'_> {
         if fits != [true; 2] {
             return Ok(usize::from(fits[1]));
         }
-        self.ambiguous(0, || {
+        self.reader.ambiguous(0, || {
             let [least, most] = names.range;
             table.error(format!(
                 "names nodes from {least} to {most}, which may be the positions of {rows} rows \

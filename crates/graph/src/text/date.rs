@@ -53,6 +53,13 @@ impl Moment {
         Self { local: nanoseconds, offset: 0 }
     }
 
+    /// The microseconds since 1970.
+    pub fn micros(self) -> i64 {
+        (self.local - self.offset)
+            .div_euclid(1000)
+            .clamp(-i128::from(i64::MAX / 4), (i64::MAX / 4).into()) as i64
+    }
+
     /// The days since 1970.
     pub fn days(self) -> f64 {
         let instant = self.local - self.offset;

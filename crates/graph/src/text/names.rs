@@ -90,6 +90,8 @@ pub(crate) const IDS: &[&str] =
 pub(crate) const KEYS: &[&str] = &["key", "uid", "uuid", "guid", "idx", "pk"];
 pub(crate) const LABELS: &[&str] =
     &["label", "labels", "class", "classes", "classlabel", "target", "y"];
+pub(crate) const TIMES: &[&str] =
+    &["time", "date", "datetime", "timestamp", "ts", "day", "dt", "when", "asof", "eventtime"];
 pub(crate) const SPLITS: &[&str] = &["split", "set", "subset", "partition"];
 /// Columns of true and false, for training, validation and testing.
 pub(crate) const MASKS: [&[&str]; 3] = [&["trainmask"], &["valmask", "validmask"], &["testmask"]];

@@ -74,6 +74,13 @@ pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
     Error::failure(format!("cannot be written: {cause}")).in_file(path)
 }
 
+/// An apostrophe keeps a spreadsheet from running text as a formula. A signed number is none.
+pub(crate) fn as_text(text: &str) -> String {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && !text.parse().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

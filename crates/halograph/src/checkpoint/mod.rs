@@ -35,6 +35,7 @@ use crate::models::ModelShape;
 use crate::objectives::{Decoder, Metric, Scoring, Task};
 use crate::settings::add_settings_of_version_2;
 use crate::trees::Forest;
+use halograph_graph::{GraphTypes, is_address};
 
 /// The model file's name in a run's folder.
 pub(crate) const FILE_NAME: &str = "model.safetensors";
@@ -95,7 +96,16 @@ impl Checkpoint {
     /// The last part of the data's path, or of its tables', without an ending.
     pub fn data_name(&self) -> &OsStr {
         let table = self.config.tables.nodes.as_ref().or(self.config.tables.edges.as_ref());
-        self.data.file_stem().or(table.and_then(|table| table.file_stem())).unwrap_or_default()
+        let address = self
+            .data
+            .to_str()
+            .filter(|_| is_address(&self.data))
+            .and_then(|it| it.split('?').next());
+        address
+            .map_or(&*self.data, Path::new)
+            .file_stem()
+            .or(table.and_then(|table| table.file_stem()))
+            .unwrap_or_default()
     }
 
     /// What a run of this `model` on its data is called.
@@ -105,7 +115,8 @@ impl Checkpoint {
 
     pub fn shape(&self) -> ModelShape {
         let inputs = self.inputs.shapes(self.forest.as_ref().map_or(0, |forest| forest.width));
-        ModelShape { inputs, outputs: self.classes, mean_log_degree: self.mean_log_degree }
+        let types = self.schema.types().cloned().unwrap_or_else(GraphTypes::plain).into();
+        ModelShape { inputs, outputs: self.classes, mean_log_degree: self.mean_log_degree, types }
     }
 
     pub fn scoring(&self, metric: Metric) -> Scoring {
@@ -132,7 +143,7 @@ impl Checkpoint {
     }
 
     fn layout(&self) -> Result<Layout> {
-        Ok(models::build(&self.config.architecture, self.shape())?.1)
+        Ok(models::build(&self.config.architecture, &self.shape())?.1)
     }
 
     /// The number of values that training changes.

@@ -1,6 +1,6 @@
 //! How each column was distributed in training, to notice when later data has drifted.
 
-use halograph_graph::Dataset;
+use halograph_graph::{Dataset, NamedColumn};
 use serde::{Deserialize, Serialize};
 
 use crate::base::Result;
@@ -8,7 +8,6 @@ use crate::formats::Metadata;
 
 const ENTRY: &str = "profile";
 /// Text and large vocabularies are not profiled, and nor are more features than this in all.
-const WIDEST: usize = 64;
 const MOST_FEATURES: usize = 1024;
 /// A column has drifted if this share of the nodes has moved past some value, beyond chance.
 const DRIFT: f64 = 0.15;
@@ -26,11 +25,12 @@ fn share_up_to(sorted: &[f32], value: f32) -> f32 {
 
 impl Profile {
     pub fn of(data: &Dataset) -> Result<Profile> {
-        let columns = data.named_columns().into_iter().filter(|column| column.width() <= WIDEST);
+        let columns = data.named_columns().into_iter().filter(NamedColumn::is_narrow);
         let features = Vec::from_iter(
             columns.flat_map(|column| column.features).flatten().take(MOST_FEATURES),
         );
-        if features.is_empty() {
+        // In a database, the share of each type among the nodes would hide all else.
+        if features.is_empty() || data.schema.types().is_some() {
             return Ok(Profile::default());
         }
         let sample = data.features.sample()?;

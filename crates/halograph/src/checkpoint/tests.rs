@@ -1,9 +1,9 @@
+use halograph_graph::{InputKind, InputShape};
 use halograph_tensor::testing::Emulator;
 
 use super::*;
 use crate::Loss;
 use crate::settings::Settings;
-use halograph_graph::{InputKind, InputShape};
 
 fn new(words: &str) -> Network {
     let mut settings = Settings::default();
@@ -102,9 +102,14 @@ fn the_second_names_that_pygas_gives_its_tensors_are_ignored() {
 fn only_gin_may_lack_running_moments() {
     let fit = |key, value| {
         let inputs = [InputShape::new(InputKind::Dense, 5)].into_iter().collect();
-        let shape = ModelShape { inputs, outputs: 3, mean_log_degree: 0.0 };
+        let shape = ModelShape {
+            inputs,
+            outputs: 3,
+            mean_log_degree: 0.0,
+            types: halograph_graph::GraphTypes::plain().into(),
+        };
         let config = Settings::default().set(key, value).unwrap().resolve().unwrap();
-        let (_, layout) = models::build(&config.architecture, shape).unwrap();
+        let (_, layout) = models::build(&config.architecture, &shape).unwrap();
         let mut tensors =
             crate::layers::Weights::new(&layout, &Device::cpu().0, 0).unwrap().to_host().unwrap();
         tensors.retain(|tensor| !is_statistic(&tensor.name));

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::base::Bytes;
-use crate::base::text;
-use crate::objectives::Task;
 use halograph_graph::{Charset, ColumnKind};
 use serde_json::Value;
+
+use crate::base::{Bytes, text};
+use crate::objectives::Task;
 
 /// Which texts a setting accepts, and what they mean.
 pub(super) trait Rule<T> {
@@ -92,6 +92,48 @@ impl Rule<Duration> for Time {
     }
     fn show(&self, value: &Duration) -> Value {
         format!("{value:?}").into()
+    }
+}
+
+/// A stretch of the calendar. Months have no one length, and so no unit.
+pub(super) struct Period;
+
+const PERIODS: [(&str, u64); 6] =
+    [("y", 365 * 86_400), ("w", 7 * 86_400), ("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)];
+
+impl Rule<Duration> for Period {
+    fn expects(&self) -> String {
+        "a time from 1s to 100y, such as 30min, 12h, 90d, 4w or 1y".into()
+    }
+
+    fn parse(&self, text: &str) -> Option<Duration> {
+        let text = text.to_lowercase();
+        let (number, unit) =
+            PERIODS.into_iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?, unit)))?;
+        let seconds = (number.trim().parse::<f64>().ok()? * unit as f64).round() as u64;
+        (1..=100 * PERIODS[0].1).contains(&seconds).then(|| Duration::from_secs(seconds))
+    }
+
+    fn show(&self, value: &Duration) -> Value {
+        let whole = PERIODS[2..].iter().find(|unit| value.as_secs().is_multiple_of(unit.1));
+        whole.map(|(name, unit)| format!("{}{name}", value.as_secs() / unit)).into()
+    }
+}
+
+/// Text as it is written, which the reader of the data checks.
+pub(super) struct Verbatim(pub &'static str);
+
+impl Rule<String> for Verbatim {
+    fn expects(&self) -> String {
+        self.0.into()
+    }
+
+    fn parse(&self, text: &str) -> Option<String> {
+        Some(text.trim().into())
+    }
+
+    fn show(&self, value: &String) -> Value {
+        value.as_str().into()
     }
 }
 

@@ -10,13 +10,11 @@ use halograph_graph::{
 use halograph_tensor::{Cell, Dtype};
 use serde_json::Value;
 
-use super::rule::Real;
 use super::rule::{
     CharsetName, Choice, Column, Columns, Flag, Kinds, List, NON_NEGATIVE, Name, Or, POSITIVE,
-    PROBABILITY, PathTo, Rule, SHARE, Size, TaskName, Time,
+    PROBABILITY, PathTo, Period, Real, Rule, SHARE, Size, TaskName, Time, Verbatim,
 };
-use super::values::Effort;
-use super::values::{HistoryPlace, Jump, Mode, Precision, Scaler};
+use super::values::{Effort, HistoryPlace, Jump, Mode, Precision, Scaler};
 use crate::base::{Error, Result};
 use crate::layers::Aggregator;
 use crate::objectives::{Metric, Task};
@@ -304,6 +302,22 @@ settings! {
         bipartite: Option<bool> = "auto", Or("auto", Flag);
         /// An edge without a source is left out, or has that of the row above.
         blank_source: Option<BlankSource> = "auto", Or("auto", Choice(&[("skip", BlankSource::Skip), ("above", BlankSource::Above)]));
+        /// In a database: a table with an entity's key, a time, and for training a label.
+        questions: Option<PathBuf> = "none", Or("none", PathTo("a table"));
+        /// Makes the questions and their labels from a database, as in count(orders) = 0.
+        ask: Option<String> = "none", Or("none", Verbatim("AGGREGATE(TABLE[.COLUMN] [where CONDITION]) [COMPARISON]"));
+        /// The table whose rows the questions are about.
+        r#for: Option<String> = "auto", Or("auto", Verbatim("a table, or TABLE.COLUMN that refers to one"));
+        /// The time after each question that ask looks at.
+        within: Option<Duration> = "none", Or("none", Period);
+        /// The time at which predict asks about every entity.
+        at: Option<String> = "auto", Or("auto", Verbatim("a date, perhaps with a time"));
+        /// The keys of a database's tables.
+        keys: Vec<String> = "auto", Columns { word: "auto", expects: "TABLE.COLUMN with commas" };
+        /// What columns of a database refer to.
+        references: Vec<String> = "auto", Columns { word: "auto", expects: "TABLE.COLUMN:TABLE with commas" };
+        /// The columns that say when the rows of a database's tables came to be.
+        times: Vec<String> = "auto", Columns { word: "auto", expects: "TABLE.COLUMN or TABLE.none with commas" };
     }
     machine: MachineSettings as Machine {
         /// Where to compute; auto takes a GPU if there is one.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress};
+use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress, Typing};
 use halograph_tensor::{Device, Matrix, MemoryKind, NodeList, Sparse, Var};
 
+use super::relations::{SortedEdges, TypedEdges};
 use crate::base::{Error, Result};
 use crate::layers::Subgraph;
 
@@ -24,6 +25,7 @@ pub(super) struct Resident {
     adjacency: Arc<Sparse>,
     original: Arc<Matrix<u32>>,
     features: Option<Arc<Sparse>>,
+    typed: Option<TypedEdges>,
     mean_degree: f64,
     /// Batches that come again and again, by their parts. A GPU would wait for them to be made.
     kept: Vec<(Vec<u32>, NodeList, Vec<Range<u32>>)>,
@@ -34,7 +36,9 @@ pub(super) struct InFiles {
     graph: FileGraph,
     mean_degree: f64,
     original: Arc<[u32]>,
+    /// By the engine's ids.
     features: Option<FeatureRows>,
+    typing: Option<Arc<Typing>>,
     device: Device,
 }
 
@@ -53,13 +57,19 @@ impl Edges {
     /// `features` have the engine's ids, of which so many are this rank's `own`. The batches of `frequent` may be made once.
     pub fn resident(
         graph: Graph,
-        features: Option<Csr>,
-        (original, own): (&[u32], usize),
+        (features, typing): (Option<Csr>, Option<Arc<Typing>>),
+        (original, own): (&Arc<[u32]>, usize),
         frequent: &[Vec<u32>],
         device: &Device,
         place: MemoryKind,
     ) -> Result<Self> {
-        let Graph { adjacency, transposed, batches: batcher, .. } = graph;
+        let Graph { mut adjacency, mut transposed, batches: batcher, .. } = graph;
+        let typed = typing.map(|typing| {
+            TypedEdges::new(typing, adjacency.clone(), original.clone(), frequent, place)
+        });
+        if typed.is_some() {
+            drop_tags(&mut adjacency, &mut transposed);
+        }
         let kept = frequent.iter().filter(|_| device.gpu().is_some()).map(|parts| {
             let batch = batcher.batch(parts);
             Ok((
@@ -76,16 +86,17 @@ impl Edges {
             kept: kept.collect::<Result<_>>()?,
             mean_degree: adjacency.columns.len() as f64 / own as f64,
             adjacency: upload(device, Some(place), adjacency, transposed)?,
-            original: Matrix::stored(device, MemoryKind::Device, original, 1)?.into(),
+            original: Matrix::stored(device, MemoryKind::Device, &original[..], 1)?.into(),
             features: features.map(with_transpose).transpose()?,
             batcher,
+            typed,
         })))
     }
 
-    /// `features` have the user's ids.
+    /// `features` have the engine's ids.
     pub fn in_files(
         graph: FileGraph,
-        features: Option<FeatureRows>,
+        (features, typing): (Option<FeatureRows>, Option<Arc<Typing>>),
         (original, own): (Arc<[u32]>, usize),
         device: &Device,
     ) -> Self {
@@ -95,6 +106,7 @@ impl Edges {
             mean_degree,
             original,
             features,
+            typing,
             device: device.clone(),
         }))
     }
@@ -138,8 +150,18 @@ impl Resident {
         };
         let adjacency = self.adjacency.clone();
         let original = self.original.clone();
-        let subgraph =
-            Subgraph { nodes: nodes.into(), adjacency, original, mean_degree: self.mean_degree };
+        let relations = self
+            .typed
+            .as_ref()
+            .map(|typed| typed.of(parts, || self.batcher.batch(parts), original.device()));
+        let relations = relations.transpose()?;
+        let subgraph = Subgraph {
+            nodes: nodes.into(),
+            adjacency,
+            original,
+            mean_degree: self.mean_degree,
+            relations,
+        };
         Ok(Batch { subgraph, sparse_features: self.features.clone(), runs, renamed_from: None })
     }
 }
@@ -150,22 +172,35 @@ pub(super) struct Read {
     pub original: Vec<u32>,
     /// If they are sparse: transposed, and as they are.
     pub features: Option<(Csr, Csr)>,
+    pub relations: Option<SortedEdges>,
+}
+
+/// To any op but that by relation, all edges are alike.
+fn drop_tags(matrix: &mut Csr, transposed: &mut Option<Csr>) {
+    [matrix].into_iter().chain(transposed).for_each(|it| it.values = None);
 }
 
 impl InFiles {
     fn read(&self, parts: &[u32], backward: bool) -> Result<Read> {
-        let block = self.graph.block(parts, backward)?;
+        let mut block = self.graph.block(parts, backward)?;
         let original =
             Vec::from_iter(block.batch.nodes.iter().map(|&id| self.original[id as usize]));
         let features =
-            self.features.as_ref().map(|all| all.gather_sparse(&original)).transpose()?;
+            self.features.as_ref().map(|all| all.gather_sparse(&block.batch.nodes)).transpose()?;
         let features = features.map(|rows| {
             // A weight's gradient sums over the nodes in the order that a resident graph has them.
             let mut order = Vec::from_iter(0..original.len());
             order.sort_by_key(|&place| block.batch.nodes[place]);
             (rows.transposed_in(order), rows)
         });
-        Ok(Read { block, original, features })
+        let relations = self
+            .typing
+            .as_ref()
+            .map(|typing| SortedEdges::new(typing, &block, &original, backward));
+        if relations.is_some() {
+            drop_tags(&mut block.matrix, &mut block.transposed);
+        }
+        Ok(Read { block, original, features, relations })
     }
 
     fn batch(&self, read: Read) -> Result<Batch> {
@@ -180,7 +215,7 @@ pub(super) fn standalone(
     mean_degree: f64,
     device: &Device,
 ) -> Result<Batch> {
-    let Read { block: Block { batch, matrix, transposed }, original, features } = read;
+    let Read { block: Block { batch, matrix, transposed }, original, features, relations } = read;
     let count = batch.nodes.len();
     let nodes = NodeList::new(device, &batch.nodes, batch.own, all)?;
     let subgraph = Subgraph {
@@ -188,6 +223,7 @@ pub(super) fn standalone(
         adjacency: upload(device, None, matrix, transposed)?,
         original: Matrix::new(device, &original, 1)?.into(),
         mean_degree,
+        relations: relations.map(|it| it.upload(device, None)).transpose()?,
     };
     let features = features.map(|(columns, rows)| upload(device, None, rows, Some(columns)));
     Ok(Batch {

@@ -9,6 +9,7 @@ use halograph_tensor::{Device, Dtype, Table, Tape};
 use super::edges::{self, Batch, Read};
 use super::inference::infer;
 use super::inputs::InputTables;
+use super::relations::SortedEdges;
 use super::{Engine, Item, TracedModel};
 use crate::base::Result;
 use crate::layers::{Phase, Step, Weights};
@@ -130,10 +131,14 @@ impl Frozen {
             let rows = Csr::from_dense(&rows.features, all.width()).above(&halo);
             features = Some((rows.transposed(), rows));
         }
+        let relations = self
+            .model
+            .typing(&[])
+            .map(|typing| SortedEdges::new(&typing, &block, &original, false));
         block.batch.nodes[own..].iter_mut().for_each(|id| *id = self.renumbered[*id as usize]);
         let mean_degree = block.matrix.columns.len() as f64 / own as f64;
         edges::standalone(
-            Read { features, block, original },
+            Read { features, block, original, relations },
             self.renumbered.len(),
             mean_degree,
             &self.device,

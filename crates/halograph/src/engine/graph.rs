@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use halograph_graph::{
     Adjacency, Csr, Dataset, FeatureRows, FileGraph, Graph, InputKind, Labels, MemoryBudget,
-    Partition,
+    Partition, Typing,
 };
 use halograph_tensor::{Device, Disk, Matrix, MemoryKind, Ranks};
 
@@ -37,6 +37,8 @@ pub(super) struct PlacedGraph {
     /// The user's id of each node in here, and the other way round.
     pub original: Arc<[u32]>,
     pub renumbered: Vec<u32>,
+    /// So many of the user's first nodes are predicted.
+    pub predicted: usize,
     /// Where each part starts, and the last one ends.
     bounds: Vec<u32>,
     pub share: Share,
@@ -53,9 +55,11 @@ impl PlacedGraph {
         mut data: Dataset,
         Batches { partition, batch_size }: Batches,
         resources: Resources,
-        adjacency: Adjacency,
+        mut adjacency: Adjacency,
+        typing: Option<Arc<Typing>>,
     ) -> Result<(Self, Labels)> {
         let Resources { device, host, budget, storage, ranks } = resources;
+        let predicted = data.predicted_nodes();
         let parts = partition.parts();
         let original = Arc::<[u32]>::from(&partition.original[..]);
         let share = Share::new(parts, batch_size, &ranks);
@@ -71,7 +75,13 @@ impl PlacedGraph {
             in_order: &in_order,
             tables: &tables,
         };
-        let edges = layout.edges(&mut data, adjacency, budget)?;
+        // A database's values are the relations of its edges, and no weights.
+        match (data.schema.types(), &typing) {
+            (Some(_), None) => data.edges.drop_values(),
+            (types, Some(_)) => adjacency.weighted = types.is_some(),
+            (None, None) => {}
+        }
+        let edges = layout.edges(&mut data, adjacency, typing, budget)?;
         let inputs = InputTables::new(&data.inputs(), &tables, &original)?;
         let labels = { data }.labels;
         let bounds = { partition }.bounds;
@@ -79,7 +89,20 @@ impl PlacedGraph {
 
         let mut renumbered = vec![0; original.len()];
         original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);
-        Ok((Self { original, renumbered, bounds, share, in_order, edges, inputs, tables }, labels))
+        Ok((
+            Self {
+                original,
+                renumbered,
+                predicted,
+                bounds,
+                share,
+                in_order,
+                edges,
+                inputs,
+                tables,
+            },
+            labels,
+        ))
     }
 
     /// Computes the adjacency times the features, if the plan has a place for that.
@@ -125,12 +148,13 @@ impl Layout<'_> {
         &self,
         data: &mut Dataset,
         adjacency: Adjacency,
+        typing: Option<Arc<Typing>>,
         budget: &MemoryBudget,
     ) -> Result<Edges> {
         let Layout { partition, original, in_order, tables } = *self;
-        let sparse = data.inputs().into_iter().find(|input| input.shape.kind == InputKind::Sparse);
-        let sparse = sparse.map(|input| input.rows.clone());
         let edges = std::mem::take(&mut data.edges);
+        let sparse = data.inputs().into_iter().find(|input| input.shape.kind == InputKind::Sparse);
+        let sparse = sparse.map(|input| input.rows);
         let bytes = budget.bytes.saturating_sub(data.resident_bytes());
         let budget = &MemoryBudget { bytes, ..budget.clone() };
         let own = tables.own();
@@ -138,18 +162,27 @@ impl Layout<'_> {
             Tier::Device => MemoryKind::Device,
             Tier::Host => MemoryKind::Host,
             Tier::File => {
+                // A batch's own rows then lie together.
+                let sparse = sparse.map(|rows| rows.reordered(original, budget)).transpose()?;
                 let graph = FileGraph::new(edges, partition, own.clone(), adjacency, budget)?;
                 return Ok(Edges::in_files(
                     graph,
-                    sparse,
+                    (sparse, typing),
                     (original.clone(), own.len()),
                     &tables.device,
                 ));
             }
         };
         let graph = Graph::new(edges, data.symmetric, partition, own.clone(), adjacency, budget)?;
-        let sparse = sparse.map(|rows| self.rows_in_reach(&rows, &graph)).transpose()?;
-        Edges::resident(graph, sparse, (original, own.len()), in_order, &tables.device, memory)
+        let sparse = sparse.map(|rows| self.rows_in_reach(rows, &graph)).transpose()?;
+        Edges::resident(
+            graph,
+            (sparse, typing),
+            (original, own.len()),
+            in_order,
+            &tables.device,
+            memory,
+        )
     }
 
     /// The `rows` of this rank's nodes and of their halo, by the engine's ids. All others are empty.

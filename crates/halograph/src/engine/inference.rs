@@ -16,7 +16,7 @@ use crate::objectives::Predicted;
 /// Staleness is measured on this many nodes, so that no history is read a second time.
 const SAMPLE: usize = 2048;
 
-/// One row for each node. Ranks wait for each other before they drop it.
+/// One row for each node that is predicted. Ranks wait for each other before they drop it.
 pub(crate) struct Output<'a> {
     table: Table,
     renumbered: &'a [u32],
@@ -24,7 +24,7 @@ pub(crate) struct Output<'a> {
 
 impl Output<'_> {
     pub fn shape(&self) -> (usize, usize) {
-        self.table.shape()
+        (self.renumbered.len(), self.table.shape().1)
     }
 
     /// Those of the data's `nodes`.
@@ -117,7 +117,7 @@ pub(super) fn output(engine: &mut Engine, embeddings: bool) -> Result<Output<'_>
     let mut table =
         engine.graph.tables.table(Item::Output, Dtype::F32, engine.model.widths[wanted])?;
     infer(engine, |stage, rows| if stage == wanted { table.push(rows) } else { Ok(()) })?;
-    Ok(Output { table, renumbered: &engine.graph.renumbered })
+    Ok(Output { table, renumbered: &engine.graph.renumbered[..engine.graph.predicted] })
 }
 
 /// Gives each norm that owns one of the `lacking` tensors the moments of the whole graph, so

@@ -16,6 +16,7 @@ mod learner;
 mod modes;
 mod pass;
 mod probe;
+mod relations;
 mod settings;
 mod share;
 mod storage;
@@ -58,13 +59,20 @@ pub(crate) struct Engine {
 impl Engine {
     /// The labels are what is left of `data`.
     pub fn new(
-        data: Dataset,
+        mut data: Dataset,
         batches: Batches,
         model: &Arc<TracedModel>,
         resources: Resources,
         settings: &EngineSettings,
     ) -> Result<(Self, Labels)> {
-        let (mut graph, labels) = PlacedGraph::new(data, batches, resources, settings.adjacency)?;
+        let bounds = data.type_bounds();
+        // Edges that reach no prediction would only add to the halo.
+        if let Some(types) = model.receiving_types().filter(|_| data.schema.types().is_some()) {
+            data.edges.clear_from(bounds[types] as usize);
+        }
+        let typing = model.typing(&bounds);
+        let (mut graph, labels) =
+            PlacedGraph::new(data, batches, resources, settings.adjacency, typing)?;
         let passes = graph.tables.storage.has(Item::Aggregated).into();
         let step = Progress::step("preparing the histories", passes);
         let histories = Histories::new(&graph.tables, model, settings)?;

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use halograph_graph::{Batch, Block, Typing};
 use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Shape, Sparse, Tape, Var};
 
+use super::relations::relations;
 use crate::base::Result;
 use crate::config::Mode;
 use crate::layers::{Inputs, Layout, NormUse, Phase, Stages, Step, Subgraph, Weights};
@@ -22,6 +24,10 @@ pub(crate) struct TracedModel {
     pub carry: Vec<usize>,
     /// Whether the first layer aggregates the untouched features, in evaluation and in training.
     pub aggregates: [bool; 2],
+    /// Whether it needs the edges by relation, and the values that it then keeps for a node of each type.
+    pub relates: bool,
+    pub terms: Vec<usize>,
+    reads_all_edges: bool,
     /// Each use of recurrent layers, with its steps unless the data decides those.
     pub recurrences: Vec<(Shape, Option<usize>)>,
 }
@@ -51,6 +57,9 @@ impl TracedModel {
             traces: Vec::new(),
             carry: Vec::new(),
             aggregates: [false; 2],
+            relates: false,
+            terms: Vec::new(),
+            reads_all_edges: false,
             recurrences: Vec::new(),
         };
         let in_evaluation = model.trace(&weights, Phase::Evaluation)?;
@@ -64,11 +73,29 @@ impl TracedModel {
     fn trace(&mut self, weights: &Weights, phase: Phase) -> Result<bool> {
         let cpu = &Device::cpu();
         let edges = Csr::new(cpu, None, vec![0, 1, 2], vec![1, 0], None, 2)?;
+        let matrix = halograph_graph::Csr {
+            offsets: vec![0; 3],
+            columns: Vec::new(),
+            values: None,
+            width: 2,
+        };
+        let block = Block {
+            batch: Batch { runs: Vec::new(), nodes: vec![0, 1], own: 1 },
+            matrix,
+            transposed: None,
+        };
         let subgraph = Subgraph {
             nodes: Arc::new(NodeList::new(cpu, &[0, 1], 1, 2)?),
             adjacency: Arc::new(Sparse::new(edges, None)?),
             original: Arc::new(Matrix::new(cpu, &[0, 1], 1)?),
             mean_degree: 1.0,
+            relations: Some(relations(
+                &Typing::new(&self.shape.types, &[]),
+                (&block, &[0, 1]),
+                false,
+                cpu,
+                None,
+            )?),
         };
         let blank = |width| Var::new(Matrix::blank(cpu, 2, width)?.into(), &subgraph.nodes);
         let mut inputs = Inputs::default();
@@ -93,6 +120,9 @@ impl TracedModel {
             self.traces.push(StageTrace { norms, keeps: kept..step.carry.len(), reads });
         }
         self.recurrences = step.recurrences;
+        self.relates = !step.terms.is_empty();
+        self.terms = step.terms;
+        self.reads_all_edges |= step.reads_all_edges;
         Ok(step.aggregates_features)
     }
 
@@ -111,6 +141,16 @@ impl TracedModel {
     /// The model's output, from that of the last stage.
     pub(super) fn read_out(&self, step: &mut Step, rows: Var) -> Result<Var> {
         self.stages.read_out(step, self.shape.outputs, rows)
+    }
+
+    /// Of a graph whose types have these `bounds`, if the model tells types apart.
+    pub(super) fn typing(&self, bounds: &[u32]) -> Option<Arc<Typing>> {
+        self.relates.then(|| Typing::new(&self.shape.types, bounds).into())
+    }
+
+    /// How many of the first types receive messages, unless all may.
+    pub(super) fn receiving_types(&self) -> Option<usize> {
+        (!self.reads_all_edges).then_some(self.terms.len())
     }
 
     pub(super) fn aggregates_features(&self, phase: Phase) -> bool {

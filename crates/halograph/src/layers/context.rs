@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use halograph_graph::InputKind;
-use halograph_tensor::{Key, Matrix, Moments, NodeList, Sequences, Sparse, Var};
+use halograph_tensor::{Key, Matrix, Moments, NodeList, Relations, Sequences, Sparse, Var};
 
 use super::BatchNorm;
 
@@ -17,6 +17,8 @@ pub(crate) struct Subgraph {
     pub original: Arc<Matrix<u32>>,
     /// Of the whole graph.
     pub mean_degree: f64,
+    /// The same edges by relation, if the model asks for them.
+    pub relations: Option<Arc<Relations>>,
 }
 
 /// What some stages read of a batch's data.

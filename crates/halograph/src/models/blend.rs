@@ -18,7 +18,7 @@ pub(super) const KIND: Kind =
     Kind { name: "blend", keys: &["members"], defaults: &[], weighted: true, build };
 
 /// Those that use no carry, or that use the first entry of it alone.
-const BLENDABLE: [&str; 5] = ["tabular", "mlp", "sage", "gcn", "appnp"];
+const BLENDABLE: [&str; 6] = ["tabular", "mlp", "sage", "relational", "gcn", "appnp"];
 
 struct Blend {
     members: Vec<Member>,
@@ -66,7 +66,7 @@ pub(super) fn members(blend: &Architecture) -> Result<Vec<Architecture>> {
     });
     if !is_sound || members.iter().filter(|member| member.model == "appnp").count() > 1 {
         return Err(Error::bad_input(
-            "blend needs members: any of tabular, mlp and sage, or any of gcn and one appnp, all without jk",
+            "blend needs members: any of tabular, mlp, sage and relational, or any of gcn and one appnp, all without jk",
         ));
     }
     Ok(members)

@@ -12,13 +12,14 @@ mod hidden;
 mod jump;
 mod pna;
 mod pna_jk;
+mod relational;
 mod sage;
 mod stack;
 pub(crate) mod tabular;
 
-use std::sync::RwLock;
+use std::sync::{Arc, RwLock};
 
-use halograph_graph::InputShapes;
+use halograph_graph::{GraphTypes, InputShapes};
 
 use crate::base::{Error, Result};
 use crate::config;
@@ -37,25 +38,27 @@ const BUILT_IN: &[Kind] = &[
     ggnn::KIND,
     tabular::KIND,
     tabular::MLP,
+    relational::KIND,
     blend::KIND,
 ];
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
 
 /// What a model takes from the data that it is trained on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ModelShape {
     pub inputs: InputShapes,
     /// The width of the output.
     pub outputs: usize,
     /// The mean of ln(d + 1) over the training graph's in-degrees d, which PNA's scalers need.
     pub mean_log_degree: f32,
+    pub types: Arc<GraphTypes>,
 }
 
 /// What a model is built from: the data's widths, and the settings.
 pub struct Spec<'a> {
     settings: &'a Architecture,
     features: usize,
-    shape: ModelShape,
+    shape: &'a ModelShape,
 }
 
 impl Spec<'_> {
@@ -87,6 +90,13 @@ impl Spec<'_> {
     /// The mean of ln(d + 1) over the in-degrees d of the training graph.
     pub fn mean_log_degree(&self) -> f32 {
         self.shape.mean_log_degree
+    }
+
+    /// For the types of node that are at most so many `hops` from the one that is predicted, the number of
+    /// relations into each. A plain graph has one type, with one relation.
+    pub fn relations(&self, hops: usize) -> Vec<usize> {
+        let types = &self.shape.types;
+        (0..types.within(hops)).map(|target| types.incoming(target).count()).collect()
     }
 
     /// The dropout on the features.
@@ -157,7 +167,7 @@ pub(crate) fn is_weighted(settings: &Architecture) -> Result<bool> {
 }
 
 /// The model that the `settings` name, and the tensors that it needs.
-pub(crate) fn build(settings: &Architecture, shape: ModelShape) -> Result<(Stages, Layout)> {
+pub(crate) fn build(settings: &Architecture, shape: &ModelShape) -> Result<(Stages, Layout)> {
     let mut layout = Layout::empty();
     let encoder = encoder::shape(settings, shape.inputs)?;
     let features = shape.inputs.columns() + encoder.map_or(0, |encoder| encoder.outputs());

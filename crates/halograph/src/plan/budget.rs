@@ -16,7 +16,7 @@ const STEP: u64 = 16 * MIB;
 const RESERVE: (u64, u64) = (20 * MIB, 2 * MIB);
 /// Past the first step, a process that holds little more has only our code, which the reserve covers.
 /// How much of that is resident at the start depends on how the system has cached the program.
-const EARLY_CODE: u64 = 12 * MIB;
+const EARLY_CODE: u64 = 16 * MIB;
 /// One part in so many is left for freed memory that the allocator keeps.
 const SLACK: u64 = 32;
 

@@ -20,6 +20,8 @@ pub(crate) struct MemoryDemand {
     /// Each use of recurrent layers with its steps. Their memory does not grow with a large batch.
     recurrences: Vec<(Shape, Lengths)>,
     on_gpu: bool,
+    /// What an entry and an own node take, once a batch's edges are sorted by relation.
+    sorted: [u64; 2],
 }
 
 impl MemoryDemand {
@@ -40,7 +42,7 @@ impl MemoryDemand {
             row_bytes(model, items.iter().map(|item| item.0), size.inputs, &probed)?;
         // The probe's sequences have one step.
         let sequence = size.inputs.bytes(InputKind::Sequence) / size.nodes;
-        computing[0] += sequence;
+        computing[0] += sequence + 4 * size.terms(&model.terms);
         let with_lengths = |&(shape, steps): &(Shape, Option<usize>)| {
             (shape, steps.map_or(size.lengths, Lengths::all))
         };
@@ -56,7 +58,15 @@ impl MemoryDemand {
         let carry = model.traces.iter().map(|stage| carry_of(&stage.reads)).max().unwrap_or(0);
         let own = 3 * widest + 2 * dense + 2 * sequence + carry;
         let halo = in_halo * widest + if model.aggregates == [true; 2] { 0 } else { dense };
-        Ok(Self { size, items, computing, travelling: [own, halo], recurrences, on_gpu })
+        Ok(Self {
+            size,
+            items,
+            computing,
+            travelling: [own, halo],
+            recurrences,
+            on_gpu,
+            sorted: sorted_bytes(model),
+        })
     }
 
     /// Batches differ, and a matrix may get a region that is too large for it, hence the margin.
@@ -79,7 +89,19 @@ impl MemoryDemand {
     pub fn block(&self, batch: &PartSize, in_files: bool) -> u64 {
         let sparse = self.size.inputs.bytes(InputKind::Sparse);
         let features = if in_files { 3 * sparse / self.size.nodes } else { 0 };
-        24 * (batch.entries + batch.own as u64) + weighted([32 + features; 2], batch)
+        (24 + self.sorted[0]) * batch.entries
+            + (24 + self.sorted[1]) * batch.own as u64
+            + weighted([32 + features; 2], batch)
+    }
+}
+
+/// An edge is in one or two relations, each with a column and a value both ways. A node has an offset for each relation.
+fn sorted_bytes(model: &TracedModel) -> [u64; 2] {
+    let types = &model.shape.types;
+    if model.relates {
+        [32, 48 + 8 * types.relations.len().div_ceil(types.names.len()) as u64]
+    } else {
+        [0, 0]
     }
 }
 
@@ -100,7 +122,9 @@ fn items(
     let has_values = settings.adjacency.weighted && (size.weighted || settings.adjacency.norm);
     let adjacency = 8 * size.nodes + (size.entries + size.nodes) * if has_values { 8 } else { 4 };
     // The parts' halos are listed.
-    let beside = size.sparse_bytes() + size.entries / 2;
+    let [entry, node] = sorted_bytes(model);
+    let beside =
+        size.sparse_bytes() + size.entries / 2 + entry * size.entries + 2 * node * size.nodes;
     let mut items = vec![(Item::Graph, adjacency * if size.symmetric { 1 } else { 2 } + beside)];
 
     let history =

@@ -7,8 +7,10 @@ use crate::config::DataSettings;
 use crate::layers::Layout;
 use crate::objectives::{Conventions, Metric, Task};
 
-/// Ids both ways, labels, splits, targets and predictions, and their copies while they are made.
-const NODE_BYTES: u64 = 48;
+/// Ids both ways, labels, targets and predictions, and their copies while they are made.
+const NODE_BYTES: u64 = 28;
+/// The same for the splits.
+const SPLIT_BYTES: u64 = 20;
 /// A weight's gradient and moments, the best so far, and copies while it is used or saved.
 const WEIGHT_COPIES: u64 = 12;
 /// The rows of the smallest batch that is worth running.
@@ -35,6 +37,8 @@ pub(crate) struct Workload {
 #[derive(Clone, Copy)]
 pub(crate) struct DataSize {
     pub nodes: u64,
+    /// Those that can have labels. In a database, that is one type.
+    predicted: u64,
     pub entries: u64,
     pub(super) weighted: bool,
     pub(super) symmetric: bool,
@@ -51,6 +55,7 @@ impl DataSize {
     pub fn of(data: &Dataset) -> Self {
         Self {
             nodes: data.nodes() as u64,
+            predicted: data.predicted_nodes() as u64,
             entries: data.edges.entries(),
             weighted: data.edges.has_values(),
             symmetric: data.symmetric,
@@ -73,6 +78,7 @@ impl DataSize {
             || workload.metric.is_some_and(|metric| !metric.is_of_decisions());
         Self {
             nodes: graph.nodes as u64,
+            predicted: graph.predicted_nodes.unwrap_or(graph.nodes) as u64,
             entries: graph.entries,
             weighted: graph.weighted,
             symmetric: !settings.directed,
@@ -93,6 +99,15 @@ impl DataSize {
         16 * self.nodes + edges + self.inputs.iter().map(|input| input.bytes).sum::<u64>()
     }
 
+    /// The values that a model's convolutions by relation keep for a node, from those of each type. A batch
+    /// has more of the predicted nodes than the graph has, where the partitioner has kept those together.
+    pub(super) fn terms(&self, of_types: &[usize]) -> u64 {
+        let Some((&first, others)) = of_types.split_first() else { return 0 };
+        let share = (2.0 * self.predicted as f64 / self.nodes as f64).min(1.0);
+        (share * first as f64 + (1.0 - share) * others.iter().copied().max().unwrap_or(0) as f64)
+            as u64
+    }
+
     /// A sparse input is kept transposed too.
     pub fn sparse_bytes(&self) -> u64 {
         2 * self.inputs.bytes(InputKind::Sparse)
@@ -102,13 +117,14 @@ impl DataSize {
     pub fn fixed_bytes(&self, layout: &Layout, outputs: usize, workload: Workload) -> u64 {
         // Scoring by rows holds the output, and each thread sorts one of its columns.
         let threads = rayon::current_num_threads() as u64;
-        let scored = match (self.scores_rows(outputs, workload), self.label_values) {
-            (false, _) => 0,
-            (true, 0) => 4 * outputs as u64 + 64 + 16 * threads.min(outputs as u64),
-            (true, values) => 4 * values + 32 * values.min(threads),
+        let [output, sorted] = match (self.scores_rows(outputs, workload), self.label_values) {
+            (false, _) => [0, 0],
+            (true, 0) => [4 * outputs as u64, 64 + 16 * threads.min(outputs as u64)],
+            (true, values) => [4 * values, 32 * values.min(threads)],
         };
         let length = self.inputs.get(InputKind::Sequence).map_or(0, |_| 4);
-        self.nodes * (NODE_BYTES + length + 12 * self.label_values + scored)
+        self.nodes * (NODE_BYTES + length + 12 * self.label_values)
+            + self.predicted * (SPLIT_BYTES + output + sorted)
             + 4 * WEIGHT_COPIES * layout.size() as u64
     }
 

@@ -8,8 +8,7 @@ use crate::base::{Error, Event, Result};
 use crate::checkpoint::{Correction, NodeKeys, StoredSplit};
 use crate::objectives::{Cells, Decoder, Sheet};
 use crate::plan::Purpose;
-use crate::setup::LoadedModel;
-use crate::setup::Setup;
+use crate::setup::{LoadedModel, Setup};
 use crate::{engine, setup};
 
 pub(super) struct Computed<'a> {
@@ -19,6 +18,9 @@ pub(super) struct Computed<'a> {
     split: Option<StoredSplit>,
     correction: Option<Correction>,
     are_embeddings: bool,
+    /// The nodes that have a row, and whether they are questions.
+    nodes: usize,
+    are_questions: bool,
 }
 
 enum Source<'a> {
@@ -41,6 +43,9 @@ impl Computed<'_> {
         emit: &mut (dyn FnMut(Event) + Send),
         visit: impl FnOnce(&Computed) -> Result<T> + Send,
     ) -> Result<T> {
+        if job.output == Output::Explanations {
+            loaded.check_one_type("--explain")?;
+        }
         setup::on_threads(&loaded.config.machine, || {
             let are_embeddings = job.output == Output::Embeddings;
             let purpose = match job.output {
@@ -50,6 +55,8 @@ impl Computed<'_> {
             };
             let mut setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
             let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
+            let nodes = data.predicted_nodes();
+            let are_questions = data.schema.entity().is_some();
             let keys = NodeKeys::take(&mut data);
             let correction =
                 if are_embeddings { None } else { loaded.correction(&data, &keys, &mut setup)? };
@@ -65,7 +72,16 @@ impl Computed<'_> {
             let split = if is_table { loaded.split(&keys)? } else { None };
             let ids = if let NodeKeys::Ids(ids) = keys { Some(ids) } else { None };
             let decoder = loaded.model.decoder();
-            let computed = Computed { decoder, source, ids, split, correction, are_embeddings };
+            let computed = Computed {
+                decoder,
+                source,
+                ids,
+                split,
+                correction,
+                are_embeddings,
+                nodes,
+                are_questions,
+            };
             let result = if setup.ranks.leads() { visit(&computed)? } else { T::default() };
             setup.ranks.wait()?;
             Ok(result)
@@ -76,7 +92,7 @@ impl Computed<'_> {
     pub fn shape(&self) -> (usize, usize) {
         match &self.source {
             Source::Inferred(output) => output.shape(),
-            Source::Explained(explainer) => (explainer.nodes(), self.decoder.width),
+            Source::Explained(_) => (self.nodes, self.decoder.width),
         }
     }
 
@@ -91,7 +107,19 @@ impl Computed<'_> {
             Cells::Text(ids) => Vec::from_iter(ids.iter().map(|id| name(split.set_of_id(id)))),
             _ => nodes.iter().map(|&node| name(split.set_of(node.into()))).collect(),
         });
+        let (ids, times) = match ids {
+            Cells::Text(ids) if self.are_questions => {
+                let (ids, times) = ids
+                    .iter()
+                    .map(|id| Ids::of_question(id))
+                    .map(|(id, time)| (id.into(), time.into()))
+                    .unzip();
+                (Cells::Text(ids), Some(("time".into(), Cells::Text(times))))
+            }
+            ids => (ids, None),
+        };
         let mut sheet = self.decoder.sheet(ids, &rows);
+        sheet.splice(1..1, times);
         sheet.extend(sets.map(|sets| ("split".into(), Cells::Text(sets))));
         if let Source::Explained(explainer) = &self.source {
             sheet.extend(explainer.sheet(

@@ -9,6 +9,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
+use crate::base::file::as_text;
 use crate::objectives::{Cells, Sheet};
 
 /// All `sheets` have the same columns.
@@ -31,13 +32,6 @@ pub(super) fn write_csv(
         }
     }
     writer.flush()
-}
-
-/// An apostrophe keeps a spreadsheet from running text as a formula. A signed number is none.
-fn as_text(text: &str) -> String {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r'])
-        && !text.parse().is_ok_and(f64::is_finite);
-    if is_formula { format!("'{text}") } else { text.into() }
 }
 
 /// Each sheet is a row group. There must be one.

@@ -66,6 +66,7 @@ impl Loader {
         }
         let max_body = max_body as usize;
         let loaded = LoadedModel::new(run, data, &settings)?;
+        loaded.check_one_type("serving")?;
         let threads = loaded.config.machine.threads;
         let limits = Limits { max_batch, max_delay, max_body, max_queue, timeout, threads };
         Ok(Self { loaded, settings, progress: Progress::current(), limits })

@@ -123,10 +123,18 @@ impl Given {
     }
 }
 
+/// As a shell takes it.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or(word.into(), String::from)
+}
+
 impl Config {
     /// A line for each group, in words that can be given again.
     pub(crate) fn lines(&self) -> Vec<String> {
-        let word = |row: &&Setting| format!("{}={}", row.name(), text(&(row.value)(self)));
+        let word = |row: &&Setting| match text(&(row.value)(self)) {
+            value if value.contains(' ') => format!("{}={}", row.name(), quoted(&value)),
+            value => format!("{}={value}", row.name()),
+        };
         let rows: Vec<_> = self.rows().collect();
         let groups = rows.chunk_by(|a, b| a.group == b.group);
         groups.map(|group| group.iter().map(word).collect::<Vec<_>>().join(" ")).collect()
@@ -148,7 +156,6 @@ impl Config {
                 || name == "dataset" && !value.is_null()
                 || anyway.get(name) != Some(value)
         };
-        let quoted = |text: &str| shlex::try_quote(text).map_or(text.into(), String::from);
         let settings = own
             .iter()
             .filter(is_needed)

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::{AUTO, Config, Given, Settings, When, find, presets, same_name, takes, text};
 use crate::base::{Device, Error, Result};
-use crate::config::ServerSettings;
-use crate::config::{Group, Setting, TABLE};
+use crate::config::{Group, ServerSettings, Setting, TABLE};
 use crate::models;
 
 /// The settings whose outcome a schema holds. For later tables, they are what those leave open.
@@ -116,6 +115,7 @@ impl Settings {
         };
         let mut all = Settings::from_stored(&trained.stored())?;
         all.given.retain(|stored| !IN_SCHEMA.contains(&stored.name));
+        all.given.retain(|stored| stored.name != "questions" || !self.gives("at"));
         for Given { name, .. } in &self.given {
             let setting = find(name)?;
             if !is_free(&setting) {

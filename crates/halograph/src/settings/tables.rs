@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use halograph_graph::{
-    Cleaning, LabelKind, Request, Schema, Tables, is_edge_table, is_table_file, locate,
+    Cleaning, DatabaseSettings, LabelKind, Request, Schema, Tables, is_edge_table, is_table_file,
+    locate,
 };
 
 use super::{Config, Settings};
@@ -51,6 +52,7 @@ impl Config {
             schema,
             reads_labels,
             summarises_edges: self.data.edge_features,
+            snapshot: None,
         })
     }
 
@@ -78,6 +80,16 @@ impl Config {
             row_order: own.row_order,
             bipartite: own.bipartite,
             blank_source: own.blank_source,
+            database: DatabaseSettings {
+                questions: own.questions,
+                ask: own.ask,
+                entity: own.r#for,
+                within: own.within,
+                at: own.at,
+                keys: own.keys,
+                references: own.references,
+                times: own.times,
+            },
         }
     }
 
@@ -110,6 +122,9 @@ impl Config {
         if given.gives("nodes") {
             self.tables.nodes = found.tables.nodes;
         }
+        if given.gives("questions") {
+            self.tables.questions = found.tables.questions;
+        }
         if given.gives("features") {
             self.tables.features = found.tables.features;
         }
@@ -136,6 +151,10 @@ impl Config {
             [name.to_owned()].into_iter().chain(others).find(|name| locate(other, name).is_some())
         };
         let mut moved = self.with_files(found, is_file);
+        // Questions are no part of the data, so they stay if it has none of their name.
+        let questions =
+            self.tables.questions.as_ref().map(|file| locate(own, file).unwrap_or(file.clone()));
+        moved.tables.questions = moved.tables.questions.or(questions);
         if moved.tables.features.len() != self.tables.features.len() {
             moved.tables.features.clear();
         }
@@ -151,9 +170,19 @@ impl Config {
 
     /// Those that a model file names.
     pub(crate) fn absolute_files(&self) -> Vec<PathBuf> {
-        let TableSettings { edges, nodes, train_ids, val_ids, test_ids, label, features, .. } =
-            &self.tables;
-        let files = [edges, nodes, train_ids, val_ids, test_ids].into_iter().flatten().cloned();
+        let TableSettings {
+            edges,
+            nodes,
+            train_ids,
+            val_ids,
+            test_ids,
+            label,
+            features,
+            questions,
+            ..
+        } = &self.tables;
+        let files =
+            [edges, nodes, train_ids, val_ids, test_ids, questions].into_iter().flatten().cloned();
         let all = files.chain(label.iter().chain(features).map(PathBuf::from));
         all.filter(|file| file.is_absolute()).collect()
     }
@@ -174,9 +203,10 @@ impl Config {
             test_ids,
             label,
             features,
+            questions,
             ..
         } = &mut config.tables;
-        for file in [edges, nodes, schema, train_ids, val_ids, test_ids] {
+        for file in [edges, nodes, schema, train_ids, val_ids, test_ids, questions] {
             *file = file.as_deref().and_then(&change);
         }
         for list in [label, features] {

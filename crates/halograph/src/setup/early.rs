@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{GraphSize, MemoryBudget, Partition};
+use halograph_graph::{GraphSize, GraphTypes, MemoryBudget, Partition};
 
 use super::Setup;
 use crate::base::Result;
@@ -26,8 +26,13 @@ impl Setup<'_> {
         let first = &graph_sizes[0];
         let classes = if first.label_values > 1 { first.label_values } else { GUESSED_OUTPUTS };
         let inputs = |graph: &GraphSize| graph.input_shapes(config.architecture.encoder.is_some());
-        let shape = ModelShape { inputs: inputs(first), outputs: classes, mean_log_degree: 1.0 };
-        let (stages, layout) = models::build(&config.architecture, shape)?;
+        let shape = ModelShape {
+            inputs: inputs(first),
+            outputs: classes,
+            mean_log_degree: 1.0,
+            types: GraphTypes::plain().into(),
+        };
+        let (stages, layout) = models::build(&config.architecture, &shape)?;
         let expected =
             |graph| DataSize::expected(graph, inputs(graph), &config.data, self.workload);
         let sizes = Vec::from_iter(graph_sizes.iter().map(expected));

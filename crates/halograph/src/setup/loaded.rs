@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, FeatureRows, InputKind, Normalization, ROLES, is_array_of, is_inductive,
-    is_table_file, reads,
+    Dataset, FeatureRows, InputKind, Normalization, ROLES, is_address, is_array_of, is_inductive,
+    is_table_file, reads, without_password,
 };
 
 use crate::base::file::folder_of;
@@ -22,7 +22,7 @@ use crate::setup::Setup;
 pub const OWN_DATA: &str = "data.own";
 
 /// The settings under Tables that shape only a schema, the labels or the split.
-const FOR_TRAINING: [&str; 9] = [
+const FOR_TRAINING: [&str; 15] = [
     "schema",
     "kinds",
     "ignore",
@@ -32,12 +32,24 @@ const FOR_TRAINING: [&str; 9] = [
     "train_ids",
     "val_ids",
     "test_ids",
+    "ask",
+    "for",
+    "within",
+    "keys",
+    "references",
+    "times",
 ];
 
 /// Where the data of the run in `folder` is now, which was at `stored`.
 pub(crate) fn own_data(folder: &Path, stored: &Path) -> PathBuf {
     let inside = folder.join(OWN_DATA);
     if stored.ends_with(OWN_DATA) && inside.is_dir() { inside } else { stored.into() }
+}
+
+/// The same for a file, which may be one of that data.
+pub(crate) fn own_file(folder: &Path, stored: &Path) -> PathBuf {
+    let inside = stored.parent().zip(stored.file_name());
+    inside.map_or(stored.into(), |(parent, name)| own_data(folder, parent).join(name))
 }
 
 pub(crate) struct LoadedModel {
@@ -48,6 +60,8 @@ pub(crate) struct LoadedModel {
     /// Whether that is the data which the model was trained on.
     is_own: bool,
     has_other_tables: bool,
+    /// Whether the settings bring questions or a time.
+    asks_anew: bool,
     /// A warning for each setting that has no effect.
     idle: Vec<String>,
 }
@@ -55,31 +69,63 @@ pub(crate) struct LoadedModel {
 impl LoadedModel {
     /// Reads the model of a `run`, but no data yet.
     pub fn new(run: &Path, data: Option<&Path>, settings: &Settings) -> Result<Self> {
+        let data = data.map(without_password);
+        let data = data.as_deref();
         let model_file = Checkpoint::path(run);
         let mut model = Checkpoint::load(&model_file)?;
+        let own = own_data(folder_of(&model_file), &model.data);
         let trained =
-            data.map_or(model.config.clone(), |other| model.config.moved(&model.data, other));
+            model.config.with_absolute_files(|file| own_file(folder_of(&model_file), file));
+        let trained = data.map_or(trained.clone(), |other| trained.moved(&own, other));
         let mut config = settings.resolve_over(&trained)?;
         config.data.task = Some(model.task);
         model.task.accept_threshold(config.training.threshold, model.classes)?;
         model.config.training.threshold = config.training.threshold;
         let config = if data.is_none() { config.here(settings) } else { config };
-        let own = || own_data(folder_of(&model_file), &model.data);
+
         let is_own = data.is_none();
-        let data = data.map_or_else(own, Path::to_owned);
+        let data = data.map_or(own, Path::to_owned);
         if data.as_os_str().is_empty() && config.tables.edges.is_none() {
             return Err(Error::bad_input("names no data; give DATA after it").in_file(&model_file));
         }
+        let asking = ["questions", "at"].into_iter().find(|it| settings.gives(it));
+        if let Some(name) = asking.filter(|_| model.schema.entity().is_none()) {
+            return Err(Error::bad_input(format!(
+                "{name} is for a model that was trained with questions= or ask="
+            )));
+        }
         check_new_files(&model, &config, settings, &data, is_own)?;
         let idle = settings.idle(&FOR_TRAINING, "the model's schema says how tables are read");
-        let has_other_tables = ["nodes", "edges"].iter().any(|name| settings.gives(name));
-        Ok(Self { model, model_file, config, data, is_own, has_other_tables, idle })
+        let has_other_tables = ["nodes", "edges"].iter().any(|name| settings.gives(name))
+            || model.schema.entity().is_some() && config.tables.questions.is_none();
+        Ok(Self {
+            model,
+            model_file,
+            config,
+            data,
+            is_own,
+            has_other_tables,
+            asks_anew: asking.is_some(),
+            idle,
+        })
+    }
+
+    /// Refuses a model of a database for `what` needs new nodes.
+    pub fn check_one_type(&self, what: &str) -> Result<()> {
+        let cause = format!(
+            "is a model of a database, and {what} needs one of a single type of node; `halograph predict` applies it"
+        );
+        self.model
+            .schema
+            .types()
+            .map_or(Ok(()), |_| Err(Error::bad_input(cause).in_file(&self.model_file)))
     }
 
     /// Which of the nodes trained, validated and tested the model, if this is its run's own data.
     pub fn split(&self, keys: &NodeKeys) -> Result<Option<StoredSplit>> {
-        let is_own =
-            self.is_own || fs::canonicalize(&self.data).is_ok_and(|path| path == self.model.data);
+        let is_own = self.is_own
+            || self.data == self.model.data
+            || fs::canonicalize(&self.data).is_ok_and(|path| path == self.model.data);
         if !is_own || self.has_other_tables {
             return Ok(None);
         }
@@ -108,7 +154,11 @@ impl LoadedModel {
         let path = &self.data;
         self.idle.iter().for_each(|warning| emit(Event::Warning(warning)));
         let is_gone = || {
-            self.is_own && !path.exists() && !is_table_file(path) && !path.as_os_str().is_empty()
+            self.is_own
+                && !path.exists()
+                && !is_address(path)
+                && !is_table_file(path)
+                && !path.as_os_str().is_empty()
         };
         let gone = "the run's data is no longer there; give DATA after RUN";
         let data = self.read_unchecked(setup, emit).map_err(|error| {
@@ -173,7 +223,14 @@ impl LoadedModel {
     fn read_unchecked(&self, setup: &Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let Self { model, config, data: path, .. } = self;
         let clock = Instant::now();
-        let mut data = setup::prepare(path, config, Reading::Prediction(&model.schema))?;
+        let mut data = setup::prepare(path, config, Reading::Prediction(&model.schema), None)?;
+        if model.schema.entity().is_some() && data.path == *path {
+            let cause = "is imported, and so has only the questions that it was imported with; for others, give the database itself as DATA";
+            match self.asks_anew {
+                true => return Err(Error::bad_input(cause).in_file(path)),
+                false => emit(Event::Warning(&format!("{}: {cause}", path.display()))),
+            }
+        }
         let mut graph = 0;
         if is_inductive(&data.path) {
             emit(Event::Note("predicting on the graph in test/"));

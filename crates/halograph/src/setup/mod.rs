@@ -17,7 +17,7 @@ use halograph_graph::{
 use rayon::ThreadPoolBuilder;
 
 pub use self::loaded::OWN_DATA;
-pub(crate) use self::loaded::{LoadedModel, own_data};
+pub(crate) use self::loaded::{LoadedModel, own_data, own_file};
 pub(crate) use self::signals::partition;
 use crate::base::cluster::{Cluster, Ranks};
 use crate::base::{Device, Error, Event, Result, machine};
@@ -28,6 +28,7 @@ use crate::models::ModelShape;
 use crate::objectives::Conventions;
 use crate::plan::{ProcessBudget, Purpose, Requested, Workload};
 use crate::settings::{Reading, Settings};
+use halograph_graph::{Normalization, Request};
 
 /// For the buffers of a reader, and a small graph.
 const LEAST_TO_IMPORT: u64 = 16 << 20;
@@ -65,9 +66,17 @@ pub(crate) fn budget_to_import(config: &Config) -> Result<MemoryBudget> {
 }
 
 /// Imports tables and benchmarks into the cache, as this `reading` needs them.
-pub(crate) fn prepare(path: &Path, config: &Config, reading: Reading) -> Result<Prepared> {
+pub(crate) fn prepare(
+    path: &Path,
+    config: &Config,
+    reading: Reading,
+    snapshot: Option<u64>,
+) -> Result<Prepared> {
     let prepared = config.with_request(path, reading, |request| match request.is_foreign()? {
-        true => Ok::<_, Error>(halograph_graph::prepare(request, &budget_to_import(config)?)?),
+        true => Ok::<_, Error>(halograph_graph::prepare(
+            &Request { snapshot, ..*request },
+            &budget_to_import(config)?,
+        )?),
         false => Ok(Prepared::at(path)),
     });
     machine::release_freed_memory();
@@ -91,6 +100,8 @@ pub(crate) struct Setup<'a> {
     device_users: usize,
     pub budget: ProcessBudget,
     pub ranks: Ranks,
+    /// [`Request::snapshot`].
+    pub snapshot: Option<u64>,
     num_parts: Requested,
     batch_size: Requested,
 }
@@ -145,6 +156,7 @@ impl<'a> Setup<'a> {
             device,
             budget: ProcessBudget::new(&config.machine),
             ranks: cluster.ranks,
+            snapshot: None,
             num_parts,
             batch_size,
         })
@@ -159,7 +171,12 @@ impl<'a> Setup<'a> {
     ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
         self.ranks.in_turn(|| {
-            let data = prepare(path, self.config, Reading::Training(given.schema.as_ref()))?;
+            let data = prepare(
+                path,
+                self.config,
+                Reading::Training(given.schema.as_ref()),
+                self.snapshot,
+            )?;
             self.read(data, given.scaling.as_ref(), clock, emit)
         })
     }
@@ -183,13 +200,17 @@ impl<'a> Setup<'a> {
         }
         let allowance = &self.check_early(&graph_sizes)?;
         let mut graphs = open(path, config, allowance)?;
+        // Its reader has counted each relation's edges, and has scaled each type by the training period.
+        let is_database = graphs[0].schema.types().is_some();
+        let normalization =
+            if is_database { Normalization::None } else { config.data.normalize_features };
         for graph in &mut graphs {
-            if config.data.edge_features {
+            if config.data.edge_features && !is_database {
                 graph.append_edge_features(allowance)?;
             }
             graph.edge_summary = None;
         }
-        let measured = || graphs[0].features.normalize(config.data.normalize_features);
+        let measured = || graphs[0].features.normalize(normalization);
         let scaling = scaling.cloned().map_or_else(measured, Ok)?;
         graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));
         self.choose_inputs(&mut graphs, emit);
@@ -217,8 +238,12 @@ impl<'a> Setup<'a> {
             0 => String::new(),
             count => format!(" and {count} from the edges"),
         };
+        let types = graphs[0]
+            .schema
+            .types()
+            .map_or(String::new(), |it| format!(" of {} types", it.names.len()));
         format!(
-            "{} nodes, {} edges, {} features{of_edges}{sequences}{outputs}",
+            "{} nodes{types}, {} edges, {} features{of_edges}{sequences}{outputs}",
             graphs.iter().map(Dataset::nodes).sum::<usize>(),
             graphs.iter().map(Dataset::edge_count).sum::<u64>(),
             inputs.columns().saturating_sub(graphs[0].edge_features),

@@ -8,7 +8,7 @@ use halograph_graph::{Dataset, MemoryBudget, Partition};
 
 use super::{Setup, prefix};
 use crate::base::{Error, Event, Result, machine};
-use crate::config::Mode;
+use crate::config::{Architecture, Config, Mode};
 use crate::engine::{Batches, TracedModel};
 use crate::models;
 use crate::models::ModelShape;
@@ -44,7 +44,7 @@ impl Share {
 impl Setup<'_> {
     /// Runs the model, once its weights are known to fit.
     pub(super) fn trace(&self, graphs: &[Dataset], shape: ModelShape) -> Result<Arc<TracedModel>> {
-        let (stages, layout) = models::build(&self.config.architecture, shape)?;
+        let (stages, layout) = models::build(&self.config.architecture, &shape)?;
         let least = graphs.iter().map(DataSize::of).map(|size| {
             size.fixed_bytes(&layout, shape.outputs, self.workload)
                 + size.least_batch_bytes(&stages.widths())
@@ -53,8 +53,33 @@ impl Setup<'_> {
             least if least > self.budget.usable() => {
                 Err(self.budget.refuse("this graph and model", least, ""))
             }
-            _ => TracedModel::new(stages, layout, shape, self.engine.edge_dropout).map(Arc::new),
+            _ => {
+                let model = TracedModel::new(stages, layout, shape, self.engine.edge_dropout)?;
+                self.check_model(&model, &graphs[0]).map(|()| model.into())
+            }
         }
+    }
+
+    fn check_model(&self, model: &TracedModel, data: &Dataset) -> Result<()> {
+        let Config {
+            architecture: Architecture { model: name, .. }, data: settings, training, ..
+        } = self.config;
+        let changes_edges = [
+            ("loop", settings.r#loop),
+            ("norm", settings.norm),
+            ("edge_dropout", training.edge_dropout > 0.0),
+        ];
+        if let Some((setting, _)) = changes_edges.into_iter().find(|it| it.1 && model.relates) {
+            return Err(Error::bad_input(format!(
+                "{name} takes the mean of each relation as it is, and so no {setting}"
+            )));
+        } else if data.schema.is_timed() && model.traces.iter().any(|stage| !stage.norms.is_empty())
+        {
+            return Err(Error::bad_input(format!(
+                "the batch norm of {name} would measure rows that are later than the training period; set batch_norm=false, or model=relational"
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn plan_all(

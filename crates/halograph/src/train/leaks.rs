@@ -10,8 +10,8 @@ use crate::objectives::target;
 /// The most training nodes that are looked at, and the least that tell anything.
 const MOST: usize = 4096;
 const LEAST: usize = 100;
-/// Text, large vocabularies and further outputs are not looked at.
-const WIDEST: usize = 64;
+/// Further outputs and columns are not looked at.
+const MOST_OUTPUTS: usize = 64;
 const MOST_COLUMNS: usize = 1024;
 /// The columns whose values are held at one time.
 const AT_A_TIME: usize = 32;
@@ -61,7 +61,7 @@ fn probes(data: &Dataset) -> Vec<Probe> {
     let columns = data.named_columns();
     let directions = columns.iter().find(|column| column.features.len() == 2);
     let mut all = Vec::new();
-    for column in columns.iter().filter(|column| column.width() <= WIDEST).take(MOST_COLUMNS) {
+    for column in columns.iter().filter(|column| column.is_narrow()).take(MOST_COLUMNS) {
         let counts = directions.filter(|&it| column.features.len() == 2 && it != column);
         for (direction, features) in column.features.iter().cloned().enumerate() {
             let edges = counts.map(|counts| counts.features[direction].start);
@@ -104,7 +104,7 @@ fn explained(data: &Dataset, nodes: &[u32]) -> f64 {
         let near: f64 = all.windows(2).map(|pair| (pair[0] - pair[1]).powi(2)).sum();
         (near, 2.0 * all.iter().map(|label| (label - mean).powi(2)).sum::<f64>())
     };
-    let all = (0..labels.classes.min(WIDEST)).map(sums);
+    let all = (0..labels.classes.min(MOST_OUTPUTS)).map(sums);
     let share = |(near, any): (f64, f64)| if any > 0.0 { 1.0 - near / any } else { 0.0 };
     match labels.task {
         LabelKind::Classes => share(all.fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1))),

@@ -6,6 +6,7 @@ mod folder;
 mod inherited;
 mod leaks;
 mod lock;
+mod questions;
 mod record;
 mod report;
 mod resume;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::inherited::Inherited;
+
 pub(crate) use self::lock::holds_run;
 use self::resume::ResumedRun;
 use self::start::{blank_model, emit_settings, find_data};
@@ -34,10 +36,12 @@ use crate::base::cluster::Cluster;
 use crate::base::{Error, Event, Info, Result};
 use crate::checkpoint::Checkpoint;
 use crate::plan::Purpose;
+use crate::settings::Reading;
 use crate::settings::Settings;
 use crate::setup;
 use crate::setup::Setup;
 use crate::trees::Forest;
+use halograph_graph::{new_snapshot, without_password};
 
 /// What [`train`] is to do.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +60,31 @@ pub struct TrainJob {
     pub settings: Settings,
     /// One that an earlier candidate has fitted to the same features.
     pub(crate) forest: Option<Arc<Forest>>,
+    /// Tells this job's import of an SQL database from any other's.
+    pub(crate) snapshot: Option<u64>,
+}
+
+impl TrainJob {
+    /// The same job without any password, and with the model that suits its data if one model is meant.
+    fn completed(&self) -> Result<TrainJob> {
+        let mut job = TrainJob { data: self.data.as_deref().map(without_password), ..self.clone() };
+        let is_new = !(self.resume && self.out.as_deref().is_some_and(holds_run));
+        let is_open = !["model", "weights", "dataset"].iter().any(|name| self.settings.gives(name));
+        if let Some(data) = job.data.as_deref().filter(|_| is_new && is_open)
+            && !self.settings.ask_for_auto()?
+            && self
+                .settings
+                .resolve()?
+                .with_request(data, Reading::Training(None), |it| it.is_of_database())?
+        {
+            job.settings.set("model", "relational")?;
+        }
+        let own: [u32; 2] = bytemuck::cast(new_snapshot());
+        job.snapshot = Some(bytemuck::pod_read_unaligned(bytemuck::cast_slice(
+            &Cluster::current().ranks.leaders(own.into())?,
+        )));
+        Ok(job)
+    }
 }
 
 /// Trains a model, and keeps the weights of its best validation epoch in the run's folder.
@@ -83,6 +112,7 @@ pub fn train(
     job: &TrainJob,
     mut on_event: impl FnMut(Event) -> ControlFlow<()> + Send,
 ) -> Result<Summary> {
+    let job = &job.completed()?;
     if auto::is_asked_for(job)? {
         return auto::train(job, &mut on_event);
     }
@@ -126,6 +156,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     if job.resume {
         return Err(Error::bad_input("a resumed run keeps its parts; give --plan or --resume"));
     }
+    let job = &job.completed()?;
     let first;
     let job = match job.settings.ask_for_auto()? {
         true => {
@@ -138,7 +169,8 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
     let path = job.data.clone().map_or_else(|| find_data(config, &mut on_event), Ok)?;
     setup::on_threads(&config.machine, || {
         emit_settings(job, config, &mut on_event);
-        let setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
+        let mut setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
+        setup.snapshot = job.snapshot;
         let inherited = Inherited::new(&job.settings, config, None, &mut on_event)?;
         let graphs = setup.open(&path, &inherited.encoding, &mut on_event)?;
         let shape = blank_model(config, &path, &graphs[0]).shape();

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use halograph_graph::{LabelEncoding, Schema};
+use halograph_graph::{LabelEncoding, Schema, is_address};
 
 use super::folder::Head;
 use super::lock::{METRICS, RECORD, RunLock, STATE, holds_run};
@@ -17,7 +17,7 @@ use crate::checkpoint::{Checkpoint, MovedPaths};
 use crate::config::Config;
 use crate::formats::checksummed::{ChecksummedFile, Field, Hashed, damaged, ensure};
 use crate::settings::Settings;
-use crate::setup::own_data;
+use crate::setup::{own_data, own_file};
 
 const START_ANEW: &str = "start a new run, with weights=RUN to go on from this one's best model";
 const BAD_RECORD: &str =
@@ -97,7 +97,7 @@ impl ResumedRun {
         let config =
             Config::from_file(&settings).map_err(|error| error.in_file(&path.join(RECORD)))?;
         let moves = MovedPaths::of_run(path);
-        let config = config.with_absolute_files(|file| moves.find(file));
+        let config = config.with_absolute_files(|file| own_file(path, &moves.find(file)));
 
         let state = ChecksummedFile::open(&path.join(STATE), BAD_STATE)?.map(|mut engine| {
             let version = engine.version;
@@ -158,7 +158,7 @@ impl ResumedRun {
     /// Where the run's own data is.
     pub fn data(&self) -> Result<PathBuf> {
         let path = own_data(&self.lock.path, &self.moves.find(self.record.data.as_ref()));
-        if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() {
+        if ["demo", ""].contains(&self.record.data.as_str()) || path.exists() || is_address(&path) {
             return Ok(path);
         }
         Err(Error::bad_input("the run's data is no longer here; give its new place as DATA")

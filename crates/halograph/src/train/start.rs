@@ -16,7 +16,7 @@ use super::report::Report;
 use super::resume::{ResumedRun, State};
 use super::splits::SplitChoice;
 use super::trainer::Trainer;
-use super::{Summary, TrainJob, leaks, stacking, warnings};
+use super::{Summary, TrainJob, leaks, questions, stacking, warnings};
 use crate::base::cluster::Cluster;
 use crate::base::{Error, Event, Result};
 use crate::checkpoint::{Checkpoint, InputSignature, NodeKeys, Profile, StoredSplit};
@@ -52,8 +52,9 @@ pub(super) fn train(
     if candidate.is_none() {
         emit_settings(job, config, emit);
     }
-    let setup =
+    let mut setup =
         Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
+    setup.snapshot = job.snapshot;
     let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
     if let Some(result) = &result {
         return Ok((finished(result, candidate, emit), None));
@@ -99,6 +100,10 @@ pub(super) fn train(
     let scoring = model.scoring(metric);
     let (folder, state) = open_folder(job, resumed, &record, model, emit)?;
     drop(record.batches);
+    if config.tables.ask.is_some() && candidate.unwrap_or(0) == 0 && setup.ranks.leads() {
+        let split = SplitChoice::of(config).split(&[&labels[0]], 0)?;
+        questions::write(folder.path(), &keys, &labels[0], &split, folder.model())?;
+    }
     let trainer = Trainer {
         settings: &config.training,
         splits: SplitChoice::of(config),
@@ -142,6 +147,7 @@ impl TrainingData {
     ) -> Result<Self> {
         let mut inherited = Inherited::new(&job.settings, config, resumed.as_deref_mut(), emit)?;
         let mut graphs = setup.open(path, &inherited.encoding, emit)?;
+        check_target(path, &graphs[0])?;
         let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
         let task = Task::choose(config.data.task, graphs[0].labels.task);
         if let Some(resumed) = &resumed {
@@ -174,6 +180,16 @@ impl TrainingData {
         }
         Ok(Self { graphs, fingerprints, keys, model, start_split: inherited.split })
     }
+}
+
+pub(super) fn check_target(path: &Path, data: &Dataset) -> Result<()> {
+    let Some(types) = data.schema.types().filter(|_| !data.labels.any()) else { return Ok(()) };
+    Err(Error::bad_input(format!(
+        "is a database with the tables {}; say what to predict with label=TABLE.COLUMN, questions=FILE or ask=. \
+         For a plain graph, set edges=FILE",
+        types.names.join(", ")
+    ))
+    .in_file(path))
 }
 
 pub(super) fn find_leaks(config: &Config, graphs: &[Dataset]) -> Result<Vec<String>> {
@@ -230,7 +246,12 @@ pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Check
         inputs: InputSignature::of(data),
         classes: data.labels.classes,
         task: Task::choose(config.data.task, data.labels.task),
-        mean_log_degree: data.mean_log_degree(config.data.r#loop),
+        // That of the whole graph would depend on later rows.
+        mean_log_degree: if data.schema.is_timed() {
+            1.0
+        } else {
+            data.mean_log_degree(config.data.r#loop)
+        },
         run: 0,
         epoch: 0,
         tensors: Vec::new(),

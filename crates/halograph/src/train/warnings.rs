@@ -1,6 +1,6 @@
 //! Jobs that can run, but will not do what their user most likely meant.
 
-use halograph_graph::Dataset;
+use halograph_graph::{Dataset, Normalization};
 use halograph_tensor::Dtype;
 
 use crate::config::{Config, Mode};
@@ -41,11 +41,23 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
             "out_heads has no effect beside jk".into(),
         ),
         (
+            data.schema.types().is_some()
+                && matches!(
+                    config.data.normalize_features,
+                    Normalization::Row | Normalization::Standard
+                ),
+            "normalize_features has no effect, as a database's columns are always scaled by rank"
+                .into(),
+        ),
+        (
             config.data.norm && ignores_weights,
             format!("norm has no effect, as {model} ignores edge weights"),
         ),
         (
-            data.edges.has_values() && ignores_weights && !config.data.edge_features,
+            data.edges.has_values()
+                && data.schema.types().is_none()
+                && ignores_weights
+                && !config.data.edge_features,
             format!(
                 "{weights} has no effect, as {model} ignores edge weights; gcn and pna read them"
             ),
@@ -59,8 +71,7 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
 pub(super) fn about_batches(config: &Config, batches: &Batches) -> Option<&'static str> {
     let Batches { partition, batch_size } = batches;
     let is_normed = matches!(config.training.mode, Mode::Gas | Mode::Deferred)
-        && (config.architecture.batch_norm
-            || ["gin", "tabular", "mlp"].contains(&&*config.architecture.model));
+        && (config.architecture.batch_norm || config.architecture.model == "gin");
     let are_tiny =
         partition.original.len() * batch_size < SMALLEST_NORMED_BATCH * partition.parts();
     (is_normed && are_tiny).then_some(

@@ -74,9 +74,11 @@ impl Tree {
 }
 
 impl Forest {
-    /// Gives each node of `data` its outputs, as its last features.
+    /// Gives each node of `data` that is predicted its outputs, as its last features.
     pub fn extend(&self, data: &mut Dataset, budget: &MemoryBudget) -> Result<()> {
-        data.features = data.features.extended(self.width, budget, |rows| {
+        let predicted = data.predicted_nodes() as u32;
+        data.features = data.features.extended(self.width, budget, |ids, rows| {
+            let rows = &rows[..ids.partition_point(|&id| id < predicted)];
             let own_fold = |row: &Entries| {
                 Some(key(row)).filter(|key| self.rows.binary_search(key).is_ok()).map(fold)
             };

@@ -114,6 +114,11 @@ impl SparseProduct<'_> {
         self.scaled(device, Scaling::NONE)
     }
 
+    /// Computes as many rows as `out` has.
+    pub(super) fn into_first_rows(self, out: &mut Matrix) -> Result<()> {
+        out.device().backend.clone().sparse_multiply(self, Scaling::NONE, out.view_mut())
+    }
+
     pub(crate) fn scaled(self, device: &Device, scaling: Scaling) -> Result<Matrix> {
         let mut out = self.output(device)?;
         device.backend.sparse_multiply(self, scaling, out.view_mut())?;

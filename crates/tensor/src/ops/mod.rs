@@ -10,9 +10,11 @@ mod dropout;
 mod linear;
 mod loss;
 mod recurrent;
+mod relate;
 mod relu;
 
 pub use aggregate::{Onto, Summation};
 pub use block::Block;
 pub use combine::Factors;
 pub use recurrent::{Lengths, Sequences, Take};
+pub use relate::Relations;

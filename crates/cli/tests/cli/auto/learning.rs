@@ -87,3 +87,31 @@ fn labels_that_are_chance_score_as_chance() {
     let distance = answers.iter().map(|it| (it - 0.3).abs()).sum::<f64>() / NODES as f64;
     assert!(distance < 0.1, "{distance}");
 }
+
+#[test]
+fn several_labels_are_predicted_from_the_threshold_that_suits_f1() {
+    // No label is ever likelier than not, so at one half hardly any would be predicted.
+    let label = |node| {
+        let has =
+            |column: usize| chance(50 + column, node) < 0.45 * f64::from(value(column, node) > 0.5);
+        Vec::from_iter(
+            ["x", "y", "z"].into_iter().enumerate().filter(|it| has(it.0)).map(|it| it.1),
+        )
+        .join(";")
+    };
+    let sandbox = Tables::new(move |node| {
+        Some(label(node)).filter(|it| !it.is_empty()).unwrap_or("[]".into())
+    })
+    .sandbox();
+    let done = sandbox.last(&format!("train data {QUICK} task=multilabel --out run"));
+    // Predicting each label where its column is high gives 2 × 0.45 / 1.45.
+    assert!((number(&done["test"]) - 0.62).abs() < 0.08, "{done}");
+    let threshold = number(&sandbox.last("info run")["settings"]["threshold"]);
+    assert!((threshold - number(&done["val"]) / 2.0).abs() < 0.02, "{threshold}");
+    for row in predicted(&sandbox, "run") {
+        assert_eq!(
+            row["prediction_x"] == "1",
+            row["probability_x"].parse::<f64>().unwrap() >= threshold
+        );
+    }
+}

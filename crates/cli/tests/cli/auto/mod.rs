@@ -4,20 +4,13 @@ mod learning;
 mod runs;
 mod trust;
 
-use std::collections::HashMap;
 use std::fs;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, chance, column, predicted};
 
 const NODES: usize = 1200;
 /// A short search.
 pub const QUICK: &str = "effort=quick epochs=40";
-
-/// Uniform from 0 to 1, and fixed by its arguments.
-fn chance(stream: usize, at: usize) -> f64 {
-    let mix = |x: u64| (x ^ x >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (mix(mix(mix((stream as u64) << 32 | (at as u64 + 1)))) >> 11) as f64 / (1u64 << 53) as f64
-}
 
 /// A node's value in the column `a`, `b`, … of this number.
 fn value(column: usize, node: usize) -> f64 {
@@ -93,17 +86,4 @@ fn communities() -> Tables {
 
 pub fn with_communities() -> Sandbox {
     communities().sandbox()
-}
-
-/// The rows of what `predict` writes with these words.
-fn predicted(sandbox: &Sandbox, words: &str) -> Vec<HashMap<String, String>> {
-    sandbox.ok(&format!("predict {words} --out out.csv"));
-    let text = sandbox.text("out.csv");
-    let mut lines = text.lines().map(|line| line.split(',').map(String::from));
-    let header = lines.next().unwrap();
-    lines.map(|cells| header.clone().zip(cells).collect()).collect()
-}
-
-fn column(rows: &[HashMap<String, String>], name: &str) -> Vec<f64> {
-    rows.iter().map(|row| row[name].parse().unwrap()).collect()
 }

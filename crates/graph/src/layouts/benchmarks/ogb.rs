@@ -42,17 +42,18 @@ fn split_files(folder: &Path) -> Vec<[PathBuf; 3]> {
 
 pub(super) fn read(folder: &Path, target: Target) -> Result<Imported> {
     let raw = &folder.join("raw");
-    let (nodes, edges, features, values) =
-        match [TEXT[3], BINARY[1]].map(|name| raw.join(name).exists()) {
-            [true, _] => text(raw, target)?,
-            [_, true] => binary(raw, target)?,
-            _ => {
-                return Err(Error::invalid(
-                    folder.display(),
-                    "has several kinds of node, and only one kind is supported",
-                ));
-            }
-        };
+    let (nodes, edges, features, values) = match [TEXT[3], BINARY[1]]
+        .map(|name| raw.join(name).exists())
+    {
+        [true, _] => text(raw, target)?,
+        [_, true] => binary(raw, target)?,
+        _ => {
+            return Err(Error::invalid(
+                folder.display(),
+                "has several kinds of node, and this layout is read with one alone; in Python, give it as a HeteroData",
+            ));
+        }
+    };
     let mut splits = Vec::new();
     for files in split_files(folder) {
         let mut sets = [const { Vec::new() }; 3];

@@ -17,6 +17,8 @@ use std::path::Path;
 use arrow_array::ArrayRef;
 
 use self::signature::Signature;
+
+pub(super) use self::spool::MixedRows;
 pub(crate) use self::workbook::sheets;
 use super::arrow::Declared;
 use super::input::{Charset, Input};

@@ -50,7 +50,7 @@ impl Signature {
                 return refuse("a NumPy matrix", advice);
             }
             _ if bytes.starts_with(b"SQLite format 3") => {
-                return refuse("an SQLite database", "export its tables");
+                return refuse("an SQLite database", "give it as DATA, or export this table");
             }
             _ => {}
         }

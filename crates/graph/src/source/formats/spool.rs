@@ -83,7 +83,7 @@ impl Spool {
 }
 
 /// Gathers rows whose values each have their own type. The last column of its spool has their lines.
-pub(super) struct MixedRows<'a> {
+pub(in crate::source) struct MixedRows<'a> {
     spooler: Spooler<'a>,
     columns: Vec<MixedColumn>,
     lines: Vec<u64>,
@@ -113,7 +113,7 @@ impl<'a> MixedRows<'a> {
         if self.bytes >= self.limit { self.flush() } else { Ok(()) }
     }
 
-    pub fn finish(mut self) -> Result<Box<dyn Format>> {
+    pub(in crate::source) fn finish(mut self) -> Result<Box<dyn Format>> {
         self.flush()?;
         Ok(Box::new(Spooled { spool: self.spooler.finish()?, width: self.columns.len() }))
     }

@@ -50,6 +50,10 @@ pub struct Case {
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
+    prop_oneof![7 => of_one_type(), 1 => super::types::cases()]
+}
+
+fn of_one_type() -> impl Strategy<Value = Case> {
     let graph = (4..30u32).prop_flat_map(|n| (Just(n), vec((0..n, 0..n), 0..80), 2..=n.min(6)));
     let sizes = (1..5usize, 1..12usize, 1..12usize);
     let choices = (prop::sample::select(&MODELS[..]), prop::option::weighted(0.1, 0..1000u64));
@@ -107,7 +111,7 @@ impl Case {
     pub fn engine(&self, parts: usize, batch_size: usize, device: &Device) -> Result<Engine> {
         let mut engine =
             engine(&self.data, [parts, batch_size], &self.tiers, &config(&self.words), device)?;
-        let train: Vec<_> = (0..self.data.nodes() as u32 * 2 / 3).collect();
+        let train: Vec<_> = (0..self.data.predicted_nodes() as u32 * 2 / 3).collect();
         engine.set_labels(&self.data.labels, &train)?;
         Ok(engine)
     }

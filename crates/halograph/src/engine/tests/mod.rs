@@ -7,10 +7,13 @@ mod properties;
 mod pytorch;
 mod ranks;
 mod storage;
+mod types;
 
 use std::sync::Arc;
 
-use halograph_graph::{Csr, Dataset, Features, Labels, MemoryBudget, Partition, Sequences};
+use halograph_graph::{
+    Csr, Dataset, Features, GraphTypes, Labels, MemoryBudget, Partition, Sequences,
+};
 use halograph_tensor::testing::random;
 use halograph_tensor::{Device, Ranks};
 
@@ -43,8 +46,10 @@ fn striped(data: &Dataset, parts: usize) -> Partition {
 }
 
 fn model(data: &Dataset, config: &Config) -> Result<Arc<TracedModel>> {
-    let shape = ModelShape { inputs: data.input_shapes(), outputs: 3, mean_log_degree: 1.25 };
-    let (model, layout) = models::build(&config.architecture, shape)?;
+    let types = data.schema.types().cloned().unwrap_or_else(GraphTypes::plain).into();
+    let shape =
+        ModelShape { inputs: data.input_shapes(), outputs: 3, mean_log_degree: 1.25, types };
+    let (model, layout) = models::build(&config.architecture, &shape)?;
     TracedModel::new(model, layout, shape, config.training.edge_dropout).map(Arc::new)
 }
 

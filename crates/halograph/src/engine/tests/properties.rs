@@ -21,7 +21,7 @@ fn frozen_epoch(engine: &mut Engine) -> Result<Vec<f32>> {
         );
     }
     let row = |&id: &u32| rows[id as usize * CLASSES..][..CLASSES].to_vec();
-    Ok(engine.graph.renumbered.iter().flat_map(row).collect())
+    Ok(engine.graph.renumbered[..engine.graph.predicted].iter().flat_map(row).collect())
 }
 
 proptest! {

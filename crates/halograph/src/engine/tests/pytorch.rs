@@ -24,7 +24,11 @@ pub(super) fn recipes() -> Vec<(usize, usize, String)> {
 }
 
 pub(super) fn fixture(prefix: &str) -> Vec<NamedTensor> {
-    let file = SafeTensors::deserialize(FILE).unwrap();
+    tensors_of(FILE, prefix)
+}
+
+pub(super) fn tensors_of(file: &[u8], prefix: &str) -> Vec<NamedTensor> {
+    let file = SafeTensors::deserialize(file).unwrap();
     let named = file.iter().filter_map(|(name, tensor)| {
         let values = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
         let (name, shape) = (name.strip_prefix(prefix)?.into(), tensor.shape().to_vec());

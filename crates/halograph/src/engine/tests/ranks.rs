@@ -25,7 +25,8 @@ fn on_engines<T: Send>(
         let batches = Batches { partition: striped(data, case.parts), batch_size };
         let mut engine =
             engine_of_rank(data, batches, storage, config, &case.device(), ranks.clone())?;
-        engine.set_labels(&data.labels, &Vec::from_iter(0..data.nodes() as u32 * 2 / 3))?;
+        engine
+            .set_labels(&data.labels, &Vec::from_iter(0..data.predicted_nodes() as u32 * 2 / 3))?;
         let result = work(&mut engine)?;
         ranks.wait()?;
         Result::<_>::Ok(result)
@@ -85,6 +86,8 @@ proptest! {
         });
         let moved = on_engines(&case, [count - 1, 2], |engine| {
             engine.load_state(&mut &states[0][..]).unwrap();
+            // In a run, inference comes between, so no rank reads what another has yet to load.
+            engine.ranks().wait()?;
             Ok(state(engine))
         });
         prop_assert!(states.iter().chain(&moved).all(|state| *state == states[0]));

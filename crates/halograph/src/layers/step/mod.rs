@@ -6,12 +6,14 @@ mod rows;
 use std::sync::Arc;
 
 use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var};
+
 pub use neighbours::{Added, Aggregator, DegreeScaler};
 
 use super::{
     Inputs, Model, NormUse, Phase, Recording, Rows, Subgraph, Watched, Weights, WholeGraph,
 };
 use crate::base::{Error, Result};
+use halograph_tensor::Relations;
 
 /// The context in which a model runs on one batch.
 ///
@@ -24,6 +26,7 @@ pub struct Step<'a> {
     block: Block,
     original: Arc<Matrix<u32>>,
     mean_degree: f64,
+    relations: Option<Arc<Relations>>,
     /// The features, and perhaps the same aggregated, until the first layer has run.
     inputs: Option<(Var, Option<Var>)>,
     /// The block's in-degrees, once they are needed.
@@ -44,6 +47,10 @@ pub struct Step<'a> {
     pub(crate) norms: Vec<NormUse>,
     pub(crate) read: Vec<usize>,
     pub(crate) aggregates_features: bool,
+    /// Whether any op has read the edges, other than by relation.
+    pub(crate) reads_all_edges: bool,
+    /// By type, the values that its convolutions by relation have made for each node.
+    pub(crate) terms: Vec<usize>,
     /// Its uses of recurrent layers, with their steps unless the data decides those.
     pub(crate) recurrences: Vec<(Shape, Option<usize>)>,
 }
@@ -56,6 +63,7 @@ impl<'a> Step<'a> {
             block: Block::new(&subgraph.adjacency, &subgraph.nodes),
             original: subgraph.original.clone(),
             mean_degree: subgraph.mean_degree,
+            relations: subgraph.relations.clone(),
             inputs: None,
             degrees: None,
             site: (0, 0),
@@ -67,6 +75,8 @@ impl<'a> Step<'a> {
             norms: Vec::new(),
             read: Vec::new(),
             aggregates_features: false,
+            reads_all_edges: false,
+            terms: Vec::new(),
             recurrences: Vec::new(),
         };
         if let Phase::Training { edge_dropout, .. } = phase {

@@ -6,7 +6,7 @@ use halograph_tensor::{Block, Factors, Matrix, Onto, Summation};
 
 use super::Step;
 use crate::base::Result;
-use crate::layers::{Rows, WeightId};
+use crate::layers::{Linear, Rows, WeightId};
 
 /// What one multiply-add costs in an aggregation, in those of a matrix product.
 const SPARSE_COST: f64 = 5.0;
@@ -51,6 +51,7 @@ pub enum DegreeScaler {
 impl Step<'_> {
     /// Combines each node's neighbours. `x` must have rows for the own nodes and the halo.
     pub fn aggregate(&mut self, x: Rows, aggregator: Aggregator) -> Result<Rows> {
+        self.reads_all_edges = true;
         Ok(Rows(match aggregator {
             Aggregator::Sum | Aggregator::Mean => return self.sum_or_mean(x, aggregator, None),
             Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
@@ -60,6 +61,7 @@ impl Step<'_> {
 
     /// The sum or the mean, added `onto` something.
     fn sum_or_mean(&mut self, x: Rows, aggregator: Aggregator, onto: Option<Onto>) -> Result<Rows> {
+        self.reads_all_edges = true;
         let degrees = (aggregator == Aggregator::Mean).then(|| self.degrees()).transpose()?;
         let factors = degrees.as_deref().map(|degrees| (Factors::Mean, degrees));
         Ok(Rows(self.tape.aggregate(&self.block, x.0, Summation { onto, gain: 1.0, factors })?))
@@ -67,6 +69,7 @@ impl Step<'_> {
 
     /// A step of personalised PageRank: (1 − α) A x + α `start`.
     pub fn teleport(&mut self, x: Rows, alpha: f32, start: Rows) -> Result<Rows> {
+        self.reads_all_edges = true;
         let how =
             Summation { onto: Some(Onto::Rows(alpha, start.0)), gain: 1.0 - alpha, factors: None };
         Ok(Rows(self.tape.aggregate(&self.block, x.0, how)?))
@@ -83,6 +86,7 @@ impl Step<'_> {
     }
 
     fn degrees(&mut self) -> Result<Arc<Matrix>> {
+        self.reads_all_edges = true;
         let degrees = self.degrees.take().map_or_else(|| self.block.degrees().map(Arc::new), Ok)?;
         Ok(self.degrees.insert(degrees).clone())
     }
@@ -117,6 +121,8 @@ impl Step<'_> {
             && dropout.is_none()
         {
             self.aggregates_features = true;
+            self.reads_all_edges = true;
+
             if let Some(aggregated) = aggregated.clone() {
                 let mut x = self.own(Rows(aggregated))?.0;
                 if aggregator == Aggregator::Mean {
@@ -139,6 +145,22 @@ impl Step<'_> {
         self.sum_or_mean(x, aggregator, onto)
     }
 
+    /// For each node, the one of `linears` that belongs to its type. That reads the node's own row and
+    /// then the mean of each relation into it, side by side. Nodes of any further types get zeros.
+    pub fn convolve_by_relation(&mut self, x: Rows, linears: &[Linear]) -> Result<Rows> {
+        let weights = Vec::from_iter(
+            linears.iter().map(|it| [it.weight, it.bias].map(|id| self.weights.get(id))),
+        );
+        self.terms.resize(self.terms.len().max(weights.len()), 0);
+        self.terms
+            .iter_mut()
+            .zip(&weights)
+            .for_each(|(terms, [weight, _])| *terms += weight.value.cols());
+        let relations = self.relations.as_ref().expect("the engine has traced the model");
+        let out = self.tape.relate(relations, x.0, weights)?;
+        self.own(Rows(out))
+    }
+
     /// GAT's attention in `heads` heads, with the vectors for sources and for targets, and with
     /// dropout of `p` on the attention.
     pub fn attention(
@@ -152,6 +174,7 @@ impl Step<'_> {
         let sources = self.tape.head_scores(x.0.clone(), &source, heads)?;
         let own = self.own(x.clone())?;
         let targets = self.tape.head_scores(own.0, &target, heads)?;
+        self.reads_all_edges = true;
         let noise = self.noise(p);
         Ok(Rows(self.tape.attend(&self.block, x.0, [sources, targets], noise)?))
     }

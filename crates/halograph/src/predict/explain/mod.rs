@@ -76,10 +76,6 @@ impl Explainer {
         Ok(Self { frozen, variants, edges, columns, ids: by_node })
     }
 
-    pub fn nodes(&self) -> usize {
-        self.edges.rows()
-    }
-
     /// The further columns for some `nodes`, whose `outputs` are in the user's unit.
     pub fn sheet(
         &self,

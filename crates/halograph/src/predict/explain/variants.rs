@@ -13,8 +13,6 @@ use crate::trees::Forest;
 pub(super) const VALUES: usize = 1 << 20;
 const EDGES: usize = 1 << 15;
 const ROWS: usize = 2048;
-/// A wider column is text or a large vocabulary, whose usual value is none at all.
-const WIDEST: usize = 64;
 
 /// It runs as a new node, so its neighbours' embeddings stay as they are.
 pub(super) struct Variant<'a> {
@@ -49,7 +47,7 @@ impl Variants {
             let narrow = data
                 .named_columns()
                 .into_iter()
-                .filter(|it| it.width() <= WIDEST || !features.is_sparse());
+                .filter(|it| it.is_narrow() || !features.is_sparse());
             for feature in narrow.flat_map(|column| column.features).flatten() {
                 usual[feature] =
                     sample.sorted(feature as u32).iter().sum::<f32>() / sample.rows as f32;

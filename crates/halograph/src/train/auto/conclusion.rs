@@ -5,17 +5,17 @@ use halograph_graph::Split;
 use super::blending::Validation;
 use super::evaluation::{Evaluation, Inferred};
 use super::folder::SearchFolder;
-use super::verdict;
-use super::{Search, Tried, best};
+use super::{Search, Tried, best, threshold, verdict};
 use crate::base::cluster::Cluster;
 use crate::base::{Event, Result, figure};
 use crate::checkpoint::{Checkpoint, KnownLabels};
 use crate::objectives::{Outputs, Scoring};
-use crate::train::Summary;
+use crate::settings::quoted;
 use crate::train::baseline::Baseline;
 use crate::train::lock::METRICS;
 use crate::train::report::{Report, ScoredSet, SearchReport, Times};
 use crate::train::start::find_leaks;
+use crate::train::{Summary, questions};
 
 /// Blending holds so many copies of every node's outputs, and takes at most so many values of them.
 const COPIES: u64 = 6;
@@ -49,7 +49,7 @@ pub(super) fn conclude(
         Some(obstacle) => single(search, tried, leader, scoring, obstacle)?,
         None => blended(search, tried, scoring)?,
     };
-    let Outcome { model, members, inferred, split, mut report, importances, how } = outcome;
+    let Outcome { mut model, members, inferred, split, mut report, importances, how } = outcome;
     let first = &tried[members[0]];
     let mut summary = first.summary.moved(folder.path(), false);
     if obstacle.is_none() {
@@ -59,7 +59,15 @@ pub(super) fn conclude(
     // A candidate that had finished before this process has not stored that name.
     summary.baselines.iter_mut().for_each(|constant| constant.name = scoring.constant_name());
     summary.baselines.extend(verdict::without_edges(tried));
-    let mut conclusions = Vec::from_iter([how].into_iter().chain(verdict::about(&summary)));
+    let mut conclusions =
+        Vec::from_iter([how].into_iter().chain(verdict::about(&summary, model.schema.is_timed())));
+    let tuned = obstacle.is_none().then(|| threshold::tuned(scoring, &inferred, &split)).flatten();
+    if let Some(tuned) = &tuned {
+        conclusions.push(threshold::note(tuned, &summary));
+        model.config.training.threshold = tuned.threshold;
+        [summary.val, summary.test] = [1, 2].map(|set| inferred.score(tuned, &split, set));
+    }
+    let scoring = tuned.as_ref().unwrap_or(scoring);
     let labels = &inferred.labels[1 % inferred.labels.len()];
     let too_few = verdict::too_few(labels, &split.val);
     let telling =
@@ -79,6 +87,7 @@ pub(super) fn conclude(
     let summary = summary.over(&Cluster::current().ranks)?;
     folder.save(&model, first.number)?;
     folder.copy_epochs(first.number)?;
+    folder.copy(0, questions::FILE_NAME)?;
     if folder.writes() {
         let row = |(at, it): (usize, &Tried)| {
             let epochs = it.summary.epochs.iter().sum::<usize>().to_string();
@@ -91,9 +100,7 @@ pub(super) fn conclude(
                 used.into(),
             ]
         };
-        let data = shlex::try_quote(&search.request.data.to_string_lossy())
-            .map(String::from)
-            .unwrap_or_default();
+        let data = quoted(&search.request.data.to_string_lossy());
         report.command =
             format!("halograph train {} {}", if data == "''" { "" } else { &data }, search.words());
         report.search = Some(SearchReport {
@@ -117,7 +124,7 @@ pub(super) fn conclude(
 }
 
 fn output_bytes(search: &Search) -> u64 {
-    4 * COPIES * (search.survey.nodes * search.survey.outputs) as u64
+    4 * COPIES * (search.survey.predicted * search.survey.outputs) as u64
 }
 
 /// Why the candidates cannot be blended and calibrated.
@@ -192,8 +199,9 @@ fn blended(search: &Search, tried: &[Tried], scoring: &Scoring) -> Result<Outcom
     let affordable = SHUFFLING * search.survey.budget(search.config.training.effort) / cost;
     let importances = evaluation.importances(&mean, &inferred, scoring, affordable as usize)?;
 
-    let has_one_graph = evaluation.graphs.len() == 1;
-    let correction = has_one_graph
+    // No edge leaves a question.
+    let may_spread = evaluation.graphs.len() == 1 && mean.schema.entity().is_none();
+    let correction = may_spread
         .then(|| validation.spread(&mut choice, &inferred.outputs[0], &evaluation, scoring));
     let correction = correction.transpose()?.flatten();
     for outputs in &mut inferred.outputs {

@@ -57,6 +57,7 @@ impl<'a> Evaluation<'a> {
         machine::release_freed_memory();
         let mut setup = Setup::new(config, None, Purpose::Training, &mut |_| {})?;
         setup.budget.reserve(reserved);
+        setup.snapshot = search.snapshot;
         let TrainingData { graphs, keys, .. } = TrainingData::read(
             &TrainJob::default(),
             config,
@@ -116,7 +117,8 @@ impl<'a> Evaluation<'a> {
         let mut all = Vec::new();
         for (column, seed) in columns.into_iter().zip(0..) {
             let mut shuffled = data.clone();
-            shuffled.features = data.features.shuffled(&column.features, seed, &budget)?;
+            shuffled.features =
+                data.features.shuffled(&column.features, &data.type_bounds(), seed, &budget)?;
             let batches = vec![plain.batches[1 % plain.batches.len()].clone()];
             let after = merit(&self.apply(model, vec![shuffled], batches, true)?);
             all.extend(after.map(|after| (column.name, before - after)));

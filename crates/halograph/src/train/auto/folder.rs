@@ -10,7 +10,7 @@ use crate::base::file::{unwritable, write_atomically};
 use crate::base::{Epoch, Event, Result};
 use crate::checkpoint::{self, Checkpoint, MovedPaths, SPLIT_FILE};
 use crate::formats::checksummed::{self, ChecksummedFile, Field, damaged};
-use crate::setup::own_data;
+use crate::setup::{own_data, own_file};
 use crate::train::Summary;
 use crate::train::lock::{CANDIDATES, METRICS, RunLock, SEARCH};
 
@@ -35,7 +35,7 @@ impl Request {
         })?;
         let moves = MovedPaths::of_run(folder);
         let moved = |(key, value): (String, String)| match Path::new(&value).is_absolute() {
-            true => (key, moves.find(value.as_ref()).to_string_lossy().into()),
+            true => (key, own_file(folder, &moves.find(value.as_ref())).to_string_lossy().into()),
             false => (key, value),
         };
         let data = own_data(folder, &moves.find(data.as_ref()));

@@ -10,6 +10,7 @@ mod folder;
 mod recipes;
 mod search;
 mod survey;
+mod threshold;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -38,7 +39,7 @@ pub(super) fn first_candidate(
     job: &TrainJob,
     emit: &mut (dyn FnMut(Event) + Send),
 ) -> Result<TrainJob> {
-    let search = Search::new(new_request(job, emit)?)?;
+    let search = Search::new(new_request(job, emit)?, job.snapshot)?;
     let (name, job) = search.first()?;
     emit(Event::Note(&format!(
         "model=auto starts with {name}, and plans for each candidate in turn"
@@ -51,7 +52,7 @@ pub(super) fn train(job: &TrainJob, on_event: Listener) -> Result<Summary> {
     let emit = &mut |event: Event| _ = on_event(event);
     let Some(run) = job.out.as_deref().filter(|out| job.resume && holds_run(out)) else {
         ranks.in_turn(|| ResumedRun::find(job, emit))?;
-        let search = Search::new(new_request(job, emit)?)?;
+        let search = Search::new(new_request(job, emit)?, job.snapshot)?;
         let folder = SearchFolder::new(job.out.as_deref(), &search.name, emit)?;
         folder.store(&search.request)?;
         search.announce(&format!("writing the run to {}", folder.path().display()), emit);
@@ -71,7 +72,7 @@ pub(super) fn train(job: &TrainJob, on_event: Listener) -> Result<Summary> {
     if let Some(result) = folder.result().filter(|_| has_nothing_new) {
         return Ok(finished(&result, None, emit));
     }
-    let search = Search::new(request)?;
+    let search = Search::new(request, job.snapshot)?;
     search.announce(&format!("resuming {}", run.display()), emit);
     search.run(folder, true, on_event)
 }

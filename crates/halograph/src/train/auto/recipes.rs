@@ -9,6 +9,8 @@ pub(super) enum Family {
     Directed,
     Convolutional,
     WithoutEdges,
+    /// No candidate adds features to a database, so all are of one family.
+    Database,
 }
 
 /// When a candidate has `trees=true`, if the data allows that.
@@ -29,6 +31,7 @@ pub(super) struct Recipe {
     pub more: &'static str,
     /// Whether it keeps the edges one-way.
     pub directed: bool,
+    pub is_of_database: bool,
     pub trees: Trees,
     /// Its other settings, where the user gives none.
     pub training: &'static str,
@@ -46,6 +49,7 @@ const TABULAR: Recipe = Recipe {
     width: 64,
     more: "",
     directed: false,
+    is_of_database: false,
     trees: Trees::Never,
     training: "",
     epochs: 500,
@@ -118,14 +122,57 @@ pub(super) const SPARSE: &[Recipe] = &[
     Recipe { width: 128, more: "dropout=0.8", effort: Effort::High, epochs: 600, ..GCN },
 ];
 
+const RELATIONAL: Recipe = Recipe {
+    model: "relational",
+    is_of_database: true,
+    epochs: 300,
+    patience: Some(40),
+    ..TABULAR
+};
+const ON_PASTS: Recipe = Recipe { layers: 1, patience: Some(20), ..RELATIONAL };
+const OWN_ROW: Recipe = Recipe {
+    model: "mlp",
+    more: "batch_norm=false",
+    trees: Trees::Always,
+    training: "lr=0.005",
+    ..ON_PASTS
+};
+const LATER: Recipe = Recipe { effort: Effort::Normal, trees: Trees::IfTheyHelp, ..RELATIONAL };
+
+/// For a database whose answers are for a time. One layer reaches all of a question's past.
+pub(super) const TIMED: &[Recipe] = &[
+    Recipe { trees: Trees::Always, ..ON_PASTS },
+    OWN_ROW,
+    ON_PASTS,
+    Recipe { layers: 1, more: "dropout=0.5", training: "lr=0.002", patience: Some(25), ..LATER },
+    Recipe { width: 32, patience: Some(20), ..LATER },
+    Recipe { layers: 3, effort: Effort::High, ..LATER },
+    Recipe { layers: 1, width: 192, more: "dropout=0.4", effort: Effort::High, ..LATER },
+];
+
+/// For any other database.
+pub(super) const TIMELESS: &[Recipe] = &[
+    RELATIONAL,
+    OWN_ROW,
+    Recipe { trees: Trees::Always, ..RELATIONAL },
+    Recipe { more: "dropout=0.5", training: "reg_weight_decay=0", ..LATER },
+    Recipe { layers: 4, more: "dropout=0.5", ..LATER },
+    Recipe { layers: 3, width: 128, more: "dropout=0.4", effort: Effort::High, ..LATER },
+];
+
 impl Recipe {
     pub fn family(&self) -> Family {
         match self.model {
             _ if self.directed => Family::Directed,
+            _ if self.is_of_database => Family::Database,
             "tabular" => Family::Tabular,
             "mlp" => Family::WithoutEdges,
             _ => Family::Convolutional,
         }
+    }
+
+    pub fn reads_edges(&self) -> bool {
+        self.model != "mlp"
     }
 
     /// What sets it apart, as a command has it.

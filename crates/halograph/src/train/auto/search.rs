@@ -13,11 +13,11 @@ use crate::base::{Error, Event, Result, figure, machine};
 use crate::checkpoint::{Checkpoint, Encoding};
 use crate::config::Config;
 use crate::plan::Purpose;
-use crate::settings::Settings;
+use crate::settings::{Settings, quoted};
 use crate::setup::{self, Setup};
 use crate::train::lock::holds_run;
 use crate::train::report::Times;
-use crate::train::start::blank_model;
+use crate::train::start::{blank_model, check_target};
 use crate::train::trainer::is_divergence;
 use crate::train::{Listener, Summary, TrainJob, report, train_one};
 use crate::trees::{FITTING_BYTES, Forest};
@@ -60,16 +60,20 @@ pub(super) struct Search {
     pub usable: u64,
     pub name: String,
     pub started: Instant,
+    /// All candidates train on one state of a database.
+    pub snapshot: Option<u64>,
 }
 
 impl Search {
     /// Reads the data, to see what it is like.
-    pub fn new(request: Request) -> Result<Search> {
+    pub fn new(request: Request, snapshot: Option<u64>) -> Result<Search> {
         let started = Instant::now();
         let config = Settings::from_pairs(&request.settings)?.resolve_to_read()?;
         let (mut survey, usable, name) = setup::on_threads(&config.machine, || {
-            let setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
+            let mut setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
+            setup.snapshot = snapshot;
             let graphs = setup.open(&request.data, &Encoding::default(), &mut |_| {})?;
+            check_target(&request.data, &graphs[0])?;
             let name = blank_model(&config, &request.data, &graphs[0]).run_name("auto");
             Ok((Survey::of(&graphs), setup.budget.usable(), name))
         })?;
@@ -78,12 +82,19 @@ impl Search {
         let [usable] = Cluster::current().ranks.leaders(vec![(usable >> 20) as u32])?[..] else {
             unreachable!("every rank gives one number");
         };
-        Ok(Search { request, config, survey, usable: u64::from(usable) << 20, name, started })
+        Ok(Search {
+            request,
+            config,
+            survey,
+            usable: u64::from(usable) << 20,
+            name,
+            started,
+            snapshot,
+        })
     }
 
     /// The settings that were given, in words that can be given again.
     pub fn words(&self) -> String {
-        let quoted = |text: &str| shlex::try_quote(text).map_or(text.into(), String::from);
         let given =
             self.request.settings.iter().map(|(key, value)| format!(" {key}={}", quoted(value)));
         format!("model=auto{}", String::from_iter(given))
@@ -155,7 +166,12 @@ impl Search {
                 .filter(|(key, _)| !OWN.contains(&key.as_str())),
         );
         let data = Some(self.request.data.clone());
-        Ok(TrainJob { data, settings: Settings::from_pairs(pairs)?, ..TrainJob::default() })
+        Ok(TrainJob {
+            data,
+            settings: Settings::from_pairs(pairs)?,
+            snapshot: self.snapshot,
+            ..TrainJob::default()
+        })
     }
 
     pub fn run(

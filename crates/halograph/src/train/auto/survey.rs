@@ -1,8 +1,8 @@
 //! Which candidates suit some data, and how many epochs each may take. Work is counted, never timed.
 
-use halograph_graph::Dataset;
+use halograph_graph::{Census, Dataset, GraphTypes, NamedColumn};
 
-use super::recipes::{DENSE, Family, GCN, MIXED, Recipe, SPARSE};
+use super::recipes::{DENSE, Family, GCN, MIXED, Recipe, SPARSE, TIMED, TIMELESS};
 use crate::checkpoint::Checkpoint;
 use crate::config::Effort;
 use crate::trees::MOST_WORK;
@@ -17,8 +17,8 @@ const LEAST_EPOCHS: usize = 40;
 const MANY_NODES: usize = 8_000;
 /// From so many on, the planner chooses the batches.
 const TOO_MANY_NODES: usize = 50_000;
-/// A wider column is text or a large vocabulary.
-const WIDEST: usize = 64;
+/// The same for a database, which is one batch below that: the halo of its questions is nearly all of it.
+const WHOLE_DATABASE: usize = 200_000;
 /// What a multiply-add of an aggregation costs, and what the passes over one value of a layer do.
 const SPARSE_COST: f64 = 6.0;
 const VALUE_COST: f64 = 200.0;
@@ -30,7 +30,9 @@ const SPLIT_COST: f64 = 100.0;
 
 /// What the choice of candidates depends on.
 pub(super) struct Survey {
-    pub nodes: usize,
+    nodes: usize,
+    /// Those that get outputs.
+    pub predicted: usize,
     edges: u64,
     /// The features that are stored for all nodes.
     values: f64,
@@ -47,6 +49,9 @@ pub(super) struct Survey {
     pub outputs: usize,
     /// The memory that the data holds.
     pub bytes: u64,
+    /// Of a database: its types, with the nodes of each and the edges of each relation.
+    database: Option<(GraphTypes, Census)>,
+    is_timed: bool,
 }
 
 impl Survey {
@@ -57,15 +62,18 @@ impl Survey {
         let stored = features.sparse().map(|rows| rows.entries() as f64 / rows.rows() as f64);
         Survey {
             nodes: graphs.iter().map(Dataset::nodes).sum(),
+            predicted: graphs.iter().map(Dataset::predicted_nodes).sum(),
             edges: graphs.iter().map(Dataset::edge_count).sum(),
             filled: stored.map_or(features.width() as f64, |stored| SPARSE_COST * stored),
             values: features.filled() as f64,
             is_sparse: features.is_sparse(),
             has_narrow_columns: graphs[0].has_edge_columns()
-                || own.iter().any(|it| it.width() <= WIDEST),
+                || own.iter().any(NamedColumn::is_narrow),
             has_own_features: graphs[0].has_own_features(),
             is_one_way: graphs[0].is_one_way,
             outputs: graphs[0].labels.classes,
+            database: graphs[0].schema.types().cloned().zip(graphs[0].remarks.census.clone()),
+            is_timed: graphs[0].schema.is_timed(),
             bytes: graphs.iter().map(|graph| graph.resident_bytes() as u64).sum(),
         }
     }
@@ -73,12 +81,14 @@ impl Survey {
     /// In the order in which they are tried. The first always is.
     pub fn recipes(&self, effort: Effort) -> Vec<Recipe> {
         let mut recipes = Vec::from(match (self.is_sparse, self.has_narrow_columns) {
+            _ if self.is_timed => TIMED,
+            _ if self.database.is_some() => TIMELESS,
             (false, _) => DENSE,
             (true, true) => MIXED,
             (true, false) => SPARSE,
         });
         recipes.retain(|recipe| recipe.effort as u8 <= effort as u8);
-        recipes.retain(|recipe| self.has_own_features || recipe.family() != Family::WithoutEdges);
+        recipes.retain(|recipe| self.has_own_features || recipe.reads_edges());
         recipes.retain(|recipe| self.is_one_way || !recipe.directed);
         recipes
     }
@@ -100,7 +110,7 @@ impl Survey {
     ) -> f64 {
         let splits = model.forest.as_ref().map_or(0, |forest| forest.steps());
         members.map(|it| self.epoch_cost(it) / 2.0).sum::<f64>()
-            + SPLIT_COST * (splits * self.nodes) as f64
+            + SPLIT_COST * (splits * self.predicted) as f64
     }
 
     pub fn budget(&self, effort: Effort) -> f64 {
@@ -122,6 +132,10 @@ impl Survey {
                 (layers - 2.0) * nodes * width * (width + VALUE_COST)
                     + SPARSE_COST * edges * ((layers - 1.0) * width + outputs)
             }
+            "relational" => {
+                (0..recipe.layers).map(|hops| self.relational_cost(hops, width)).sum::<f64>()
+                    + nodes * width * width
+            }
             "mlp" => layers * nodes * width * (width + VALUE_COST),
             _ => {
                 layers
@@ -132,6 +146,26 @@ impl Survey {
         };
         let with_halos = if self.takes_several_steps(recipe) { 1.2 } else { 1.0 };
         4.0 * with_halos * (ends + between)
+    }
+
+    /// Of a layer that computes the types within so many `hops` of the predicted one.
+    fn relational_cost(&self, hops: usize, width: f64) -> f64 {
+        let Some((types, census)) = &self.database else { return 0.0 };
+        let count = types.within(hops);
+        let terms = (0..count).map(|at| {
+            f64::from(census.bounds[at + 1] - census.bounds[at])
+                * (1 + types.incoming(at).count()) as f64
+        });
+        let edges = types
+            .relations
+            .iter()
+            .zip(&census.edges)
+            .filter(|it| it.0.target < count)
+            .map(|it| *it.1 as f64);
+        width
+            * (terms.sum::<f64>() * width
+                + SPARSE_COST * edges.sum::<f64>()
+                + VALUE_COST * self.nodes as f64)
     }
 
     /// The epochs of a candidate when so much work is `left`, or `None` if it is not worth starting.
@@ -150,7 +184,10 @@ impl Survey {
     }
 
     fn takes_several_steps(&self, recipe: &Recipe) -> bool {
-        self.nodes >= MANY_NODES && recipe.family() != Family::Convolutional
+        match self.database {
+            Some(_) => self.nodes >= WHOLE_DATABASE,
+            None => self.nodes >= MANY_NODES && recipe.family() != Family::Convolutional,
+        }
     }
 
     pub fn patience(&self, recipe: &Recipe) -> Option<usize> {
@@ -160,7 +197,8 @@ impl Survey {
     /// `num_parts` and `batch_size`, unless the planner should choose them within so many `usable` bytes.
     /// A batch has many parts, so that its batch norm sees all kinds of nodes.
     pub fn batches(&self, recipe: &Recipe, usable: u64) -> Option<[usize; 2]> {
-        let fits = self.nodes < TOO_MANY_NODES && self.whole_graph_bytes(recipe) <= usable / 2;
+        let most = if self.database.is_some() { WHOLE_DATABASE } else { TOO_MANY_NODES };
+        let fits = self.nodes < most && self.whole_graph_bytes(recipe) <= usable / 2;
         fits.then_some(if self.takes_several_steps(recipe) { [64, 16] } else { [1, 1] })
     }
 
@@ -168,6 +206,7 @@ impl Survey {
     fn whole_graph_bytes(&self, recipe: &Recipe) -> u64 {
         let row = 32.0 * (recipe.layers + 2) as f64 * recipe.width.max(self.outputs) as f64
             + 16.0 * self.filled;
-        (self.nodes as f64 * row) as u64 + 32 * self.edges
+        (self.nodes as f64 * row) as u64
+            + self.edges * if self.database.is_some() { 96 } else { 32 }
     }
 }

@@ -2,7 +2,6 @@
 
 use halograph_graph::{LabelKind, Labels};
 
-use super::recipes::Family;
 use super::{Tried, best};
 use crate::train::Summary;
 use crate::train::baseline::{Baseline, CONSTANT, WITHOUT_EDGES};
@@ -15,12 +14,13 @@ const LEAST_OF_CLASS: usize = 10;
 
 pub(super) fn without_edges(tried: &[Tried]) -> Option<Baseline> {
     let Summary { val, test, .. } =
-        best(tried.iter().filter(|it| it.recipe.family() == Family::WithoutEdges))?.summary;
+        best(tried.iter().filter(|it| !it.recipe.reads_edges()))?.summary;
     Some(Baseline { key: WITHOUT_EDGES, name: "the model for tables without edges", val, test })
 }
 
-/// A line if the model is no better than guessing, or else if the graph does not help.
-pub(super) fn about(summary: &Summary) -> Option<String> {
+/// A line if the model is no better than guessing, or else if the graph does not help. Where that
+/// `is_summarised` in the features, a model without edges has it too.
+pub(super) fn about(summary: &Summary, is_summarised: bool) -> Option<String> {
     let is_matched = |ours: Option<f64>, theirs: Option<f64>| {
         ours.zip(theirs)
             .is_some_and(|(ours, theirs)| !summary.metric.gains(ours, theirs, NOTICEABLE))
@@ -29,7 +29,7 @@ pub(super) fn about(summary: &Summary) -> Option<String> {
         CONSTANT if is_matched(summary.test, baseline.test) => {
             Some(format!("the model does not help: {} does about as well on the test nodes", baseline.name))
         }
-        WITHOUT_EDGES if is_matched(summary.val, baseline.val) => {
+        WITHOUT_EDGES if !is_summarised && is_matched(summary.val, baseline.val) => {
             Some("the graph does not help: a model without edges does about as well on the validation nodes".into())
         }
         _ => None,

@@ -3,6 +3,7 @@
 mod breakdown;
 mod chart;
 mod curves;
+mod diagram;
 mod html;
 mod quality;
 
@@ -14,6 +15,7 @@ use halograph_graph::Dataset;
 
 pub(crate) use self::breakdown::ScoredSet;
 use self::curves::Curves;
+use self::diagram::diagram;
 use self::html::{Text, bars, figures, list, section, table, tiles, wrapping_table};
 use crate::base::file::write_atomically;
 use crate::base::{Bytes, Epoch, Result, figure};
@@ -30,6 +32,8 @@ pub(crate) struct Report {
     /// The data's sizes, and each decision about it.
     pub data: Vec<String>,
     pub plan: Vec<String>,
+    /// The picture of a database.
+    diagram: String,
     /// Of the best model so far, if this process found it.
     pub breakdown: Option<ScoredSet>,
     /// A warning for each column that gives the label away.
@@ -86,7 +90,10 @@ impl Report {
     pub fn new(model: &Checkpoint, sizes: String, graphs: &[Dataset], started: Instant) -> Self {
         let decisions =
             graphs.iter().flat_map(|graph| graph.notes.iter().chain(&graph.remarks.warnings));
+        let database = graphs[0].remarks.census.as_ref().zip(graphs[0].schema.types());
         Report {
+            diagram: database
+                .map_or(String::new(), |(census, types)| diagram(&census.tables, &types.names)),
             name: model.data_name().display().to_string(),
             command: model.config.command(&model.data),
             data: [sizes].into_iter().chain(decisions.cloned()).collect(),
@@ -127,6 +134,11 @@ impl Report {
                     "Staleness",
                     "How far each history was from fresh values. If this stays large and mode=exact scores higher, lower lr or use larger batches.",
                     &figures(curves.staleness(model.epoch)),
+                ),
+                section(
+                    "Tables",
+                    "An arrow leads from a table to one that it refers to.",
+                    &self.diagram,
                 ),
                 section("Data", "", &list(&self.data)),
                 section("Parts, batches and halo", "", &list(&self.plan)),

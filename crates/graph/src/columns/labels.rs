@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::label_survey::{Survey, Unlabelled, task_of_kind};
 use super::node_table::NodeTable;
-use super::reading::Reading;
+use super::reader::ColumnReader;
 use super::report::Cases;
 use super::splits::Use;
 use crate::base::{Result, quoted};
@@ -17,7 +17,7 @@ use crate::source::Cell;
 use crate::text::{is_missing, names};
 
 /// A row of values for each node so far, with NaN for no label.
-pub(super) struct Targets {
+pub(crate) struct Targets {
     pub encoding: LabelEncoding,
     values: Vec<f32>,
     /// In a regression, the values until they are scaled.
@@ -45,6 +45,11 @@ impl Targets {
         let span = node as usize * self.width()..(node as usize + 1) * self.width();
         self.values.get(span.clone()).is_some_and(|row| row.iter().any(|it| !it.is_nan()))
             || self.amounts.get(span).is_some_and(|row| row.iter().any(|it| !it.is_nan()))
+    }
+
+    /// A node's class, or its first label or amount once that is scaled.
+    pub fn first_value(&self, node: u32) -> f32 {
+        self.values[node as usize * self.width()]
     }
 
     /// Standardises amounts: as a `trained` model of them did, or else by the nodes that train.
@@ -92,7 +97,7 @@ impl Targets {
     }
 }
 
-impl Reading<'_> {
+impl ColumnReader<'_> {
     /// From the columns that have the role, and whose conventions are settled. `None` if all are blank.
     pub fn read_labels(
         &mut self,
@@ -278,8 +283,8 @@ impl Reading<'_> {
 
         let numbers: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
         let width = if task == LabelKind::Classes { 1 } else { names.len() };
-        self.nodes.check_budget(8 * width, &table.path)?;
-        let mut values = vec![f32::NAN; self.nodes.len() * width];
+        self.check_budget(source.from, 8 * width)?;
+        let mut values = vec![f32::NAN; source.from.nodes * width];
         each(&mut |node, name| {
             let row = &mut values[node as usize * width..][..width];
             match name
@@ -336,8 +341,8 @@ impl Reading<'_> {
                 .table
                 .error(format!("has {} labels, and the limit is {MAX_CLASSES}", names.len())));
         }
-        self.nodes.check_budget(12 * names.len(), &file.table.path)?;
-        let mut amounts = vec![f64::NAN; self.nodes.len() * names.len()];
+        self.check_budget(source.from, 12 * names.len())?;
+        let mut amounts = vec![f64::NAN; source.from.nodes * names.len()];
         source.from.each_with_repeats(&source.columns, |node, row| {
             let outputs = &mut amounts[node as usize * names.len()..][..names.len()];
 let cells = Vec::from_iter(row.cells());

@@ -1,7 +1,7 @@
 //! Settling the decimal mark and the order of dates of each column of a table.
 
 use super::annotated::Annotated;
-use super::reading::Reading;
+use super::reader::ColumnReader;
 use crate::base::{Error, Result, quoted};
 use crate::schema::{
     BY_OTHERS, ColumnKind, ColumnSpec, Convention, Evidence, Open, Parser, Reads, settle, word,
@@ -9,9 +9,9 @@ use crate::schema::{
 use crate::text::{DateOrder, Mark};
 
 /// A column, and what its cells say.
-pub(super) type Evidenced<'a> = (usize, &'a Evidence);
+pub(crate) type Evidenced<'a> = (usize, &'a Evidence);
 
-impl Reading<'_> {
+impl ColumnReader<'_> {
     /// For these `columns` of numbers.
     pub fn settle_marks(&mut self, file: &mut Annotated, columns: &[Evidenced]) -> Result<()> {
         let delimiter = file.table.delimiter();

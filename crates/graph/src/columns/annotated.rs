@@ -9,7 +9,7 @@ use crate::source::{Row, Table};
 /// The value of `id`, `label` or `weight` that says there is none.
 const NOTHING: &str = "none";
 
-pub(super) struct Annotated {
+pub(crate) struct Annotated {
     pub table: Table,
     pub which: Which,
     pub specs: Vec<ColumnSpec>,
@@ -96,7 +96,10 @@ impl Annotated {
     }
 
     pub fn explain(&mut self, column: usize, reason: impl Into<String>) {
-        self.reasons[column].push(reason.into());
+        let reason = reason.into();
+        if !self.reasons[column].contains(&reason) {
+            self.reasons[column].push(reason);
+        }
     }
 
     /// Gives a role to the columns that a `setting` names, and to no others.
@@ -140,13 +143,15 @@ impl Annotated {
 
     /// What was decided, and why.
     pub fn describe(&self, reasons: &mut Reasons) -> TableSpec {
+        let section =
+            self.table.title.as_ref().map_or(self.which.name().into(), |it| format!("tables.{it}"));
         let mut columns = std::collections::BTreeMap::new();
         for ((name, spec), why) in self.names.iter().zip(&self.specs).zip(&self.reasons) {
             let is_ignored = spec.role.is_none_or(|role| role == Role::Ignore);
             let ignored = ColumnSpec { role: Some(Role::Ignore), ..ColumnSpec::default() };
             columns.insert(name.clone(), if is_ignored { ignored } else { *spec });
             if !why.is_empty() {
-                reasons.add_column(self.which, name, why.join("; "));
+                reasons.add(format!("{section}.columns.{name}"), why.join("; "));
             }
         }
         let &Self { nodes_by, row_order, .. } = self;

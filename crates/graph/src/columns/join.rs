@@ -5,14 +5,14 @@ use crate::dataset::NONE;
 use crate::matrix::{Entry, FeatureRows, FeatureWriter, Features, SparseRows};
 
 /// Some of the features, in scratch files and in the order of their own file.
-pub(super) struct Part {
+pub(crate) struct Part {
     pub rows: FeatureRows,
     /// A node that is past its end, or has [`NONE`], has only zeros.
     pub row_of_node: Vec<u32>,
 }
 
 /// Makes a [`Part`] a row at a time.
-pub(super) struct PartWriter {
+pub(crate) struct PartWriter {
     writer: FeatureWriter,
     pub row_of_node: Vec<u32>,
     pub rows: u32,
@@ -38,7 +38,7 @@ impl PartWriter {
 }
 
 /// The parts side by side, with a row for each of the nodes in `order`.
-pub(super) fn join(
+pub(crate) fn join(
     parts: &[Part],
     order: &[u32],
     destination: Destination,

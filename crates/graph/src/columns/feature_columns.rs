@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::annotated::Annotated;
 use super::node_table::NodeTable;
-use super::reading::Reading;
+use super::reader::ColumnReader;
 use super::splits::Use;
 use crate::base::{Result, listed, quoted};
 use crate::schema::{
@@ -14,14 +14,14 @@ use crate::source::{LONGEST_VECTOR, Row};
 use crate::text::names;
 
 /// The columns that may be used, ascending, each with what its cells show.
-pub(super) type Profiles = Vec<(usize, Profile)>;
+pub(crate) type Profiles = Vec<(usize, Profile)>;
 
 fn profile_of(profiles: &Profiles, column: usize) -> &Profile {
     &profiles[profiles.partition_point(|(at, _)| *at < column)].1
 }
 
 /// The columns that are, or may become, features or labels.
-pub(super) fn usable(file: &Annotated, reads_labels: bool) -> Vec<usize> {
+pub(crate) fn usable(file: &Annotated, reads_labels: bool) -> Vec<usize> {
     let is_usable = |&at: &usize| match file.specs[at].role {
         None => file.table.declared[at].refusal.is_none(),
         Some(Role::Feature) => true,
@@ -31,7 +31,7 @@ pub(super) fn usable(file: &Annotated, reads_labels: bool) -> Vec<usize> {
     (0..file.specs.len()).filter(is_usable).collect()
 }
 
-impl Reading<'_> {
+impl ColumnReader<'_> {
     /// Of each node's row.
     pub fn profiles(&self, from: &NodeTable, columns: &[usize]) -> Result<Profiles> {
         let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row) -> Result<()>| {
@@ -42,7 +42,7 @@ impl Reading<'_> {
 
     /// Makes features of the columns that `features=` lists, but for one that may yet be the label.
     pub fn assign_features(&self, file: &mut Annotated) -> Result<()> {
-        if self.trained.is_some() || !self.files.lists_features {
+        if self.trained.is_some() || !self.lists_features {
             return Ok(());
         }
         let usual =
@@ -79,6 +79,7 @@ impl Reading<'_> {
         from: &mut NodeTable,
         profiles: &Profiles,
         forbidden: &HashSet<String>,
+        has_enough_text: bool,
     ) -> Result<()> {
         let file = &mut from.file;
         let name = file.table.name().to_string();
@@ -102,7 +103,7 @@ impl Reading<'_> {
                 file.decide(at, Role::Ignore, "it has the label's name");
             }
         }
-        if self.files.lists_features && file.which == Which::Nodes {
+        if self.lists_features && file.which == Which::Nodes {
             file.ignore_rest("features= does not list it");
         }
         let ignored =
@@ -124,6 +125,10 @@ impl Reading<'_> {
         let inferred = infer_kinds(&from.file.table, &rows, &open, self.budget)?;
         let mut useless = Vec::new();
         for ((at, _), Inferred { kind, reason }) in open.into_iter().zip(inferred) {
+            let (kind, reason) = match kind {
+                Some(ColumnKind::Text) if !has_enough_text => (None, "the text of too few rows"),
+                _ => (kind, reason),
+            };
             from.file.specs[at].kind = kind;
             from.file.decide(at, kind.map_or(Role::Ignore, |_| Role::Feature), reason);
             useless.extend(kind.is_none().then_some((reason, at)));
@@ -186,6 +191,7 @@ impl Reading<'_> {
         from: &NodeTable,
         profiles: &Profiles,
         uses: &[Use],
+        least: u64,
     ) -> Result<Vec<Column>> {
         let file = &from.file;
         match (self.trained, file.which) {
@@ -206,7 +212,13 @@ impl Reading<'_> {
                     file.quoted(column)
                 )));
             }
-            Ok(Unfitted { column, kind, parser: self.parser(spec), width: width.unwrap_or(0) })
+            Ok(Unfitted {
+                column,
+                kind,
+                parser: self.parser(spec),
+                width: width.unwrap_or(0),
+                least,
+            })
         };
         let unfitted = features.iter().map(unfitted).collect::<Result<Vec<_>>>()?;
         let rows = |columns: &[usize], visit: &mut dyn FnMut(&Row, bool) -> Result<()>| {
@@ -222,7 +234,7 @@ impl Reading<'_> {
             let list = listed(empty.iter().map(|column| &column.name));
             self.report.warn(
                 file.table.name(),
-                format!("left out {list}, as no value recurs in the training rows"),
+                format!("left out {list}, as no value recurs often enough in the training rows"),
             );
         }
         Ok(columns)

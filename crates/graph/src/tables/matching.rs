@@ -1,30 +1,18 @@
-//! A table with a row for each node, and which node each row is about.
+//! Which node each row of a table is about.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use twox_hash::XxHash3_64;
 
-use super::annotated::Annotated;
-use super::nodes::unfit_id;
 use super::reading::Reading;
 use super::references::References;
-use super::report::Cases;
 use crate::base::{Error, Result, quoted};
+use crate::columns::{Annotated, Cases, ColumnReader, NodeTable, unfit_id};
 use crate::dataset::NONE;
 use crate::schema::{NodesBy, Role, RowOrder};
-use crate::source::{Cell, Row};
+use crate::source::Cell;
 use crate::text::whole_number;
-
-pub(super) struct NodeTable {
-    pub file: Annotated,
-    /// For each row that counts, its node or [`NONE`].
-    node_of_row: Vec<u32>,
-    /// Those of the rows whose node an earlier row has, ascending.
-    repeats: Vec<usize>,
-    /// Whether a blank row counts. Without ids, it may be a node of which nothing is known.
-    counts_blanks: bool,
-}
 
 /// The rows that are not blank, those up to the last of them, and all.
 pub(super) struct RowCounts {
@@ -64,7 +52,7 @@ impl Reading<'_> {
         };
         file.nodes_by = (!lists_nodes).then_some(nodes_by);
 
-        let Self { nodes, report, .. } = self;
+        let Self { nodes, reader: ColumnReader { report, .. }, .. } = self;
         let table = &file.table;
         let mut node_of_row = Vec::new();
         let mut repeats = Vec::new();
@@ -106,7 +94,7 @@ impl Reading<'_> {
         report.note(table.name(), format!("{column} {what}"));
         report.warn_of(table, "left out", &blank, "rows without an id");
         report.warn_of(table, "left out", &unknown, "rows whose id is no node's");
-        Ok(NodeTable { file, node_of_row, repeats, counts_blanks: false })
+        Ok(NodeTable { file, nodes: nodes.len(), node_of_row, repeats, counts_blanks: false })
     }
 
     /// Also tells whether all ids have a digit, so that a `Total` among them is none.
@@ -140,11 +128,11 @@ impl Reading<'_> {
         }
         let node_of_row = self.rows_in_order(&file.table.path, &mut file.row_order)?;
         let order = if file.row_order == Some(RowOrder::Ids) { " of their ids" } else { "" };
-        self.report.note(
+        self.reader.report.note(
             file.table.name(),
             format!("has no ids, so its rows are the nodes in order{order}"),
         );
-        Ok(NodeTable { file, node_of_row, repeats: Vec::new(), counts_blanks })
+        Ok(NodeTable { file, nodes: count, node_of_row, repeats: Vec::new(), counts_blanks })
     }
 
     /// The node of each row of a `file` that has no ids, by its `order`.
@@ -156,7 +144,7 @@ impl Reading<'_> {
             numbers().all(|id| id.is_some_and(|id| (first..first + count).contains(&id)))
         };
         if order.is_none() && (are_positions(0) || are_positions(1)) && !numbers().is_sorted() {
-            *order = self.ambiguous(Some(RowOrder::Nodes), || {
+            *order = self.reader.ambiguous(Some(RowOrder::Nodes), || {
                 Error::invalid(file.display(), format!(
                     "has no ids, and the nodes are not sorted in {}. Its rows may be in that order, for which \
                      set row_order=nodes, or in the order of the ids, for which set row_order=ids",
@@ -186,66 +174,28 @@ impl Reading<'_> {
             match *first {
                 None => *first = Some((row.line, hash)),
                 Some((_, same)) if same == hash => merged.add(id, row.line),
-                Some((line, _)) => return Err(from.differing_rows(id, [line, row.line])),
+                Some((line, _)) => return Err(differing_rows(&from.file, id, [line, row.line])),
             }
             Ok(())
         })?;
         if !columns.is_empty() {
-            self.report.warn_of(table, "merged", &merged, "rows that repeat an earlier one");
+            self.reader.report.warn_of(table, "merged", &merged, "rows that repeat an earlier one");
         }
         Ok(())
     }
 }
 
-impl NodeTable {
-    /// Visits each node that has a row, once.
-    pub fn each(
-        &self,
-        columns: &[usize],
-        mut visit: impl FnMut(u32, &Row) -> Result<()>,
-    ) -> Result<()> {
-        let mut repeats = self.repeats.iter().peekable();
-        self.each_row(columns, |number, node, row| match repeats.next_if_eq(&&number) {
-            Some(_) => Ok(()),
-            None => visit(node, row),
-        })
-    }
-
-    /// Visits each row that has a node.
-    pub fn each_with_repeats(
-        &self,
-        columns: &[usize],
-        mut visit: impl FnMut(u32, &Row) -> Result<()>,
-    ) -> Result<()> {
-        self.each_row(columns, |_, node, row| visit(node, row))
-    }
-
-    fn each_row(
-        &self,
-        columns: &[usize],
-        mut visit: impl FnMut(usize, u32, &Row) -> Result<()>,
-    ) -> Result<()> {
-        let mut nodes = self.node_of_row.iter().enumerate();
-        self.file.table.each(columns, |row| {
-            match (self.counts_blanks || !row.is_blank).then(|| nodes.next()).flatten() {
-                Some((number, &node)) if node != NONE => visit(number, node, row),
-                _ => Ok(()),
-            }
-        })
-    }
-
-    fn differing_rows(&self, id: &str, [first, second]: [u64; 2]) -> Error {
-        let table = &self.file.table;
-        let column = self.file.only(Role::Id).unwrap_or(0);
-        let cause = format!(
-            "{} has other values than at {}; keep one row for each node, set id= if {} is not the id, set \
+fn differing_rows(file: &Annotated, id: &str, [first, second]: [u64; 2]) -> Error {
+    let table = &file.table;
+    let column = file.only(Role::Id).unwrap_or(0);
+    let cause = format!(
+        "{} has other values than at {}; keep one row for each node, set id= if {} is not the id, set \
              task=multilabel if each row is one of its labels, or give this file as edges= if its rows are edges",
-            quoted(id),
-            table.place(first),
-            self.file.quoted(column),
-        );
-        table.error_in(second, cause)
-    }
+        quoted(id),
+        table.place(first),
+        file.quoted(column),
+    );
+    table.error_in(second, cause)
 }
 
 /// Whether it heads a spreadsheet's row of sums. Among names, it may be one.

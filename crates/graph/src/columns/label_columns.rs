@@ -1,7 +1,7 @@
 //! Which columns of a table are the label.
 
 use super::annotated::Annotated;
-use super::reading::Reading;
+use super::reader::ColumnReader;
 use crate::base::Result;
 use crate::schema::{Profile, Role, Which};
 use crate::text::names;
@@ -9,7 +9,7 @@ use crate::text::names;
 /// A column of more values is taken for the label only where no column has so few.
 const MOST_CLASSES: u64 = 128;
 
-impl Reading<'_> {
+impl ColumnReader<'_> {
     /// Among the undecided ones, which have these `profiles`. A file of labels holds little else.
     pub fn choose_labels(&self, file: &mut Annotated, profiles: &[(usize, Profile)]) -> Result<()> {
         if file.is_settled(Role::Label) {
@@ -52,7 +52,7 @@ impl Reading<'_> {
 }
 
 /// The keys of the names that no feature may have, in any table, as it would give the answer away.
-pub(super) fn forbidden_names(file: &Annotated) -> Vec<String> {
+pub(crate) fn forbidden_names(file: &Annotated) -> Vec<String> {
     let own = file.with_role(Role::Label).into_iter().filter(|_| file.table.has_header());
     let own = own.map(|at| names::key(&file.table.columns[at]));
     let usual = names::LABELS.iter().filter(|name| file.which == Which::Labels && name.len() > 1);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::annotated::Annotated;
 use super::join::{Part, PartWriter};
 use super::node_table::NodeTable;
-use super::reading::Reading;
+use super::reader::ColumnReader;
 use super::report::Cases;
 use crate::base::{Result, quoted};
 use crate::matrix::{Entry, check_width};
@@ -17,7 +17,7 @@ use crate::text;
 const FARTHEST: f64 = 10.0;
 
 /// Encodes one column.
-pub(super) struct Encoder<'a> {
+pub(crate) struct Encoder<'a> {
     fitted: &'a Fitted,
     parser: Parser,
     /// The first of its features.
@@ -28,7 +28,7 @@ pub(super) struct Encoder<'a> {
     strange: Cases,
 }
 
-impl Reading<'_> {
+impl ColumnReader<'_> {
     /// The features of these `columns` of a table, if there are any.
     pub fn encode(&mut self, from: &NodeTable, columns: &[Column]) -> Result<Option<Part>> {
         let file = &from.file;
@@ -48,7 +48,7 @@ impl Reading<'_> {
             encoder
         }));
 
-        let mut part = PartWriter::new(self.nodes.len(), width, self.budget)?;
+        let mut part = PartWriter::new(from.nodes, width, self.budget)?;
         from.each(&places, |node, row| {
             let cells = encoders.iter_mut().zip(row.cells());
             cells.for_each(|(encoder, cell)| encoder.encode(&cell, row.line, &mut part.entries));

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use crate::dataset::Cleaning;
 use crate::schema::{BlankSource, ColumnKind, LabelKind, RowOrder, Schema};
@@ -34,6 +35,22 @@ pub struct Tables {
     pub row_order: Option<RowOrder>,
     pub bipartite: Option<bool>,
     pub blank_source: Option<BlankSource>,
+    pub database: DatabaseSettings,
+}
+
+/// The settings that only a database has.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "each is the setting of its name")]
+pub struct DatabaseSettings {
+    pub questions: Option<PathBuf>,
+    pub ask: Option<String>,
+    /// The setting `for`.
+    pub entity: Option<String>,
+    pub within: Option<Duration>,
+    pub at: Option<String>,
+    pub keys: Vec<String>,
+    pub references: Vec<String>,
+    pub times: Vec<String>,
 }
 
 /// Which data to read, and all that shapes it.
@@ -55,6 +72,8 @@ pub struct Request<'a> {
     pub reads_labels: bool,
     /// Whether the edges of tables are summarised for each node, with their other columns.
     pub summarises_edges: bool,
+    /// An SQL database is read anew, unless it was last read under this number.
+    pub snapshot: Option<u64>,
 }
 
 impl<'a> Request<'a> {
@@ -72,6 +91,7 @@ impl<'a> Request<'a> {
             schema: None,
             reads_labels: true,
             summarises_edges: false,
+            snapshot: None,
         }
     }
 }

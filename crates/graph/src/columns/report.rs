@@ -7,7 +7,7 @@ use crate::dataset::Remarks;
 use crate::source::Table;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(crate) struct Report {
     /// Each decision.
     pub notes: Vec<String>,
     pub remarks: Remarks,
@@ -40,7 +40,7 @@ impl Report {
 
 /// How often something was met, and the first case.
 #[derive(Clone, Default)]
-pub(super) struct Cases {
+pub(crate) struct Cases {
     pub count: u64,
     pub cell: String,
     pub line: u64,

@@ -1,0 +1,13 @@
+//! Each table's key, references and time: as stated, as declared, or else by names and values.
+
+mod clock;
+mod codes;
+mod guesses;
+mod keys;
+mod references;
+mod times;
+
+pub(super) use self::clock::{extent, instants, shown};
+pub(super) use self::codes::{KeyIndex, codes};
+pub(super) use self::guesses::likeness;
+pub(super) use self::times::{clock_of, is_of_times};
