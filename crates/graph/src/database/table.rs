@@ -134,6 +134,12 @@ impl DbTable {
         !self.times.is_empty()
     }
 
+    /// Whether its own times are small numbers, such as years or steps.
+    pub fn counts_time(&self) -> bool {
+        let profile = self.time.first().map(|&column| self.profile(column));
+        profile.is_some_and(|it| it.is_mostly(it.numbers) && !it.is_mostly(it.large))
+    }
+
     pub fn time_of(&self, row: usize) -> i64 {
         self.times.get(row).copied().unwrap_or(UNDATED)
     }

@@ -14,9 +14,6 @@ const MIB: u64 = 1 << 20;
 const STEP: u64 = 16 * MIB;
 /// For code, buffers and the window of paged matrices, and for each thread's stack and tiles.
 const RESERVE: (u64, u64) = (20 * MIB, 2 * MIB);
-/// Past the first step, a process that holds little more has only our code, which the reserve covers.
-/// How much of that is resident at the start depends on how the system has cached the program.
-const EARLY_CODE: u64 = 16 * MIB;
 /// One part in so many is left for freed memory that the allocator keeps.
 const SLACK: u64 = 32;
 
@@ -33,6 +30,7 @@ pub(crate) struct ProcessBudget {
 impl ProcessBudget {
     /// Call it before any data is read, on the job's threads.
     pub fn new(settings: &MachineSettings) -> Self {
+        machine::release_freed_memory();
         let held = machine::resident_memory();
         let threads = rayon::current_num_threads() as u64;
         let cluster = Cluster::current();
@@ -43,8 +41,8 @@ impl ProcessBudget {
         let cache = crate::base::cache::folder();
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
-        let counted = if held <= STEP + EARLY_CODE { held.min(STEP) } else { held };
-        let overhead = counted.next_multiple_of(STEP)
+
+        let overhead = held.max(1).next_multiple_of(STEP)
             + RESERVE.0
             + RESERVE.1 * threads
             + cluster.ranks.buffer_bytes() as u64;
@@ -54,6 +52,11 @@ impl ProcessBudget {
     /// Keeps so many more bytes out of every plan.
     pub fn reserve(&mut self, bytes: u64) {
         self.overhead = self.overhead.saturating_add(bytes);
+    }
+
+    /// Leaves room for what this job will add to the process, so that the next fits wherever this does.
+    pub fn reserve_for_next(&mut self) {
+        self.reserve(STEP);
     }
 
     /// What data, tables and batches may take.

@@ -42,6 +42,10 @@ fn answers_are_in_the_order_of_the_questions_and_equal_those_of_at() {
 
     write(&sandbox, "bad.csv", "customer_id,time", ["7,2022-01-01".into(), "8,".into()]);
     sandbox.refuses("predict run questions=bad.csv --out x.csv", &["line 3", "needs a time"]);
+    write(&sandbox, "serial.csv", "customer_id,time", ["7,44562".into(), "8,44600".into()]);
+    sandbox
+        .refuses("predict run questions=serial.csv --out x.csv", &["bare numbers", "holds dates"]);
+    sandbox.refuses("predict run at=2022 --out x.csv", &["no clear time"]);
     sandbox.refuses("predict run at=soon --out x.csv", &["\"soon\" is no clear time"]);
     std::fs::remove_file(sandbox.path("shop/orders.csv")).unwrap();
     sandbox.refuses("predict run --out x.csv", &["has no table \"orders\""]);

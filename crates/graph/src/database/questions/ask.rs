@@ -125,6 +125,9 @@ impl Reading<'_> {
         };
         let are_numbers = |profile: &Profile| profile.is_mostly(profile.numbers + profile.spelled);
         match column {
+            _ if self.tables[table].len() == 0 => {
+                Err(self.tables[table].table().error("has no rows"))
+            }
             _ if ask.aggregate == Aggregate::Count => Ok((table, column)),
             Some(at) if are_numbers(self.tables[table].profile(at)) => Ok((table, column)),
             Some(_) => Err(Error::invalid(

@@ -3,7 +3,7 @@
 use super::QUESTIONS;
 use crate::base::{Error, Result, quoted};
 use crate::database::structure::{extent, shown};
-use crate::database::table::{DAY, Reading};
+use crate::database::table::Reading;
 use crate::dataset::IdList;
 use crate::schema::ColumnSpec;
 use crate::source::{Cell, Table};
@@ -78,9 +78,9 @@ impl Reading<'_> {
         let order = self.reader.description.dates;
         let parser = self.reader.parser(&ColumnSpec { dates: order, ..ColumnSpec::default() });
         let is_open = matches!(dates(text), [Some(first), Some(second)] if first != second && order.is_none());
-        let is_year = text.len() == 4
-            && self.tables.0.iter().flat_map(|it| it.times.last()).any(|&time| time > 10_000 * DAY);
-        let time = parser.instant(&Cell::text(text)).filter(|_| !is_open && !is_year);
+        let is_small = text.parse().is_ok_and(|number: f64| number < 1e6);
+        let is_count = is_small && !self.tables.0.iter().any(|table| table.counts_time());
+        let time = parser.instant(&Cell::text(text)).filter(|_| !is_open && !is_count);
         time.ok_or_else(|| {
             Error::invalid(
                 "at",

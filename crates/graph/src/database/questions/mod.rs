@@ -161,6 +161,7 @@ impl Reading<'_> {
         if self.reader.trained.is_none() && self.tables.0.iter().all(|table| !table.is_timed()) {
             return Err(self.error("no table has a time, so no row is known to precede a question; set times=TABLE.COLUMN"));
         }
+        let is_given = matches!(origin, Origin::File(..));
         let key = Vec::from_iter(0..self.tables[entity].key.len());
         let (mut table, key) = match origin {
             Origin::File(table, key) => (*table, key),
@@ -183,6 +184,9 @@ impl Reading<'_> {
         self.tables.0.push(table);
         self.link(at, indexes)?;
         self.read_own_times(at)?;
+        if is_given {
+            self.check_one_calendar()?;
+        }
         let table = &self.tables[at];
         if (0..table.len()).all(|row| table.references[0].get(row).is_none())
             && self.reader.trained.is_none()

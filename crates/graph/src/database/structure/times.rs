@@ -202,6 +202,7 @@ impl Reading<'_> {
     /// Gives the rows their times. Questions are about the rows of any `entity`.
     pub fn read_times(&mut self, entity: Option<usize>) -> Result<()> {
         self.tables.used().into_iter().try_for_each(|at| self.read_own_times(at))?;
+        self.check_one_calendar()?;
         entity.into_iter().for_each(|entity| self.check_entity_time(entity));
         for at in self.tables.used() {
             self.time_sources(at).into_iter().for_each(|source| self.inherit_times(source));
@@ -215,6 +216,19 @@ impl Reading<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Small numbers order rows as well as dates do, but nothing tells how they compare with dates.
+    pub fn check_one_calendar(&self) -> Result<()> {
+        let timed =
+            self.tables.0.iter().filter(|it| it.is_used && it.is_timed() && !it.time.is_empty());
+        let (counted, dated): (Vec<_>, Vec<_>) = timed.partition(|table| table.counts_time());
+        let (Some(counted), Some(dated)) = (counted.first(), dated.first()) else { return Ok(()) };
+        Err(counted.table().error(format!(
+            "{} holds bare numbers, as a spreadsheet's days are, and {} holds dates; write both as 2024-03-01",
+            quoted(counted.column(counted.time[0])),
+            dated.qualified(&dated.time[..1]),
+        )))
     }
 
     pub fn read_own_times(&mut self, at: usize) -> Result<()> {
