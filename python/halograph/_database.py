@@ -23,7 +23,7 @@ def is_hetero(data: Any) -> bool:
 
 
 def is_database(data: Any) -> bool:
-    if not isinstance(data, Mapping):
+    if not isinstance(data, Mapping) or "edge_index" in data:
         return False
     return any(is_table(table) for name, table in data.items() if name not in OF_A_GRAPH)
 

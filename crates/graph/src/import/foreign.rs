@@ -61,7 +61,7 @@ impl Prepared {
 
 pub(super) enum Foreign {
     Tables(Box<Files>),
-    Database(Database),
+    Database(Box<Database>),
     Benchmark(Benchmark),
 }
 
@@ -69,7 +69,7 @@ impl Foreign {
     pub fn find(request: &Request) -> Result<Option<Foreign>> {
         let is_own = stored::is_in(request.path) || folder::check_finished(request.path).is_err();
         if !is_own && let Some(database) = Database::asked_for(request)? {
-            return Ok(Some(Foreign::Database(database)));
+            return Ok(Some(Foreign::Database(database.into())));
         }
         Self::find_graph(request)
     }
@@ -103,7 +103,7 @@ impl Foreign {
         } else if planetoid::find(path)?.is_none() {
             match of_tables()? {
                 None if let Some(database) = Database::without_edges(request)? => {
-                    return Ok(Some(Foreign::Database(database)));
+                    return Ok(Some(Foreign::Database(database.into())));
                 }
                 found => found,
             }

@@ -38,6 +38,9 @@ impl SortedEdges {
     }
 }
 
+/// It is empty until its batch is first asked for.
+type Sorted = Mutex<Option<Arc<Relations>>>;
+
 /// The edges of a graph in memory, with the relations of each.
 pub(super) struct TypedEdges {
     typing: Arc<Typing>,
@@ -45,7 +48,7 @@ pub(super) struct TypedEdges {
     original: Arc<[u32]>,
     place: MemoryKind,
     /// The batches that come again and again are sorted once.
-    kept: Vec<(Vec<u32>, Mutex<Option<Arc<Relations>>>)>,
+    kept: Vec<(Vec<u32>, Sorted)>,
 }
 
 impl TypedEdges {

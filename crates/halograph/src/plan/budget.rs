@@ -21,7 +21,9 @@ pub(crate) struct ProcessBudget {
     /// The bound on the process's resident memory.
     pub total: u64,
     is_set: bool,
-    /// What no plan can use.
+    /// What the process held at the start, in whole steps.
+    held: u64,
+    /// What no plan can use, with that.
     overhead: u64,
     cache: Option<PathBuf>,
     pub scratch: PathBuf,
@@ -42,11 +44,9 @@ impl ProcessBudget {
         // The system's temporary folder is often in memory, so it is the last choice.
         let scratch = cache.clone().unwrap_or_else(env::temp_dir);
 
-        let overhead = held.max(1).next_multiple_of(STEP)
-            + RESERVE.0
-            + RESERVE.1 * threads
-            + cluster.ranks.buffer_bytes() as u64;
-        Self { total, is_set: settings.memory.is_some(), overhead, cache, scratch }
+        let held = held.max(1).next_multiple_of(STEP);
+        let overhead = held + RESERVE.0 + RESERVE.1 * threads + cluster.ranks.buffer_bytes() as u64;
+        Self { total, is_set: settings.memory.is_some(), held, overhead, cache, scratch }
     }
 
     /// Keeps so many more bytes out of every plan.
@@ -54,9 +54,16 @@ impl ProcessBudget {
         self.overhead = self.overhead.saturating_add(bytes);
     }
 
-    /// Leaves room for what this job will add to the process, so that the next fits wherever this does.
-    pub fn reserve_for_next(&mut self) {
-        self.reserve(STEP);
+    /// What the process is taken to hold in any later job of a search. The allocator keeps some memory
+    /// of each, and a later job must fit wherever the first does.
+    pub fn held_later(&self) -> u64 {
+        self.held + STEP
+    }
+
+    /// Takes the process to hold at least so many bytes.
+    pub fn hold(&mut self, bytes: u64) {
+        self.reserve(bytes.saturating_sub(self.held));
+        self.held = self.held.max(bytes);
     }
 
     /// What data, tables and batches may take.

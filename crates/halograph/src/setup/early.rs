@@ -13,6 +13,7 @@ use crate::plan::DataSize;
 
 /// The outputs to reckon with while the labels are unread.
 const GUESSED_OUTPUTS: usize = 64;
+const OUTPUTS_OF_DATABASE: usize = 2;
 /// Less data than this is read in a moment, and is then judged by what it holds.
 const QUICKLY_READ: u64 = 128 << 20;
 /// A model of so many weights may run on two nodes, even in a job that is to be refused.
@@ -24,7 +25,13 @@ impl Setup<'_> {
         let config = self.config;
         let budget = &self.budget;
         let first = &graph_sizes[0];
-        let classes = if first.label_values > 1 { first.label_values } else { GUESSED_OUTPUTS };
+        let guessed =
+            if first.predicted_nodes.is_some() { OUTPUTS_OF_DATABASE } else { GUESSED_OUTPUTS };
+        let classes = self.outputs.unwrap_or(if first.label_values > 1 {
+            first.label_values
+        } else {
+            guessed
+        });
         let inputs = |graph: &GraphSize| graph.input_shapes(config.architecture.encoder.is_some());
         let shape = ModelShape {
             inputs: inputs(first),

@@ -102,6 +102,8 @@ pub(crate) struct Setup<'a> {
     pub ranks: Ranks,
     /// [`Request::snapshot`].
     pub snapshot: Option<u64>,
+    /// Those of the model, if they are known before the labels are read.
+    pub outputs: Option<usize>,
     num_parts: Requested,
     batch_size: Requested,
 }
@@ -157,6 +159,7 @@ impl<'a> Setup<'a> {
             budget: ProcessBudget::new(&config.machine),
             ranks: cluster.ranks,
             snapshot: None,
+            outputs: None,
             num_parts,
             batch_size,
         })

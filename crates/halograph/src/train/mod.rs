@@ -62,6 +62,8 @@ pub struct TrainJob {
     pub(crate) forest: Option<Arc<Forest>>,
     /// Tells this job's import of an SQL database from any other's.
     pub(crate) snapshot: Option<u64>,
+    /// The least memory that the process counts as holding beside it.
+    pub(crate) held: u64,
 }
 
 impl TrainJob {
@@ -171,6 +173,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
         emit_settings(job, config, &mut on_event);
         let mut setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
         setup.snapshot = job.snapshot;
+        setup.budget.hold(job.held);
         let inherited = Inherited::new(&job.settings, config, None, &mut on_event)?;
         let graphs = setup.open(&path, &inherited.encoding, &mut on_event)?;
         let shape = blank_model(config, &path, &graphs[0]).shape();

@@ -55,9 +55,7 @@ pub(super) fn train(
     let mut setup =
         Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
     setup.snapshot = job.snapshot;
-    if candidate == Some(0) {
-        setup.budget.reserve_for_next();
-    }
+    setup.budget.hold(job.held);
     let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
     if let Some(result) = &result {
         return Ok((finished(result, candidate, emit), None));

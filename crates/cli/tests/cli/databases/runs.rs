@@ -90,3 +90,18 @@ fn a_run_resumes_bit_for_bit_and_an_import_trains_as_its_source() {
         ["halves", "of-import"].iter().all(|run| sandbox.tensors(run) == sandbox.tensors("whole"))
     );
 }
+
+#[test]
+fn a_search_ends_in_the_least_memory_that_it_starts_in() {
+    let sandbox = Shop::new().sandbox();
+    let start = |mib: usize| {
+        let words = format!("train shop {CHURN} effort=quick epochs=2 threads=1 memory={mib}MiB");
+        sandbox.command(&words).output().unwrap()
+    };
+    let started = (60..200)
+        .step_by(4)
+        .map(start)
+        .find(|done| String::from_utf8_lossy(&done.stderr).contains("candidate 0"));
+    let started = started.unwrap();
+    assert!(started.status.success(), "{}", String::from_utf8_lossy(&started.stderr));
+}

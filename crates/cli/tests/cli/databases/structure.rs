@@ -63,7 +63,7 @@ fn league() -> Sandbox {
         format!(
             "T{at},{:.3},{}",
             strength(at),
-            if at % 5 == 0 { String::new() } else { format!("T{}", at / 5 * 5) }
+            if at.is_multiple_of(5) { String::new() } else { format!("T{}", at / 5 * 5) }
         )
     };
     write(&sandbox, "league/teams.csv", "code,strength,parent", (0..200).map(team));

@@ -19,6 +19,9 @@ struct Candidate {
     reason: &'static str,
 }
 
+/// Which columns it has, and the rest of a [`Candidate`].
+type Tier<'a> = (&'a dyn Fn(usize) -> bool, bool, &'static str);
+
 impl Reading<'_> {
     /// Gives each table its key, and returns the index of that.
     pub fn choose_keys(&mut self, declared: &[Declared]) -> Result<Vec<KeyIndex>> {
@@ -92,7 +95,7 @@ impl Reading<'_> {
                 .iter()
                 .any(|it| it.name != table.name && is_named_for(table.column(at), &it.name))
         };
-        let tiers: [(&dyn Fn(usize) -> bool, bool, &str); 5] = [
+        let tiers: [Tier; 5] = [
             (&|at| names::key(table.column(at)) == "id", true, "by its name"),
             (
                 &|at| {

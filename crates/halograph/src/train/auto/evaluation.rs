@@ -58,6 +58,8 @@ impl<'a> Evaluation<'a> {
         let mut setup = Setup::new(config, None, Purpose::Training, &mut |_| {})?;
         setup.budget.reserve(reserved);
         setup.snapshot = search.snapshot;
+        setup.outputs = Some(model.classes);
+        setup.budget.hold(search.held);
         let TrainingData { graphs, keys, .. } = TrainingData::read(
             &TrainJob::default(),
             config,

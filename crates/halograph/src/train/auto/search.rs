@@ -62,6 +62,7 @@ pub(super) struct Search {
     pub started: Instant,
     /// All candidates train on one state of a database.
     pub snapshot: Option<u64>,
+    pub held: u64,
 }
 
 impl Search {
@@ -69,13 +70,15 @@ impl Search {
     pub fn new(request: Request, snapshot: Option<u64>) -> Result<Search> {
         let started = Instant::now();
         let config = Settings::from_pairs(&request.settings)?.resolve_to_read()?;
-        let (mut survey, usable, name) = setup::on_threads(&config.machine, || {
+        let (mut survey, usable, held, name) = setup::on_threads(&config.machine, || {
             let mut setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
             setup.snapshot = snapshot;
+            let held = setup.budget.held_later();
+            setup.budget.hold(held);
             let graphs = setup.open(&request.data, &Encoding::default(), &mut |_| {})?;
             check_target(&request.data, &graphs[0])?;
             let name = blank_model(&config, &request.data, &graphs[0]).run_name("auto");
-            Ok((Survey::of(&graphs), setup.budget.usable(), name))
+            Ok((Survey::of(&graphs), setup.budget.usable(), held, name))
         })?;
         survey.is_one_way &= !request.settings.contains_key("directed");
         // Every rank must take the same decisions.
@@ -90,6 +93,7 @@ impl Search {
             name,
             started,
             snapshot,
+            held,
         })
     }
 
@@ -170,6 +174,7 @@ impl Search {
             data,
             settings: Settings::from_pairs(pairs)?,
             snapshot: self.snapshot,
+            held: self.held,
             ..TrainJob::default()
         })
     }
