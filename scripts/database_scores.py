@@ -52,7 +52,7 @@ def of_genres(movies: pd.DataFrame) -> Score:
         true = pd.concat(
             [movies.genres[test].str.contains(name, na=False) for name in names], axis=1
         )
-        return float(100 * metrics.f1_score(true, predicted, average="micro"))
+        return float(100 * metrics.f1_score(true.to_numpy(), predicted, average="micro"))
 
     return score
 

@@ -54,16 +54,16 @@ impl ProcessBudget {
         self.overhead = self.overhead.saturating_add(bytes);
     }
 
-    /// What the process is taken to hold in any later job of a search. The allocator keeps some memory
-    /// of each, and a later job must fit wherever the first does.
+    /// What the process is taken to hold in each job of a search, with a few small models. To measure
+    /// it again would count what the allocator has kept for reuse, and refuse a job like one that has fitted.
     pub fn held_later(&self) -> u64 {
         self.held + STEP
     }
 
-    /// Takes the process to hold at least so many bytes.
+    /// Takes the process to hold so many bytes, in place of what was measured.
     pub fn hold(&mut self, bytes: u64) {
-        self.reserve(bytes.saturating_sub(self.held));
-        self.held = self.held.max(bytes);
+        self.overhead = self.overhead - self.held + bytes;
+        self.held = bytes;
     }
 
     /// What data, tables and batches may take.

@@ -62,8 +62,8 @@ pub struct TrainJob {
     pub(crate) forest: Option<Arc<Forest>>,
     /// Tells this job's import of an SQL database from any other's.
     pub(crate) snapshot: Option<u64>,
-    /// The least memory that the process counts as holding beside it.
-    pub(crate) held: u64,
+    /// The memory that the process holds beside it, unless that is to be measured.
+    pub(crate) held: Option<u64>,
 }
 
 impl TrainJob {
@@ -173,7 +173,7 @@ pub fn plan(job: &TrainJob, mut on_event: impl FnMut(Event) + Send) -> Result<In
         emit_settings(job, config, &mut on_event);
         let mut setup = Setup::new(config, Some(&job.settings), Purpose::Training, &mut on_event)?;
         setup.snapshot = job.snapshot;
-        setup.budget.hold(job.held);
+        job.held.into_iter().for_each(|bytes| setup.budget.hold(bytes));
         let inherited = Inherited::new(&job.settings, config, None, &mut on_event)?;
         let graphs = setup.open(&path, &inherited.encoding, &mut on_event)?;
         let shape = blank_model(config, &path, &graphs[0]).shape();

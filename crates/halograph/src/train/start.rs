@@ -55,7 +55,7 @@ pub(super) fn train(
     let mut setup =
         Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
     setup.snapshot = job.snapshot;
-    setup.budget.hold(job.held);
+    job.held.into_iter().for_each(|bytes| setup.budget.hold(bytes));
     let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
     if let Some(result) = &result {
         return Ok((finished(result, candidate, emit), None));

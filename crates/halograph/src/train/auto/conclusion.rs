@@ -5,6 +5,7 @@ use halograph_graph::Split;
 use super::blending::Validation;
 use super::evaluation::{Evaluation, Inferred};
 use super::folder::SearchFolder;
+use super::search::bytes_of;
 use super::{Search, Tried, best, threshold, verdict};
 use crate::base::cluster::Cluster;
 use crate::base::{Event, Result, figure};
@@ -163,7 +164,7 @@ fn single(
     obstacle: &str,
 ) -> Result<Outcome> {
     let config = search.config_for(&leader.model);
-    let mut evaluation = Evaluation::new(search, &config, &leader.model, 0)?;
+    let mut evaluation = Evaluation::new(search, &config, &leader.model, bytes_of(tried))?;
     let model = leader.model.clone();
     let report = new_report(search, &model, &evaluation)?;
     let graphs = std::mem::take(&mut evaluation.graphs);
@@ -186,7 +187,7 @@ fn single(
 
 fn blended(search: &Search, tried: &[Tried], scoring: &Scoring) -> Result<Outcome> {
     // The graphs are kept beside the engine's copy, and beside a shuffled one.
-    let reserved = output_bytes(search) + 2 * search.survey.bytes;
+    let reserved = output_bytes(search) + 2 * search.survey.bytes + bytes_of(tried);
     let validation = Validation::of(search, tried, reserved)?;
     let mut choice = validation.choose(tried);
     let mean = choice.mean(tried);

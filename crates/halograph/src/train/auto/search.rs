@@ -25,6 +25,7 @@ use crate::trees::{FITTING_BYTES, Forest};
 /// The settings that are not for the candidates.
 pub(super) const OWN: [&str; 4] = ["model", "effort", "dataset", "root"];
 const CLEAR_WIN: f64 = 0.06;
+const SMALL_MODELS: u64 = 12 << 20;
 
 /// One candidate that has trained.
 pub(super) struct Tried {
@@ -43,6 +44,15 @@ impl Tried {
 /// The first of those with the best validation score.
 pub(super) fn best<'a>(tried: impl Iterator<Item = &'a Tried>) -> Option<&'a Tried> {
     tried.reduce(|best, next| if next.merit() > best.merit() { next } else { best })
+}
+
+/// What their weights take, beyond that which a search has room for anyway.
+pub(super) fn bytes_of(tried: &[Tried]) -> u64 {
+    tried
+        .iter()
+        .map(|it| 4 * it.model.parameters() as u64)
+        .sum::<u64>()
+        .saturating_sub(SMALL_MODELS)
 }
 
 fn has_last_won_clearly(tried: &[Tried]) -> bool {
@@ -174,7 +184,7 @@ impl Search {
             data,
             settings: Settings::from_pairs(pairs)?,
             snapshot: self.snapshot,
-            held: self.held,
+            held: Some(self.held),
             ..TrainJob::default()
         })
     }
@@ -195,8 +205,14 @@ impl Search {
             // One that resumes keeps its own settings.
             let resume = resumes && holds_run(&out);
             let job = if resume { self.job(Vec::new()) } else { self.new_job(&recipe, epochs) }?;
-            let job =
-                TrainJob { out: Some(out), resume, forest: forest_for(&recipe, &tried), ..job };
+            let held = Some(self.held + bytes_of(&tried));
+            let job = TrainJob {
+                held,
+                out: Some(out),
+                resume,
+                forest: forest_for(&recipe, &tried),
+                ..job
+            };
             let (summary, model) = match try_candidate(&job, number, &folder, &mut times, on_event)
             {
                 Ok(trained) => trained,
