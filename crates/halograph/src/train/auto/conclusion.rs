@@ -45,10 +45,15 @@ pub(super) fn conclude(
 ) -> Result<Summary> {
     let leader = best(tried.iter()).expect("one candidate is always tried");
     let scoring = &leader.model.scoring(leader.summary.metric);
-    let obstacle = obstacle(search, leader);
-    let outcome = match obstacle {
-        Some(obstacle) => single(search, tried, leader, scoring, obstacle)?,
-        None => blended(search, tried, scoring)?,
+    let mut obstacle = obstacle(search, leader);
+    let outcome = match obstacle.is_none().then(|| blended(search, tried, scoring)) {
+        Some(Ok(outcome)) => outcome,
+        Some(Err(error)) if !error.is_bad_input() => return Err(error),
+        // The candidates have shown that the data and the settings are sound.
+        _ => {
+            let cause = *obstacle.get_or_insert("that would take too much memory");
+            single(search, tried, leader, scoring, cause)?
+        }
     };
     let Outcome { mut model, members, inferred, split, mut report, importances, how } = outcome;
     let first = &tried[members[0]];
