@@ -16,9 +16,18 @@ import numpy as np
 from ._arrays import as_array
 from ._database import QUESTIONS, is_database, is_hetero, of_hetero, write_database
 from ._native import ARRAYS, OWN_DATA, ROLES
-from ._tables import SUFFIX, column_name, is_graph, is_in_memory, is_table, tables_of, write_table
+from ._tables import (
+    ASKED,
+    SUFFIX,
+    column_name,
+    is_graph,
+    is_in_memory,
+    is_table,
+    tables_of,
+    write_table,
+)
 
-NAMING = ["source", "target", "weight", "id", "label", "features", "ignore", "split_column"]
+NAMING = ["source", "target", "weight", "time", "id", "label", "features", "ignore", "split_column"]
 
 Words = dict[str, str | None]
 
@@ -55,18 +64,37 @@ def staged(
             scratch = tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True)
             parent = Path(stack.enter_context(scratch))
         folder = parent / OWN_DATA
-        try:
+        with hiding(folder):
             if is_path and tables == ["questions"]:
                 folder.mkdir()
                 given["questions"] = folder / write_table(given["questions"], QUESTIONS, folder)
                 yield Staged(located(data), as_words(given, has_tables=False), folder)
             else:
                 yield Staged(folder, write(data, given, tables, folder), folder)
-        except ValueError as error:
-            # The user knows `x.npy` and `edges`, but not where they are.
-            cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data")
-            error.args = (cause.replace(SUFFIX, ""),)
-            raise
+
+
+@contextmanager
+def staged_with_asked(data: Any, settings: Mapping[str, Any]) -> Iterator[Staged]:
+    """For applying a model, which may be asked about pairs or sources in memory."""
+    with tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True) as scratch:
+        files = {
+            key: Path(scratch, write_table(settings[key], key, Path(scratch)))
+            for key in ASKED
+            if is_in_memory(key, settings.get(key))
+        }
+        with hiding(Path(scratch)), staged(data, {**settings, **files}) as given:
+            yield given
+
+
+@contextmanager
+def hiding(folder: Path) -> Iterator[None]:
+    """The user knows `x.npy` and `edges`, but not where they are."""
+    try:
+        yield
+    except ValueError as error:
+        cause = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the data")
+        error.args = (cause.replace(SUFFIX, ""),)
+        raise
 
 
 def located(data: str | os.PathLike[str] | None) -> Path | str | None:

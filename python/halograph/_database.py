@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from ._arrays import as_array
 from ._columns import Column, Columns
 from ._native import ROLES
-from ._tables import is_table, write_table
+from ._tables import OF_EDGES, is_table, write_table
 
 # The stem of the file for questions in memory. A table may well be called questions.
 QUESTIONS = "(questions)"
 # With no other keys, a dict has the tables of a plain graph.
-OF_A_GRAPH = {"edges", "nodes", "features", "label", *(f"{role}_ids" for role in ROLES)}
+OF_A_GRAPH = {*OF_EDGES, "nodes", "features", "label", *(f"{role}_ids" for role in ROLES)}
 
 
 def is_hetero(data: Any) -> bool:

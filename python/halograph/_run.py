@@ -2,12 +2,13 @@
 
 import html
 import json
+import operator
 import os
 import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._data import existing, staged
+from ._data import existing, staged_with_asked
 from ._listener import Listener
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Run:
         val, test: The scores at the best validation epoch, as means over any `runs`.
         test_std: The standard deviation of the runs' test scores.
         baselines: The `val` and `test` of a `constant` answer, and of a model `without_edges`.
+            For links, of `popularity` and `common_neighbours`.
+        ranking: For links, every metric of the model and of those, under `val` and `test`.
         metrics: For each epoch, a dict with its `run`, `epoch`, `loss`, `train`, `val` and `test`,
             and under `model="auto"` its `candidate`.
         settings: Those that the model was trained with.
@@ -77,31 +80,48 @@ class Run:
         self.test: float | None = summary.get("test")
         self.test_std: float | None = summary.get("test_std")
         self.baselines: dict[str, dict[str, float | None]] = summary.get("baselines", {})
+        self.ranking: dict[str, Any] = summary.get("ranking", {})
 
     def predict(self, data: Any = None, **settings: Any) -> NDArray[Any]:
-        """Each node's class, by the user's own names; its labels as 0 and 1; or its values."""
+        """Each node's class, by the user's own names; its labels as 0 and 1; or its values.
+
+        A model of links gives the score of each of `pairs`.
+        """
+        is_of_links = self.settings["task"] in ("link", "embed")
+        if is_of_links and settings.get("pairs") is None:
+            raise TypeError("a model of links needs pairs=…; or call top, similar or vectors")
         columns = self._columns("predictions", data, settings)
+        if is_of_links:
+            return columns["score"]
         predictions = [cells for name, cells in columns.items() if name.startswith("prediction")]
         return predictions[0] if len(predictions) == 1 else np.stack(predictions, axis=1)
 
     def table(self, data: Any = None, **settings: Any) -> "pandas.DataFrame":
         """The predictions as a pandas table, with each node's id and any probabilities."""
-        import pandas
-
-        return pandas.DataFrame(self._columns("predictions", data, settings), copy=False)
+        return frame(self._columns("predictions", data, settings))
 
     def explain(self, data: Any = None, **settings: Any) -> "pandas.DataFrame":
         """That table, with the columns and the neighbours that tell most for each node."""
-        import pandas
+        return frame(self._columns("explanations", data, settings))
 
-        return pandas.DataFrame(self._columns("explanations", data, settings), copy=False)
+    def top(self, count: int = 20, data: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """Of a model of links: the best new targets of every source, or of those in `sources`."""
+        return frame(self._columns(f"top {operator.index(count)}", data, settings))
+
+    def similar(self, count: int = 10, data: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """Of a model of links: the nodes that are most like each, or like those in `sources`."""
+        return frame(self._columns(f"similar {operator.index(count)}", data, settings))
+
+    def vectors(self, data: Any = None, **settings: Any) -> "pandas.DataFrame":
+        """Of a model of links: each node's `id` and `embedding`, in the order of `embeddings`."""
+        return frame(self._columns("embeddings", data, settings))
 
     def logits(self, data: Any = None, **settings: Any) -> NDArray[np.float32]:
         """The model's outputs, N × C."""
         return self._rows("logits", data, settings)
 
     def embeddings(self, data: Any = None, **settings: Any) -> NDArray[np.float32]:
-        """The output of the last hidden layer, N × H."""
+        """The output of the last hidden layer, N × H. Of a model of links, its output."""
         return self._rows("embeddings", data, settings)
 
     def state_dict(self) -> dict[str, NDArray[np.float32]]:
@@ -173,22 +193,29 @@ class Run:
         return max(lines, key=lambda line: sign * (line["val"] or 0), default={})
 
     def _rows(self, kind: str, data: Any, settings: dict[str, Any]) -> NDArray[np.float32]:
-        with staged(data, self._machine | settings) as given:
+        with staged_with_asked(data, self._machine | settings) as given:
             return _native.rows(self._model, given.data, given.words, Listener(depth=4), kind)
 
     def _columns(self, kind: str, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
-        with staged(data, self._machine | settings) as given:
+        with staged_with_asked(data, self._machine | settings) as given:
             columns = _native.columns(self._model, given.data, given.words, Listener(depth=4), kind)
         known = {"prediction": self._info["class_names"] or [], "split": list(_native.ROLES)}
         return {
-            name: typed(cells, known.get(name, cells), name == "time")
+            name: typed(cells, known[name] if name in known else set(cells), name == "time")
             if isinstance(cells, list)
             else cells
             for name, cells in columns
         }
 
 
-def typed(cells: list[str], known: list[str], are_times: bool) -> NDArray[Any]:
+def frame(columns: dict[str, NDArray[Any]]) -> "pandas.DataFrame":
+    import pandas
+
+    flat = {name: list(cells) if cells.ndim > 1 else cells for name, cells in columns.items()}
+    return pandas.DataFrame(flat, copy=False)
+
+
+def typed(cells: list[str], known: Collection[str], are_times: bool) -> NDArray[Any]:
     """Text becomes numbers, times or flags again if all that is `known` of its kind is such."""
     if all(
         len(text) < 20

@@ -12,6 +12,10 @@ from ._arrays import as_array
 from ._columns import Column, Columns, of_objects, of_pandas
 
 SUFFIX = ".arrows"
+# The tables whose rows are edges, so that their row labels are no ids.
+OF_EDGES = ["edges", "val_edges", "test_edges"]
+# What a model of links is asked about. They are no part of the data.
+ASKED = ["pairs", "sources"]
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
@@ -34,7 +38,8 @@ def is_graph(value: Any) -> bool:
 
 def is_in_memory(key: str, value: Any) -> bool:
     """Whether a setting holds what a file would."""
-    if key.endswith("_ids") and hasattr(value, "__len__") and not isinstance(value, str):
+    may_be_list = key.endswith("_ids") or key in ASKED
+    if may_be_list and hasattr(value, "__len__") and not isinstance(value, str):
         return True
     return is_table(value) or key == "features" and getattr(value, "ndim", 0) == 2
 
@@ -54,14 +59,24 @@ def write_table(value: Any, key: str, folder: Path) -> str:
         value.write(path)
     elif is_instance(value, "pandas", "DataFrame"):
         # pandas' own stream needs pyarrow, and refuses a column of mixed objects.
-        Columns(of_frame(value, has_ids=key != "edges")).write(path)
+        Columns(of_frame(value, has_ids=key not in OF_EDGES + ASKED)).write(path)
     elif is_table(value):
         table = value.collect() if is_instance(value, "polars", "LazyFrame") else value
         _native.write_stream(table.__arrow_c_stream__(), path)
+    elif key == "pairs":
+        of_pairs(value).write(path)
     else:
         ids = value.to_pylist() if hasattr(value, "to_pylist") else list(value)
         Columns(of_objects("id", ids)).write(path)
     return path.name
+
+
+def of_pairs(value: Any) -> Columns:
+    pairs = value.tolist() if hasattr(value, "tolist") else list(value)
+    if any(not isinstance(pair, list | tuple) or len(pair) != 2 for pair in pairs):
+        raise ValueError("pairs must be a table, or have a source and a target in each row")
+    sources, targets = ([pair[end] for pair in pairs] for end in (0, 1))
+    return with_attributes({"source": sources, "target": targets}, [])
 
 
 def of_frame(table: Any, has_ids: bool) -> list[Column]:

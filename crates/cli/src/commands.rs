@@ -83,7 +83,11 @@ fn predict(args: Predict, settings: Settings, console: &mut Console) -> Result<(
         (true, ..) => Output::Logits,
         (_, true, _) => Output::Embeddings,
         (.., true) => Output::Explanations,
-        _ => Output::Predictions,
+        _ => args
+            .top
+            .map(Output::Top)
+            .or(args.similar.map(Output::Similar))
+            .unwrap_or(Output::Predictions),
     };
     Ok(halograph::predict(&job, |event| console.show(event, false))?)
 }

@@ -42,6 +42,7 @@ Examples:
   halograph train demo
   halograph train edges=edges.csv nodes=accounts.csv label=risk
   halograph train shop.sqlite ask='count(orders) = 0' for=customers within=90d
+  halograph train edges=visits.csv task=link
   halograph train dataset=cora root=data runs=10
   halograph train graph.npz num_layers=3 --hidden-channels 256 --out runs/wide --json
   halograph train data/arxiv --config gcn.yaml dataset=arxiv model.params.arxiv.lr=0.1
@@ -91,6 +92,8 @@ from the model file.
 Examples:
   halograph predict runs/first --out predictions.csv
   halograph predict runs/risk edges=june/edges.csv nodes=june/accounts.csv --out june.parquet
+  halograph predict runs/visits --top 20 --out best.csv
+  halograph predict runs/visits pairs=candidates.csv --out scored.csv
   halograph predict runs/first new_graph.npz --out embeddings.npy --embeddings device=cpu";
 
 /// Applies a trained model to every node, and writes the rows in the order of the data's nodes
@@ -111,12 +114,19 @@ pub struct Predict {
     /// Write the N x C logits instead, as .npy
     #[arg(long, conflicts_with = "embeddings")]
     pub logits: bool,
-    /// Write the last hidden embeddings instead, as .npy
+    /// Write the last hidden embeddings instead, as .npy. A model of links writes its output, also as a table
     #[arg(long)]
     pub embeddings: bool,
     /// Add the three columns and the three neighbours that tell most for each row, with their effects
     #[arg(long, conflicts_with_all = ["logits", "embeddings"])]
     pub explain: bool,
+    /// Of a model of links: write each source's K best targets that it is not linked to, with the
+    /// columns source, target, rank, score and basis
+    #[arg(long, value_name = "K", conflicts_with_all = ["logits", "embeddings", "explain"])]
+    pub top: Option<usize>,
+    /// Of a model of links: write the K nodes of its type that are most like each, in the same columns
+    #[arg(long, value_name = "K", conflicts_with_all = ["logits", "embeddings", "explain", "top"])]
+    pub similar: Option<usize>,
 }
 
 const SERVE: &str = r#"It prints the model's URL once that can answer. With HALOGRAPH_TOKEN set, requests must have the

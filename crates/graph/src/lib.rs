@@ -29,6 +29,7 @@ mod database;
 mod dataset;
 mod import;
 mod layouts;
+mod links;
 mod matrix;
 mod partition;
 mod schema;
@@ -39,27 +40,28 @@ mod text;
 pub use base::{Cancellation, Error, MemoryBudget, Ongoing, Progress, Result, Status, printable};
 pub use batch::{
     Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, TypedBlock, Typing,
-    choose_batches, in_order, localise, shuffled,
+    choose_batches, in_order, localise, permutation, shuffled,
 };
 pub use columns::{DatabaseSettings, Request, Tables};
 pub use dataset::{Census, NamedColumn, TableFacts, degree_feature};
 pub use dataset::{
-    Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Lookup,
-    Remarks, Split, UNLABELLED,
+    Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Links,
+    Lookup, NodeNames, Pair, Remarks, Split, UNLABELLED,
 };
 pub use import::{
     CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, new_snapshot, open_graphs,
     prepare, reads, split_graphs,
 };
 pub use layouts::{ARRAYS, is_array_of};
+pub use links::PairFile;
 pub use matrix::Sample;
 pub use matrix::{
     Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
 };
 pub use partition::{PartSize, Partition, Partitioner};
 pub use schema::{
-    BlankSource, ColumnKind, GraphTypes, LabelEncoding, LabelKind, Reasons, Relation, RowOrder,
-    Schema,
+    BlankSource, ColumnKind, Ends, GraphTypes, LabelEncoding, LabelKind, Reasons, Relation,
+    RowOrder, Schema,
 };
 pub use source::catalog::{is_address, without_password};
 pub use source::check_array;

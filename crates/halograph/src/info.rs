@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::base::{Error, Info, Result, cuda_report};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
-use crate::objectives::Task;
+use crate::objectives::Goal;
 use crate::settings::{Reading, Settings};
 use crate::setup;
 use crate::train::holds_run;
@@ -99,7 +99,7 @@ fn of_data(path: &Path, config: &Config) -> Result<Value> {
         "step_features": sequences.map(|[_, width]| width),
         "classes": labels[0].classes,
         "class_names": class_names,
-        "task": labels[0].any().then(|| Task::choose(config.data.task, labels[0].task).name()),
+        "task": (labels[0].any() || config.is_of_links()).then(|| Goal::choose(config.data.task, labels[0].task).name()),
         "train": split.train.len(),
         "val": split.val.len(),
         "test": split.test.len(),
@@ -132,7 +132,7 @@ fn of_model(model: &Checkpoint) -> Value {
         "step_features": model.inputs.step_features,
         "classes": model.classes,
         "class_names": model.schema.labels.as_ref().map(|labels| &labels.names),
-        "task": model.task.to_string(),
+        "task": model.goal.to_string(),
         "data": Some(model.data.to_string_lossy()).filter(|path| !path.is_empty()),
         "run": model.run,
         "epoch": model.epoch,

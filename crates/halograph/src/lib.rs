@@ -58,6 +58,7 @@ pub mod nn;
 mod objectives;
 mod plan;
 mod predict;
+mod ranking;
 #[doc(hidden)]
 pub mod serving;
 mod settings;

@@ -56,14 +56,19 @@ pub fn train(
     })
 }
 
+/// `kind` is as in `logits` or `top 20`.
 fn job(run: PathBuf, data: Option<PathBuf>, kind: &str, words: Words) -> PyResult<PredictJob> {
     let mut job = PredictJob::new(run, "");
     job.data = data;
     job.settings = settings(words)?;
-    job.output = match kind {
+    let (name, count) =
+        kind.split_once(' ').map_or((kind, 0), |(name, count)| (name, count.parse().unwrap_or(0)));
+    job.output = match name {
         "logits" => Output::Logits,
         "embeddings" => Output::Embeddings,
         "explanations" => Output::Explanations,
+        "top" => Output::Top(count),
+        "similar" => Output::Similar(count),
         _ => Output::Predictions,
     };
     Ok(job)
@@ -102,6 +107,10 @@ pub fn columns<'py>(
         Cells::Text(all) => all.into_bound_py_any(py),
         Cells::Whole(all) => Ok(PyArray1::from_vec(py, all).into_any()),
         Cells::Real(all) => Ok(PyArray1::from_vec(py, all).into_any()),
+        Cells::Vectors(width, all) => {
+            let shape = [all.len() / width, width];
+            Ok(shaped(py, all, &shape)?.into_any())
+        }
     };
     sheet.into_iter().map(|(name, cells)| Ok((name, column(cells)?))).collect()
 }

@@ -33,6 +33,23 @@ impl Adam {
         self.states[index] = Some((steps, moments));
     }
 
+    /// Step `number`, from 1, for some `rows` of a parameter whose `moments` the caller stores. It has
+    /// no decay and no clipping, and its gradient is `scale` times `grad`.
+    pub fn step_rows(
+        (rate, betas): (f32, [f64; 2]),
+        number: i32,
+        (scale, grad): (f32, &Matrix),
+        [first, second]: [&mut Matrix; 2],
+        rows: &mut Matrix,
+    ) -> Result<()> {
+        let shape = (grad.rows(), grad.cols());
+        let fits = [&*rows, &*first, &*second].iter().all(|m| (m.rows(), m.cols()) == shape);
+        ensure!(fits, "adam", "a gradient of {shape:?} does not fit its rows");
+        let moments = [first.view_mut(), second.view_mut()];
+        let step = AdamStep { scale, ..plain_step(rate, betas, number) };
+        grad.device().backend.adam(step, grad.view(), moments, rows.view_mut())
+    }
+
     /// Updates each parameter that has a gradient. A parameter comes with its weight decay.
     pub fn step<'a>(
         &mut self,
@@ -54,16 +71,27 @@ impl Adam {
             ensure!(fits, "adam", "a gradient of {shape:?} does not fit its parameter");
             *steps = steps.saturating_add(1);
             let step = AdamStep {
-                rate: (f64::from(self.rate) / (1.0 - 0.9f64.powi(*steps))) as f32,
-                correction: (1.0 - 0.999f64.powi(*steps)).sqrt().recip() as f32,
                 decay,
                 squared_norm: squared_norm.as_ref().map(Matrix::view),
                 max_norm: self.max_norm.unwrap_or_default(),
+                ..plain_step(self.rate, [0.9, 0.999], *steps)
             };
             let moments = [first.view_mut(), second.view_mut()];
             device.backend.adam(step, grad.view(), moments, weight.view_mut())?;
         }
         Ok(())
+    }
+}
+
+fn plain_step(rate: f32, betas: [f64; 2], number: i32) -> AdamStep<'static> {
+    AdamStep {
+        betas: betas.map(|beta| [beta as f32, (1.0 - beta) as f32]),
+        rate: (f64::from(rate) / (1.0 - betas[0].powi(number))) as f32,
+        correction: (1.0 - betas[1].powi(number)).sqrt().recip() as f32,
+        decay: 0.0,
+        scale: 1.0,
+        squared_norm: None,
+        max_norm: 0.0,
     }
 }
 

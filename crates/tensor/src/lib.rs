@@ -17,7 +17,7 @@ pub mod testing;
 
 pub use adam::Adam;
 pub use base::{Cell, Dropout, Dtype, Error, Key, Result};
-pub use ops::{Block, Factors, Lengths, Onto, Relations, Sequences, Summation, Take};
+pub use ops::{Block, Contrast, Factors, Lengths, Onto, Relations, Sequences, Summation, Take};
 pub use recurrent::{InputGradients, Outputs, Recurrence, Schedule, Shape, States, Trace};
 pub use storage::{
     Csr, Device, EntryLoss, GpuInfo, Lane, Matrix, MemoryKind, NO_CLASS, NodeList, Slab, Sparse,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::adam::Adam;
 use crate::base::{Cell, Dropout, Dtype, Error, Key, Result};
-use crate::ops::{Block, Factors, Onto, Sequences, Summation, Take};
+use crate::ops::{Block, Contrast, Factors, Onto, Sequences, Summation, Take};
 use crate::recurrent::Shape;
 use crate::storage::{Csr, Device, Matrix, MemoryKind, NodeList, Sparse};
 use crate::table::{Table, TableStorage};
@@ -138,9 +138,24 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let weights = parameters.iter_mut().filter_map(|p| Some((Arc::get_mut(&mut p.value)?, 10.0)));
     Adam::new(0.1, Some(0.1)).step(weights, &gradients)?;
     results.push(("optimiser step", parameters[3].value.to_vec()?));
+    results.extend(pairs(device)?);
     results.extend(tables(device)?);
     results.extend(sequences(device)?);
     Ok(results)
+}
+
+/// Some sources are among their own negatives.
+fn pairs(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+    let contrast = Contrast {
+        sources: &*random(device, 10, OWN, HIDDEN)?,
+        weights: &Vec::from_iter((0..OWN).map(|source| source as f32)),
+        skipped: &Vec::from_iter(0..OWN as u32),
+        negatives: &*random(device, 11, CLASSES, HIDDEN)?,
+        bias: &Vec::from_iter((0..CLASSES).map(|negative| negative as f32 / 4.0)),
+        scale: 0.5,
+    };
+    let (loss, [of_sources, of_negatives]) = contrast.repulsion()?;
+    [loss, of_sources, of_negatives].iter().map(|it| Ok(("loss of pairs", it.to_vec()?))).collect()
 }
 
 /// Each kind of cell on sequences of two steps, which then weigh those steps.

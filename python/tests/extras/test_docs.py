@@ -38,6 +38,9 @@ def files(graph, monkeypatch):
             for name, array in graph.items():
                 np.save(folder / name, array)
     subprocess.run([sys.executable, ROOT / "scripts/make_shop.py", "shop.sqlite"], check=True)
+    visits = pd.DataFrame(graph["edge_index"].T, columns=["user_id", "place_id"])
+    visits.to_csv("visits.csv", index=False)
+    visits.head().to_csv("pairs.csv", index=False)
     np.savez("accounts.npz", **graph, x_seq=graph["x"][:, :, None])
 
 
@@ -46,6 +49,7 @@ def files(graph, monkeypatch):
     [
         "README.md",
         "docs/tables.md",
+        "docs/links.md",
         "docs/schema.md",
         "docs/large-graphs.md",
         "docs/sequences.md",

@@ -17,6 +17,7 @@ mod download;
 mod import;
 mod inductive;
 mod info;
+mod links;
 mod models;
 mod ogb;
 mod predict;

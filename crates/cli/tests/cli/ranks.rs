@@ -65,6 +65,27 @@ fn exact_on_two_and_three_ranks_follows_one_process() {
 }
 
 #[test]
+fn links_on_ranks_follow_one_process() {
+    let sandbox = crate::links::with_visits(Sandbox::new());
+    let words =
+        format!("train edges=visits.csv {} num_parts=5 epochs=6 --json", crate::links::SMALL);
+    let ours = lines(&sandbox, 2, &format!("{words} --out run"));
+    let theirs = json_lines(&sandbox.ok(&words).0);
+    assert_losses(&ours, &theirs, &words);
+    let [ours, theirs] = [ours, theirs].map(|lines| number(&lines.last().unwrap()["test"]));
+    assert!((ours - theirs).abs() < 0.03, "{ours}, not {theirs}");
+
+    lines(&sandbox, 3, "predict run --top 3 --out ranks.csv");
+    sandbox.ok("predict run --top 3 --out alone.csv");
+    let targets = |name| {
+        Vec::from_iter(
+            sandbox.text(name).lines().map(|line| line.split(',').nth(1).map(String::from)),
+        )
+    };
+    assert_eq!(targets("ranks.csv"), targets("alone.csv"));
+}
+
+#[test]
 fn exact_on_ranks_follows_one_process_on_a_database() {
     let sandbox = crate::databases::Shop::new().sandbox();
     let ask = "ask=count(orders) for=customers within=60d";

@@ -8,11 +8,11 @@ const ORDERS: [(&str, &str); 6] = [
     ("tensor", "base storage recurrent tape ops table adam self_check testing"),
     (
         "graph",
-        "base matrix text source schema dataset columns tables database layouts import partition batch",
+        "base matrix text source schema dataset columns links tables database layouts import partition batch",
     ),
     (
         "halograph",
-        "base formats layers objectives trees config models engine plan settings checkpoint download \
+        "base formats layers objectives trees config models engine plan settings checkpoint ranking download \
          setup train predict serving info import history collector nn bindings",
     ),
     (

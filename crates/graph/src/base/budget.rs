@@ -31,7 +31,7 @@ impl MemoryBudget {
     }
 
     /// A new file without a name.
-    pub(crate) fn scratch_file(&self) -> Result<File> {
+    pub fn scratch_file(&self) -> Result<File> {
         scratch_file(&self.scratch)
     }
 

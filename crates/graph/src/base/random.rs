@@ -9,6 +9,7 @@ pub(crate) enum RandomStream {
     Demo = 3,
     Partition = 4,
     Benchmark = 5,
+    HeldOut = 6,
 }
 
 pub(crate) struct Random(u64);

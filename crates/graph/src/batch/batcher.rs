@@ -31,9 +31,14 @@ pub fn choose_batches(
 
 /// One epoch's groups of `batch_size` of the `parts` parts, each sorted. The last may be smaller.
 pub fn shuffled(parts: usize, batch_size: usize, seed: u64, epoch: u64) -> Vec<Vec<u32>> {
-    let mut parts: Vec<u32> = (0..parts as u32).collect();
-    Random::new(seed, RandomStream::Batches, epoch).shuffle(&mut parts);
-    groups(parts, batch_size)
+    groups(permutation(parts, seed, epoch), batch_size)
+}
+
+/// The numbers below `count`, in an order of the `seed` and the `step`.
+pub fn permutation(count: usize, seed: u64, step: u64) -> Vec<u32> {
+    let mut order = Vec::from_iter(0..count as u32);
+    Random::new(seed, RandomStream::Batches, step).shuffle(&mut order);
+    order
 }
 
 /// Groups of `batch_size` consecutive parts, so that each batch is one run.

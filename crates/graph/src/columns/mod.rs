@@ -22,6 +22,6 @@ pub(crate) use self::label_columns::forbidden_names;
 pub(crate) use self::labels::Targets;
 pub(crate) use self::node_table::{NodeTable, unfit_id};
 pub(crate) use self::reader::{ColumnReader, Unmatched};
-pub(crate) use self::report::Cases;
+pub(crate) use self::report::{Cases, Report};
 pub use self::settings::{DatabaseSettings, Request, Tables};
 pub(crate) use self::splits::{Use, mark_split_columns, marked, mask_of};

@@ -19,6 +19,7 @@ pub struct Tables {
     pub source: Option<String>,
     pub target: Option<String>,
     pub weight: Option<String>,
+    pub time: Option<String>,
     pub id: Option<String>,
     pub label: Vec<String>,
     pub features: Vec<String>,
@@ -28,6 +29,8 @@ pub struct Tables {
     pub split_column: Option<String>,
     /// `train_ids`, `val_ids` and `test_ids`.
     pub sets: [Option<PathBuf>; 3],
+    /// `val_edges` and `test_edges`.
+    pub held_edges: [Option<PathBuf>; 2],
     pub decimal: Option<Mark>,
     pub dates: Option<DateOrder>,
     pub charset: Option<Charset>,
@@ -42,6 +45,7 @@ pub struct Tables {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(missing_docs, reason = "each is the setting of its name")]
 pub struct DatabaseSettings {
+    pub link: Option<String>,
     pub questions: Option<PathBuf>,
     pub ask: Option<String>,
     /// The setting `for`.
@@ -70,6 +74,8 @@ pub struct Request<'a> {
     pub schema: Option<&'a Schema>,
     /// Whether the labels and the split of tables are read, as they are not for a prediction.
     pub reads_labels: bool,
+    /// Whether the edges are what is to be learned. Nothing is then made from them, and no label is read.
+    pub for_links: bool,
     /// Whether the edges of tables are summarised for each node, with their other columns.
     pub summarises_edges: bool,
     /// An SQL database is read anew, unless it was last read under this number.
@@ -90,6 +96,7 @@ impl<'a> Request<'a> {
             tables,
             schema: None,
             reads_labels: true,
+            for_links: false,
             summarises_edges: false,
             snapshot: None,
         }

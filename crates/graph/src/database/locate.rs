@@ -51,6 +51,7 @@ impl Database {
         let mut settings = tables.clone();
         settings.schema = tables.schema.as_ref().map(located);
         settings.database.questions = tables.database.questions.as_ref().map(located);
+        settings.held_edges = tables.held_edges.each_ref().map(|file| file.as_ref().map(located));
         Ok(Some(Database { source: path.into(), files, settings }))
     }
 
@@ -77,6 +78,7 @@ impl Database {
     /// The source, and then each file that is read.
     pub fn files(&self) -> Vec<PathBuf> {
         let given = self.settings.schema.iter().chain(&self.settings.database.questions);
+        let given = given.chain(self.settings.held_edges.iter().flatten());
         let tables = self.files.iter().map(|it| &it.1).chain(given);
         let on_disk = |path: &PathBuf| match path.is_dir() {
             true => source::files(path).unwrap_or_default(),
@@ -115,13 +117,16 @@ fn labels_a_table(data: &Path, labels: &[String]) -> bool {
 }
 
 fn check_settings(settings: &Tables) -> Result<()> {
-    let Tables { edges, nodes, source, target, weight, id, features, sets, .. } = settings;
+    let Tables { edges, nodes, source, target, weight, time, id, features, sets, database, .. } =
+        settings;
+    let has_link = database.link.is_some();
     let given = [
         ("edges", edges.is_some(), "its references are the edges"),
         ("nodes", nodes.is_some(), "its rows are the nodes"),
-        ("source", source.is_some(), "set references="),
-        ("target", target.is_some(), "set label=, or references="),
+        ("source", source.is_some() && !has_link, "set references="),
+        ("target", target.is_some() && !has_link, "set label=, or references="),
         ("weight", weight.is_some(), "its edges have no weights"),
+        ("time", time.is_some(), "set times=TABLE.COLUMN"),
         ("id", id.is_some(), "set keys=TABLE.COLUMN"),
         ("features", !features.is_empty(), "leave columns out with ignore=TABLE.COLUMN"),
         (

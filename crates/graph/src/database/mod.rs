@@ -4,6 +4,7 @@
 //! from u to v only if time(u) ≤ time(v), so no path of any length leads from the future.
 
 mod graph;
+mod link_table;
 mod locate;
 mod open;
 mod order;

@@ -121,10 +121,10 @@ fn listed_tables(
     if database.is_sql() {
         return catalog::read(&database.source, wanted, &reader.options);
     }
-    let questions =
-        database.settings.database.questions.as_deref().and_then(|it| it.canonicalize().ok());
-    let is_questions = |path: &Path| questions.is_some() && path.canonicalize().ok() == questions;
-    let files = database.files.iter().filter(|(name, path)| !is_questions(path) && wanted(name));
+    let beside = database.settings.held_edges.iter().chain([&database.settings.database.questions]);
+    let beside = Vec::from_iter(beside.flatten().filter_map(|it| it.canonicalize().ok()));
+    let is_beside = |path: &Path| path.canonicalize().is_ok_and(|it| beside.contains(&it));
+    let files = database.files.iter().filter(|(name, path)| !is_beside(path) && wanted(name));
     let open = |(name, path): &(String, _)| {
         let table = Table::open(
             Path::new(path),

@@ -32,6 +32,9 @@ pub(crate) fn read(
     let reader = ColumnReader::new(&database.settings, request, budget)?;
     let (mut reading, declared) = Reading::open(database, reader, &of_table)?;
 
+    if request.for_links {
+        return reading.read_links(&declared, &of_table, destination);
+    }
     let Subject { target, entity } = reading.join(&declared, ask)?;
     reading.mark_structure(target.is_some_and(|at| reading.tables[at].is_timed()));
     reading.order_rows(target)?;
@@ -140,7 +143,7 @@ impl Reading<'_> {
     }
 
     /// Says how a table was read, unless a model has settled that.
-    fn announce(&mut self, at: usize) {
+    pub(super) fn announce(&mut self, at: usize) {
         let table = &self.tables[at];
         let mut facts = vec![format!("{} rows", table.len())];
         facts.extend((!table.key.is_empty()).then(|| format!("key {}", table.joined(&table.key))));
@@ -192,7 +195,7 @@ impl Reading<'_> {
     }
 
     /// Adds what was decided of each table to the description.
-    fn describe(&mut self) {
+    pub(super) fn describe(&mut self) {
         for table in self.tables.0.iter().filter(|table| table.name != QUESTIONS) {
             let names = |table: &DbTable, columns: &[usize]| {
                 Names(columns.iter().map(|&at| table.column(at).into()).collect())

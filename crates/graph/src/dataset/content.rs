@@ -1,5 +1,7 @@
 //! A graph as the user gave it, checked and cleaned.
 
+use std::sync::Arc;
+
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
@@ -12,6 +14,7 @@ use super::edge_summary::EDGE_SUMMARY;
 use super::ids::Ids;
 use super::labels::Labels;
 use super::targets::GivenLabels;
+use super::{GivenLinks, Links, Pair};
 use crate::base::{Destination, Error, MemoryBudget, Progress, Result};
 use crate::matrix::{FEATURES, FeatureRows, Features, Sequences, SparseRows};
 use crate::schema::{Reasons, Schema};
@@ -64,6 +67,11 @@ pub struct Dataset {
     pub ids: Option<Ids>,
     /// How tables became its features, and the names of its classes.
     pub schema: Schema,
+    /// Once [`Dataset::split_links`] has run.
+    pub links: Option<Arc<Links>>,
+    pub(super) given_links: Option<GivenLinks>,
+    /// Whether the model learns a row for each id, so that it needs no made features.
+    pub learns_ids: bool,
     /// Each cleaning decision with its count, for printing.
     pub notes: Vec<String>,
     /// What else reading its tables found.
@@ -110,6 +118,22 @@ impl Dataset {
         Ok(Dataset { sequences: Some(sequences), ..self })
     }
 
+    /// Forgets all that was computed from its edges, of which some are now `held` out.
+    pub(super) fn replace_edges(&mut self, edges: SparseRows, held: &[Vec<Pair>; 2]) -> Result<()> {
+        let Measures { hashes: [structure, weights], loops, mean_log_degrees } =
+            Measures::of(&edges)?;
+        let with = |hash, pairs: &Vec<Pair>| XxHash3_64::oneshot_with_seed(hash, cast_slice(pairs));
+        self.hashes = [structure, weights, held.iter().fold(self.hashes[2], with)];
+        self.loops = loops;
+        self.mean_log_degrees = mean_log_degrees;
+        self.edge_summary = None;
+        if self.made_features {
+            self.features = FeatureRows::from_degrees(&edges);
+        }
+        self.edges = edges;
+        Ok(())
+    }
+
     /// The number of nodes.
     pub fn nodes(&self) -> usize {
         self.edges.rows()
@@ -150,6 +174,7 @@ impl Dataset {
             + sequences
             + self.edge_summary.as_ref().map_or(0, FeatureRows::resident_bytes)
             + self.labels.bytes()
+            + self.links.as_ref().map_or(0, |links| links.resident_bytes())
             + self.ids.as_ref().map_or(0, |ids| 4 * ids.nodes.len())
     }
 
@@ -173,6 +198,7 @@ pub(crate) struct Content {
     pub ids: Option<Ids>,
     pub schema: Schema,
     pub remarks: Remarks,
+    pub links: Option<GivenLinks>,
     pub hashes: [u64; 3],
     loops: u64,
     mean_log_degrees: [f32; 2],
@@ -181,23 +207,10 @@ pub(crate) struct Content {
 impl Content {
     pub fn new(cleaned: Cleaned, features: Option<FeatureRows>) -> Result<Content> {
         let _step = Progress::step("hashing the data", 1 + u64::from(features.is_some()));
-        // Most degrees are small.
-        let logs = Vec::from_iter((0..1024).map(|degree| f64::from(degree).ln_1p()));
-        let log =
-            |degree: usize| logs.get(degree).copied().unwrap_or_else(|| (degree as f64).ln_1p());
-        let (mut loops, mut sums) = (0, [0.0; 2]);
-        let [structure, weights] = cleaned.edges.hashes(|band| {
-            for row in band.rows() {
-                let degree = band.span(row).len();
-                let has_loop = band.has_loop(row);
-                loops += u64::from(has_loop);
-                sums[0] += log(degree);
-                sums[1] += log(degree + usize::from(!has_loop));
-            }
-        })?;
-        let mean_log_degrees = sums.map(|sum| (sum / cleaned.edges.rows() as f64) as f32);
+        let Measures { hashes: [structure, weights], loops, mean_log_degrees } =
+            Measures::of(&cleaned.edges)?;
         let hashes = [structure, weights, features.as_ref().map_or(Ok(0), FeatureRows::hash)?];
-        let (sequences, ids, schema, remarks) = Default::default();
+        let (sequences, ids, schema, remarks, links) = Default::default();
         Ok(Content {
             cleaned,
             features,
@@ -207,6 +220,7 @@ impl Content {
             ids,
             schema,
             remarks,
+            links,
             hashes,
             loops,
             mean_log_degrees,
@@ -226,6 +240,10 @@ impl Content {
     pub fn with_names(mut self, ids: Option<Ids>, schema: Schema) -> Result<Content> {
         self.hashes[2] ^= ids.as_ref().map_or(Ok(0), Ids::hash)?;
         Ok(Content { ids, schema, ..self })
+    }
+
+    pub fn with_links(self, links: Option<GivenLinks>) -> Content {
+        Content { links, ..self }
     }
 
     pub fn with_remarks(self, remarks: Remarks) -> Content {
@@ -262,12 +280,13 @@ impl Content {
             ids,
             schema,
             remarks,
+            links,
             hashes,
             loops,
             mean_log_degrees,
         } = self;
         let Cleaned { edges, directed, mut notes, .. } = cleaned;
-        let symmetric = directed != Some(true) && schema.database.is_none();
+        let symmetric = directed != Some(true) && schema.types().is_none();
         let made_features = features.is_none();
         let features = features.unwrap_or_else(|| FeatureRows::from_degrees(&edges));
         if made_features {
@@ -291,11 +310,42 @@ impl Content {
             ids,
             schema,
             remarks,
+            links: None,
+            given_links: links,
+            learns_ids: false,
             notes,
             loops,
             mean_log_degrees,
             hashes,
         }
+    }
+}
+
+/// What one pass over the edges tells.
+struct Measures {
+    hashes: [u64; 2],
+    loops: u64,
+    mean_log_degrees: [f32; 2],
+}
+
+impl Measures {
+    fn of(edges: &SparseRows) -> Result<Measures> {
+        // Most degrees are small.
+        let logs = Vec::from_iter((0..1024).map(|degree| f64::from(degree).ln_1p()));
+        let log =
+            |degree: usize| logs.get(degree).copied().unwrap_or_else(|| (degree as f64).ln_1p());
+        let (mut loops, mut sums) = (0, [0.0; 2]);
+        let hashes = edges.hashes(|band| {
+            for row in band.rows() {
+                let degree = band.span(row).len();
+                let has_loop = band.has_loop(row);
+                loops += u64::from(has_loop);
+                sums[0] += log(degree);
+                sums[1] += log(degree + usize::from(!has_loop));
+            }
+        })?;
+        let mean_log_degrees = sums.map(|sum| (sum / edges.rows() as f64) as f32);
+        Ok(Measures { hashes, loops, mean_log_degrees })
     }
 }
 

@@ -102,7 +102,9 @@ impl Dataset {
         let kind = if rows.is_sparse() { InputKind::Sparse } else { InputKind::Dense };
         let shape = InputShape { bytes: rows.bytes(), ..InputShape::new(kind, rows.width()) };
         let columns = Input { shape, rows, lengths: &[] };
-        let Some(sequences) = &self.sequences else { return vec![columns] };
+        let Some(sequences) = &self.sequences else {
+            return if self.made_features && self.learns_ids { Vec::new() } else { vec![columns] };
+        };
         let shape = InputShape::sequence(sequences.shape(), sequences.lengths.len());
         let sequences = Input { shape, rows: &sequences.steps, lengths: &sequences.lengths };
         if self.made_features { vec![sequences] } else { vec![columns, sequences] }
@@ -115,13 +117,15 @@ impl Dataset {
 
     /// Drops the sequences unless a model has an encoder. Its dense output is joined to the
     /// columns, so those are then dense too.
-    pub fn choose_inputs(&mut self, has_encoder: bool) {
+    pub fn choose_inputs(&mut self, has_encoder: bool, learns_ids: bool) {
+        self.learns_ids = learns_ids;
         if !has_encoder {
             self.sequences = None;
-        } else if self.made_features {
-            self.notes.retain(|note| !note.contains(super::MADE_FEATURES));
-        } else {
+        } else if !self.made_features {
             self.features.make_dense();
+        }
+        if self.made_features && (has_encoder || learns_ids) {
+            self.notes.retain(|note| !note.contains(super::MADE_FEATURES));
         }
     }
 
@@ -136,6 +140,7 @@ impl Dataset {
         let labels = Labels::new(vec![0; nodes], None);
         let mut data = Dataset::new(nodes, edges, None, false, features, labels)?;
         data.made_features = shapes.columns() == 0;
+        data.learns_ids = data.made_features;
         let Some(InputShape { width, .. }) = shapes.get(InputKind::Sequence) else {
             return Ok(data);
         };

@@ -181,7 +181,8 @@ impl Foreign {
             }
             Foreign::Benchmark(_) => String::new(),
         };
-        let all = format!("{} {files:?} {repeats:?} {settings}", env!("CARGO_PKG_VERSION"));
+        let version = env!("CARGO_PKG_VERSION");
+        let all = format!("{version} {files:?} {repeats:?} {} {settings}", request.for_links);
         let state = match self {
             // Others may write to it at any time, so only the job itself knows which state it wants.
             Foreign::Database(database) if database.is_sql() => {
@@ -226,8 +227,9 @@ pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     };
     let stamp = foreign.stamp(request);
     // What was read for training also serves the model that came of it.
-    let training =
-        |task| foreign.stamp(&Request { task, schema: None, reads_labels: true, ..*request });
+    let training = |task| {
+        foreign.stamp(&Request { task, schema: None, reads_labels: !request.for_links, ..*request })
+    };
     // A database is asked other questions then.
     let trainings = request
         .schema

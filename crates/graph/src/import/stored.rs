@@ -15,8 +15,8 @@ use twox_hash::XxHash3_64;
 
 use crate::base::{Disk, Error, FileArray, MemoryBudget, Result, Values, open_file};
 use crate::dataset::{
-    Cleaned, Cleaning, Content, EDGE_SUMMARY, EDGES, GivenLabels, GraphSize, IDS, Ids, Imported,
-    Split, check_nodes,
+    Cleaned, Cleaning, Content, EDGE_SUMMARY, EDGES, GivenLabels, GivenLinks, GraphSize, IDS, Ids,
+    Imported, Split, check_nodes,
 };
 use crate::matrix::{
     DEGREE_BUCKETS, FEATURES, FeatureRows, Files, Form, MAX_WIDTH, Repeats, SEQUENCES, Sequences,
@@ -270,6 +270,10 @@ pub(super) fn finish(folder: &Path, data: &Imported, stamp: u64) -> Result<()> {
     let texts = [&labels.labels_file, &labels.split_file, &notes, &schema, &remarks];
     sections.extend(texts.map(String::as_bytes));
     sections.push(content.ids.as_ref().map_or(&[], |ids| cast_slice(&ids.nodes)));
+    // Only data for links has this one.
+    let links = content.links.as_ref().map(GivenLinks::words);
+    sections.extend(links.as_deref().map(cast_slice));
+
     let write = || {
         let mut file = io::BufWriter::new(File::create(folder.join(NEW_INDEX))?);
         file.write_all(MAGIC)?;
@@ -324,13 +328,19 @@ pub(super) fn read(folder: &Path, budget: &MemoryBudget) -> Result<Imported> {
     let split = |_| Ok(Split { train: list()?, val: list()?, test: list()?, notes: Vec::new() });
     let splits = (0..head.splits).map(split).collect::<Result<_>>()?;
     let damaged = || Error::damaged(folder);
-    let [texts @ .., order]: [Vec<u8>; 6] = index.tail()?.try_into().map_err(|_| damaged())?;
+    let words =
+        |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+    let mut tail = index.tail()?;
+    let links = (tail.len() > 6).then(|| tail.remove(6));
+    let links =
+        links.map(|bytes| GivenLinks::from_words(&words(&bytes), nodes).ok_or_else(damaged));
+    let [texts @ .., order]: [Vec<u8>; 6] = tail.try_into().map_err(|_| damaged())?;
     let [labels_file, split_file, notes, schema, remarks] =
         texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let notes = notes.lines().map(String::from).collect();
     let schema = Schema::from_json(&schema).ok_or_else(damaged)?;
     let remarks = serde_json::from_str(&remarks).map_err(|_| damaged())?;
-    let order = Vec::from_iter(order.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)));
+    let order = words(&order);
     let is_whole =
         order.is_empty() || order.len() == head.graph_size().predicted_nodes.unwrap_or(nodes);
     index.require(is_whole && order.iter().all(|&node| (node as usize) < nodes))?;
@@ -342,6 +352,7 @@ pub(super) fn read(folder: &Path, budget: &MemoryBudget) -> Result<Imported> {
         .with_edge_summary(read_edge_summary(folder, &head)?)?
         .with_sequences(sequences)?
         .with_names(ids, schema)?
+        .with_links(links.transpose()?)
         .with_remarks(remarks);
     if content.hashes != head.hashes || content.summary_hash != head.summary[1] {
         return Err(Error::damaged(folder));

@@ -87,6 +87,7 @@ pub(crate) enum Role {
     Source,
     Target,
     Weight,
+    Time,
     Label,
     Split,
     Feature,
@@ -185,7 +186,7 @@ impl Which {
     fn roles(self) -> &'static [Role] {
         use Role::*;
         match self {
-            Which::Edges => &[Source, Target, Weight, Feature, Ignore],
+            Which::Edges => &[Source, Target, Weight, Role::Time, Feature, Ignore],
             Which::Nodes => &[Id, Label, Split, Feature, Ignore],
             Which::Features => &[Id, Feature, Ignore],
             Which::Labels => &[Id, Label, Ignore],
@@ -258,7 +259,7 @@ impl Description {
                     ));
                 }
             }
-            for role in [Role::Id, Role::Source, Role::Target, Role::Weight] {
+            for role in [Role::Id, Role::Source, Role::Target, Role::Weight, Role::Time] {
                 if let [first, second, ..] = Vec::from_iter(table.with_role(role))[..] {
                     let role = word(role);
                     return Err(format!(

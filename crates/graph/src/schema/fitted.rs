@@ -26,6 +26,9 @@ pub struct Schema {
     /// In place of all the above.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) database: Option<DatabaseSchema>,
+    /// If it was read for links.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends: Option<Ends>,
     /// What the outputs mean, if the data names them.
     pub labels: Option<LabelEncoding>,
     /// How the tables are read.
@@ -39,6 +42,17 @@ pub struct Schema {
     /// - Every word is a class.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) first_release: bool,
+}
+
+/// The sources and the targets of links.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ends {
+    /// What the data calls each.
+    pub names: [String; 2],
+    /// What is put before the user's ids of each, to keep two types of node apart.
+    pub prefixes: [String; 2],
+    /// Whether they are two types of node.
+    pub two_types: bool,
 }
 
 /// The meaning of a model's outputs.
@@ -159,12 +173,17 @@ impl Schema {
 
     /// Whether it says how tables become features.
     pub fn is_of_tables(&self) -> bool {
-        self.width() > 0
+        self.width() > 0 || self.ends.is_some()
     }
 
-    /// The types of node and their relations, if it is of a database.
+    /// Whether those are the tables of a database.
+    pub fn is_of_database(&self) -> bool {
+        self.database.is_some()
+    }
+
+    /// The types of node and their relations, if it is of a database and not for links.
     pub fn types(&self) -> Option<&GraphTypes> {
-        self.database.as_ref().map(|database| &database.types)
+        self.database.as_ref().filter(|_| self.ends.is_none()).map(|database| &database.types)
     }
 
     /// Whether its answers are for a time, and may depend on no later row.

@@ -29,7 +29,7 @@ pub(crate) use self::description::{
 pub(crate) use self::distinct::Distinct;
 pub(crate) use self::fit::{SHARED, Unfitted, fit};
 pub(crate) use self::fitted::{Column, FeatureFile, Fitted, bucket};
-pub use self::fitted::{LabelEncoding, Schema};
+pub use self::fitted::{Ends, LabelEncoding, Schema};
 pub(crate) use self::kinds::{Inferred, infer_kinds};
 pub(crate) use self::moments::Moments;
 pub(crate) use self::parser::{BY_OTHERS, Convention, Evidence, Open, Parser, Reads, settle};

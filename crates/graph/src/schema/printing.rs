@@ -168,7 +168,8 @@ impl Schema {
     /// What `schema=FILE` takes back. `None` if the data has no tables.
     pub fn to_toml(&self, reasons: &Reasons) -> Option<String> {
         let tables = Some(&self.tables).filter(|&tables| *tables != Description::default())?;
-        let roles = if tables.tables.is_empty() { "id, source, target, weight, " } else { "" };
+        let roles =
+            if tables.tables.is_empty() { "id, source, target, weight, time, " } else { "" };
         let mut out = Printer {
             text: format!(
                 "{INTRODUCTION}# Roles: {roles}label, split, feature, ignore.\nversion = {VERSION}\n\n"

@@ -119,6 +119,7 @@ impl Reading<'_> {
         file.assign(Role::Source, "source", settings.source.as_slice())?;
         file.assign(Role::Target, "target", settings.target.as_slice())?;
         file.assign(Role::Weight, "weight", settings.weight.as_slice())?;
+        file.assign(Role::Time, "time", settings.time.as_slice())?;
         let trained = self.reader.trained.map(|trained| trained.weight());
         match (file.is_settled(Role::Weight), trained, &file.named(names::WEIGHTS)[..]) {
             (false, Some(Some(name)), _) => _ = file.table.require("weight", name)?,
@@ -126,7 +127,10 @@ impl Reading<'_> {
             _ => {}
         }
         if [Role::Source, Role::Target].into_iter().any(|role| file.only(role).is_none()) {
-            choose_ends(&mut file, likely)?;
+            match choose_ends(&mut file, likely) {
+                Err(_) if self.reader.request.for_links && choose_entities(&mut file) => {}
+                chosen => chosen?,
+            }
         }
         Ok(file)
     }
@@ -135,30 +139,45 @@ impl Reading<'_> {
     /// so that it depends on whether they share an id.
     pub fn own_end(&self, file: &Annotated, nodes: Option<&Annotated>) -> Result<Option<OwnEnd>> {
         let [source, target] = end_names(file);
-        match (self.reader.settings.bipartite, self.reader.description.own_end) {
-            (Some(false), _) => Ok(Some(OwnEnd::Both)),
+        let id = nodes.and_then(likely_id_name);
+        let files = [&self.files.nodes, &self.files.labels, &self.files.features];
+        let files = Vec::from_iter(
+            files.into_iter().flatten().filter_map(|path| path.file_stem()?.to_str()),
+        );
+        let told = id.iter().chain(&files).find_map(|clue| {
+            match [source, target].map(|end| names::are_related(end, clue)) {
+                [true, false] => Some(OwnEnd::Source),
+                [false, true] => Some(OwnEnd::Target),
+                _ => None,
+            }
+        });
+        // For links the names decide, unless a table of nodes may be about either end, or both.
+        let is_clear = self.reader.request.for_links && (files.is_empty() || told.is_some());
+        Ok(match (self.reader.settings.bipartite, self.reader.description.own_end) {
+            (Some(false), _) => Some(OwnEnd::Both),
             (None, Some(known)) | (_, Some(known @ (OwnEnd::Source | OwnEnd::Target))) => {
-                Ok(Some(known))
+                Some(known)
             }
-            (None, None) => Ok((!name_two_types(source, target)).then_some(OwnEnd::Both)),
-            (Some(true), _) => {
-                let id = nodes.and_then(likely_id_name);
-                let files = [&self.files.nodes, &self.files.labels, &self.files.features];
-                let files =
-                    files.into_iter().flatten().filter_map(|path| path.file_stem()?.to_str());
-                let clues = Vec::from_iter(id.into_iter().chain(files));
-                let told = clues.iter().find_map(|clue| {
-                    match [source, target].map(|end| names::are_related(end, clue)) {
-                        [true, false] => Some(OwnEnd::Source),
-                        [false, true] => Some(OwnEnd::Target),
-                        _ => None,
-                    }
-                });
-                // The first column is the usual place of what is to be predicted.
-                Ok(Some(told.unwrap_or(OwnEnd::Source)))
-            }
-        }
+            (None, None) if !name_two_types(source, target) => Some(OwnEnd::Both),
+            (None, None) if !is_clear => None,
+            // The first column is the usual place of what is to be predicted.
+            _ => Some(told.unwrap_or(OwnEnd::Source)),
+        })
     }
+}
+
+/// Takes `user` and `movie` from beside `rating` and `time`, if the table has two such columns.
+fn choose_entities(file: &mut Annotated) -> bool {
+    let is_entity = |&at: &usize| matches!(&names::nouns(&file.table.columns[at])[..], [only] if names::ENTITIES.contains(&&**only));
+    let is_open = [Role::Source, Role::Target].into_iter().all(|role| file.only(role).is_none());
+    let (&[source, target], true) =
+        (&Vec::from_iter(readable(file).into_iter().filter(is_entity))[..], is_open)
+    else {
+        return false;
+    };
+    file.decide(source, Role::Source, "by its name");
+    file.decide(target, Role::Target, "by its name");
+    true
 }
 
 fn end_names(file: &Annotated) -> [&str; 2] {

@@ -50,7 +50,10 @@ impl Reading<'_> {
         unused.retain(|&at| Some(at) != file.table.index);
         if !unused.is_empty() && self.reader.trained.is_none() {
             let list = file.table.list(unused);
-            let advice = "edge_features=true reads them, and weight= can name one";
+            let advice = match self.reader.request.for_links {
+                true => "every row counts as an edge, and weight= or time= can name one",
+                false => "edge_features=true reads them, and weight= can name one",
+            };
             self.reader.report.warn(file.table.name(), format!("ignored {list}; {advice}"));
         }
     }
@@ -229,7 +232,7 @@ impl Reading<'_> {
 }
 
 /// Visits the rows that are not `skipped`, as a total or a row of units is.
-fn each_edge(
+pub(super) fn each_edge(
     file: &Annotated,
     skipped: &[u64],
     columns: &[usize],
@@ -247,7 +250,7 @@ fn each_edge(
     })
 }
 
-fn profiles(file: &Annotated, columns: &[usize]) -> Result<Vec<(usize, Profile)>> {
+pub(super) fn profiles(file: &Annotated, columns: &[usize]) -> Result<Vec<(usize, Profile)>> {
     if columns.is_empty() {
         return Ok(Vec::new());
     }

@@ -23,7 +23,7 @@ pub(super) struct Edges {
     pub file: Annotated,
     pub list: EdgeList,
     /// What comes before the ids of each end, to keep a second type of node apart.
-    prefixes: [String; 2],
+    pub prefixes: [String; 2],
     /// The rows that are no edge, from 0 and ascending.
     pub skipped: Vec<u64>,
 }

@@ -156,11 +156,22 @@ impl Files {
             *path = path.take().map(|path| only_table(path, role)).transpose()?;
         }
         settings.schema = given.schema.as_deref().map(located);
+        for path in settings.held_edges.iter_mut().flatten() {
+            *path = only_table(located(path), EDGES)?;
+        }
 
         let mut notes = Vec::new();
         let is_one_table = is_edge_table(data);
         match contents(data)?.filter(|_| !is_one_table) {
-            Some(all) => {
+            Some(mut all) => {
+                let held = Vec::from_iter(
+                    settings
+                        .held_edges
+                        .iter()
+                        .flatten()
+                        .map(|it| it.canonicalize().unwrap_or(it.clone())),
+                );
+                all.retain(|path| !held.contains(&path.canonicalize().unwrap_or(path.clone())));
                 // Settings that name columns leave no room for a file that would take their place.
                 let has_split =
                     given.split_column.is_some() || given.sets.iter().any(Option::is_some);
@@ -207,16 +218,23 @@ impl Files {
                 .map(|it| it.map(inner)),
         );
         let sets = [None, None, None];
-        let columns =
-            Tables { edges: None, nodes: None, schema: None, sets, ..self.settings.clone() };
+        let held_edges = self.settings.held_edges.each_ref().map(|it| it.as_ref().and_then(inner));
+        let columns = Tables {
+            edges: None,
+            nodes: None,
+            schema: None,
+            sets,
+            held_edges,
+            ..self.settings.clone()
+        };
         format!("{tables:?} {columns:?} {}", self.lists_features)
     }
 
     /// The files on the disk that are read, with that of the edges first.
     pub fn all(&self) -> Vec<PathBuf> {
         let others = [&self.nodes, &self.features, &self.labels, &self.settings.schema];
-        let tables =
-            [&self.edges].into_iter().chain(others.into_iter().chain(&self.sets).flatten());
+        let others = others.into_iter().chain(&self.sets).chain(&self.settings.held_edges);
+        let tables = [&self.edges].into_iter().chain(others.flatten());
         let with_parts = |path: &PathBuf| {
             let parts = path.is_dir().then(|| source::files(path).unwrap_or_default());
             [location::on_disk(path).to_owned()].into_iter().chain(parts.into_iter().flatten())

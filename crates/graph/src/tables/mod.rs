@@ -11,6 +11,7 @@ mod feature_file;
 mod files;
 mod id_column;
 mod lacks;
+mod links;
 mod listing;
 mod lists;
 mod matching;

@@ -52,8 +52,18 @@ pub(crate) fn read(
 
     let mut inputs = reading.inputs(nodes, &mut unjoined)?;
     let labels = reading.label_names(&inputs);
+    let mut links =
+        request.for_links.then(|| reading.link_tables(&mut unjoined.edges)).transpose()?;
     let (edge_columns, columns) = reading.edge_features(&mut unjoined.edges, &labels)?;
+    let nodes_by = unjoined.edges.file.nodes_by;
     let (list, ends) = reading.join_edges(unjoined)?;
+    if let Some(links) = &mut links {
+        links.nodes_by = nodes_by.unwrap_or(NodesBy::Id);
+        reading.read_held_edges(links)?;
+    }
+    if request.for_links && list.weights.is_none() {
+        reading.reader.description.repeats.get_or_insert(Repeats::Max);
+    }
     reading.check_matched()?;
     let (split, split_file) = reading.split(&inputs)?;
     let (mut schema, parts) = reading.encode_all(&mut inputs, split.as_ref())?;
@@ -70,7 +80,7 @@ pub(crate) fn read(
     let splits = Vec::from_iter(split.map(|split| renumbered(split, &ranks)));
     drop(inputs);
     let content = reading.content(
-        JoinedEdges { list, ends, columns },
+        JoinedEdges { list, ends, columns, links },
         (schema, parts),
         [order, ranks],
         destination,
@@ -98,6 +108,7 @@ impl Reading<'_> {
             file.assign(Role::Split, "split_column", settings.split_column.as_slice())?;
             mark_split_columns(&mut file, Role::Split)?;
         }
+        self.ignore_labels(&mut file)?;
         self.reader.check_trained(&file).map(|()| file)
     }
 
@@ -179,6 +190,7 @@ impl Reading<'_> {
                 split.filter_map(|name| file.table.find(name)).find(|&at| file.is_undecided(at));
             split.into_iter().for_each(|at| file.decide(at, Role::Ignore, "a split, by its name"));
             mark_split_columns(&mut file, Role::Ignore)?;
+            self.ignore_labels(&mut file)?;
             self.reader.check_trained(&file)?;
             let table = self.rows_of(file, edges)?;
             return Ok(Extra::Table(Surveyed { table, profiles: Vec::new() }.into()));
@@ -338,7 +350,7 @@ impl Reading<'_> {
             .map_err(|cause| Error::invalid("the features", cause))?;
 
         self.reader.description.repeats.get_or_insert(Repeats::Sum);
-        if self.reader.request.reads_labels {
+        if self.reader.request.reads_labels || trained.is_none() {
             schema.labels = inputs.targets.as_ref().map(|targets| targets.encoding.clone());
             schema.tables = self.reader.description.clone();
         }

@@ -31,10 +31,11 @@ impl<'a> Reading<'a> {
 
     /// The names that a header of this table may hold.
     pub fn known_names(&self, which: Which) -> Vec<&str> {
-        let Tables { source, target, weight, id, label, features, ignore, split_column, .. } =
-            self.reader.settings;
+        let Tables {
+            source, target, weight, time, id, label, features, ignore, split_column, ..
+        } = self.reader.settings;
         let given: Vec<_> = match which {
-            Which::Edges => [source, target, weight].into_iter().flatten().collect(),
+            Which::Edges => [source, target, weight, time].into_iter().flatten().collect(),
             _ => label.iter().chain(features).chain(ignore).chain(id).chain(split_column).collect(),
         };
         let described = self.reader.description.table(which).columns.keys();
@@ -62,7 +63,11 @@ impl<'a> Reading<'a> {
     }
 
     /// Says how `file` was read, and notes its columns.
-    pub fn meet(&mut self, Annotated { table, .. }: &Annotated) {
+    pub fn meet(&mut self, file: &Annotated) {
+        self.meet_table(&file.table);
+    }
+
+    pub fn meet_table(&mut self, table: &Table) {
         self.reader.report.notes.extend(table.note().map(|note| printable(&note).into()));
         self.unmatched.meet(table);
     }

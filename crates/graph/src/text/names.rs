@@ -183,6 +183,13 @@ pub(crate) fn are_related(first: &str, second: &str) -> bool {
     })
 }
 
+/// As `event_time` and `created_at` are.
+pub(crate) fn is_named_as_time(name: &str) -> bool {
+    let nouns = nouns(name);
+    nouns.iter().any(|noun| TIMES.contains(&&**noun))
+        || nouns.len() > 1 && ["at", "on"].contains(&&*nouns[nouns.len() - 1])
+}
+
 /// Whether a header would be told by this key.
 pub(crate) fn is_usual(key: &str) -> bool {
     key.len() > 1 && [SOURCES, TARGETS, WEIGHTS, IDS, LABELS].iter().any(|keys| keys.contains(&key))

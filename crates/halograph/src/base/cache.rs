@@ -15,6 +15,11 @@ pub(crate) fn folder() -> Option<PathBuf> {
     moved.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("halograph")))
 }
 
+/// Where scratch files go. The system's temporary folder is often in memory, so it is the last choice.
+pub(crate) fn scratch() -> PathBuf {
+    folder().unwrap_or_else(env::temp_dir)
+}
+
 pub(crate) fn limit() -> Result<u64> {
     let Some(text) = env::var("HALOGRAPH_CACHE_SIZE").ok().filter(|text| !text.is_empty()) else {
         return Ok(DEFAULT_LIMIT);

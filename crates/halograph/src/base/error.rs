@@ -6,6 +6,9 @@ use std::path::Path;
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// How a message says that training has diverged.
+pub(crate) const DIVERGED: &str = "turned NaN or infinite";
+
 /// What went wrong, as a message for the user: the file or setting, the cause, and what to do.
 ///
 /// ```

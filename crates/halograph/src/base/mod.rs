@@ -14,6 +14,7 @@ mod tensor;
 pub(crate) use self::bytes::Bytes;
 pub use self::device::Device;
 pub(crate) use self::device::cuda_report;
+pub(crate) use self::error::DIVERGED;
 pub use self::error::{Error, Result};
 pub(crate) use self::event::figure;
 pub use self::event::{Epoch, Event};

@@ -17,11 +17,19 @@ pub(crate) struct InputSignature {
     made_features: bool,
     /// The values in a step of a sequence, with an encoder.
     pub step_features: Option<usize>,
+    /// Whether each id has a learned row.
+    pub learns_ids: bool,
 }
 
 impl InputSignature {
     pub fn columns(features: usize) -> Self {
-        Self { features, edge_features: 0, made_features: false, step_features: None }
+        Self {
+            features,
+            edge_features: 0,
+            made_features: false,
+            step_features: None,
+            learns_ids: false,
+        }
     }
 
     pub fn of(data: &Dataset) -> Self {
@@ -29,6 +37,7 @@ impl InputSignature {
             features: data.features.width(),
             edge_features: data.edge_features,
             made_features: data.made_features,
+            learns_ids: data.learns_ids,
             step_features: data.input_shapes().get(InputKind::Sequence).map(|shape| shape.width),
         }
     }
@@ -40,7 +49,7 @@ impl InputSignature {
     /// As [`Dataset::input_shapes`] gave them, as far as a model's tensors depend on them, with so many `more` features.
     pub fn shapes(&self, more: usize) -> InputShapes {
         let sequences = self.step_features.map(|width| InputShape::new(InputKind::Sequence, width));
-        let has_columns = !self.made_features || sequences.is_none();
+        let has_columns = !self.made_features || sequences.is_none() && !self.learns_ids;
         let columns = has_columns.then(|| InputShape::new(InputKind::Dense, self.features + more));
         columns.into_iter().chain(sequences).collect()
     }
@@ -50,7 +59,11 @@ impl InputSignature {
         let of_edges =
             (self.edge_features > 0).then(|| ("edge_features", self.edge_features.to_string()));
         let made = ("made_features", self.made_features.to_string());
-        [("features", self.features.to_string()), made].into_iter().chain(steps).chain(of_edges)
+        [("features", self.features.to_string()), made]
+            .into_iter()
+            .chain(steps)
+            .chain(of_edges)
+            .chain(self.learns_ids.then(|| ("learns_ids", "true".into())))
     }
 
     pub(super) fn read(metadata: &Metadata, has_encoder: bool) -> Result<Self> {
@@ -61,6 +74,7 @@ impl InputSignature {
             features,
             edge_features: metadata.has("edge_features").then(of_edges).transpose()?.unwrap_or(0),
             made_features: metadata.field("made_features")?,
+            learns_ids: metadata.has("learns_ids"),
             step_features: has_encoder.then(|| width("step_features")).transpose()?,
         })
     }

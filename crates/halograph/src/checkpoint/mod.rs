@@ -1,5 +1,6 @@
 //! The model file: tensors under PyG's names, with metadata that says how to use them.
 
+mod ids;
 mod inputs;
 mod known;
 mod network;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use halograph_graph::{Scaling, Schema};
 use serde_json::{Value, json};
 
+pub(crate) use self::ids::LearnedIds;
 pub(crate) use self::inputs::InputSignature;
 pub(crate) use self::known::{Correction, KnownLabels};
 pub use self::network::Network;
@@ -28,10 +30,12 @@ pub(crate) use self::split::{FILE_NAME as SPLIT_FILE, NodeKeys, StoredSplit};
 pub(crate) use self::start::Encoding;
 use crate::base::{Device, Error, NamedTensor, Result, Tensor};
 use crate::config::Config;
-use crate::formats::{Migration, Part, StateDict};
+use crate::formats::{FileTensor, Migration, Part, StateDict};
 use crate::layers::Layout;
 use crate::models;
 use crate::models::ModelShape;
+use crate::models::PairShape;
+use crate::objectives::Goal;
 use crate::objectives::{Decoder, Metric, Scoring, Task};
 use crate::settings::add_settings_of_version_2;
 use crate::trees::Forest;
@@ -71,8 +75,9 @@ pub(crate) struct Checkpoint {
     /// its tables or there was none.
     pub data: PathBuf,
     pub inputs: InputSignature,
+    /// The width of the output.
     pub classes: usize,
-    pub task: Task,
+    pub goal: Goal,
     pub schema: Schema,
     /// What `normalize_features` measured in training. A new `Network` and a file of 0.1.0 have none.
     pub scaling: Option<Scaling>,
@@ -80,6 +85,8 @@ pub(crate) struct Checkpoint {
     pub run: usize,
     pub epoch: usize,
     pub tensors: Vec<NamedTensor>,
+    /// Of a model of links.
+    pub ids: Option<LearnedIds>,
     /// What `auto` spreads over the graph, if that helps.
     pub known: Option<Arc<KnownLabels>>,
     pub profile: Profile,
@@ -116,17 +123,30 @@ impl Checkpoint {
     pub fn shape(&self) -> ModelShape {
         let inputs = self.inputs.shapes(self.forest.as_ref().map_or(0, |forest| forest.width));
         let types = self.schema.types().cloned().unwrap_or_else(GraphTypes::plain).into();
-        ModelShape { inputs, outputs: self.classes, mean_log_degree: self.mean_log_degree, types }
+        let pairs =
+            self.goal.task().is_none().then_some(PairShape { learns_ids: self.inputs.learns_ids });
+        ModelShape {
+            inputs,
+            outputs: self.classes,
+            mean_log_degree: self.mean_log_degree,
+            types,
+            pairs,
+        }
+    }
+
+    /// Of a model of labels.
+    pub fn task(&self) -> Task {
+        self.goal.task().expect("a model of links has a way of its own")
     }
 
     pub fn scoring(&self, metric: Metric) -> Scoring {
         let scales = self.schema.labels.as_ref().map_or(Vec::new(), |labels| labels.scales.clone());
-        Scoring { task: self.task, metric, scales, threshold: self.config.training.threshold }
+        Scoring { task: self.task(), metric, scales, threshold: self.config.training.threshold }
     }
 
     pub fn decoder(&self) -> Decoder<'_> {
         Decoder {
-            task: self.task,
+            task: self.task(),
             width: self.classes,
             encoding: self.schema.labels.as_ref(),
             threshold: self.config.training.threshold,
@@ -136,9 +156,10 @@ impl Checkpoint {
     /// Whether `schema` gives this model's inputs, and names its outputs.
     fn suits(&self, schema: &Schema) -> bool {
         let labels = schema.labels.as_ref();
-        (!schema.is_of_tables() || schema.width() == self.inputs.own_features())
+        (schema.width() == 0 || schema.width() == self.inputs.own_features())
             && labels.is_none_or(|labels| {
-                labels.task == self.task.label_kind() && labels.names.len() >= self.classes
+                self.goal.task().is_some_and(|task| task.label_kind() == labels.task)
+                    && labels.names.len() >= self.classes
             })
     }
 
@@ -148,25 +169,44 @@ impl Checkpoint {
 
     /// The number of values that training changes.
     pub fn parameters(&self) -> usize {
-        parameters(self.tensors.iter().map(|tensor| (&tensor.name[..], &tensor.shape[..])))
+        let rows = self.rows().map(|rows| (ids::ROWS, &rows.shape[..]));
+        parameters(
+            self.tensors.iter().map(|tensor| (&tensor.name[..], &tensor.shape[..])).chain(rows),
+        )
+    }
+
+    fn rows(&self) -> Option<&FileTensor> {
+        self.ids.as_ref()?.rows.as_ref()
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut state = StateDict::default();
-        self.save_into(&mut state, "")?;
+        self.describe(&mut state, "")?;
         MovedPaths::store(self, path, &mut state);
-        state.save(path)
+        state.save_with(path, self.rows().map(|rows| (ids::ROWS, rows)))
     }
 
     pub fn load(path: &Path) -> Result<Checkpoint> {
-        let state = StateDict::load(path)?;
-        let model = Checkpoint::load_from(&state, "").map_err(|error| error.in_file(path))?;
+        let (state, rows) = open(path)?;
+        let model = Checkpoint::load_from(&state, "", rows).map_err(|error| error.in_file(path))?;
         let moves = MovedPaths::of(&state, path).unwrap_or_default();
         let config = model.config.with_absolute_files(|file| moves.find(file));
         Ok(Checkpoint { data: moves.find(&model.data), config, ..model })
     }
 
     fn save_into(&self, state: &mut StateDict, prefix: &str) -> Result<()> {
+        if let Some(rows) = self.rows() {
+            let values = rows.rows(&Vec::from_iter(0..rows.shape[0] as u32))?;
+            state.tensors.insert(
+                format!("{prefix}{}", ids::ROWS),
+                Tensor::new(&Device::cpu(), &rows.shape, &values)?,
+            );
+        }
+        self.describe(state, prefix)
+    }
+
+    /// Adds all but any learned rows to `state`.
+    fn describe(&self, state: &mut StateDict, prefix: &str) -> Result<()> {
         let metadata = [
             ("format", FORMAT.into()),
             ("format_version", VERSION.to_string()),
@@ -174,7 +214,7 @@ impl Checkpoint {
             ("settings", Value::from(self.config.stored()).to_string()),
             ("data", self.data.to_string_lossy().into()),
             ("classes", self.classes.to_string()),
-            ("task", self.task.to_string()),
+            ("task", self.goal.to_string()),
             ("mean_log_degree", self.mean_log_degree.to_string()),
             ("run", self.run.to_string()),
             ("epoch", self.epoch.to_string()),
@@ -194,7 +234,10 @@ impl Checkpoint {
         let cpu = Device::cpu();
         let known = Vec::from_iter(self.known.iter().flat_map(|known| known.tensors()));
         let trees = self.forest.as_ref().map_or(Vec::new(), |forest| forest.tensors());
-        for NamedTensor { name, shape, values } in self.tensors.iter().chain(&known).chain(&trees) {
+        let keys = self.ids.as_ref().map(LearnedIds::keys_tensor);
+        for NamedTensor { name, shape, values } in
+            self.tensors.iter().chain(&known).chain(&trees).chain(&keys)
+        {
             state.tensors.insert(format!("{prefix}{name}"), Tensor::new(&cpu, shape, values)?);
         }
         Ok(())
@@ -202,7 +245,7 @@ impl Checkpoint {
 
     /// The tensors of the result fit its settings, so a damaged width cannot ask for more memory
     /// than the file has.
-    fn load_from(state: &StateDict, prefix: &str) -> Result<Checkpoint> {
+    fn load_from(state: &StateDict, prefix: &str, rows: Option<FileTensor>) -> Result<Checkpoint> {
         let part = Part { state, prefix };
         if !part.is_of(FORMAT) {
             let place = if prefix.is_empty() { "".into() } else { format!(" under `{prefix}`") };
@@ -222,11 +265,12 @@ impl Checkpoint {
             inputs,
             data: metadata.field("data")?,
             classes: metadata.field_if("classes", |width| WIDTHS.contains(width))?,
-            task: metadata.field("task")?,
+            goal: metadata.field("task")?,
             mean_log_degree: metadata.field_if("mean_log_degree", |mean: &f32| mean.is_finite())?,
             run: metadata.field("run")?,
             epoch: metadata.field("epoch")?,
             tensors: part.tensors()?,
+            ids: None,
             known: None,
             forest: None,
             profile: Profile::read(&metadata)?,
@@ -234,6 +278,10 @@ impl Checkpoint {
         checkpoint.known =
             KnownLabels::take(&metadata, &mut checkpoint.tensors, checkpoint.classes)?
                 .map(Arc::new);
+        if checkpoint.goal.task().is_none() {
+            let width = checkpoint.inputs.learns_ids.then_some(checkpoint.classes);
+            checkpoint.ids = Some(LearnedIds::take(&mut checkpoint.tensors, rows, width)?);
+        }
         if checkpoint.config.data.trees {
             checkpoint.forest = Some(Forest::take(&mut checkpoint.tensors)?.into());
         }
@@ -252,6 +300,11 @@ impl Checkpoint {
         checkpoint.layout()?.check_values(&checkpoint.tensors)?;
         Ok(checkpoint)
     }
+}
+
+/// The file of a model, with any learned rows left in it.
+fn open(path: &Path) -> Result<(StateDict, Option<FileTensor>)> {
+    StateDict::load_but(path, Some(ids::ROWS))
 }
 
 /// Whether a tensor is one of batch norm's running moments, which have no gradient.

@@ -10,8 +10,7 @@ use super::{Checkpoint, InputSignature, WIDTHS, named, parameters};
 use crate::base::{Device, Error, NamedTensor, Result, Tensor};
 use crate::formats::StateDict;
 use crate::layers::{Layout, Weights};
-use crate::objectives::Loss;
-use crate::objectives::Task;
+use crate::objectives::{Goal, Loss};
 use crate::settings::Settings;
 
 /// A model's settings, and its weights on a [`Device`]. It is saved as the file that
@@ -58,8 +57,14 @@ impl Network {
             )));
         }
         let config = settings.resolve()?;
+        if config.is_of_links() {
+            return Err(Error::bad_input(
+                "a model of links takes its ids from data, so `train` makes it, with epochs=0 if need be",
+            ));
+        }
         let mut new = Checkpoint {
-            task: Task::choose(config.data.task, LabelKind::Classes),
+            goal: Goal::choose(config.data.task, LabelKind::Classes),
+            ids: None,
             config,
             data: PathBuf::new(),
             inputs: InputSignature::columns(features),
@@ -99,7 +104,7 @@ impl Network {
 
     /// Reads the entries of `state` whose keys start with `prefix`. See [`StateDict`].
     pub fn load_from(state: &StateDict, prefix: &str, device: &Device) -> Result<Self> {
-        Self::on(Checkpoint::load_from(state, prefix)?, device)
+        Self::on(Checkpoint::load_from(state, prefix, None)?, device)
     }
 
     /// Replaces `path` atomically with a model file.
@@ -119,12 +124,12 @@ impl Network {
 
     /// The number of values that training changes, so without batch norm's running moments.
     pub fn parameters(&self) -> usize {
-        parameters(self.layout.shapes())
+        parameters(self.layout.shapes()) + self.about.parameters()
     }
 
     /// The loss function of its task.
     pub fn loss(&self) -> Loss {
-        self.about.task.loss_function()
+        self.about.goal.task().map_or(Loss::CrossEntropy, |task| task.loss_function())
     }
 
     /// Where the weights are.

@@ -12,7 +12,7 @@ impl Checkpoint {
 
     pub(super) fn shares_outputs(&self, other: &Checkpoint) -> bool {
         let names =
-            self.output_names().zip(other.output_names()).filter(|_| self.task == other.task);
+            self.output_names().zip(other.output_names()).filter(|_| self.goal == other.goal);
         names.is_some_and(|(ours, theirs)| {
             !HashSet::<&String>::from_iter(ours).is_disjoint(&HashSet::from_iter(theirs))
         })

@@ -46,9 +46,9 @@ impl MovedPaths {
     /// Those of the model in the folder of a `run`, if it has one.
     pub fn of_run(run: &Path) -> MovedPaths {
         let file = Checkpoint::path(run);
-        StateDict::load(&file)
+        super::open(&file)
             .ok()
-            .and_then(|state| MovedPaths::of(&state, &file))
+            .and_then(|(state, _)| MovedPaths::of(&state, &file))
             .unwrap_or_default()
     }
 

@@ -25,6 +25,9 @@ fn share_up_to(sorted: &[f32], value: f32) -> f32 {
 
 impl Profile {
     pub fn of(data: &Dataset) -> Result<Profile> {
+        if data.links.is_some() {
+            return Ok(Profile::default());
+        }
         let columns = data.named_columns().into_iter().filter(NamedColumn::is_narrow);
         let features = Vec::from_iter(
             columns.flat_map(|column| column.features).flatten().take(MOST_FEATURES),

@@ -30,6 +30,10 @@ impl NodeKeys {
         data.ids.take().map_or(numbers, NodeKeys::Ids)
     }
 
+    pub fn ids(&self) -> Option<&Ids> {
+        if let NodeKeys::Ids(ids) = self { Some(ids) } else { None }
+    }
+
     pub(super) fn graph(&self) -> Option<u64> {
         match self {
             NodeKeys::Ids(_) => None,
@@ -38,7 +42,7 @@ impl NodeKeys {
     }
 
     /// Shows `visit` each node with its key.
-    pub(super) fn each(&self, mut visit: impl FnMut(u32, u64)) -> Result<()> {
+    pub fn each(&self, mut visit: impl FnMut(u32, u64)) -> Result<()> {
         match self {
             NodeKeys::Numbers { count, .. } => {
                 (0..*count).for_each(|node| visit(node, node.into()))

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use halograph_graph::{Scaling, Schema};
 
 use super::{Checkpoint, FORMAT};
-use crate::base::{Event, NamedTensor, Result, text};
-use crate::formats::{Part, StateDict};
+use crate::base::{Error, Event, NamedTensor, Result, text};
+use crate::formats::Part;
 use crate::layers::Layout;
 use crate::trees::Forest;
 
@@ -40,7 +40,7 @@ pub(crate) struct Encoding {
 impl Checkpoint {
     /// The tensors that `weights` names, checked against this model. Those of `gin` may lack the
     /// running moments, which PyGAS does not keep and the engine measures. A model file also gives
-    /// the mean log degree that its weights were trained with.
+    /// the mean log degree that its weights were trained with, and any learned rows.
     pub fn starting_weights(
         &mut self,
         emit: &mut dyn FnMut(Event),
@@ -48,11 +48,12 @@ impl Checkpoint {
         let Some(path) = self.config.training.weights.as_deref().map(Checkpoint::path) else {
             return Ok(None);
         };
-        let state = StateDict::load(&path)?;
+        let (state, rows) = super::open(&path)?;
         let layout = self.layout()?;
         let whole = Part { state: &state, prefix: "" };
         let tensors = match whole.is_of(FORMAT) {
-            true => Checkpoint::load_from(&state, "").and_then(|earlier| self.adopt(earlier, emit)),
+            true => Checkpoint::load_from(&state, "", rows)
+                .and_then(|earlier| self.adopt(earlier, emit)),
             false => whole.tensors().map(|tensors| without_spares(tensors, &layout, emit)),
         };
         tensors
@@ -78,7 +79,8 @@ impl Checkpoint {
                 )));
             }
         }
-        let is_alike = earlier.schema.has_features_of(&self.schema) && earlier.shares_outputs(self);
+        let is_alike = earlier.schema.has_features_of(&self.schema)
+            && (earlier.shares_outputs(self) || earlier.ids.is_some());
         if earlier.schema.is_of_tables() && !is_alike {
             emit(Event::Warning(
                 "the weights were trained on tables that were encoded in another way, so they may not suit these",
@@ -88,7 +90,15 @@ impl Checkpoint {
         if earlier.mean_log_degree > 0.0 {
             self.mean_log_degree = earlier.mean_log_degree;
         }
-        earlier.with_outputs_of(self)
+        let tensors = earlier.with_outputs_of(self)?;
+        let widths = [&earlier, self].map(|model| model.inputs.learns_ids.then_some(model.classes));
+        if widths[0] != widths[1] {
+            return Err(Error::bad_input(
+                "its learned rows do not suit this model; leave task, learn_ids and hidden_channels as they were",
+            ));
+        }
+        self.ids = earlier.ids;
+        Ok(tensors)
     }
 }
 

@@ -103,6 +103,7 @@ fn only_gin_may_lack_running_moments() {
     let fit = |key, value| {
         let inputs = [InputShape::new(InputKind::Dense, 5)].into_iter().collect();
         let shape = ModelShape {
+            pairs: None,
             inputs,
             outputs: 3,
             mean_log_degree: 0.0,

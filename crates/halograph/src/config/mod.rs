@@ -5,8 +5,8 @@ mod table;
 mod values;
 
 pub(crate) use self::table::{
-    Architecture, Config, DataSettings, Group, MachineSettings, ServerSettings, Setting, TABLE,
-    TableSettings, TrainingSettings,
+    Architecture, Config, DataSettings, Group, LinkSettings, MachineSettings, ServerSettings,
+    Setting, TABLE, TableSettings, TrainingSettings,
 };
 pub(crate) use self::values::{Effort, HistoryPlace, Jump, Mode, Precision, Scaler};
 use crate::base::{Error, Result};

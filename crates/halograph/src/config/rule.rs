@@ -10,7 +10,7 @@ use halograph_graph::{Charset, ColumnKind};
 use serde_json::Value;
 
 use crate::base::{Bytes, text};
-use crate::objectives::Task;
+use crate::objectives::Goal;
 
 /// Which texts a setting accepts, and what they mean.
 pub(super) trait Rule<T> {
@@ -172,14 +172,14 @@ impl<T: Copy + PartialEq> Rule<T> for Choice<T> {
 /// The name of an objective.
 pub(super) struct TaskName;
 
-impl Rule<Task> for TaskName {
+impl Rule<Goal> for TaskName {
     fn expects(&self) -> String {
-        format!("one of {}", Vec::from_iter(Task::all().map(|task| task.name())).join(", "))
+        format!("one of {}", Vec::from_iter(Goal::all().map(|task| task.name())).join(", "))
     }
-    fn parse(&self, text: &str) -> Option<Task> {
+    fn parse(&self, text: &str) -> Option<Goal> {
         text.to_lowercase().parse().ok()
     }
-    fn show(&self, task: &Task) -> Value {
+    fn show(&self, task: &Goal) -> Value {
         task.name().into()
     }
 }

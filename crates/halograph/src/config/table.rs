@@ -17,7 +17,7 @@ use super::rule::{
 use super::values::{Effort, HistoryPlace, Jump, Mode, Precision, Scaler};
 use crate::base::{Error, Result};
 use crate::layers::Aggregator;
-use crate::objectives::{Metric, Task};
+use crate::objectives::{Goal, Metric, PairScore};
 
 /// A heading in the help, which also decides what a model file keeps and `predict` accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,7 @@ pub(crate) enum Group {
     Training,
     Batches,
     Data,
+    Links,
     Tables,
     Machine,
     Server,
@@ -250,11 +251,28 @@ settings! {
         edge_features: bool = "false", Flag;
         /// Give each node the outputs of boosted trees on its row, which never saw its own label.
         trees: bool = "false", Flag;
-        /// What the labels ask for; auto tells it from their shape and values.
-        task: Option<Task> = "auto", Or("auto", TaskName);
+        /// What to learn; auto tells it from the shape and values of the labels. link and embed need none.
+        task: Option<Goal> = "auto", Or("auto", TaskName);
         /// Which of the data's splits to use, from 0; auto takes the next in each run.
         split: Option<usize> = "auto", Or("auto", 0..=MANY);
     }
+    links: LinkSettings as Links {
+        /// Keep validation and test edges out of training; without that, the last epoch is the model.
+        hold_out: bool = "true", Flag;
+        /// Learn a row for each id; auto does for lightgcn, for two types, and without features.
+        learn_ids: Option<bool> = "auto", Or("auto", Flag);
+        /// Adam's learning rate for those rows.
+        id_lr: f32 = "0.1", NON_NEGATIVE;
+        /// What the cosine of two nodes is divided by in their score.
+        temperature: f32 = "0.1", Real("from 0.01 to 10", |x| (0.01..=10.0).contains(&x));
+        /// What ln(1 + degree) of each end counts for in a score.
+        popularity: f32 = "0.6", Real("from 0 to 2", |x| (0.0..=2.0).contains(&x));
+        /// The random targets that a source is compared with in an epoch.
+        negatives: usize = "512", 2..=4096;
+        /// The k of Recall@k and NDCG@k.
+        cutoff: usize = "20", 1..=MANY;
+    }
+
     tables: TableSettings as Tables {
         /// The table of edges. With it, DATA may be left out.
         edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
@@ -268,6 +286,8 @@ settings! {
         target: Option<String> = "auto", Column;
         /// The column of each edge's weight.
         weight: Option<String> = "auto", Column;
+        /// For links: the column of each edge's time, by which the latest are held out.
+        time: Option<String> = "auto", Column;
         /// The column of each node's id; none numbers the rows from 0.
         id: Option<String> = "auto", Column;
         /// What to predict.
@@ -288,6 +308,14 @@ settings! {
         val_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
         /// The ids of the test nodes.
         test_ids: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// For links: the validation edges.
+        val_edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// For links: the test edges, which never join the graph.
+        test_edges: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
+        /// The sources and targets that predict scores.
+        pairs: Option<PathBuf> = "none", Or("none", PathTo("a table"));
+        /// The ids that predict answers with --top or --similar; auto is all.
+        sources: Option<PathBuf> = "auto", Or("auto", PathTo("a table"));
         /// The decimal mark of text such as 1.234, where its column does not show it.
         decimal: Option<Mark> = "auto", Or("auto", Choice(Mark::NAMED));
         /// The order in dates such as 01/02/2024, where their column does not show it.
@@ -302,6 +330,8 @@ settings! {
         bipartite: Option<bool> = "auto", Or("auto", Flag);
         /// An edge without a source is left out, or has that of the row above.
         blank_source: Option<BlankSource> = "auto", Or("auto", Choice(&[("skip", BlankSource::Skip), ("above", BlankSource::Above)]));
+        /// In a database: the table whose rows are the links to predict.
+        link: Option<String> = "none", Or("none", Verbatim("a table"));
         /// In a database: a table with an entity's key, a time, and for training a label.
         questions: Option<PathBuf> = "none", Or("none", PathTo("a table"));
         /// Makes the questions and their labels from a database, as in count(orders) = 0.
@@ -352,5 +382,18 @@ settings! {
         max_queue: usize = "512", 1..=65_536;
         /// The time that a client has for its headers, for its body, and to go on reading.
         timeout: Duration = "30s", Time;
+    }
+}
+
+impl Config {
+    /// Whether it learns from the edges, and not from labels.
+    pub(crate) fn is_of_links(&self) -> bool {
+        self.data.task.map_or(self.tables.link.is_some(), |goal| goal.task().is_none())
+    }
+}
+
+impl LinkSettings {
+    pub(crate) fn score(&self) -> PairScore {
+        PairScore { scale: self.temperature.recip(), popularity: self.popularity }
     }
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
-use halograph_tensor::{Dtype, Matrix, Table};
+use halograph_tensor::{Dtype, Matrix, NodeList, Table};
 
 use super::settings::EngineSettings;
 use super::storage::Item;
-use super::tables::{TableAllocator, bands};
+use super::tables::{TableAllocator, load_table, save_table};
 use super::trace::TracedModel;
 use crate::base::Result;
 use crate::config::Mode;
+use crate::layers::{Gradients, Watched};
 
 pub(super) struct Histories {
     /// The output of each stage but the last.
@@ -19,6 +21,11 @@ pub(super) struct Histories {
     pub carry: Vec<Table>,
     pub gradients: GradientTables,
     pub carry_gradients: Vec<Table>,
+    /// While a model of links trains, its output is a history too, and has a gradient.
+    pub output: Option<Table>,
+    pub output_gradient: Option<Table>,
+    /// That of the learned rows, since their last step.
+    pub id_gradient: Option<Table>,
     /// For each history, ‖old − fresh‖² and ‖fresh‖² in the latest inference.
     pub drifts: Vec<[Matrix; 2]>,
     /// Whether gradients wait in their tables from one epoch to the next.
@@ -61,7 +68,13 @@ impl Histories {
                 listed.map(|(at, &width)| Ok((at, tables.table(item(at), Dtype::F32, width)?)));
             made.collect::<Result<BTreeMap<_, _>>>()
         };
+        let of_output = |item| tables.table(item, Dtype::F32, model.shape.outputs);
+        let if_planned = |item| tables.storage.has(item).then(|| of_output(item)).transpose();
+        let output_gradient = if_planned(Item::OutputGradient)?;
         Ok(Self {
+            output: output_gradient.as_ref().map(|_| of_output(Item::Output)).transpose()?,
+            output_gradient,
+            id_gradient: if_planned(Item::IdGradient)?,
             stages: (0..model.last()).map(history).collect::<Result<_>>()?,
             carry: planned(Item::Carry, &model.carry)?.into_values().collect(),
             gradients: GradientTables {
@@ -87,34 +100,37 @@ impl Histories {
         self.drifts.iter().map(ratio).collect()
     }
 
-    /// Writes the gradients that `deferred` has yet to deliver, as little-endian f32.
+    /// Writes the gradients that `deferred` has yet to deliver.
     pub fn save_pending(&self, out: &mut dyn Write) -> io::Result<()> {
-        for table in self.gradients.tables.values().filter(|_| self.has_pending) {
-            let (nodes, width) = table.shape();
-            for band in bands(nodes, width) {
-                let ids = Vec::from_iter(band.map(|id| id as u32));
-                let values = table.read(&ids).map_err(io::Error::other)?;
-                let words = Vec::from_iter(values.into_iter().map(f32::to_le_bytes));
-                out.write_all(words.as_flattened())?;
-            }
-        }
-        Ok(())
+        self.gradients
+            .tables
+            .values()
+            .filter(|_| self.has_pending)
+            .try_for_each(|table| save_table(table, out))
     }
 
     /// Reads what [`Self::save_pending`] wrote, and keeps the rows of this rank's `own` nodes.
     pub fn load_pending(&mut self, input: &mut dyn Read, own: Range<u32>) -> io::Result<()> {
-        for table in self.gradients.tables.values_mut().filter(|_| self.has_pending) {
-            let (nodes, width) = table.shape();
-            for band in bands(nodes, width) {
-                let mut words = vec![[0; 4]; band.len() * width];
-                input.read_exact(words.as_flattened_mut())?;
-                let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
-                let [start, end] =
-                    [own.start, own.end].map(|id| (id as usize).clamp(band.start, band.end));
-                let kept = &values[(start - band.start) * width..(end - band.start) * width];
-                table.write(start, kept).map_err(io::Error::other)?;
-            }
+        let mut tables = self.gradients.tables.values_mut().filter(|_| self.has_pending);
+        tables.try_for_each(|table| load_table(table, input, own.clone()))
+    }
+
+    /// The table that has the gradient of what `stage` gives. For the last, that is the model's output.
+    pub fn gradient_of(&self, stage: usize) -> Option<&Table> {
+        if stage == self.stages.len() {
+            self.output_gradient.as_ref()
+        } else {
+            self.gradients.get(stage)
         }
-        Ok(())
+    }
+
+    /// Adds any gradient that a batch of these `nodes` has for the learned rows.
+    pub fn add_id_gradient(
+        &mut self,
+        nodes: &Arc<NodeList>,
+        gradients: &mut Gradients,
+    ) -> Result<()> {
+        let found = self.id_gradient.as_mut().zip(gradients.take(Watched::Ids));
+        Ok(found.map_or(Ok(()), |(table, grad)| table.add(nodes, 0, grad))?)
     }
 }

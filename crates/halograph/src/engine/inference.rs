@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use halograph_graph::Progress;
-use halograph_tensor::{Dtype, Matrix, NodeList, Table, Var};
+use halograph_tensor::{Device, Dtype, Matrix, NodeList, Table, Var};
 
 use super::pass::Pass;
 use super::tables::bands;
 use super::{Engine, Item};
 use crate::base::{Error, Result};
-use crate::config::Mode;
 use crate::layers::{NormUse, Phase, WeightId};
 use crate::objectives::Predicted;
 
@@ -18,25 +17,46 @@ const SAMPLE: usize = 2048;
 
 /// One row for each node that is predicted. Ranks wait for each other before they drop it.
 pub(crate) struct Output<'a> {
-    table: Table,
+    table: Held<'a>,
     renumbered: &'a [u32],
 }
 
+enum Held<'a> {
+    Own(Box<Table>),
+    History(&'a Table),
+}
+
 impl Output<'_> {
+    fn table(&self) -> &Table {
+        match &self.table {
+            Held::Own(table) => table,
+            Held::History(table) => table,
+        }
+    }
+
+    pub fn device(&self) -> &Device {
+        self.table().device()
+    }
+
+    /// Puts the data's `nodes` in the order in which their rows are fastest to read.
+    pub fn sort(&self, nodes: &mut [u32]) {
+        nodes.sort_unstable_by_key(|&node| self.renumbered[node as usize]);
+    }
+
     pub fn shape(&self) -> (usize, usize) {
-        (self.renumbered.len(), self.table.shape().1)
+        (self.renumbered.len(), self.table().shape().1)
     }
 
     /// Those of the data's `nodes`.
     pub fn rows(&self, nodes: &[u32]) -> Result<Vec<f32>> {
         let ids = Vec::from_iter(nodes.iter().map(|&node| self.renumbered[node as usize]));
-        Ok(self.table.read(&ids)?)
+        Ok(self.table().read(&ids)?)
     }
 
     pub fn to_vec(&self) -> Result<Vec<f32>> {
         let mut values = Vec::with_capacity(self.shape().0 * self.shape().1);
         for band in bands(self.shape().0, self.shape().1) {
-            values.extend(self.table.read(&self.renumbered[band])?);
+            values.extend(self.table().read(&self.renumbered[band])?);
         }
         Ok(values)
     }
@@ -49,7 +69,7 @@ pub(super) fn infer(
     mut visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
 ) -> Result<()> {
     let has_trained = engine.learner.training.is_some();
-    let is_stale = has_trained && matches!(engine.settings.mode, Mode::Gas | Mode::Deferred);
+    let is_stale = has_trained && engine.reads_histories();
     let sample = evenly_spaced(engine)?;
     let sampled = |history: &Table| history.deliver(history.pull(&sample)?, None)?.into_matrix();
     engine.histories.drifts.clear();
@@ -114,9 +134,15 @@ pub(super) fn output(engine: &mut Engine, embeddings: bool) -> Result<Output<'_>
         true => engine.model.stages.last_hidden().ok_or_else(none)?,
         false => engine.model.last() + 1,
     };
-    let mut table =
-        engine.graph.tables.table(Item::Output, Dtype::F32, engine.model.widths[wanted])?;
-    infer(engine, |stage, rows| if stage == wanted { table.push(rows) } else { Ok(()) })?;
+    let table = if engine.histories.output.is_some() && !embeddings {
+        infer(engine, |_, _| Ok(()))?;
+        Held::History(engine.histories.output.as_ref().expect("it was there before"))
+    } else {
+        let mut table =
+            engine.graph.tables.table(Item::Output, Dtype::F32, engine.model.widths[wanted])?;
+        infer(engine, |stage, rows| if stage == wanted { table.push(rows) } else { Ok(()) })?;
+        Held::Own(table.into())
+    };
     Ok(Output { table, renumbered: &engine.graph.renumbered[..engine.graph.predicted] })
 }
 

@@ -1,25 +1,30 @@
 //! What learns: the weights and the optimiser, with the labels that they learn from.
 
 use std::io::{self, Read, Write};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use halograph_graph::Labels;
-use halograph_tensor::{Adam, Device, Matrix, MemoryKind, NodeList, Ranks, Var};
+use halograph_tensor::{Adam, Device, Matrix, MemoryKind, NodeList, Pull, Ranks, Var};
 
 use super::edges::Batch;
 use super::graph::PlacedGraph;
+use super::ids::IdRows;
+use super::pairs::TrainingPairs;
 use super::settings::OptimizerSettings;
 use super::trace::TracedModel;
 use crate::base::{Error, Result};
 use crate::formats::checksummed::{Field, ensure};
-use crate::layers::{Gradients, Group, NormUse, Recording, Weights};
+use crate::layers::{Gradients, Group, NormUse, Recording, Step, Watched, Weights};
 use crate::objectives::{Targets, Task};
 
 pub(super) struct Learner {
     pub weights: Weights,
+    /// If the model has them.
+    pub ids: Option<IdRows>,
     adam: Adam,
     settings: OptimizerSettings,
-    pub training: Option<TrainingSet>,
+    pub training: Option<Training>,
     /// Only inference reads these.
     pub validation: Option<Arc<Targets>>,
     model: Arc<TracedModel>,
@@ -30,6 +35,12 @@ pub(super) struct Learner {
 /// What is done with the weights' gradients, whenever a mode has some.
 pub(super) type Update<'a> = &'a mut dyn FnMut(&mut Learner, Vec<Option<Matrix>>) -> Result<()>;
 
+/// What the loss is of.
+pub(super) enum Training {
+    Labels(TrainingSet),
+    Pairs(TrainingPairs),
+}
+
 /// It has only the labels of the training nodes, so no other can leak into training.
 pub(super) struct TrainingSet {
     task: Task,
@@ -37,7 +48,7 @@ pub(super) struct TrainingSet {
     nodes: Vec<u32>,
     targets: Targets,
     /// The number of terms that they add to the loss.
-    pub terms: usize,
+    terms: usize,
 }
 
 impl Learner {
@@ -49,6 +60,11 @@ impl Learner {
     ) -> Result<Self> {
         Ok(Self {
             weights: Weights::new(&model.layout, graph.device(), seed)?,
+            ids: model
+                .shape
+                .learns_ids()
+                .then(|| IdRows::new(graph, model.shape.outputs))
+                .transpose()?,
             adam: Adam::new(settings.lr, settings.grad_norm),
             settings,
             training: None,
@@ -77,7 +93,12 @@ impl Learner {
         let targets = Targets::new(labels, train, renumbered, &self.device)?;
         let mut nodes = Vec::from_iter(train.iter().map(|&node| renumbered[node as usize]));
         nodes.sort_unstable();
-        self.training = Some(TrainingSet { task, terms: targets.terms(&nodes), nodes, targets });
+        self.training = Some(Training::Labels(TrainingSet {
+            task,
+            terms: targets.terms(&nodes),
+            nodes,
+            targets,
+        }));
         Ok(())
     }
 
@@ -91,8 +112,20 @@ impl Learner {
         Ok(())
     }
 
-    pub fn training(&self) -> Result<&TrainingSet> {
+    pub fn training(&self) -> Result<&Training> {
         self.training.as_ref().ok_or_else(|| Error::bad_input("training needs labels"))
+    }
+
+    /// Starts to pull the learned rows, if one of these `stages` reads them.
+    pub fn pull_ids(&self, batch: &Batch, stages: RangeInclusive<usize>) -> Result<Option<Pull>> {
+        let ids = self.ids.as_ref().filter(|_| stages.contains(&self.model.stages.first_layer()));
+        Ok(ids.map(|ids| ids.values.pull(&batch.subgraph.nodes)).transpose()?)
+    }
+
+    /// Finishes that, and asks `step` for their gradient.
+    pub fn deliver_ids(&self, pull: Option<Pull>, step: &mut Step) -> Result<Option<Var>> {
+        let rows = self.ids.as_ref().zip(pull).map(|(ids, pull)| ids.values.deliver(pull, None));
+        Ok(rows.transpose()?.map(|rows| step.watch(rows, Watched::Ids)))
     }
 
     /// Gives `update` the sums over all ranks of the weights' gradients.
@@ -156,27 +189,52 @@ impl Learner {
     }
 }
 
-impl TrainingSet {
-    /// The training nodes of a batch, and the number of their terms.
-    pub fn in_batch(&self, batch: &Batch, device: &Device) -> Result<(Arc<NodeList>, usize)> {
-        let (ids, list) = batch.own_among(&self.nodes, device)?;
-        Ok((list, self.targets.terms(&ids)))
+impl Training {
+    pub fn pairs(&self) -> Option<&TrainingPairs> {
+        if let Training::Pairs(pairs) = self { Some(pairs) } else { None }
+    }
+
+    /// The number of terms that the loss is a mean of. The loss of pairs is one, which is a mean already.
+    pub fn terms(&self) -> usize {
+        if let Training::Labels(set) = self { set.terms } else { 1 }
+    }
+
+    /// The training nodes of a batch unless all are, and the number of their terms.
+    pub fn in_batch(
+        &self,
+        batch: &Batch,
+        device: &Device,
+    ) -> Result<(Option<Arc<NodeList>>, usize)> {
+        let Training::Labels(set) = self else { return Ok((None, 1)) };
+        let (ids, list) = batch.own_among(&set.nodes, device)?;
+        Ok((Some(list), set.targets.terms(&ids)))
     }
 
     /// The gradients of a loss: the sum of the terms over `divisor`, plus any penalty of the model.
-    /// `divisor` times that loss is added to `total`.
+    /// `divisor` times that loss is added to `total`. Where a table has the gradient of `rows`, it is `given`.
     pub fn backward(
         &self,
         recording: Recording,
-        logits: Var,
+        (rows, given): (Var, Option<Var>),
         divisor: f32,
         total: &mut Matrix,
     ) -> Result<Gradients> {
-        let (sum, grad) = self.task.loss(&logits, &self.targets, 1.0 / divisor)?;
         if let Some(penalty) = recording.penalty() {
             total.mix(divisor, penalty, 1.0)?;
         }
-        total.mix(1.0, &sum, 1.0)?;
-        recording.backward(logits, grad)
+        let grad = match (given, self) {
+            // A batch has its share of the loss of pairs, and stands for all of them.
+            (Some(given), Training::Pairs(_)) if divisor != 1.0 => {
+                given.into_matrix()?.times(1.0 / divisor)?
+            }
+            (Some(given), _) => given.into_matrix()?,
+            (None, Training::Labels(set)) => {
+                let (sum, grad) = set.task.loss(&rows, &set.targets, 1.0 / divisor)?;
+                total.mix(1.0, &sum, 1.0)?;
+                grad
+            }
+            (None, Training::Pairs(_)) => unreachable!("the gradient of pairs is in a table"),
+        };
+        recording.backward(rows, grad)
     }
 }

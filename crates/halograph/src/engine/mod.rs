@@ -10,10 +10,12 @@ mod edges;
 mod frozen;
 mod graph;
 mod histories;
+mod ids;
 mod inference;
 mod inputs;
 mod learner;
 mod modes;
+mod pairs;
 mod pass;
 mod probe;
 mod relations;
@@ -26,18 +28,24 @@ mod tests;
 mod trace;
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use halograph_graph::{Dataset, Labels, Progress};
 use halograph_tensor::{Key, Ranks};
+
+use crate::formats::FileTensor;
 
 pub use self::frozen::Answers;
 pub(crate) use self::frozen::{Frozen, NewRows};
 use self::graph::PlacedGraph;
 pub(crate) use self::graph::{Batches, Resources};
 use self::histories::Histories;
+pub(crate) use self::ids::draw_id_row;
 pub(crate) use self::inference::Output;
+use self::learner::Training;
 use self::learner::{Learner, Update};
+use self::pairs::TrainingPairs;
 pub(crate) use self::probe::row_bytes;
 pub(crate) use self::settings::EngineSettings;
 pub(crate) use self::storage::{Item, StoragePlan, Tier};
@@ -46,7 +54,9 @@ pub(crate) use self::trace::TracedModel;
 use crate::base::{NamedTensor, Result};
 use crate::config::Mode;
 use crate::layers::{DROPOUT, Weights};
+use crate::objectives::PairScore;
 use crate::objectives::{Predicted, Task};
+use halograph_graph::Links;
 
 pub(crate) struct Engine {
     settings: EngineSettings,
@@ -102,6 +112,38 @@ impl Engine {
         self.learner.set_training(task, labels, train, &self.graph.renumbered)
     }
 
+    /// Trains on the edges of the graph from now on, each against so many `negatives`.
+    pub fn set_links(&mut self, links: &Links, score: PairScore, negatives: usize) {
+        let pairs = TrainingPairs::new(links, score, negatives, &self.graph.renumbered);
+        self.learner.training = Some(Training::Pairs(pairs));
+    }
+
+    /// If the model learns ids, it starts from the rows that `of_nodes` gives for some of the user's nodes.
+    pub fn set_id_rows(&mut self, of_nodes: impl FnMut(&[u32]) -> Result<Vec<f32>>) -> Result<()> {
+        self.learner.ids.as_mut().map_or(Ok(()), |ids| ids.fill(&self.graph, of_nodes))
+    }
+
+    /// The learned rows of the user's `nodes`, if the model has any. All ranks must ask.
+    pub fn id_rows(&self, nodes: &[u32]) -> Result<Option<FileTensor>> {
+        let Some(ids) = &self.learner.ids else { return Ok(None) };
+        let width = self.model.shape.outputs;
+        let of_band = |band: Range<usize>| {
+            let own = Vec::from_iter(
+                nodes[band].iter().map(|&node| self.graph.renumbered[node as usize]),
+            );
+            Ok(ids.values.read(&own)?)
+        };
+        let rows =
+            FileTensor::collect([nodes.len(), width], bands(nodes.len(), width).map(of_band))?;
+        self.ranks().wait()?;
+        Ok(Some(rows))
+    }
+
+    /// Whether the next epoch reads histories, which inference must have filled.
+    pub fn reads_histories(&self) -> bool {
+        matches!(self.settings.mode, Mode::Gas | Mode::Deferred)
+    }
+
     /// [`Engine::predict`] sums the loss of these `nodes` from now on.
     pub fn set_validation(&mut self, labels: &Labels, nodes: &[u32]) -> Result<()> {
         self.learner.set_validation(labels, nodes, &self.graph.renumbered)
@@ -113,7 +155,13 @@ impl Engine {
         let mut groups = share.shuffled(self.settings.seed, epoch);
         groups.truncate(self.settings.steps(self.graph.nodes(), share.steps));
         let key = Key::new(self.settings.seed).child(DROPOUT).child(epoch);
-        self.train_on(&groups, key, &mut Learner::descend)
+        let loss = self.train_on(&groups, key, &mut Learner::descend)?;
+        if let Some((ids, gradient)) =
+            self.learner.ids.as_mut().zip(self.histories.id_gradient.as_mut())
+        {
+            ids.step(&self.graph, gradient, self.settings.optimizer.id_lr)?;
+        }
+        Ok(loss)
     }
 
     /// `exact` has no use for `groups`, as it always runs all batches.
@@ -172,6 +220,7 @@ impl Engine {
     /// that ends an epoch makes them from the weights alone.
     pub fn save_state(&self, out: &mut dyn Write) -> io::Result<()> {
         self.learner.save(out)?;
+        self.learner.ids.iter().try_for_each(|ids| ids.save(out))?;
         self.histories.save_pending(out)
     }
 
@@ -179,6 +228,7 @@ impl Engine {
     pub fn load_state(&mut self, input: &mut dyn Read) -> io::Result<()> {
         let _step = Progress::step("reading the run", 0);
         self.learner.load(input)?;
+        self.learner.ids.iter_mut().try_for_each(|ids| ids.load(input, &self.graph))?;
         self.histories.load_pending(input, self.graph.tables.own())
     }
 }

@@ -36,7 +36,7 @@ pub(super) struct StageOutput<'a> {
     pub rows: Var,
     /// After the last stage.
     pub logits: Option<Var>,
-    /// With gradients and before the last stage: that of `rows`. The carry's are on the tape.
+    /// With gradients, where a table has it: that of any `logits`, or else of `rows`. The carry's are on the tape.
     pub grad: Option<Var>,
     pub histories: &'a mut Histories,
     pub learner: &'a Learner,
@@ -48,6 +48,7 @@ pub(super) struct StageOutput<'a> {
 struct PreparedBatch {
     batch: Batch,
     inputs: InputPulls,
+    ids: Option<Pull>,
     /// The output of the stage before.
     before: Option<Pull>,
     carry: Vec<Pull>,
@@ -89,29 +90,32 @@ impl<'a> Pass<'a> {
 
     fn prepare(&self, engine: &Engine, batch: Batch) -> Result<PreparedBatch> {
         Cancellation::check()?;
-        let Engine { model, graph, histories, .. } = engine;
+        let Engine { model, graph, histories, learner, .. } = engine;
         let nodes = &batch.subgraph.nodes;
         let trace = &model.traces[self.stage];
         let inputs = graph.inputs.pull(&batch, model, self.stage..=self.stage, self.phase)?;
+        let ids = learner.pull_ids(&batch, self.stage..=self.stage)?;
         let before = self.stage.checked_sub(1).map(|before| histories.stages[before].pull(nodes));
         let before = before.transpose()?;
 
         let mut grad = None;
         let mut carry_grads = Vec::new();
-        if let Some(table) = histories.gradients.get(self.stage).filter(|_| self.records()) {
+        if let Some(table) = histories.gradient_of(self.stage).filter(|_| self.records()) {
             grad = Some(table.pull_own(nodes)?);
-            for table in &histories.carry_gradients[trace.keeps.clone()] {
+            for table in
+                histories.carry_gradients.iter().take(trace.keeps.end).skip(trace.keeps.start)
+            {
                 carry_grads.push(table.pull_own(nodes)?);
             }
         }
         let carry = trace.reads.iter().map(|&entry| histories.carry[entry].pull_own(nodes));
         let carry = carry.collect::<Result<_, _>>()?;
-        Ok(PreparedBatch { batch, inputs, before, carry, grad, carry_grads })
+        Ok(PreparedBatch { batch, inputs, ids, before, carry, grad, carry_grads })
     }
 
     fn compute(&self, engine: &'a mut Engine, prepared: PreparedBatch) -> Result<StageOutput<'a>> {
         let Engine { model, graph, histories, learner, .. } = engine;
-        let PreparedBatch { batch, inputs, before, carry, grad, carry_grads } = prepared;
+        let PreparedBatch { batch, inputs, ids, before, carry, grad, carry_grads } = prepared;
         let stage = self.stage;
         let trace = &model.traces[stage];
         let mut step =
@@ -129,6 +133,7 @@ impl<'a> Pass<'a> {
             step.carry[entry] = Some(watched(&mut step, rows, Watched::Carry(entry)));
         }
         let mut inputs = graph.inputs.deliver(&batch, inputs)?;
+        inputs.ids = learner.deliver_ids(ids, &mut step)?;
         let before =
             before.map(|pull| histories.stages[stage - 1].deliver(pull, None)).transpose()?;
         let before = before.map(|rows| watched(&mut step, rows, Watched::History(stage - 1)));
@@ -136,7 +141,7 @@ impl<'a> Pass<'a> {
         let is_last = stage == model.last();
         let mut targets = None;
         if self.records() && is_last && model.ends_row_by_row() {
-            targets = Some(learner.training()?.in_batch(&batch, graph.device())?.0);
+            targets = learner.training()?.in_batch(&batch, graph.device())?.0;
         }
         let rows = model.run(&mut step, stage, &mut inputs, before, targets)?;
         let logits = is_last.then(|| model.read_out(&mut step, rows.clone())).transpose()?;
@@ -146,7 +151,7 @@ impl<'a> Pass<'a> {
             let kept = step.carry[entry].clone().expect("this stage has kept it");
             step.seed(&kept, grad)?;
         }
-        let grad = histories.gradients.get(stage).zip(grad);
+        let grad = histories.gradient_of(stage).zip(grad);
         let grad = grad.map(|(table, pull)| table.deliver(pull, None)).transpose()?;
         Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage })
     }
@@ -155,7 +160,10 @@ impl<'a> Pass<'a> {
 impl StageOutput<'_> {
     /// Stores what later stages read of this one.
     pub fn store(&mut self) -> Result<()> {
-        let Some(history) = self.histories.stages.get_mut(self.stage) else { return Ok(()) };
+        let Some(history) = self.histories.stages.get_mut(self.stage) else {
+            let output = self.histories.output.as_mut().zip(self.logits.as_ref());
+            return Ok(output.map_or(Ok(()), |(table, logits)| table.push(logits))?);
+        };
         history.push(&self.rows)?;
         for entry in self.model.traces[self.stage].keeps.clone() {
             if let Some(rows) = &self.step.carry[entry] {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use halograph_graph::{Dataset, InputShapes, MemoryBudget, Partition};
 use halograph_tensor::{Device, Key, Ranks};
 
+use super::learner::Training;
+use super::pairs::TrainingPairs;
 use super::{Batches, Engine, EngineSettings, Item, Resources, StoragePlan, TracedModel};
 use crate::base::Result;
 use crate::objectives::Task;
@@ -38,12 +40,19 @@ pub(crate) fn row_bytes(
     };
     let batches = Batches { partition, batch_size: 1 };
     let (mut engine, labels) = Engine::new(data, batches, model, resources, settings)?;
-    engine.set_targets(Task::choose(None, labels.task), &labels, &nodes)?;
+    match model.shape.pairs {
+        Some(_) => engine.learner.training = Some(Training::Pairs(TrainingPairs::for_probe())),
+        None => engine.set_targets(Task::default_for(labels.task), &labels, &nodes)?,
+    }
 
+    // A model of links that only predicts has no table to take its loss from.
+    let trains = model.shape.pairs.is_none() || engine.histories.output_gradient.is_some();
     let mut peak = |part: u32| {
         engine.graph.in_order = vec![vec![part]];
         cpu.peak_row_bytes(MANY as usize..=nodes.len(), || {
-            engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(()))?;
+            if trains {
+                engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(()))?;
+            }
             // Without labels, inference measures no staleness.
             let training = engine.learner.training.take();
             engine.predict().map(|_| engine.learner.training = training)

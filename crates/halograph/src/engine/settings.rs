@@ -25,6 +25,7 @@ pub(crate) struct EngineSettings {
 #[derive(Clone, Copy)]
 pub(super) struct OptimizerSettings {
     pub lr: f32,
+    pub id_lr: f32,
     pub grad_norm: Option<f32>,
     pub reg_weight_decay: f32,
     pub nonreg_weight_decay: f32,
@@ -42,6 +43,7 @@ impl EngineSettings {
             seed: training.seed,
             optimizer: OptimizerSettings {
                 lr: training.lr,
+                id_lr: config.links.id_lr,
                 grad_norm: training.grad_norm,
                 reg_weight_decay: training.reg_weight_decay,
                 nonreg_weight_decay: training.nonreg_weight_decay,

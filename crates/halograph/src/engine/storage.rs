@@ -17,7 +17,13 @@ pub(crate) enum Item {
     Aggregated,
     /// One that is not sparse.
     Input(InputKind),
+    /// The learned rows of the ids, their gradient, and one of Adam's two moments for them.
+    Ids,
+    IdGradient,
+    IdMoment(usize),
     Output,
+    /// For links.
+    OutputGradient,
     /// The last stage's output, for a server.
     Embeddings,
 }
@@ -78,13 +84,16 @@ impl Item {
         match self {
             Item::Graph => ["graph"; 2],
             Item::History(_) => ["1 history", "histories"],
-            Item::Gradient(_) | Item::CarryGradient(_) => {
-                ["1 table of gradients", "tables of gradients"]
-            }
+            Item::Gradient(_)
+            | Item::CarryGradient(_)
+            | Item::IdGradient
+            | Item::OutputGradient => ["1 table of gradients", "tables of gradients"],
             Item::Carry(_) => ["1 carry", "carries"],
             Item::Aggregated => ["aggregated features"; 2],
             Item::Input(InputKind::Sequence) => ["sequences"; 2],
             Item::Input(_) => ["features"; 2],
+            Item::Ids => ["learned rows"; 2],
+            Item::IdMoment(_) => ["1 moment of the learned rows", "moments of the learned rows"],
             Item::Output => ["output"; 2],
             Item::Embeddings => ["embeddings"; 2],
         }

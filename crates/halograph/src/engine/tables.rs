@@ -1,5 +1,6 @@
 //! Makes tables, with a row for each node, where the plan says.
 
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use halograph_tensor::{Device, Disk, Dtype, MemoryKind, Ranks, Table, TableStora
 
 use super::storage::{Item, StoragePlan, Tier};
 use crate::base::Result;
+use crate::formats::checksummed::Field;
 
 /// The values that pass between a table and the host's ordinary memory at one time.
 const BAND: usize = 1 << 18;
@@ -41,4 +43,32 @@ impl TableAllocator {
 pub(crate) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usize>> {
     let step = (BAND / width).max(1);
     (0..rows).step_by(step).map(move |first| first..rows.min(first + step))
+}
+
+/// Writes all rows, as little-endian f32.
+pub(super) fn save_table(table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    let (nodes, width) = table.shape();
+    for band in bands(nodes, width) {
+        let ids = Vec::from_iter(band.map(|id| id as u32));
+        f32::put_all(&table.read(&ids).map_err(io::Error::other)?, out)?;
+    }
+    Ok(())
+}
+
+/// Reads what [`save_table`] wrote, and keeps the rows of this rank's `own` nodes.
+pub(super) fn load_table(
+    table: &mut Table,
+    input: &mut dyn Read,
+    own: Range<u32>,
+) -> io::Result<()> {
+    let (nodes, width) = table.shape();
+    for band in bands(nodes, width) {
+        let mut words = vec![[0; 4]; band.len() * width];
+        input.read_exact(words.as_flattened_mut())?;
+        let values = Vec::from_iter(words.into_iter().map(f32::from_le_bytes));
+        let [start, end] = [own.start, own.end].map(|id| (id as usize).clamp(band.start, band.end));
+        let kept = &values[(start - band.start) * width..(end - band.start) * width];
+        table.write(start, kept).map_err(io::Error::other)?;
+    }
+    Ok(())
 }

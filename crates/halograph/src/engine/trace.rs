@@ -103,6 +103,7 @@ impl TracedModel {
             inputs.set(input.kind, blank(input.width)?, || vec![1]);
         }
 
+        inputs.ids = self.shape.learns_ids().then(|| blank(self.shape.outputs)).transpose()?;
         let mut step = Step::new(&subgraph, weights, phase, Tape::new(true));
         self.traces.clear();
         for stage in 0..=self.last() {

@@ -30,6 +30,8 @@ pub(crate) struct Inputs {
     pub(super) features: Option<Var>,
     /// The adjacency times the features. That is the same in every epoch, so it is computed once.
     pub aggregated: Option<Var>,
+    /// The learned rows of the own nodes and the halo.
+    pub ids: Option<Var>,
 }
 
 impl Inputs {

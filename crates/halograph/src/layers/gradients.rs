@@ -10,6 +10,8 @@ use crate::base::Result;
 pub(crate) enum Watched {
     /// The rows that were read from the history of this stage.
     History(usize),
+    /// The learned rows of the ids.
+    Ids,
     /// This entry of the carry.
     Carry(usize),
     /// A batch's share of one of the two sums that batch norm's backward pass needs.

@@ -2,6 +2,7 @@
 
 mod batch_norm;
 mod context;
+mod embedder;
 mod gradients;
 mod linear;
 mod recurrence;
@@ -14,6 +15,7 @@ use halograph_tensor::Var;
 
 pub use self::batch_norm::BatchNorm;
 pub(crate) use self::context::{Inputs, NormUse, Phase, Subgraph, WholeGraph};
+pub(crate) use self::embedder::Embedder;
 pub(crate) use self::gradients::{Gradients, Recording, Watched};
 pub use self::linear::Linear;
 pub use self::recurrence::RecurrentLayer;
@@ -27,6 +29,7 @@ use crate::base::Result;
 /// The children of a run's key.
 const WEIGHTS: u64 = 0;
 pub(crate) const DROPOUT: u64 = 1;
+pub(crate) const IDS: u64 = 2;
 
 /// One row of values for each of some nodes of a batch. Clones share the values.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use halograph_graph::InputKind;
 use halograph_tensor::{NodeList, Take, Var};
 
-use super::{Inputs, Model, RecurrentLayer, Step};
+use super::{Embedder, Inputs, Model, RecurrentLayer, Step};
 use crate::base::Result;
 
 /// The encoder, if there is one, and then each layer. The first layer's stage starts with `encode`.
@@ -13,12 +13,14 @@ use crate::base::Result;
 /// The encoder is a stage so that it has a history, and the halo's sequences need not be run.
 pub(crate) struct Stages {
     pub encoder: Option<RecurrentLayer>,
+    /// Of a model of links, whose outputs also get the length 1.
+    pub embedder: Option<Embedder>,
     pub model: Box<dyn Model>,
 }
 
 impl Stages {
     /// The stage of the first layer, which reads the features.
-    fn first_layer(&self) -> usize {
+    pub fn first_layer(&self) -> usize {
         self.encoder.iter().len()
     }
 
@@ -29,7 +31,8 @@ impl Stages {
 
     /// The model's output, which must be `width` wide, from that of the last stage.
     pub fn read_out(&self, step: &mut Step, width: usize, x: Var) -> Result<Var> {
-        step.run_readout(&*self.model, width, x)
+        let out = step.run_readout(&*self.model, width, x)?;
+        if self.embedder.is_some() { step.normalize(out) } else { Ok(out) }
     }
 
     /// The width of each stage's output.
@@ -63,7 +66,7 @@ impl Stages {
         }
         let x = match (stage - self.first_layer(), before) {
             (1.., Some(before)) => before,
-            (_, encoded) => step.run_encode(&*self.model, std::mem::take(inputs), encoded)?,
+            (_, encoded) => step.run_encode(self, std::mem::take(inputs), encoded)?,
         };
         targets.into_iter().for_each(|targets| step.narrow(targets));
         step.run_layer(&*self.model, stage - self.first_layer(), width, x)

@@ -10,6 +10,7 @@ mod ggnn;
 mod gin;
 mod hidden;
 mod jump;
+mod lightgcn;
 mod pna;
 mod pna_jk;
 mod relational;
@@ -24,7 +25,7 @@ use halograph_graph::{GraphTypes, InputShapes};
 use crate::base::{Error, Result};
 use crate::config;
 use crate::config::Architecture;
-use crate::layers::{Layout, MAX_VALUES, Model, Stages};
+use crate::layers::{Embedder, Group, Init, Layout, MAX_VALUES, Model, Stages};
 
 const BUILT_IN: &[Kind] = &[
     gcn::KIND,
@@ -39,6 +40,7 @@ const BUILT_IN: &[Kind] = &[
     tabular::KIND,
     tabular::MLP,
     relational::KIND,
+    lightgcn::KIND,
     blend::KIND,
 ];
 static REGISTERED: RwLock<Vec<&Kind>> = RwLock::new(Vec::new());
@@ -52,6 +54,20 @@ pub(crate) struct ModelShape {
     /// The mean of ln(d + 1) over the training graph's in-degrees d, which PNA's scalers need.
     pub mean_log_degree: f32,
     pub types: Arc<GraphTypes>,
+    /// If it learns from the edges.
+    pub pairs: Option<PairShape>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PairShape {
+    /// Whether each id has a learned row, as wide as the output.
+    pub learns_ids: bool,
+}
+
+impl ModelShape {
+    pub fn learns_ids(&self) -> bool {
+        self.pairs.is_some_and(|pairs| pairs.learns_ids)
+    }
 }
 
 /// What a model is built from: the data's widths, and the settings.
@@ -62,12 +78,14 @@ pub struct Spec<'a> {
 }
 
 impl Spec<'_> {
-    /// The width of the features, with what an `encoder` adds to them.
+    /// The width of the features, with what an `encoder` adds to them. For links, features and learned
+    /// rows arrive as one, which is as wide as the output.
     pub fn features(&self) -> usize {
         self.features
     }
 
-    /// The width that the model's output must have: the number of classes, labels or values.
+    /// The width that the model's output must have: the number of classes, labels or values, or for
+    /// links `hidden_channels`.
     pub fn outputs(&self) -> usize {
         self.shape.outputs
     }
@@ -99,9 +117,13 @@ impl Spec<'_> {
         (0..types.within(hops)).map(|target| types.incoming(target).count()).collect()
     }
 
-    /// The dropout on the features.
+    /// The dropout on the features, unless an embedder has applied that.
     fn input_dropout(&self) -> f32 {
-        if self.settings.drop_input { self.settings.dropout } else { 0.0 }
+        if self.settings.drop_input && self.shape.pairs.is_none() {
+            self.settings.dropout
+        } else {
+            0.0
+        }
     }
 }
 
@@ -171,6 +193,19 @@ pub(crate) fn build(settings: &Architecture, shape: &ModelShape) -> Result<(Stag
     let mut layout = Layout::empty();
     let encoder = encoder::shape(settings, shape.inputs)?;
     let features = shape.inputs.columns() + encoder.map_or(0, |encoder| encoder.outputs());
+    let embedder = shape.pairs.map(|_| {
+        let weight = || {
+            layout.add(
+                "input.weight".into(),
+                &[shape.outputs, features],
+                Init::fan_in(features),
+                Group::Reg,
+            )
+        };
+        let dropout = if settings.drop_input { settings.dropout } else { 0.0 };
+        Embedder { projection: (features > 0).then(weight), dropout }
+    });
+    let features = if embedder.is_some() { shape.outputs } else { features };
     let spec = Spec { settings, features, shape };
     let model = (kind(&settings.model)?.build)(&spec, &mut layout)?;
     let encoder = encoder.map(|shape| encoder::build(shape, &mut layout));
@@ -188,5 +223,5 @@ pub(crate) fn build(settings: &Architecture, shape: &ModelShape) -> Result<(Stag
     if let Some(name) = layout.repeated_name() {
         return Err(Error::failure(format!("the model has two tensors named {name}")));
     }
-    Ok((Stages { encoder, model }, layout))
+    Ok((Stages { encoder, embedder, model }, layout))
 }

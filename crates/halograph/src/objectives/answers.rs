@@ -22,6 +22,8 @@ pub enum Cells {
     Text(Vec<String>),
     Whole(Vec<i64>),
     Real(Vec<f32>),
+    /// Each of so many values.
+    Vectors(usize, Vec<f32>),
 }
 
 /// Named columns of equal length.
@@ -140,6 +142,7 @@ impl Cells {
             Cells::Text(all) => all.len(),
             Cells::Whole(all) => all.len(),
             Cells::Real(all) => all.len(),
+            Cells::Vectors(width, all) => all.len() / width,
         }
     }
 
@@ -147,7 +150,8 @@ impl Cells {
         match (self, more) {
             (Cells::Text(all), Cells::Text(more)) => all.extend(more),
             (Cells::Whole(all), Cells::Whole(more)) => all.extend(more),
-            (Cells::Real(all), Cells::Real(more)) => all.extend(more),
+            (Cells::Real(all), Cells::Real(more))
+            | (Cells::Vectors(_, all), Cells::Vectors(_, more)) => all.extend(more),
             _ => unreachable!("a column has one type"),
         }
     }
@@ -160,7 +164,7 @@ impl Cells {
         match self {
             Cells::Text(all) => Cells::Text(pick(all, column, columns)),
             Cells::Whole(all) => Cells::Whole(pick(all, column, columns)),
-            Cells::Real(all) => Cells::Real(pick(all, column, columns)),
+            Cells::Real(all) | Cells::Vectors(_, all) => Cells::Real(pick(all, column, columns)),
         }
     }
 }

@@ -21,6 +21,9 @@ pub(crate) enum Metric {
     LogLoss,
     Mae,
     Rmse,
+    Recall,
+    Ndcg,
+    Mrr,
 }
 
 impl Metric {
@@ -33,7 +36,13 @@ impl Metric {
         ("log_loss", Metric::LogLoss),
         ("mae", Metric::Mae),
         ("rmse", Metric::Rmse),
+        ("recall", Metric::Recall),
+        ("ndcg", Metric::Ndcg),
+        ("mrr", Metric::Mrr),
     ];
+
+    /// The first is the default.
+    pub const OF_LINKS: [Metric; 4] = [Metric::Recall, Metric::Ndcg, Metric::Mrr, Metric::RocAuc];
 
     /// A `score` with the sign that makes higher better.
     pub fn merit(self, score: Option<f64>) -> Option<f64> {

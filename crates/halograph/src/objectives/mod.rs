@@ -5,6 +5,8 @@ mod answers;
 mod calibration;
 mod classes;
 mod counts;
+mod goal;
+mod links;
 mod metric;
 mod multilabel;
 mod regression;
@@ -16,7 +18,6 @@ mod tests;
 
 use std::fmt::{self, Debug, Display};
 use std::ops::{Deref, Range};
-use std::str::FromStr;
 
 use halograph_graph::{Dataset, LabelKind, Labels};
 use halograph_tensor::{Matrix, Var};
@@ -24,13 +25,15 @@ use halograph_tensor::{Matrix, Var};
 pub use self::answers::Cells;
 pub(crate) use self::answers::{Decoder, Predictions, Sheet};
 pub(crate) use self::calibration::Calibration;
+pub(crate) use self::goal::Goal;
+pub(crate) use self::links::{PairScore, RankSums, Standing};
 pub(crate) use self::metric::{Breakdown, Metric, Outputs, Predicted, Tally, mean, r2};
 pub(crate) use self::scales::{Scale, fit_scales, standardise};
 pub(crate) use self::scoring::{Sampled, Scoring, constant_outputs, residuals, target};
 pub(crate) use self::targets::Targets;
 use crate::base::{Error, Result};
 
-/// The values of the setting `task`. The first for each kind of label is the default for that kind.
+/// The values of the setting `task` that learn from labels. The first for each kind of label is the default for that kind.
 const OBJECTIVES: &[&dyn Objective] =
     &[&classes::Classes, &multilabel::Multilabel, &regression::Regression, &counts::Counts];
 
@@ -175,21 +178,10 @@ impl Task {
         OBJECTIVES.iter().map(|&objective| Task(objective))
     }
 
-    /// The one that was `asked` for, or else the default for labels of this `kind`.
-    pub fn choose(asked: Option<Task>, kind: LabelKind) -> Task {
-        let usual = || Task::all().find(|task| task.label_kind() == kind);
-        asked.or_else(usual).expect("each kind of label has an objective")
-    }
-
-    /// Refuses a `metric` that cannot score it.
-    pub fn accept(self, metric: Metric) -> Result<Metric> {
-        if self.metrics().contains(&metric) {
-            return Ok(metric);
-        }
-        let names = Vec::from_iter(self.metrics().iter().map(Metric::to_string)).join(" or ");
-        Err(Error::bad_input(format!(
-            "metric={metric} cannot score task={self}; choose {names}, or set `task`"
-        )))
+    pub fn default_for(kind: LabelKind) -> Task {
+        Task::all()
+            .find(|task| task.label_kind() == kind)
+            .expect("each kind of label has an objective")
     }
 
     /// Moves rows of `width` outputs, so that the usual decision is the one at this `threshold`.
@@ -234,14 +226,6 @@ impl Deref for Task {
 impl PartialEq for Task {
     fn eq(&self, other: &Task) -> bool {
         self.name() == other.name()
-    }
-}
-
-impl FromStr for Task {
-    type Err = ();
-
-    fn from_str(name: &str) -> Result<Task, ()> {
-        Task::all().find(|task| task.name() == name).ok_or(())
     }
 }
 

@@ -18,14 +18,14 @@ fn logits(width: usize) -> Vec<f32> {
 #[track_caller]
 fn assert_scores(outputs: &Outputs, metric: Metric, labels: &Labels, expected: f64) {
     let nodes = Vec::from_iter((0..30).filter(|node| node % 5 != 1));
-    let score = Task::choose(None, labels.task).score(metric, outputs, labels, &nodes).unwrap();
+    let score = Task::default_for(labels.task).score(metric, outputs, labels, &nodes).unwrap();
     assert!((score - expected).abs() < 1e-12, "{metric} is {score}, not {expected}");
 }
 
 fn score(metric: Metric, task: LabelKind, rows: &[[f32; 2]], labels: &[[f32; 2]]) -> Option<f64> {
     let (nodes, labels) = (Vec::from_iter(0..rows.len() as u32), labels.concat());
     let outputs = Outputs::Rows(rows.concat());
-    Task::choose(None, task).score(metric, &outputs, &self::labels(labels, 2, task), &nodes)
+    Task::default_for(task).score(metric, &outputs, &self::labels(labels, 2, task), &nodes)
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn each_task_has_its_own_loss() {
         (labels([1.0, 0.0, NAN, 1.0], 2, LabelKind::Multilabel), -(0.5f64 * 0.25 * 0.75).ln()),
         (labels([2.0, NAN, -1.0, NAN], 2, LabelKind::Regression), 5.0),
     ] {
-        let loss = Task::choose(None, labels.task).validation_loss(&outputs, &labels, &[0, 1]);
+        let loss = Task::default_for(labels.task).validation_loss(&outputs, &labels, &[0, 1]);
         assert!((loss - sum / 2.0).abs() < 1e-6, "{}", labels.task);
     }
 }
@@ -115,7 +115,7 @@ fn precision_losses_errors_and_thresholds_are_scikit_learns() {
         (&amounts, Mae, 1.3203125),
         (&amounts, Rmse, 1.5289071954545057),
     ] {
-        let task = Task::choose(None, labels.task);
+        let task = Task::default_for(labels.task);
         let scoring = Scoring { task, metric, scales: vec![[1.0, 3.0]; 4], threshold: Some(0.3) };
         let score = scoring.score(&Outputs::Rows(logits(labels.classes)), labels, &nodes).unwrap();
         assert!((score - expected).abs() < 1e-6, "{metric} is {score}, not {expected}");
@@ -128,7 +128,7 @@ fn calibration_brings_overconfident_outputs_to_the_true_shares() {
     let nodes = Vec::from_iter(0..20_000);
     let classes = nodes.iter().map(|node| f32::from(node / 2 % 10 < [9, 3][*node as usize % 2]));
     let labels = labels(classes, 1, LabelKind::Classes);
-    let task = Task::choose(None, labels.task);
+    let task = Task::default_for(labels.task);
     let rows = [-4.0, 4.0, 4.0, -4.0];
     let calibrated =
         Calibration::fit(task, &rows.repeat(10_000), None, &labels, &nodes).apply(&rows, None);

@@ -1,6 +1,5 @@
 //! The memory and the disk space that a job may take.
 
-use std::env;
 use std::path::PathBuf;
 
 use halograph_graph::MemoryBudget;
@@ -41,8 +40,7 @@ impl ProcessBudget {
             held + machine::available_memory() / 8 * 7 / (1 + cluster.neighbours as u64)
         });
         let cache = crate::base::cache::folder();
-        // The system's temporary folder is often in memory, so it is the last choice.
-        let scratch = cache.clone().unwrap_or_else(env::temp_dir);
+        let scratch = crate::base::cache::scratch();
 
         let held = held.max(1).next_multiple_of(STEP);
         let overhead = held + RESERVE.0 + RESERVE.1 * threads + cluster.ranks.buffer_bytes() as u64;

@@ -51,7 +51,13 @@ impl MemoryDemand {
         // Two pulls are under way, one write is behind, and the next batch's inputs have come.
         // Only gradients are written to a halo.
         let in_halo = if matches!(probed.mode, Mode::Exact | Mode::Deferred) { 3 } else { 2 };
-        let widest = model.widths[..model.last()].iter().max().map_or(0, |&width| 4 * width as u64);
+        // For links, the learned rows and the output travel as a history's do.
+        let of_pairs = model.shape.pairs.map(|_| &model.shape.outputs);
+        let widest = model.widths[..model.last()]
+            .iter()
+            .chain(of_pairs)
+            .max()
+            .map_or(0, |&width| 4 * width as u64);
         let dense = 2 * size.inputs.bytes(InputKind::Dense) / size.nodes;
         let carry_of =
             |reads: &[usize]| reads.iter().map(|&entry| 8 * model.carry[entry] as u64).sum();
@@ -127,9 +133,21 @@ fn items(
         size.sparse_bytes() + size.entries / 2 + entry * size.entries + 2 * node * size.nodes;
     let mut items = vec![(Item::Graph, adjacency * if size.symmetric { 1 } else { 2 } + beside)];
 
+    let outputs = model.shape.outputs;
+    let of_pairs = |listed: &[(Item, bool)]| {
+        Vec::from_iter(listed.iter().filter(|it| it.1).map(|it| (it.0, table(outputs))))
+    };
+    let learns_ids = model.shape.learns_ids();
+    let learns_pairs = trains && model.shape.pairs.is_some();
+    items.extend(of_pairs(&[(Item::Ids, learns_ids)]));
     let history =
         |stage| (Item::History(stage), table(settings.history_dtype.words(widths[stage])));
     items.extend((0..last).map(history));
+    items.extend(of_pairs(&[
+        (Item::Output, learns_pairs),
+        (Item::OutputGradient, learns_pairs),
+        (Item::IdGradient, trains && learns_ids),
+    ]));
     let of_carry = |item: fn(usize) -> Item| {
         model.carry.iter().enumerate().map(move |(at, &width)| (item(at), table(width)))
     };
@@ -147,8 +165,9 @@ fn items(
         }
         items.push((Item::Input(input.kind), input.bytes));
     }
-    let outputs = model.shape.outputs;
+    items.extend(of_pairs(&[0, 1].map(|moment| (Item::IdMoment(moment), trains && learns_ids))));
     let output = match workload.purpose {
+        _ if learns_pairs => None,
         Purpose::Embeddings => model.stages.last_hidden().map(|stage| widths[stage]),
         _ => (!trains || size.scores_rows(outputs, workload)).then_some(outputs),
     };

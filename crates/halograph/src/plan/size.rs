@@ -1,16 +1,20 @@
 //! The size of a job's data, and the memory that it takes whatever the plan.
 
-use halograph_graph::{Dataset, GraphSize, InputKind, InputShapes, LabelKind, PartSize};
+use halograph_graph::{Dataset, GraphSize, InputKind, InputShapes, LabelKind, NodeNames, PartSize};
 use halograph_tensor::Lengths;
 
 use crate::config::DataSettings;
 use crate::layers::Layout;
-use crate::objectives::{Conventions, Metric, Task};
+use crate::objectives::{Conventions, Goal, Metric, Task};
 
 /// Ids both ways, labels, targets and predictions, and their copies while they are made.
 const NODE_BYTES: u64 = 28;
 /// The same for the splits.
 const SPLIT_BYTES: u64 = 20;
+/// For links: a node's key with its copies while it is saved, and its places among sources and targets.
+const LINK_BYTES: u64 = 96;
+/// What ranking holds of a block of sources and of targets: for each node, and at most.
+const RANKING_BYTES: (u64, u64) = (4096, 40 << 20);
 /// A weight's gradient and moments, the best so far, and copies while it is used or saved.
 const WEIGHT_COPIES: u64 = 12;
 /// The rows of the smallest batch that is worth running.
@@ -31,6 +35,7 @@ pub(crate) struct Workload {
     /// Unless it is left to the task.
     pub metric: Option<Metric>,
     pub conventions: Conventions,
+    pub is_of_links: bool,
 }
 
 /// The size of a graph.
@@ -49,10 +54,13 @@ pub(crate) struct DataSize {
     label_values: u64,
     /// The memory that the data set holds until its engine is built.
     pub held: u64,
+    /// That of its links and its ids, which stay.
+    lasting: u64,
 }
 
 impl DataSize {
     pub fn of(data: &Dataset) -> Self {
+        let links = data.links.as_ref().map_or(0, |links| links.resident_bytes());
         Self {
             nodes: data.nodes() as u64,
             predicted: data.predicted_nodes() as u64,
@@ -62,7 +70,12 @@ impl DataSize {
             inputs: data.input_shapes(),
             lengths: Lengths::of(data.inputs().iter().flat_map(|input| input.lengths).copied()),
             label_values: (data.labels.values.len() / data.nodes()) as u64,
-            held: data.resident_bytes() as u64,
+            held: (data.resident_bytes() - links) as u64,
+            lasting: links as u64
+                + data
+                    .links
+                    .as_ref()
+                    .map_or(0, |_| NodeNames::bytes(data.nodes(), data.ids.as_ref())),
         }
     }
 
@@ -74,7 +87,10 @@ impl DataSize {
         workload: Workload,
     ) -> Self {
         // One column is classes, unless it proves to be numbers, which take little more.
-        let has_classes = settings.task.is_some_and(|task| task.label_kind() == LabelKind::Classes)
+        let has_classes = settings
+            .task
+            .and_then(Goal::task)
+            .is_some_and(|task| task.label_kind() == LabelKind::Classes)
             || workload.metric.is_some_and(|metric| !metric.is_of_decisions());
         Self {
             nodes: graph.nodes as u64,
@@ -90,6 +106,7 @@ impl DataSize {
                 graph.label_values as u64
             },
             held: 0,
+            lasting: 0,
         }
     }
 
@@ -123,17 +140,22 @@ impl DataSize {
             (true, values) => [4 * values, 32 * values.min(threads)],
         };
         let length = self.inputs.get(InputKind::Sequence).map_or(0, |_| 4);
-        self.nodes * (NODE_BYTES + length + 12 * self.label_values)
+        let of_links = self.lasting
+            + self.nodes * LINK_BYTES
+            + (self.nodes * RANKING_BYTES.0).min(RANKING_BYTES.1);
+        u64::from(workload.is_of_links) * of_links
+            + self.nodes * (NODE_BYTES + length + 12 * self.label_values)
             + self.predicted * (SPLIT_BYTES + output + sorted)
             + 4 * WEIGHT_COPIES * layout.size() as u64
     }
 
     /// Whether each epoch fetches every output, and not only each node's class.
     pub(super) fn scores_rows(&self, outputs: usize, workload: Workload) -> bool {
-        let classes = Task::choose(None, LabelKind::Classes);
+        let classes = Task::default_for(LabelKind::Classes);
         let metric =
             workload.metric.unwrap_or(classes.default_metric(outputs, workload.conventions));
         workload.purpose == Purpose::Training
+            && !workload.is_of_links
             && (self.label_values > 0 || classes.needs_rows(metric))
     }
 

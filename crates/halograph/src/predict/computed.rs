@@ -29,10 +29,10 @@ enum Source<'a> {
 }
 
 /// A few nodes, with their rows one after the other.
-pub(super) struct Band {
+struct Band {
     nodes: Vec<u32>,
     ids: Cells,
-    pub rows: Vec<f32>,
+    rows: Vec<f32>,
 }
 
 impl Computed<'_> {
@@ -51,7 +51,7 @@ impl Computed<'_> {
             let purpose = match job.output {
                 Output::Embeddings => Purpose::Embeddings,
                 Output::Explanations => Purpose::Serving,
-                Output::Predictions | Output::Logits => Purpose::Logits,
+                _ => Purpose::Logits,
             };
             let mut setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
             let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
@@ -63,8 +63,9 @@ impl Computed<'_> {
             let is_table = matches!(job.output, Output::Predictions | Output::Explanations);
             let mut engine;
             let source = if job.output == Output::Explanations {
-                let ids = if let NodeKeys::Ids(ids) = &keys { Some(ids) } else { None };
-                Source::Explained(Explainer::new(loaded, data, ids, &mut setup, emit)?.into())
+                Source::Explained(
+                    Explainer::new(loaded, data, keys.ids(), &mut setup, emit)?.into(),
+                )
             } else {
                 engine = loaded.engine(data, &setup, emit)?;
                 Source::Inferred(engine.output(are_embeddings)?.into())
@@ -101,6 +102,11 @@ impl Computed<'_> {
         self.bands().map(|band| self.sheet(band?))
     }
 
+    /// The outputs alone, in the same bands.
+    pub fn rows(&self) -> impl Iterator<Item = Result<Vec<f32>>> {
+        self.bands().map(|band| band.map(|band| band.rows))
+    }
+
     fn sheet(&self, Band { nodes, ids, rows }: Band) -> Result<Sheet> {
         let name = |set: Option<usize>| set.map_or("", |set| ROLES[set]).to_owned();
         let sets = self.split.as_ref().map(|split| match &ids {
@@ -132,7 +138,7 @@ impl Computed<'_> {
         Ok(sheet)
     }
 
-    pub fn bands(&self) -> impl Iterator<Item = Result<Band>> {
+    fn bands(&self) -> impl Iterator<Item = Result<Band>> {
         let (count, width) = self.shape();
         let mut ids = self.ids.as_ref().map(Ids::iter);
         let step = Progress::step("writing the rows", count as u64);

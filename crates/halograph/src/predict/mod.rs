@@ -2,6 +2,7 @@
 
 mod computed;
 mod explain;
+mod links;
 mod npy;
 mod output;
 mod table;
@@ -9,9 +10,10 @@ mod table;
 use std::path::PathBuf;
 
 use self::computed::Computed;
+use self::links::{Query, with_answers};
 use self::output::Format;
 use crate::base::{Error, Event, Result};
-use crate::objectives::Cells;
+use crate::objectives::{Cells, Sheet};
 use crate::settings::Settings;
 use crate::setup::LoadedModel;
 
@@ -47,14 +49,19 @@ impl PredictJob {
 #[non_exhaustive]
 pub enum Output {
     /// The most likely class, the likely labels, or the values of a regression. A table also has
-    /// the node's id, and any probabilities.
+    /// the node's id, and any probabilities. Of a model of links: the scores of any `pairs`, or else the
+    /// best `cutoff` targets, or for `task=embed` the embeddings.
     Predictions,
     /// A logit for each class or label, or the values of a regression. Only as `.npy`.
     Logits,
-    /// The last hidden embedding. Only as `.npy`.
+    /// The last hidden embedding, as `.npy`. Of a model of links it is the output, and may be a table.
     Embeddings,
     /// The predictions, with the columns and the neighbours that tell most for each. Only as a table.
     Explanations,
+    /// Of a model of links: so many best targets for each source, without those that it has. Only as a table.
+    Top(usize),
+    /// Of a model of links: so many nodes of its type that are most like each. Only as a table.
+    Similar(usize),
 }
 
 /// Applies a model to every node, and writes the rows in the order of the data's nodes.
@@ -74,27 +81,45 @@ pub enum Output {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn predict(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<()> {
-    let format = Format::choose(&job.out, job.output)?;
+    Format::check(&job.out, job.output)?;
+    output::check_place(&job.out)?;
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
+    let query = Query::of(loaded, job.output)?;
+    let format = Format::choose(&job.out, job.output, query)?;
     loaded.check_is_no_input(&job.out)?;
-    let nodes = Computed::with(loaded, job, &mut on_event, |computed| {
-        format.write(&job.out, computed).map(|()| computed.shape().0)
-    })?;
-    on_event(Event::Note(&format!("wrote {nodes} rows to {}", job.out.display())));
+    let rows = match (query, format) {
+        (None, _) => {
+            Computed::with(loaded, job, &mut on_event, |computed| format.write(&job.out, computed))?
+        }
+        (Some(query), Format::Npy(_)) => {
+            let ids = &job.out.with_extension("ids.csv");
+            loaded.check_is_no_input(ids)?;
+            let rows = with_answers(loaded, job, query, &mut on_event, |answers| {
+                output::write_rows(&job.out, answers.shape(), answers.rows())?;
+                Format::Csv.write_sheets(ids, answers.id_sheets())
+            })?;
+            on_event(Event::Note(&format!("wrote the id of each row to {}", ids.display())));
+            rows
+        }
+        (Some(query), _) => with_answers(loaded, job, query, &mut on_event, |answers| {
+            format.write_sheets(&job.out, answers.sheets())
+        })?,
+    };
+    on_event(Event::Note(&format!("wrote {rows} rows to {}", job.out.display())));
     Ok(())
 }
 
 /// The logits or embeddings that [`predict`] would write, and their width.
 pub fn rows(job: &PredictJob, mut on_event: impl FnMut(Event) + Send) -> Result<(Vec<f32>, usize)> {
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
-    Computed::with(loaded, job, &mut on_event, |computed| {
-        let (nodes, width) = computed.shape();
-        let mut all = Vec::new();
-        let too_many = |_| Error::failure("the result does not fit in memory; write it to a file");
-        all.try_reserve_exact(nodes * width).map_err(too_many)?;
-        computed.bands().try_for_each(|band| band.map(|band| all.extend(band.rows)))?;
-        Ok((all, width))
-    })
+    match Query::of(loaded, job.output)? {
+        Some(query) => with_answers(loaded, job, query, &mut on_event, |answers| {
+            all_rows(answers.shape(), answers.rows())
+        }),
+        None => Computed::with(loaded, job, &mut on_event, |computed| {
+            all_rows(computed.shape(), computed.rows())
+        }),
+    }
 }
 
 /// The columns of the table that [`predict`] would write.
@@ -103,16 +128,34 @@ pub fn columns(
     mut on_event: impl FnMut(Event) + Send,
 ) -> Result<Vec<(String, Cells)>> {
     let loaded = &LoadedModel::new(&job.run, job.data.as_deref(), &job.settings)?;
-    Computed::with(loaded, job, &mut on_event, |computed| {
-        let mut all = Vec::<(String, Cells)>::new();
-        for sheet in computed.sheets() {
-            let sheet = sheet?;
-            if all.is_empty() {
-                all = sheet;
-            } else {
-                all.iter_mut().zip(sheet).for_each(|(column, more)| column.1.append(more.1));
-            }
+    match Query::of(loaded, job.output)? {
+        Some(query) => {
+            with_answers(loaded, job, query, &mut on_event, |answers| joined(answers.sheets()))
         }
-        Ok(all)
-    })
+        None if job.output == Output::Embeddings => {
+            Err(Error::bad_input("a table of embeddings needs a model of task=link or task=embed"))
+        }
+        None => Computed::with(loaded, job, &mut on_event, |computed| joined(computed.sheets())),
+    }
+}
+
+fn all_rows(
+    (nodes, width): (usize, usize),
+    bands: impl Iterator<Item = Result<Vec<f32>>>,
+) -> Result<(Vec<f32>, usize)> {
+    let mut all = Vec::new();
+    let too_many = |_| Error::failure("the result does not fit in memory; write it to a file");
+    all.try_reserve_exact(nodes * width).map_err(too_many)?;
+    for band in bands {
+        all.extend(band?);
+    }
+    Ok((all, width))
+}
+
+fn joined(mut sheets: impl Iterator<Item = Result<Sheet>>) -> Result<Sheet> {
+    let mut all = sheets.next().transpose()?.unwrap_or_default();
+    for sheet in sheets {
+        all.iter_mut().zip(sheet?).for_each(|(column, more)| column.1.append(more.1));
+    }
+    Ok(all)
 }

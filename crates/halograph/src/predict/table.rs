@@ -28,6 +28,11 @@ pub(super) fn write_csv(
                 Cells::Text(all) => as_text(&all[row]),
                 Cells::Whole(all) => all[row].to_string(),
                 Cells::Real(all) => all[row].to_string(),
+                Cells::Vectors(width, all) => format!(
+                        "[{}]",
+                        Vec::from_iter(all[row * width..][..*width].iter().map(f32::to_string))
+                            .join(",")
+                    ),
             }))?;
         }
     }
@@ -45,6 +50,7 @@ pub(super) fn write_parquet(
             Cells::Text(_) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
             Cells::Whole(_) => (Physical::INT64, None),
             Cells::Real(_) => (Physical::FLOAT, None),
+            Cells::Vectors(..) => return list_of_floats(name),
         };
         let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
         field.with_repetition(Repetition::REQUIRED).build().map(Arc::new)
@@ -66,6 +72,15 @@ pub(super) fn write_parquet(
                 }
                 Cells::Whole(all) => column.typed::<Int64Type>().write_batch(&all, None, None),
                 Cells::Real(all) => column.typed::<FloatType>().write_batch(&all, None, None),
+                Cells::Vectors(width, all) => {
+                    let continues =
+                        Vec::from_iter((0..all.len()).map(|at| i16::from(at % width > 0)));
+                    column.typed::<FloatType>().write_batch(
+                        &all,
+                        Some(&vec![1; all.len()]),
+                        Some(&continues),
+                    )
+                }
             }?;
             column.close()?;
         }
@@ -73,4 +88,19 @@ pub(super) fn write_parquet(
     }
     writer.close()?;
     Ok(())
+}
+
+/// In the three levels that the format asks of a list.
+fn list_of_floats(name: &str) -> parquet::errors::Result<Arc<Type>> {
+    let element = Type::primitive_type_builder("element", Physical::FLOAT)
+        .with_repetition(Repetition::REQUIRED)
+        .build()?;
+    let list = Type::group_type_builder("list")
+        .with_repetition(Repetition::REPEATED)
+        .with_fields(vec![element.into()])
+        .build()?;
+    let field = Type::group_type_builder(name)
+        .with_logical_type(Some(LogicalType::List))
+        .with_repetition(Repetition::REQUIRED);
+    field.with_fields(vec![list.into()]).build().map(Arc::new)
 }

@@ -91,9 +91,9 @@ impl ModelMetadata {
 
     /// The model's name and task, and for tables their schema. Each is a string, as in its file.
     pub fn facts(&self) -> Map<String, Value> {
-        let Checkpoint { config, task, schema, .. } = &self.model;
+        let Checkpoint { config, goal, schema, .. } = &self.model;
         let encoding = (*schema != Default::default()).then(|| ("encoding", schema.to_json()));
-        let facts = [("model", config.architecture.model.clone()), ("task", task.to_string())];
+        let facts = [("model", config.architecture.model.clone()), ("task", goal.to_string())];
         facts.into_iter().chain(encoding).map(|(key, text)| (key.into(), text.into())).collect()
     }
 }

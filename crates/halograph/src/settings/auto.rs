@@ -36,7 +36,8 @@ impl Settings {
     /// For a job that only reads data, so that it reads all that training with them would.
     pub(crate) fn resolve_to_read(&self) -> Result<Config> {
         let mut config = self.resolve()?;
-        config.data.edge_features |= self.ask_for_auto()? && !self.gives("edge_features");
+        config.data.edge_features |=
+            self.ask_for_auto()? && !self.gives("edge_features") && !config.is_of_links();
         Ok(config)
     }
 

@@ -2,6 +2,7 @@
 
 mod auto;
 mod file;
+mod links;
 mod presets;
 mod resolve;
 mod stored;
@@ -143,7 +144,9 @@ impl Config {
     /// The command that trains on `data` with these settings. It leaves out what would be so anyway.
     pub(crate) fn command(&self, data: &Path) -> String {
         let own = self.recorded();
-        let chosen = own.iter().filter(|(name, _)| ["model", "dataset"].contains(&name.as_str()));
+        let chosen = own.iter().filter(|(name, _)| {
+            ["model", "dataset"].contains(&name.as_str()) || *name == "task" && self.is_of_links()
+        });
         let chosen = Settings::from_stored(
             &chosen.map(|(name, value)| (name.clone(), value.clone())).collect(),
         );
@@ -153,6 +156,7 @@ impl Config {
             .unwrap_or_default();
         let is_needed = |&(name, value): &(&String, &Value)| {
             name == "model"
+                || name == "task" && self.is_of_links()
                 || name == "dataset" && !value.is_null()
                 || anyway.get(name) != Some(value)
         };
@@ -181,6 +185,7 @@ impl Config {
     /// Whether `setting` has any effect on this model and its encoder.
     fn reads(&self, setting: &Setting) -> bool {
         match setting.name().strip_prefix("encoder") {
+            _ if setting.group == Group::Links => self.is_of_links(),
             Some(part) => part.is_empty() || self.architecture.encoder.is_some(),
             None => takes(&self.architecture.model, setting),
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{AUTO, Config, Given, Settings, When, find, presets, same_name, takes, text};
+use super::{AUTO, Config, Given, Settings, When, find, links, presets, same_name, takes, text};
 use crate::base::{Device, Error, Result};
 use crate::config::{Group, ServerSettings, Setting, TABLE};
 use crate::models;
@@ -29,7 +29,7 @@ impl Settings {
         // Where one model is needed, `auto` is the first release's default.
         let given = |name: &str| match self.value(name, Some(&plain)) {
             model if name == "model" && model.is_none_or(|it| it.eq_ignore_ascii_case(AUTO)) => {
-                Some("gcn")
+                Some(if plain.is_of_links() { links::MODEL } else { "gcn" })
             }
             value => value,
         };
@@ -40,6 +40,7 @@ impl Settings {
         let kind = models::kind(&model).map_err(|error| blame("model", error))?;
 
         let mut below = BTreeMap::from_iter(kind.defaults.iter().copied());
+        below.extend(links::DEFAULTS.into_iter().filter(|_| plain.is_of_links()));
         let is_in_file = self.check_dataset(dataset.as_deref())?;
         let mut spelling = None;
         match dataset.map(|dataset| presets::find(&model, &dataset)) {
@@ -61,7 +62,7 @@ impl Settings {
         let is_changed = |row: &Setting| (row.value)(&config) != (row.value)(&defaults);
         match TABLE.iter().find(|row| !config.reads(row) && is_changed(row)) {
             Some(row) => Err(blame(row.name(), not_taken(row, &config))),
-            None => Ok(config),
+            None => config.check_links().map(|()| config),
         }
     }
 
@@ -83,6 +84,9 @@ impl Settings {
             "dropout" | "drop_input" | "lipschitz" => false,
             "directed" | "loop" | "norm" | "normalize_features" | "edge_features" | "trees"
             | "repeats" | "task" | "seed" => true,
+            "learn_ids" | "temperature" | "popularity" => {
+                self.value("task", None).is_none_or(|it| ["link", "embed"].contains(&it))
+            }
             name => find(name).is_ok_and(|row| row.group == Group::Model),
         };
         let mut all = Settings::from_stored(&trained.stored())?;
@@ -116,6 +120,9 @@ impl Settings {
         let mut all = Settings::from_stored(&trained.stored())?;
         all.given.retain(|stored| !IN_SCHEMA.contains(&stored.name));
         all.given.retain(|stored| stored.name != "questions" || !self.gives("at"));
+        all.given.retain(|stored| {
+            !["val_edges", "test_edges"].contains(&stored.name) || !self.gives("edges")
+        });
         for Given { name, .. } in &self.given {
             let setting = find(name)?;
             if !is_free(&setting) {
@@ -285,6 +292,7 @@ fn not_taken(setting: &Setting, config: &Config) -> Error {
         .filter(|model| takes(model, setting))
         .collect();
     let advice = match &others[..] {
+        _ if setting.group == Group::Links => "it is for task=link and task=embed".into(),
         [] => "it is for a model with an encoder, such as encoder=gru".into(),
         _ => format!("it is for {}", others.join(", ")),
     };

@@ -25,7 +25,7 @@ impl DataSettings {
 
     /// What the labels are to be read as, unless they are to tell that themselves.
     pub(crate) fn label_kind(&self) -> Option<LabelKind> {
-        self.task.map(|task| task.label_kind())
+        Some(self.task?.task()?.label_kind())
     }
 }
 
@@ -50,7 +50,8 @@ impl Config {
             seed: self.training.seed,
             tables,
             schema,
-            reads_labels,
+            reads_labels: reads_labels && !self.is_of_links(),
+            for_links: self.is_of_links(),
             summarises_edges: self.data.edge_features,
             snapshot: None,
         })
@@ -65,6 +66,7 @@ impl Config {
             source: own.source,
             target: own.target,
             weight: own.weight,
+            time: own.time,
             id: own.id,
             label: own.label,
             features: own.features,
@@ -73,6 +75,7 @@ impl Config {
             unlabelled: own.unlabelled,
             split_column: own.split_column,
             sets: [own.train_ids, own.val_ids, own.test_ids],
+            held_edges: [own.val_edges, own.test_edges],
             decimal: own.decimal,
             dates: own.dates,
             charset: own.charset,
@@ -81,6 +84,7 @@ impl Config {
             bipartite: own.bipartite,
             blank_source: own.blank_source,
             database: DatabaseSettings {
+                link: own.link,
                 questions: own.questions,
                 ask: own.ask,
                 entity: own.r#for,
@@ -125,6 +129,12 @@ impl Config {
         if given.gives("questions") {
             self.tables.questions = found.tables.questions;
         }
+        if given.gives("val_edges") {
+            self.tables.val_edges = found.tables.val_edges;
+        }
+        if given.gives("test_edges") {
+            self.tables.test_edges = found.tables.test_edges;
+        }
         if given.gives("features") {
             self.tables.features = found.tables.features;
         }
@@ -139,6 +149,7 @@ impl Config {
             let mut moved =
                 self.with_files(|file| locate(own, file).or(Some(own.join(file))), is_file);
             moved.tables.edges = None;
+            (moved.tables.val_edges, moved.tables.test_edges) = (None, None);
             return moved;
         }
         let found = |file: &Path| {
@@ -170,20 +181,9 @@ impl Config {
 
     /// Those that a model file names.
     pub(crate) fn absolute_files(&self) -> Vec<PathBuf> {
-        let TableSettings {
-            edges,
-            nodes,
-            train_ids,
-            val_ids,
-            test_ids,
-            label,
-            features,
-            questions,
-            ..
-        } = &self.tables;
-        let files =
-            [edges, nodes, train_ids, val_ids, test_ids, questions].into_iter().flatten().cloned();
-        let all = files.chain(label.iter().chain(features).map(PathBuf::from));
+        let mut tables = TableSettings { schema: None, ..self.tables.clone() };
+        let listed = Vec::from_iter(tables.label.iter().chain(&tables.features).map(PathBuf::from));
+        let all = tables.files().into_iter().filter_map(Option::take).chain(listed);
         all.filter(|file| file.is_absolute()).collect()
     }
 
@@ -194,22 +194,10 @@ impl Config {
         is_file: impl Fn(&Path) -> bool,
     ) -> Config {
         let mut config = self.clone();
-        let TableSettings {
-            edges,
-            nodes,
-            schema,
-            train_ids,
-            val_ids,
-            test_ids,
-            label,
-            features,
-            questions,
-            ..
-        } = &mut config.tables;
-        for file in [edges, nodes, schema, train_ids, val_ids, test_ids, questions] {
+        for file in config.tables.files() {
             *file = file.as_deref().and_then(&change);
         }
-        for list in [label, features] {
+        for list in [&mut config.tables.label, &mut config.tables.features] {
             let changed = |name: String| match is_file(name.as_ref()) {
                 true => change(name.as_ref()).map(|file| file.to_string_lossy().into()),
                 false => Some(name),
@@ -217,5 +205,24 @@ impl Config {
             *list = list.drain(..).filter_map(changed).collect();
         }
         config
+    }
+}
+
+impl TableSettings {
+    /// The settings that name one file of the data.
+    fn files(&mut self) -> [&mut Option<PathBuf>; 9] {
+        let Self {
+            edges,
+            nodes,
+            schema,
+            train_ids,
+            val_ids,
+            test_ids,
+            val_edges,
+            test_edges,
+            questions,
+            ..
+        } = self;
+        [edges, nodes, schema, train_ids, val_ids, test_ids, val_edges, test_edges, questions]
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use halograph_graph::{GraphSize, GraphTypes, MemoryBudget, Partition};
+use halograph_graph::{GraphSize, GraphTypes, InputShapes, MemoryBudget, Partition};
 
 use super::Setup;
 use crate::base::Result;
 use crate::engine::{Tier, TracedModel};
 use crate::models;
-use crate::models::ModelShape;
+use crate::models::{ModelShape, PairShape};
 use crate::plan::DataSize;
 
 /// The outputs to reckon with while the labels are unread.
@@ -27,17 +27,23 @@ impl Setup<'_> {
         let first = &graph_sizes[0];
         let guessed =
             if first.predicted_nodes.is_some() { OUTPUTS_OF_DATABASE } else { GUESSED_OUTPUTS };
-        let classes = self.outputs.unwrap_or(if first.label_values > 1 {
-            first.label_values
-        } else {
-            guessed
-        });
-        let inputs = |graph: &GraphSize| graph.input_shapes(config.architecture.encoder.is_some());
+        let pairs = config
+            .is_of_links()
+            .then(|| PairShape { learns_ids: self.learns_ids(first.made_features) });
+        let classes = pairs
+            .map(|_| config.architecture.hidden_channels)
+            .or(self.outputs)
+            .unwrap_or(if first.label_values > 1 { first.label_values } else { guessed });
+        let inputs = |graph: &GraphSize| match config.architecture.encoder {
+            None if graph.made_features && self.learns_ids(true) => InputShapes::default(),
+            encoder => graph.input_shapes(encoder.is_some()),
+        };
         let shape = ModelShape {
             inputs: inputs(first),
             outputs: classes,
             mean_log_degree: 1.0,
             types: GraphTypes::plain().into(),
+            pairs,
         };
         let (stages, layout) = models::build(&config.architecture, &shape)?;
         let expected =

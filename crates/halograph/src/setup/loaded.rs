@@ -78,8 +78,11 @@ impl LoadedModel {
             model.config.with_absolute_files(|file| own_file(folder_of(&model_file), file));
         let trained = data.map_or(trained.clone(), |other| trained.moved(&own, other));
         let mut config = settings.resolve_over(&trained)?;
-        config.data.task = Some(model.task);
-        model.task.accept_threshold(config.training.threshold, model.classes)?;
+        config.data.task = Some(model.goal);
+        config.links.learn_ids = Some(model.inputs.learns_ids);
+        model.goal.task().map_or(Ok(()), |task| {
+            task.accept_threshold(config.training.threshold, model.classes)
+        })?;
         model.config.training.threshold = config.training.threshold;
         let config = if data.is_none() { config.here(settings) } else { config };
 
@@ -110,8 +113,14 @@ impl LoadedModel {
         })
     }
 
-    /// Refuses a model of a database for `what` needs new nodes.
+    /// Refuses a model of a database or of links for `what` needs new nodes, and their labels.
     pub fn check_one_type(&self, what: &str) -> Result<()> {
+        if self.model.goal.task().is_none() {
+            let cause = format!(
+                "is a model of links, and {what} needs one of labels; `halograph predict` applies it"
+            );
+            return Err(Error::bad_input(cause).in_file(&self.model_file));
+        }
         let cause = format!(
             "is a model of a database, and {what} needs one of a single type of node; `halograph predict` applies it"
         );
@@ -134,12 +143,17 @@ impl LoadedModel {
 
     /// Refuses to write to a file of this data, or of the data that the model was trained on.
     pub fn check_is_no_input(&self, out: &Path) -> Result<()> {
+        let is_out = |file: &PathBuf| {
+            file.canonicalize().is_ok_and(|file| out.canonicalize().is_ok_and(|out| out == file))
+        };
         let own = own_data(folder_of(&self.model_file), &self.model.data);
         for (config, path) in [(&self.config, &self.data), (&self.model.config, &own)] {
             let reading = Reading::Prediction(&self.model.schema);
             let cause = if is_array_of(path, out) {
                 "is one of the data's own arrays; give --out another file"
-            } else if config.with_request(path, reading, |request| reads(request, out)) {
+            } else if config.with_request(path, reading, |request| reads(request, out))
+                || [&config.tables.pairs, &config.tables.sources].into_iter().flatten().any(is_out)
+            {
                 "is one of the data's own files; give --out another"
             } else {
                 continue;

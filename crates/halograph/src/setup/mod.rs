@@ -141,13 +141,17 @@ impl<'a> Setup<'a> {
                 is_explicit: value.is_some() && asked.is_some_and(|asked| asked.gives(name)),
             },
         };
+        // Where the batches change no result, the fewest are the fastest.
+        let fewest = has_fewest_parts(config).then_some(1);
         let num_parts = requested("num_parts", config.batches.num_parts);
+        let num_parts = Requested { value: num_parts.value.or(fewest), ..num_parts };
         let batch_size = requested("batch_size", config.batches.batch_size);
         Ok(Self {
             config,
             workload: Workload {
                 purpose,
                 metric: config.training.metric,
+                is_of_links: config.is_of_links(),
                 conventions: Conventions {
                     has_preset: config.has_preset(),
                     ..Conventions::default()
@@ -203,8 +207,18 @@ impl<'a> Setup<'a> {
         }
         let allowance = &self.check_early(&graph_sizes)?;
         let mut graphs = open(path, config, allowance)?;
+        if config.is_of_links() {
+            let [graph] = &mut graphs[..] else {
+                return Err(Error::bad_input(
+                    "has three graphs, and links are learned on one; give its train/",
+                )
+                .in_file(name));
+            };
+            let holds_out = self.workload.purpose == Purpose::Training && config.links.hold_out;
+            graph.split_links(holds_out.then_some(config.training.seed), allowance)?;
+        }
         // Its reader has counted each relation's edges, and has scaled each type by the training period.
-        let is_database = graphs[0].schema.types().is_some();
+        let is_database = graphs[0].schema.is_of_database();
         let normalization =
             if is_database { Normalization::None } else { config.data.normalize_features };
         for graph in &mut graphs {
@@ -263,7 +277,17 @@ impl<'a> Setup<'a> {
                 "x_seq is not used; to use it, set encoder=gru or another encoder",
             ));
         }
-        graphs.iter_mut().for_each(|graph| graph.choose_inputs(has_encoder));
+        for graph in graphs {
+            let two_types = graph.links.as_ref().is_some_and(|links| links.two_types);
+            graph.choose_inputs(has_encoder, self.learns_ids(graph.made_features || two_types));
+        }
+    }
+
+    /// Where that is left open, it depends on whether some nodes `lack_features`.
+    fn learns_ids(&self, lack_features: bool) -> bool {
+        let Config { architecture, links, .. } = self.config;
+        self.config.is_of_links()
+            && links.learn_ids.unwrap_or(lack_features || architecture.model == "lightgcn")
     }
 
     /// The `graphs`, whose nodes also have the outputs of any trees of the `model`.
@@ -327,6 +351,13 @@ impl<'a> Setup<'a> {
         let (engines, labels) = built.into_iter().unzip();
         Ok((engines, labels, lines))
     }
+}
+
+fn has_fewest_parts(config: &Config) -> bool {
+    let Config { training, batches, .. } = config;
+    config.is_of_links()
+        && training.mode == Mode::Exact
+        && batches.num_parts.or(batches.batch_size).is_none()
 }
 
 /// What starts a line about graph `number` of so many.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use halograph_graph::Error::BeyondMetis;
 use halograph_graph::{Dataset, MemoryBudget, Partition};
 
-use super::{Setup, prefix};
+use super::{Setup, has_fewest_parts, prefix};
 use crate::base::{Error, Event, Result, machine};
 use crate::config::{Architecture, Config, Mode};
 use crate::engine::{Batches, TracedModel};
@@ -301,7 +301,7 @@ impl Setup<'_> {
             || self.batch_size.value.is_some_and(|requested| {
                 batch_size < requested.min(parts).div_ceil(self.ranks.count())
             });
-        if shrank && self.workload.purpose == Purpose::Training {
+        if shrank && !has_fewest_parts(self.config) && self.workload.purpose == Purpose::Training {
             let warning =
                 "the preset's batches do not fit in memory, so there are more and smaller ones";
             emit(Event::Warning(&format!("{prefix}{warning}")));

@@ -9,6 +9,8 @@ use crate::objectives::{Outputs, Scoring, constant_outputs, mean};
 
 pub(super) const CONSTANT: &str = "constant";
 pub(super) const WITHOUT_EDGES: &str = "without_edges";
+pub(super) const POPULARITY: &str = "popularity";
+pub(super) const COMMON_NEIGHBOURS: &str = "common_neighbours";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Baseline {

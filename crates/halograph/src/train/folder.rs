@@ -21,7 +21,7 @@ use super::score::{RunProgress, Scores};
 use crate::base::file::unwritable;
 use crate::base::{Error, NamedTensor, Result};
 use crate::checkpoint;
-use crate::checkpoint::{Checkpoint, StoredSplit, checkpoint_name};
+use crate::checkpoint::{Checkpoint, LearnedIds, StoredSplit, checkpoint_name};
 use crate::engine::Engine;
 use crate::formats::checksummed;
 use crate::formats::checksummed::{Field, Hashed, fields};
@@ -32,7 +32,10 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// Work goes on for this many times as long as the last save took, so saving costs about 3%.
 const WORK_PER_SAVE: u32 = 30;
 
-/// The head of the state file. The best model's tensors follow, and then the engine's state.
+/// A model's tensors, and for links its ids.
+pub(super) type Learned = (Vec<NamedTensor>, Option<LearnedIds>);
+
+/// The head of the state file. What the best model has [`Learned`] follows, and then the engine's state.
 pub(super) struct Head {
     /// Each run that has started. The engine's state is that of the last.
     pub runs: Vec<RunProgress>,
@@ -114,7 +117,8 @@ impl RunFolder {
     }
 
     /// Takes back the best model of a stored state.
-    pub fn restore(&mut self, head: &Head, tensors: Vec<NamedTensor>) {
+    pub fn restore(&mut self, head: &Head, (tensors, ids): Learned) {
+        self.model.ids = ids;
         self.model.run = head.best_run;
         self.model.epoch = head.best.epoch;
         self.model.tensors = tensors;
@@ -142,11 +146,11 @@ impl RunFolder {
         run: usize,
         scores: Scores,
         metric: Metric,
-        weights: impl FnOnce() -> Result<Vec<NamedTensor>>,
+        weights: impl FnOnce() -> Result<Learned>,
     ) -> Result<bool> {
         let is_best = self.best.is_none_or(|best| scores.beats(&best, metric));
         if is_best {
-            self.model.tensors = weights()?;
+            (self.model.tensors, self.model.ids) = weights()?;
             self.model.run = run;
             self.model.epoch = scores.epoch;
             self.best = Some(scores);
@@ -175,6 +179,7 @@ impl RunFolder {
             Head { runs: runs.into(), metrics_length, metrics_checksum, best_run, best }
                 .write(out)?;
             self.model.tensors.put(out)?;
+            self.model.ids.iter().try_for_each(|ids| ids.put(out))?;
             engine.save_state(out)
         })?;
         self.next_save = Instant::now() + SAVE_INTERVAL.max(clock.elapsed() * WORK_PER_SAVE);
@@ -201,11 +206,16 @@ impl RunFolder {
     }
 
     /// Saves one epoch's weights beside the best. Runs after the first are named too.
-    pub fn save_epoch(&self, run: usize, epoch: usize, tensors: Vec<NamedTensor>) -> Result<()> {
+    pub fn save_epoch(&self, run: usize, epoch: usize, (tensors, ids): Learned) -> Result<()> {
         let specifier = if run == 0 { "epoch".into() } else { format!("run_{run}_epoch") };
         let path = checkpoint::named(self.path(), &checkpoint_name(&specifier, epoch, 0), None);
-        let model =
-            self.lock.writes().then(|| Checkpoint { run, epoch, tensors, ..self.model.clone() });
+        let model = self.lock.writes().then(|| Checkpoint {
+            run,
+            epoch,
+            tensors,
+            ids,
+            ..self.model.clone()
+        });
         model.map_or(Ok(()), |model| model.save(&path))
     }
 

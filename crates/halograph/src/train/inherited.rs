@@ -38,7 +38,11 @@ pub(super) fn resolve(settings: &Settings) -> Result<Config> {
     match settings.weights()?.and_then(|path| Checkpoint::load(&Checkpoint::path(&path)).ok()) {
         Some(mut model) => {
             // Each run on arrays draws its split from its own seed.
-            let run = if model.schema.is_of_tables() { 0 } else { model.run as u64 };
+            let run = if model.schema.is_of_tables() || model.ids.is_some() {
+                0
+            } else {
+                model.run as u64
+            };
             model.config.training.seed = model.config.training.seed.wrapping_add(run);
             settings.resolve_beside(&model.config)
         }
@@ -87,7 +91,12 @@ impl Inherited {
             return Ok(Inherited { unit: Unit::Fixed(None), ..Inherited::default() });
         };
         let split = if is_new { StoredSplit::load(&path, model.run)? } else { None };
-        if is_new && split.is_none() && model.epoch > 0 {
+        if is_new && model.epoch > 0 && config.is_of_links() {
+            let warning = "the scores may count edges that these weights were trained on; hold_out=false goes on without scores";
+            if config.links.hold_out {
+                emit(Event::Warning(warning));
+            }
+        } else if is_new && split.is_none() && model.epoch > 0 {
             emit(Event::Warning(
                 "these weights come without their run's split, so if the data or its split has \
                  changed, the scores may count nodes that they were trained on",

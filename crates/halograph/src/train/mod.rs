@@ -7,6 +7,7 @@ mod inherited;
 mod leaks;
 mod lock;
 mod questions;
+mod ranking;
 mod record;
 mod report;
 mod resume;
@@ -16,6 +17,7 @@ mod stacking;
 mod staleness;
 mod start;
 mod summary;
+mod supervision;
 mod trainer;
 mod warnings;
 
@@ -60,6 +62,8 @@ pub struct TrainJob {
     pub settings: Settings,
     /// One that an earlier candidate has fitted to the same features.
     pub(crate) forest: Option<Arc<Forest>>,
+    /// The candidate that this job trains on from, on all edges.
+    pub(crate) chosen: Option<Arc<report::Chosen>>,
     /// Tells this job's import of an SQL database from any other's.
     pub(crate) snapshot: Option<u64>,
     /// The memory that the process holds beside it, unless that is to be measured.
@@ -69,11 +73,18 @@ pub struct TrainJob {
 impl TrainJob {
     /// The same job without any password, and with the model that suits its data if one model is meant.
     fn completed(&self) -> Result<TrainJob> {
+        if let Some(name) = ["pairs", "sources"].into_iter().find(|name| self.settings.gives(name))
+        {
+            return Err(Error::bad_input(format!(
+                "{name} is for `halograph predict`; training takes val_edges= and test_edges="
+            )));
+        }
         let mut job = TrainJob { data: self.data.as_deref().map(without_password), ..self.clone() };
         let is_new = !(self.resume && self.out.as_deref().is_some_and(holds_run));
         let is_open = !["model", "weights", "dataset"].iter().any(|name| self.settings.gives(name));
         if let Some(data) = job.data.as_deref().filter(|_| is_new && is_open)
             && !self.settings.ask_for_auto()?
+            && !self.settings.resolve()?.is_of_links()
             && self
                 .settings
                 .resolve()?

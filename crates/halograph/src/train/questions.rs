@@ -24,7 +24,7 @@ pub(super) fn write(
         _ => {
             let scale = encoding.scales.first().copied().unwrap_or([0.0, 1.0]);
             let amount = model
-                .task
+                .task()
                 .amount(labels.values[node].into(), scale)
                 .unwrap_or(labels.values[node].into());
             // A label is kept in 32 bits, in units of the scale.

@@ -7,7 +7,7 @@ use halograph_graph::{Partition, Scaling};
 
 use super::lock::STATE;
 use crate::base::NamedTensor;
-use crate::checkpoint::{Checkpoint, StoredSplit};
+use crate::checkpoint::{Checkpoint, LearnedIds, StoredSplit};
 use crate::engine::Batches;
 use crate::formats::checksummed;
 use crate::formats::checksummed::{Field, damaged, fields};
@@ -40,6 +40,8 @@ pub(super) struct Record {
     pub separates_sets: bool,
     /// The tensors of the forest, with `trees`.
     pub trees: Option<Vec<NamedTensor>>,
+    /// Those of `weights`, for links.
+    pub start_ids: Option<LearnedIds>,
 }
 
 /// From version 1 on, each takes a record to the next version, given its run's folder.
@@ -48,8 +50,8 @@ const MIGRATIONS: [fn(&mut Record, &Path); checksummed::VERSION as usize - 1] = 
 impl Record {
     /// Reads a record of any `version`, of the run in `folder`.
     pub fn read(input: &mut dyn Read, version: u64, folder: &Path) -> io::Result<Record> {
-        // The six fields that version 2 added are last, and a zero byte says that one is absent.
-        let absent: &[u8] = if version < 2 { &[0; 6] } else { &[] };
+        // The seven fields that version 2 added are last, and a zero byte says that one is absent.
+        let absent: &[u8] = if version < 2 { &[0; 7] } else { &[] };
         let mut record = Record::get(&mut input.chain(absent))?;
         MIGRATIONS[version as usize - 1..].iter().for_each(|step| step(&mut record, folder));
         Ok(record)
@@ -68,7 +70,7 @@ fn add_the_schema(record: &mut Record, folder: &Path) {
     }
 }
 
-fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split, separates_sets, trees);
+fields!(Record: settings, data, fingerprints, metric, mean_log_degree, start, batches, schema, breaks_ties, scaling, split, separates_sets, trees, start_ids);
 fields!(Batches: partition, batch_size);
 
 impl Field for Partition {

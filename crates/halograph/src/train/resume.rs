@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use halograph_graph::{LabelEncoding, Schema, is_address};
 
-use super::folder::Head;
+use super::folder::{Head, Learned};
 use super::lock::{METRICS, RECORD, RunLock, STATE, holds_run};
 use super::record::Record;
 use super::score::RunProgress;
 use super::{Summary, TrainJob};
-use crate::base::{Error, Event, NamedTensor, Result};
+use crate::base::{Error, Event, Result};
 use crate::checkpoint;
 use crate::checkpoint::{Checkpoint, MovedPaths};
 use crate::config::Config;
@@ -43,7 +43,7 @@ pub(super) struct ResumedRun {
 
 pub(super) struct State {
     pub head: Head,
-    pub best: Vec<NamedTensor>,
+    pub best: Learned,
     /// The rest of the file, which is the engine's.
     pub engine: ChecksummedFile,
 }
@@ -104,7 +104,9 @@ impl ResumedRun {
             let (head, best) = engine.read(|input| {
                 let head = Head::read(input, version)?;
                 ensure((1..=config.training.runs).contains(&head.runs.len()))?;
-                Ok((head, Field::get(input)?))
+                let tensors = Field::get(input)?;
+                let ids = if config.is_of_links() { Some(Field::get(input)?) } else { None };
+                Ok((head, (tensors, ids)))
             })?;
             Result::<_>::Ok(State { head, best, engine })
         });
@@ -204,6 +206,7 @@ impl ResumedRun {
         let closing = serde_json::from_slice(self.ahead.strip_suffix(b"\n")?).ok()?;
         let stored = Summary::from_metrics(&self.lock.path, &closing)?;
         summary.baselines.clone_from(&stored.baselines);
+        stored.ranking.iter().for_each(|ranking| summary.rank(ranking.clone()));
         let is_finished = config.training.epochs == self.config.training.epochs
             && stored.metrics() == summary.metrics()
             && self.lock.path.join(checkpoint::FILE_NAME).exists();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{fs, io, mem};
 
-use halograph_graph::{Dataset, Schema};
+use halograph_graph::{Dataset, Schema, Split};
 use serde_json::Value;
 
 use super::folder::RunFolder;
@@ -15,6 +15,7 @@ use super::record::Record;
 use super::report::Report;
 use super::resume::{ResumedRun, State};
 use super::splits::SplitChoice;
+use super::supervision::{LabelSupervisor, LinkSupervisor, Supervisor};
 use super::trainer::Trainer;
 use super::{Summary, TrainJob, leaks, questions, stacking, warnings};
 use crate::base::cluster::Cluster;
@@ -24,7 +25,7 @@ use crate::config::Config;
 use crate::download;
 use crate::engine::Engine;
 use crate::formats::checksummed::Hashed;
-use crate::objectives::{Conventions, Metric, NewRun, Task};
+use crate::objectives::{Conventions, Goal, Metric, NewRun};
 use crate::plan::Purpose;
 use crate::setup::Setup;
 
@@ -64,17 +65,25 @@ pub(super) fn train(
     let TrainingData { graphs, fingerprints, keys, mut model, start_split } = data;
     let earlier = resumed.as_mut().map(|resumed| &mut resumed.record);
     let metric =
-        check_job(config, &graphs, model.task, earlier.as_ref().map(|it| it.metric), emit)?;
-    let given = model.forest.take().or(job.forest.clone());
-    model.forest = stacking::forest(config, given, &graphs, model.task, &setup)?;
+        check_job(config, &graphs, model.goal, earlier.as_ref().map(|it| it.metric), emit)?;
+    if let Some(task) = model.goal.task() {
+        let given = model.forest.take().or(job.forest.clone());
+        model.forest = stacking::forest(config, given, &graphs, task, &setup)?;
+    }
     // A preset keeps PyGAS's choice, which is the first of equal epochs.
     let breaks_ties = earlier.as_ref().map_or(!config.has_preset(), |it| it.breaks_ties);
     let (start, batches) = match earlier {
-        Some(record) => (record.start.take(), mem::take(&mut record.batches)),
+        Some(record) => {
+            model.ids = record.start_ids.take();
+            (record.start.take(), mem::take(&mut record.batches))
+        }
         None => (model.starting_weights(emit)?, Vec::new()),
     };
     let mut report = Report::new(&model, setup.sizes(&graphs), &graphs, started);
-    report.leaks = find_leaks(config, &graphs)?;
+    let links = graphs[0].links.clone();
+    if links.is_none() {
+        report.leaks = find_leaks(config, &graphs)?;
+    }
     report.leaks.iter().for_each(|warning| emit(Event::Warning(warning)));
     let (mut engines, labels, plan) =
         setup.engines(setup.with_trees(graphs, &model)?, model.shape(), batches, emit)?;
@@ -94,29 +103,47 @@ pub(super) fn train(
         split: start_split,
         separates_sets: !labels[0].allows_overlap,
         trees: model.forest.as_ref().map(|forest| forest.tensors()),
+        start_ids: model.ids.take(),
     };
     if let Some(warning) = warnings::about_batches(config, &record.batches[0]) {
         emit(Event::Warning(warning));
     }
-    let scoring = model.scoring(metric);
+
     let (folder, state) = open_folder(job, resumed, &record, model, emit)?;
     drop(record.batches);
     if config.tables.ask.is_some() && candidate.unwrap_or(0) == 0 && setup.ranks.leads() {
         let split = SplitChoice::of(config).split(&[&labels[0]], 0)?;
         questions::write(folder.path(), &keys, &labels[0], &split, folder.model())?;
     }
+    let engine = engines.remove(0);
+    let supervisor: Box<dyn Supervisor> = match links {
+        Some(links) => Box::new(LinkSupervisor::new(
+            links,
+            keys,
+            config,
+            metric,
+            record.start_ids,
+            job.chosen.clone(),
+        )?),
+        None => Box::new(LabelSupervisor {
+            splits: SplitChoice::of(config),
+            scoring: folder.model().scoring(metric),
+            breaks_ties,
+            start_split: record.split,
+            held_out: engines,
+            labels,
+            keys,
+            split: Split::default(),
+            outputs: Vec::new(),
+        }),
+    };
     let trainer = Trainer {
         settings: &config.training,
-        splits: SplitChoice::of(config),
-        scoring,
+        seeds: SplitChoice::of(config),
+        supervisor,
         candidate,
-        breaks_ties,
-        engine: engines.remove(0),
+        engine,
         start: record.start,
-        start_split: record.split,
-        held_out: engines,
-        labels,
-        keys,
         folder,
         report,
         runs: Vec::new(),
@@ -150,11 +177,11 @@ impl TrainingData {
         let mut graphs = setup.open(path, &inherited.encoding, emit)?;
         check_target(path, &graphs[0])?;
         let fingerprints = Vec::from_iter(graphs.iter().map(Dataset::fingerprint));
-        let task = Task::choose(config.data.task, graphs[0].labels.task);
+        let task = Goal::choose(config.data.task, graphs[0].labels.task).task();
         if let Some(resumed) = &resumed {
             resumed.check_data(path, &fingerprints)?;
             graphs[0].labels.allows_overlap = !resumed.record.separates_sets;
-        } else {
+        } else if let Some(task) = task {
             let run = NewRun {
                 trains: config.training.epochs > 0,
                 names_task: config.data.task.is_some(),
@@ -163,10 +190,15 @@ impl TrainingData {
         }
 
         let keys = NodeKeys::take(graphs.last_mut().expect("data has a graph"));
-        inherited.keep_split(&mut graphs, &keys, SplitChoice::of(config))?;
-        inherited.scale_targets(&mut graphs, SplitChoice::of(config))?;
-        for Dataset { labels, schema, .. } in &mut graphs {
-            task.prepare(labels, schema.labels.as_ref().map_or(&[], |encoding| &encoding.scales))?;
+        if let Some(task) = task {
+            inherited.keep_split(&mut graphs, &keys, SplitChoice::of(config))?;
+            inherited.scale_targets(&mut graphs, SplitChoice::of(config))?;
+            for Dataset { labels, schema, .. } in &mut graphs {
+                task.prepare(
+                    labels,
+                    schema.labels.as_ref().map_or(&[], |encoding| &encoding.scales),
+                )?;
+            }
         }
 
         let mut model = blank_model(config, path, &graphs[0]);
@@ -186,7 +218,7 @@ impl TrainingData {
 pub(super) fn check_target(path: &Path, data: &Dataset) -> Result<()> {
     let Some(types) = data.schema.types().filter(|_| !data.labels.any()) else { return Ok(()) };
     Err(Error::bad_input(format!(
-        "is a database with the tables {}; say what to predict with label=TABLE.COLUMN, questions=FILE or ask=. \
+        "is a database with the tables {}; say what to predict with label=TABLE.COLUMN, questions=FILE, ask= or link=TABLE. \
          For a plain graph, set edges=FILE",
         types.names.join(", ")
     ))
@@ -245,8 +277,12 @@ pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Check
         scaling: Some(data.features.scaling().clone()),
         data: absolute(path),
         inputs: InputSignature::of(data),
-        classes: data.labels.classes,
-        task: Task::choose(config.data.task, data.labels.task),
+        classes: if config.is_of_links() {
+            config.architecture.hidden_channels
+        } else {
+            data.labels.classes
+        },
+        goal: Goal::choose(config.data.task, data.labels.task),
         // That of the whole graph would depend on later rows.
         mean_log_degree: if data.schema.is_timed() {
             1.0
@@ -256,6 +292,7 @@ pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Check
         run: 0,
         epoch: 0,
         tensors: Vec::new(),
+        ids: None,
         known: None,
         forest: None,
         profile: Profile::default(),
@@ -266,20 +303,28 @@ pub(super) fn blank_model(config: &Config, path: &Path, data: &Dataset) -> Check
 fn check_job(
     config: &Config,
     graphs: &[Dataset],
-    task: Task,
+    goal: Goal,
     kept: Option<Metric>,
     emit: &mut dyn FnMut(Event),
 ) -> Result<Metric> {
+    warnings::about(config, &graphs[0]).for_each(|warning| emit(Event::Warning(&warning)));
+    let Some(task) = goal.task() else {
+        let metric = goal.accept(kept.or(config.training.metric).unwrap_or(Metric::OF_LINKS[0]))?;
+        emit(Event::Note(&format!(
+            "task={goal}; scoring by metric={metric}, with cutoff={}",
+            config.links.cutoff
+        )));
+        return Ok(metric);
+    };
     let labels = Vec::from_iter(graphs.iter().map(|graph| &graph.labels));
     // A split that cannot be used is refused now, and not hours into the job.
     for run in 0..config.training.runs.min(labels[0].splits()) {
         SplitChoice::of(config).split(&labels, run)?;
     }
-    warnings::about(config, &graphs[0]).for_each(|warning| emit(Event::Warning(&warning)));
     let conventions =
         Conventions { has_preset: config.has_preset(), is_ranked: graphs[0].remarks.is_ranked };
     let usual = task.default_metric(labels[0].classes, conventions);
-    let metric = task.accept(kept.or(config.training.metric).unwrap_or(usual))?;
+    let metric = goal.accept(kept.or(config.training.metric).unwrap_or(usual))?;
     task.accept_threshold(config.training.threshold, labels[0].classes)?;
     let how = if config.data.task.is_some() { "as set" } else { "recognised from the labels" };
     emit(Event::Note(&format!("task={task}, {how}; scoring by metric={metric}")));

@@ -3,15 +3,16 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::baseline::{Baseline, CONSTANT, WITHOUT_EDGES};
+use super::ranking::{RANKERS, Ranking};
 use super::score::RunProgress;
 use crate::base::cluster::Ranks;
 use crate::base::machine::peak_rss_bytes;
 use crate::base::{Result, figure};
-use crate::objectives::Metric;
-use crate::objectives::mean;
+use crate::objectives::{Metric, mean};
 
 /// What [`train`](crate::train) reached. `Display` gives the line that PyGAS closes with.
 ///
@@ -35,6 +36,8 @@ pub struct Summary {
     pub stopped: bool,
     pub(crate) metric: Metric,
     pub(crate) baselines: Vec<Baseline>,
+    /// Of a model of links.
+    pub(crate) ranking: Option<Ranking>,
     /// How many each run has had.
     pub(crate) epochs: Vec<usize>,
     /// If there were several ranks: how many, and the bytes that they sent each other.
@@ -60,9 +63,31 @@ impl Summary {
             stopped,
             metric,
             baselines: Vec::new(),
+            ranking: None,
             epochs: runs.iter().map(|run| run.epoch).collect(),
             cluster: None,
         }
+    }
+
+    /// The scores of one run become those of its `ranking`, which has more sources than an epoch's.
+    pub(super) fn rank(&mut self, ranking: Ranking) {
+        if self.runs == 1 {
+            [self.val, self.test] = ranking.scores(RANKERS[0].0, self.metric);
+            self.test_std = self.test.map(|_| 0.0);
+        }
+        self.baselines = ranking.baselines(self.metric);
+        self.ranking = Some(ranking);
+    }
+
+    /// As in `recall@20`.
+    pub(super) fn metric_name(&self) -> String {
+        self.ranking.as_ref().map_or(self.metric.to_string(), |ranking| ranking.name(self.metric))
+    }
+
+    /// What is said of the scores before the closing line.
+    pub(super) fn remarks(&self) -> Vec<String> {
+        let of_ranking = self.ranking.iter().flat_map(|ranking| ranking.lines(self.metric));
+        self.baselines.iter().map(Baseline::to_string).chain(of_ranking).collect()
     }
 
     /// The same result, for the run in another `folder`.
@@ -105,14 +130,18 @@ impl Summary {
             line["baselines"].get(key).map(|_| Baseline { key, name: key, val, test })
         };
         let baselines = [CONSTANT, WITHOUT_EDGES].into_iter().filter_map(baseline).collect();
-        Some(Summary {
+        let mut summary = Summary {
             runs,
             val,
             test,
             test_std,
             baselines,
             ..Summary::new(folder, metric, &[], false)
-        })
+        };
+        if let Some(ranking) = line.get("ranking") {
+            summary.rank(Ranking::deserialize(ranking).ok()?);
+        }
+        Some(summary)
     }
 
     /// The fields that repeat from one seed.
@@ -121,10 +150,10 @@ impl Summary {
         let of_baseline =
             |it: &Baseline| (it.key.to_owned(), json!({ "val": it.val, "test": it.test }));
         let baselines = Value::Object(self.baselines.iter().map(of_baseline).collect());
-        json!({
-            "event": "done", "metric": self.metric.to_string(), "runs": runs,
-            "val": val, "test": test, "test_std": test_std, "baselines": baselines,
-        })
+        let mut line = json!({ "event": "done", "metric": self.metric.to_string(), "runs": runs,
+            "val": val, "test": test, "test_std": test_std, "baselines": baselines, });
+        self.ranking.iter().for_each(|ranking| line["ranking"] = json!(ranking));
+        line
     }
 }
 

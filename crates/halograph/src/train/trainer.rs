@@ -3,42 +3,29 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use halograph_graph::{Labels, Split};
-
-use super::baseline::Baseline;
-use super::folder::RunFolder;
+use super::folder::{Learned, RunFolder};
 use super::lock::METRICS;
-use super::report::{Report, ScoredSet};
+use super::report::Report;
 use super::resume::State;
 use super::score::{RunProgress, Scores};
 use super::splits::SplitChoice;
+use super::supervision::{Halt, Supervisor};
 use super::{Summary, staleness};
-use crate::base::{Epoch, Error, Event, NamedTensor, Result, figure};
-use crate::checkpoint::{Checkpoint, NodeKeys, StoredSplit};
+use crate::base::{DIVERGED, Epoch, Error, Event, NamedTensor, Result, figure};
+use crate::checkpoint::Checkpoint;
 use crate::config::TrainingSettings;
 use crate::engine::Engine;
 use crate::formats::checksummed::ChecksummedFile;
-use crate::objectives::{Outputs, Scoring};
 
 pub(super) struct Trainer<'a> {
     pub settings: &'a TrainingSettings,
-    pub splits: SplitChoice,
-    pub scoring: Scoring,
+    pub seeds: SplitChoice,
+    pub supervisor: Box<dyn Supervisor>,
     /// Its number, if this job is one of the candidates of `auto`.
     pub candidate: Option<usize>,
-    /// Whether the validation loss decides between epochs of equal scores.
-    pub breaks_ties: bool,
     pub engine: Engine,
     /// The tensors that each run starts from, with `weights`.
     pub start: Option<Vec<NamedTensor>>,
-    /// The nodes that those have seen.
-    pub start_split: Option<StoredSplit>,
-    /// The validation and test graphs of inductive data.
-    pub held_out: Vec<Engine>,
-    /// Of each graph, the training graph first.
-    pub labels: Vec<Labels>,
-    /// Of the last graph, which is the one that `predict` takes.
-    pub keys: NodeKeys,
     pub folder: RunFolder,
     pub report: Report,
     /// Each run that has started.
@@ -46,19 +33,6 @@ pub(super) struct Trainer<'a> {
     pub emit: &'a mut dyn FnMut(Event),
     /// Whether the caller has asked to stop.
     pub stopped: &'a Cell<bool>,
-}
-
-/// Why training cannot go on.
-enum Halt {
-    /// This turned NaN or infinite in this epoch, and would again.
-    Diverged(&'static str, usize),
-    Failed(Error),
-}
-
-impl<E: Into<Error>> From<E> for Halt {
-    fn from(error: E) -> Halt {
-        Halt::Failed(error.into())
-    }
 }
 
 impl Trainer<'_> {
@@ -94,15 +68,9 @@ impl Trainer<'_> {
         first: usize,
         mut stored: Option<ChecksummedFile>,
     ) -> Result<(Summary, Checkpoint), Halt> {
-        let mut shown = Vec::new();
         for run in first..self.settings.runs {
-            let split = self.split(run)?;
-            if split.notes != shown {
-                split.notes.iter().for_each(|note| self.note(note));
-                shown.clone_from(&split.notes);
-            }
-            self.begin(run, &split, stored.take())?;
-            self.run(run, &split)?;
+            self.begin(run, stored.take())?;
+            self.run(run)?;
             if self.settings.runs > 1 {
                 let best = self.runs[run].best;
                 let [val, test] = [best.val, best.test].map(figure);
@@ -112,18 +80,29 @@ impl Trainer<'_> {
                 break;
             }
         }
-        self.save_split(self.folder.model().run)?;
+        self.supervisor.save_split(self.folder.model().run, &self.folder)?;
         self.folder.close(&self.runs, &self.engine)?;
-        let baseline = self.constant_baseline()?;
-        if self.candidate.is_none() {
-            self.note(&baseline.to_string());
-        }
-        let summary =
-            Summary::new(self.folder.path(), self.scoring.metric, &self.runs, self.stopped.get());
-        let mut summary = summary.over(self.engine.ranks())?;
-        summary.baselines.push(baseline);
 
-        self.write_report(&summary)?;
+        let mut summary = Summary::new(
+            self.folder.path(),
+            self.supervisor.metric(),
+            &self.runs,
+            self.stopped.get(),
+        );
+        let model = self.folder.model();
+        self.supervisor.conclude(&mut self.engine, model, &mut summary, &mut self.report)?;
+        let summary = summary.over(self.engine.ranks())?;
+        if self.engine.ranks().leads() {
+            self.report.write(
+                &summary,
+                model,
+                self.runs[model.run].epoch,
+                &self.folder.path().join(METRICS),
+            )?;
+        }
+        if self.candidate.is_none() {
+            summary.remarks().iter().for_each(|remark| self.note(remark));
+        }
         if !summary.stopped {
             self.folder.log(&summary.metrics())?;
         }
@@ -131,47 +110,35 @@ impl Trainer<'_> {
     }
 
     /// Gives the engine fresh weights or the `stored` state, and fills its histories by inference.
-    fn begin(
-        &mut self,
-        run: usize,
-        split: &Split,
-        stored: Option<ChecksummedFile>,
-    ) -> Result<(), Halt> {
-        self.engine.start(self.splits.seed(run))?;
+    fn begin(&mut self, run: usize, stored: Option<ChecksummedFile>) -> Result<(), Halt> {
+        self.engine.start(self.seeds.seed(run))?;
         if let (Some(tensors), None) = (&self.start, &stored) {
             self.engine.set_weights(tensors)?;
         }
-        self.engine.set_targets(self.scoring.task, &self.labels[0], &split.train)?;
-        if self.breaks_ties && !self.scoring.needs_rows() {
-            let (engine, labels) = match self.held_out.first_mut() {
-                Some(engine) => (engine, &self.labels[1]),
-                None => (&mut self.engine, &self.labels[0]),
-            };
-            engine.set_validation(labels, &split.val)?;
-        }
+        self.supervisor.begin(run, &mut self.engine, self.emit)?;
         if let Some(stored) = stored {
             stored.finish(|input| self.engine.load_state(input))?;
-            infer(&mut self.engine, &self.scoring, self.runs[run].epoch)?;
+            self.supervisor.refresh(&mut self.engine, self.runs[run].epoch)?;
         } else {
-            let best = self.evaluate(run, 0, split)?;
+            let best = self.evaluate(run, 0)?;
             self.runs.push(RunProgress::new(best));
             if run == 0 {
-                self.save_split(run)?;
+                self.supervisor.save_split(run, &self.folder)?;
             }
         }
-        if self.runs[run].best.val.is_none() {
-            let cause =
-                format!("{} validation nodes give no {}", split.val.len(), self.scoring.metric);
+        if let Some(cause) =
+            self.supervisor.lack_of_validation().filter(|_| self.runs[run].best.val.is_none())
+        {
             (self.emit)(Event::Warning(&format!("{cause}, so the last epoch counts as the best")));
         }
         Ok(())
     }
 
     /// Trains until the run is over, or the caller asks to stop.
-    fn run(&mut self, run: usize, split: &Split) -> Result<(), Halt> {
+    fn run(&mut self, run: usize) -> Result<(), Halt> {
         let mut last = None;
         while !self.runs[run].is_over(self.settings) {
-            let epoch = last.insert(self.epoch(run, split)?);
+            let epoch = last.insert(self.epoch(run)?);
             self.folder.log(&epoch.metrics())?;
             self.report.times.count(epoch);
             (self.emit)(Event::Epoch(epoch));
@@ -197,7 +164,7 @@ impl Trainer<'_> {
     }
 
     /// Trains and scores the run's next epoch.
-    fn epoch(&mut self, run: usize, split: &Split) -> Result<Epoch, Halt> {
+    fn epoch(&mut self, run: usize) -> Result<Epoch, Halt> {
         let epoch = self.runs[run].epoch + 1;
         let start = Instant::now();
         let loss = self.engine.train_epoch(epoch as u64)?;
@@ -205,8 +172,17 @@ impl Trainer<'_> {
             return Err(Halt::Diverged("loss", epoch));
         }
         let trained = Instant::now();
-        let scores = self.evaluate(run, epoch, split)?;
-        self.runs[run] = self.runs[run].after(scores, self.scoring.metric);
+        let mut scores = Scores { epoch, train: None, val: None, test: None, val_loss: None };
+        if epoch.is_multiple_of(self.supervisor.interval()) || epoch == self.settings.epochs {
+            scores = self.evaluate(run, epoch)?;
+            self.runs[run] = self.runs[run].after(scores, self.supervisor.metric());
+        } else {
+            self.supervisor.refresh(&mut self.engine, epoch)?;
+            self.runs[run].epoch = epoch;
+        }
+        if self.is_saved(epoch) {
+            self.folder.save_epoch(run, epoch, learned(&self.engine, &*self.supervisor)?)?;
+        }
         Ok(Epoch {
             candidate: self.candidate,
             run,
@@ -223,88 +199,14 @@ impl Trainer<'_> {
         })
     }
 
-    /// Scores the weights by layer-wise inference. They are kept if no run has had better ones, and
-    /// saved if `save_every` asks for them.
-    fn evaluate(&mut self, run: usize, epoch: usize, split: &Split) -> Result<Scores, Halt> {
-        let metric = self.scoring.metric;
-        let is_saved = self.is_saved(epoch);
-        let is_needed = is_saved || !self.held_out.is_empty();
-        let fetched = is_needed.then(|| self.engine.weights()).transpose()?;
-        let outputs = self.infer_all(fetched.as_deref(), epoch)?;
-        // One graph serves all three sets, or each has its own.
-        let score = |set: usize, nodes: &[u32]| {
-            let graph = set % outputs.len();
-            self.scoring.score(&outputs[graph], &self.labels[graph], nodes)
-        };
-        let train = score(0, &split.train);
-        let val = score(1, &split.val);
-        let test = score(2, &split.test);
-        let graph = 1 % outputs.len();
-        let val_loss = self.breaks_ties.then(|| {
-            self.scoring.task.validation_loss(&outputs[graph], &self.labels[graph], &split.val)
-        });
-        let scores = Scores { epoch, train, val, test, val_loss };
-        if self.folder.offer(run, scores, metric, || {
-            fetched.clone().map_or_else(|| self.engine.weights(), Ok)
-        })? {
-            self.report.breakdown =
-                Some(ScoredSet::new(&self.scoring, &outputs, &self.labels, split));
-        }
-        if let Some(weights) = fetched.filter(|_| is_saved) {
-            self.folder.save_epoch(run, epoch, weights)?;
-        }
+    /// Scores the weights, which are kept if no run has had better ones.
+    fn evaluate(&mut self, run: usize, epoch: usize) -> Result<Scores, Halt> {
+        let Self { supervisor, engine, folder, report, .. } = self;
+        let scores = supervisor.score(engine, epoch)?;
+        let is_best =
+            folder.offer(run, scores, supervisor.metric(), || learned(engine, &**supervisor))?;
+        supervisor.settle(is_best.then_some(report));
         Ok(scores)
-    }
-
-    /// The outputs on each graph. Those that are held out need a copy of the engine's `weights`.
-    fn infer_all(
-        &mut self,
-        weights: Option<&[NamedTensor]>,
-        epoch: usize,
-    ) -> Result<Vec<Outputs>, Halt> {
-        let mut outputs = vec![infer(&mut self.engine, &self.scoring, epoch)?];
-        for (engine, weights) in self.held_out.iter_mut().zip(weights.iter().cycle()) {
-            engine.set_weights(weights)?;
-            outputs.push(infer(engine, &self.scoring, epoch)?);
-        }
-        Ok(outputs)
-    }
-
-    /// After the last save, as the engine may get other weights.
-    fn write_report(&mut self, summary: &Summary) -> Result<(), Halt> {
-        // The best epoch was before the run was resumed.
-        if self.report.breakdown.is_none() {
-            let Checkpoint { run, epoch, tensors, .. } = self.folder.model().clone();
-            self.engine.set_weights(&tensors)?;
-            let outputs = self.infer_all(Some(&tensors), epoch)?;
-            self.report.breakdown =
-                Some(ScoredSet::new(&self.scoring, &outputs, &self.labels, &self.split(run)?));
-        }
-        if !self.engine.ranks().leads() {
-            return Ok(());
-        }
-        let model = self.folder.model();
-        let metrics = self.folder.path().join(METRICS);
-        Ok(self.report.write(summary, model, self.runs[model.run].epoch, &metrics)?)
-    }
-
-    fn split(&self, run: usize) -> Result<Split> {
-        self.splits.split(&Vec::from_iter(&self.labels), run)
-    }
-
-    fn save_split(&self, run: usize) -> Result<()> {
-        let mut split = self.split(run)?;
-        if !self.held_out.is_empty() {
-            split = Split { test: split.test, ..Split::default() };
-        }
-        self.folder
-            .save_split(|| StoredSplit::new(run, &split, &self.keys, self.start_split.as_ref()))
-    }
-
-    /// A score says little by itself, as where one class is common.
-    fn constant_baseline(&self) -> Result<Baseline> {
-        let splits = (0..self.runs.len()).map(|run| self.split(run));
-        Baseline::constant(&self.scoring, &self.labels, splits)
     }
 
     /// Whether the caller of any rank has asked to stop, which then holds for all.
@@ -323,20 +225,8 @@ impl Trainer<'_> {
     }
 }
 
-fn infer(engine: &mut Engine, scoring: &Scoring, epoch: usize) -> Result<Outputs, Halt> {
-    let outputs = outputs(engine, scoring.needs_rows())?;
-    outputs.are_finite().then_some(outputs).ok_or(Halt::Diverged("logits", epoch))
-}
-
-/// Runs inference, and fetches the `rows` or only the classes.
-pub(super) fn outputs(engine: &mut Engine, rows: bool) -> Result<Outputs> {
-    Ok(if rows { Outputs::Rows(engine.logits()?) } else { Outputs::Classes(engine.predict()?) })
-}
-
-const DIVERGED: &str = "turned NaN or infinite";
-
-pub(super) fn is_divergence(error: &Error) -> bool {
-    error.to_string().contains(DIVERGED)
+fn learned(engine: &Engine, supervisor: &dyn Supervisor) -> Result<Learned> {
+    Ok((engine.weights()?, supervisor.learned_ids(engine)?))
 }
 
 fn diverged(what: &str, epoch: usize, has_encoder: bool) -> Error {

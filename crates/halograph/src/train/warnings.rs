@@ -41,7 +41,7 @@ pub(super) fn about(config: &Config, data: &Dataset) -> impl Iterator<Item = Str
             "out_heads has no effect beside jk".into(),
         ),
         (
-            data.schema.types().is_some()
+            data.schema.is_of_database()
                 && matches!(
                     config.data.normalize_features,
                     Normalization::Row | Normalization::Standard

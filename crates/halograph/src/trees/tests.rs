@@ -17,7 +17,7 @@ fn data(values: Vec<f32>, targets: Vec<f32>) -> Dataset {
 
 /// The forest of the first `train` nodes, and its output for every node.
 fn fitted(mut data: Dataset, train: u32) -> (Forest, Vec<f32>) {
-    let task = Task::choose(None, LabelKind::Regression);
+    let task = Task::default_for(LabelKind::Regression);
     let forest = Forest::fit(&data, task, &Vec::from_iter(0..train), 0).unwrap();
     forest.extend(&mut data, &MemoryBudget::unlimited()).unwrap();
     let width = data.features.width();

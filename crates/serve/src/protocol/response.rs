@@ -67,7 +67,7 @@ pub fn datatype(cells: &Cells) -> &'static str {
     match cells {
         Cells::Text(_) => "BYTES",
         Cells::Whole(_) => "INT64",
-        Cells::Real(_) => "FP32",
+        Cells::Real(_) | Cells::Vectors(_, _) => "FP32",
     }
 }
 
@@ -84,7 +84,7 @@ pub fn respond(
             _ if *binary => Content::Binary { binary_data_size: append(cells, &mut tail) },
             Cells::Text(all) => Content::Text(all),
             Cells::Whole(all) => Content::Whole(all),
-            Cells::Real(all) => Content::Real(all),
+            Cells::Real(all) | Cells::Vectors(_, all) => Content::Real(all),
         };
         OutputHead { name, datatype: datatype(cells), shape, content }
     });
@@ -111,7 +111,9 @@ fn append(cells: &Cells, to: &mut Vec<u8>) -> usize {
                 (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes())
             })),
         Cells::Whole(all) => to.extend(all.iter().flat_map(|value| value.to_le_bytes())),
-        Cells::Real(all) => to.extend(all.iter().flat_map(|value| value.to_le_bytes())),
+        Cells::Real(all) | Cells::Vectors(_, all) => {
+            to.extend(all.iter().flat_map(|value| value.to_le_bytes()))
+        }
     }
     to.len() - before
 }

@@ -20,6 +20,11 @@ impl Key {
         Self(z ^ (z >> 31))
     }
 
+    /// A seed for another generator.
+    pub fn seed(self) -> u64 {
+        self.0
+    }
+
     /// 32 random bits. Only 32-bit arithmetic depends on `index`, so a loop over it vectorises.
     #[inline(always)]
     pub(crate) fn bits(self, index: u32) -> u32 {

@@ -6,15 +6,18 @@ mod attention;
 mod blend;
 mod block;
 mod combine;
+mod contrast;
 mod dropout;
 mod linear;
 mod loss;
 mod recurrent;
 mod relate;
 mod relu;
+mod tiles;
 
 pub use aggregate::{Onto, Summation};
 pub use block::Block;
 pub use combine::Factors;
+pub use contrast::Contrast;
 pub use recurrent::{Lengths, Sequences, Take};
 pub use relate::Relations;

@@ -396,6 +396,16 @@ pub(crate) trait LossKernels {
         scale: f32,
         losses_and_grad: [ViewMut; 2],
     ) -> Result<()>;
+    /// Replaces row `i` with `weights[i]` times its softmax, and gives that weight times ln Σ eˣ as its
+    /// loss. Its column `skipped[i]`, if there is one, takes no part.
+    fn log_sum_exp(
+        &self,
+        skipped: View<u32>,
+        weights: View,
+        logits: ViewMut,
+        losses: ViewMut,
+    ) -> Result<()>;
+
     /// The first largest column of each row, or `NO_CLASS` if the row is not finite.
     fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()>;
 }
@@ -403,17 +413,21 @@ pub(crate) trait LossKernels {
 /// The numbers of one Adam step that are the same for all of a tensor.
 #[derive(Clone, Copy)]
 pub(crate) struct AdamStep<'a> {
+    /// β₁ and β₂, each with 1 − β.
+    pub betas: [[f32; 2]; 2],
     /// The learning rate over 1 − β₁ᵗ.
     pub rate: f32,
     /// 1 / √(1 − β₂ᵗ).
     pub correction: f32,
     pub decay: f32,
+    /// What the gradient is multiplied by.
+    pub scale: f32,
     /// The squared norm of all gradients together, 1 × 1, if they are clipped to `max_norm`.
     pub squared_norm: Option<View<'a>>,
     pub max_norm: f32,
 }
 
 pub(crate) trait AdamKernels {
-    /// Updates the weights and their two moments in place, with PyTorch's default β and ε.
+    /// Updates the weights and their two moments in place, with PyTorch's default ε.
     fn adam(&self, step: AdamStep, grad: View, moments: [ViewMut; 2], w: ViewMut) -> Result<()>;
 }

@@ -123,6 +123,14 @@ impl Table {
         matches!(self.store, Store::Device(_))
     }
 
+    /// All rows, to change in place, if they are f32 and on the device.
+    pub fn resident(&mut self) -> Option<&mut Matrix> {
+        match (&mut self.store, self.dtype) {
+            (Store::Device(matrix), Dtype::F32) => Arc::get_mut(matrix),
+            _ => None,
+        }
+    }
+
     /// Where the rows are delivered.
     pub fn device(&self) -> &Device {
         &self.device

@@ -102,7 +102,7 @@ impl<'a> Reading<'a> {
         Ok(all)
     }
 
-    /// The features and the edges. With the `uses` of the first type's nodes, the scaling is measured first.
+    /// The [features](Self::features) and the edges.
     pub fn assemble(
         &mut self,
         schema: &mut DatabaseSchema,
@@ -111,12 +111,7 @@ impl<'a> Reading<'a> {
         destination: Destination,
     ) -> Result<(FeatureRows, Cleaned, Census)> {
         let budget = self.reader.budget;
-        let tables = schema
-            .types
-            .names
-            .iter()
-            .map(|name| self.tables.require(name, "the model"))
-            .collect::<Result<Vec<_>>>()?;
+        let tables = self.type_tables(schema)?;
         let dates = self.dates(schema, &tables)?;
         let mut census = self.census(schema, &tables);
         for at in (0..census.tables.len()).filter(|&at| census.tables[at].is_of_edges) {
@@ -125,18 +120,41 @@ impl<'a> Reading<'a> {
         }
         self.tables.0.iter_mut().for_each(|table| table.rows.node_of_row = Vec::new());
         let nodes = census.bounds[tables.len()] as usize;
-        check_width(schema.width())
-            .map_err(|cause| self.error(format!("once encoded, {cause}")))?;
 
-        budget.check_nodes(nodes, self.peak_bytes(schema, nodes), self.source)?;
         let links = schema.links.clone();
         let linker = Linker::new(&self.tables, &links);
+        let features = self.features(&linker, schema, (parts, &dates), uses, destination)?;
+
+        census.edges = count_edges(&linker, &links)?;
+        // The relations of one edge have different bits, so their sum has them all.
+        let edges = Edges { linker: &linker, schema, bounds: &census.bounds };
+        let (edges, _) = sort(edges, (nodes, true), Repeats::Sum, (destination, EDGES), budget)?;
+        drop(linker);
+        census.largest_degree = largest_degree(&edges)?;
+        Ok((features, Cleaned { edges, directed: None, repeats: None, notes: Vec::new() }, census))
+    }
+
+    /// Those of all types. With the `uses` of the first type's nodes, the scaling is measured first.
+    pub(super) fn features(
+        &self,
+        linker: &Linker,
+        schema: &mut DatabaseSchema,
+        (parts, dates): (Vec<Option<Part>>, &Dates),
+        uses: Option<&[Use]>,
+        destination: Destination,
+    ) -> Result<FeatureRows> {
+        let budget = self.reader.budget;
+        let tables = self.type_tables(schema)?;
+        let nodes = tables.iter().map(|&at| self.tables[at].len()).sum();
+        check_width(schema.width())
+            .map_err(|cause| self.error(format!("once encoded, {cause}")))?;
+        budget.check_nodes(nodes, self.peak_bytes(schema, nodes), self.source)?;
         let mut writer = FeatureWriter::sparse([nodes, schema.width()], 0, destination, budget)?;
         let mut first = 0;
         let step = Progress::step("making the features", nodes as u64);
         for (&at, features) in tables.iter().zip(&mut schema.features) {
             let unscaled = features.clone();
-            let rows = TypeRows::new(&linker, at, &unscaled, &parts, &dates)?;
+            let rows = TypeRows::new(linker, at, &unscaled, &parts, dates)?;
             if let Some(uses) = uses {
                 let is_fitted =
                     |node: &u32| at != tables[0] || uses.get(*node as usize) != Some(&Use::HeldOut);
@@ -163,17 +181,12 @@ impl<'a> Reading<'a> {
             }
             first += features.width() as u32;
         }
-        drop(parts);
-        drop(step);
-        let features = writer.finish()?;
 
-        census.edges = count_edges(&linker, &links)?;
-        // The relations of one edge have different bits, so their sum has them all.
-        let edges = Edges { linker: &linker, schema, bounds: &census.bounds };
-        let (edges, _) = sort(edges, (nodes, true), Repeats::Sum, (destination, EDGES), budget)?;
-        drop(linker);
-        census.largest_degree = largest_degree(&edges)?;
-        Ok((features, Cleaned { edges, directed: None, repeats: None, notes: Vec::new() }, census))
+        writer.finish()
+    }
+
+    fn type_tables(&self, schema: &DatabaseSchema) -> Result<Vec<usize>> {
+        schema.types.names.iter().map(|name| self.tables.require(name, "the model")).collect()
     }
 
     /// What is held while the edges are sorted.

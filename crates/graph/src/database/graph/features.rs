@@ -148,7 +148,7 @@ impl Reading<'_> {
     }
 
     /// Those of the rows that are referred to at `least` so often. An event is never referred to again, so has none.
-    fn frequent_keys(&self, at: usize, least: u32) -> Vec<u64> {
+    pub(super) fn frequent_keys(&self, at: usize, least: u32) -> Vec<u64> {
         let table = &self.tables[at];
         let mut uses = vec![0u32; table.codes.len()];
         let mut is_lasting = !table.is_timed();

@@ -4,6 +4,7 @@
 mod assemble;
 mod columns;
 mod derived;
+mod ends;
 mod features;
 mod links;
 mod past;

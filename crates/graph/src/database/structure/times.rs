@@ -33,15 +33,9 @@ fn starts_with_any(name: &str, starts: &[&str]) -> bool {
     names::nouns(name).iter().any(|noun| starts.iter().any(|start| noun.starts_with(start)))
 }
 
-fn is_named_as_time(name: &str) -> bool {
-    let nouns = names::nouns(name);
-    nouns.iter().any(|noun| names::TIMES.contains(&&**noun))
-        || nouns.len() > 1 && ["at", "on"].contains(&&*nouns[nouns.len() - 1])
-}
-
 /// Whether a column holds dates, or numbers that its name and their size show to be times.
 pub(in crate::database) fn is_of_times(name: &str, profile: &Profile) -> bool {
-    let is_named = is_named_as_time(name) || starts_with_any(name, FIRST);
+    let is_named = names::is_named_as_time(name) || starts_with_any(name, FIRST);
     profile.is_mostly(profile.dates) || is_named && profile.is_mostly(profile.large)
 }
 

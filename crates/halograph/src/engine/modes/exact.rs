@@ -13,7 +13,7 @@ use crate::base::Result;
 use crate::engine::histories::Histories;
 use crate::engine::learner::Update;
 use crate::engine::pass::{Backward, Pass, StageOutput};
-use crate::engine::{Engine, TracedModel};
+use crate::engine::{Engine, TracedModel, pairs};
 use crate::layers::{Gradients, NormUse, Phase, Watched, WholeGraph};
 
 /// Takes one step on the whole graph, and gives the mean loss of the training nodes.
@@ -30,12 +30,13 @@ pub(in crate::engine) fn train_epoch(
     let mut wholes = Vec::new();
     for stage in 0..=engine.model.last() {
         let whole = measure_norms(engine, stage, phase, &mut norms)?;
-        if stage < engine.model.last() {
+        if stage < engine.model.last() || engine.model.shape.pairs.is_some() {
             Pass::over(&whole, stage, phase, Backward::None).run(engine, |mut it| it.store())?;
         }
         wholes.push(whole);
     }
 
+    let of_pairs = pairs::differentiate(engine, key)?;
     engine.histories.carry_gradients.iter_mut().try_for_each(Table::reset)?;
     let mut loss = Matrix::blank(engine.graph.device(), 1, 1)?;
     let mut gradients = Vec::from_iter((0..engine.learner.weights.count()).map(|_| None));
@@ -51,13 +52,15 @@ pub(in crate::engine) fn train_epoch(
 
     engine.learner.learn(gradients, update)?;
     norms.iter().try_for_each(|used| used.track(&mut engine.learner.weights))?;
-    let terms = engine.learner.training()?.terms;
-    Ok(Some(engine.graph.sum_over_ranks(&loss)? / terms as f64))
+    let terms = engine.learner.training()?.terms();
+    Ok(Some(engine.graph.sum_over_ranks(&loss)? / terms as f64 + of_pairs.unwrap_or(0.0)))
 }
 
-/// Each stage and each norm takes one each way, but the last stage none forwards.
+/// Each stage and each norm takes one each way, but the last stage none forwards. Links take that one, and
+/// one for their loss.
 pub(in crate::engine) fn passes(model: &TracedModel) -> usize {
     2 * model.traces.iter().map(|stage| 1 + stage.norms.len()).sum::<usize>() - 1
+        + 2 * model.shape.pairs.iter().len()
 }
 
 /// The whole graph's moments at each batch norm of a stage, which are added to `norms` too.
@@ -121,6 +124,7 @@ fn stage_backward(
         let nodes = output.batch.subgraph.nodes.clone();
         let (mut gradients, histories) = backward(output, loss)?;
         add_all(sums, gradients.weights.drain(..))?;
+        histories.add_id_gradient(&nodes, &mut gradients)?;
         if let Some(before) = before
             && let Some(table) = histories.gradients.get_mut(before)
             && let Some(grad) = gradients.take(Watched::History(before))
@@ -143,21 +147,9 @@ fn backward<'a>(
 ) -> Result<(Gradients, &'a mut Histories)> {
     let StageOutput { step, rows, logits, grad, histories, learner, .. } = output;
     let training = learner.training()?;
-    let divisor = training.terms as f32;
-    let recording = step.finish();
-    let gradients = match logits {
-        Some(logits) => {
-            drop(rows);
-            training.backward(recording, logits, divisor, loss)?
-        }
-        None => {
-            if let Some(penalty) = recording.penalty() {
-                loss.mix(divisor, penalty, 1.0)?;
-            }
-            let grad = grad.expect("each stage but the last has a table of gradients");
-            recording.backward(rows, grad.into_matrix()?)?
-        }
-    };
+    let last = logits.unwrap_or(rows);
+    let gradients =
+        training.backward(step.finish(), (last, grad), training.terms() as f32, loss)?;
     Ok((gradients, histories))
 }
 

@@ -12,10 +12,10 @@ use halograph_tensor::{Key, Matrix, NodeList, Pull, Tape, Var};
 
 use crate::base::Result;
 use crate::config::Mode;
-use crate::engine::Engine;
 use crate::engine::edges::Batch;
 use crate::engine::inputs::InputPulls;
 use crate::engine::learner::Update;
+use crate::engine::{Engine, pairs};
 use crate::layers::{Gradients, Phase, Recording, Step, Watched};
 
 /// The stages whose halo rows may be on their way at one time.
@@ -31,6 +31,7 @@ pub(in crate::engine) fn train_epoch(
     let _progress = Progress::step("training", 1);
     let mut loss = Matrix::blank(engine.graph.device(), 1, 1)?;
     let mut terms = 0.0;
+    let mut of_pairs = None;
     let mut batches = engine.graph.edges.batches(groups.to_vec(), true)?;
     let mut next = prepare_next(engine, &mut batches, engine.settings.training(key))?;
     for number in 0..groups.len() as u64 {
@@ -41,6 +42,12 @@ pub(in crate::engine) fn train_epoch(
         let mut output = batch.map(|batch| forward(engine, batch, phase, &size)).transpose()?;
         let norms = output.as_mut().map_or(Vec::new(), |it| mem::take(&mut it.recording.norms));
 
+        // The loss of pairs is taken once, from the outputs of this batch and the history of all others.
+        if number == 0 && engine.model.shape.pairs.is_some() {
+            let fresh = engine.histories.output.as_mut().zip(output.as_ref());
+            fresh.map_or(Ok(()), |(table, output)| table.push(&output.logits))?;
+            of_pairs = pairs::differentiate(engine, key)?;
+        }
         // All of this batch's pushes are queued, so the next one's pulls can overlap the rest.
         next = prepare_next(engine, &mut batches, phase)?;
 
@@ -53,16 +60,17 @@ pub(in crate::engine) fn train_epoch(
         engine.learner.track_norms(norms)?;
     }
     let loss = engine.graph.sum_over_ranks(&loss)?;
-    Ok((terms > 0.0).then(|| loss / terms))
+    Ok((terms > 0.0).then(|| loss / terms + of_pairs.unwrap_or(0.0)))
 }
 
 /// A batch whose first rows are on their way to the device.
 pub(in crate::engine) struct PreparedBatch {
     batch: Batch,
-    /// Its training nodes, and the number of terms that they add to the loss.
-    training_nodes: Arc<NodeList>,
+    /// Its training nodes unless all are, and the number of terms that they add to the loss.
+    training_nodes: Option<Arc<NodeList>>,
     terms: usize,
     inputs: InputPulls,
+    ids: Option<Pull>,
     /// The halo's rows in the first histories.
     halos: VecDeque<Pull>,
 }
@@ -77,10 +85,11 @@ pub(in crate::engine) fn prepare_next(
     let Engine { model, graph, histories, learner, .. } = engine;
     let (training_nodes, terms) = learner.training()?.in_batch(&batch, graph.device())?;
     let inputs = graph.inputs.pull(&batch, model, 0..=model.last(), phase)?;
+    let ids = learner.pull_ids(&batch, 0..=model.last())?;
     let first = histories.stages.iter().take(PULLS_AHEAD);
     let halos = first.map(|history| history.pull_halo(&batch.subgraph.nodes));
     let halos = halos.collect::<Result<_, _>>()?;
-    Ok(Some(PreparedBatch { batch, training_nodes, terms, inputs, halos }))
+    Ok(Some(PreparedBatch { batch, training_nodes, terms, inputs, ids, halos }))
 }
 
 /// What the batches of all ranks come to in one step.
@@ -103,7 +112,7 @@ impl StepSize {
         }
         // With the mean step's number of terms, an epoch's mean gradient is the whole graph's.
         let steps = engine.graph.share.steps as f64;
-        let divisor = (engine.learner.training()?.terms as f64 / steps) as f32;
+        let divisor = (engine.learner.training()?.terms() as f64 / steps) as f32;
         Ok(Self { terms, divisor, rows: engine.graph.nodes() as f64 / steps, learns: true })
     }
 }
@@ -123,11 +132,12 @@ pub(in crate::engine) fn forward(
     size: &StepSize,
 ) -> Result<BatchOutput> {
     let Engine { model, graph, histories, learner, .. } = engine;
-    let PreparedBatch { batch, training_nodes, inputs, mut halos, .. } = prepared;
+    let PreparedBatch { batch, training_nodes, inputs, ids, mut halos, .. } = prepared;
     let nodes = &batch.subgraph.nodes;
     let mut step = Step::new(&batch.subgraph, &learner.weights, phase, Tape::new(size.learns));
     step.share = (nodes.own() as f64 / size.rows) as f32;
     let mut inputs = graph.inputs.deliver(&batch, inputs)?;
+    inputs.ids = learner.deliver_ids(ids, &mut step)?;
     let mut before = None;
     for stage in 0..model.last() {
         let pending = histories.gradients.get_mut(stage).filter(|_| step.is_recording());
@@ -156,7 +166,7 @@ pub(in crate::engine) fn forward(
         model.last(),
         &mut inputs,
         before,
-        narrows.then_some(training_nodes),
+        training_nodes.filter(|_| narrows),
     )?;
     let logits = model.read_out(&mut step, last)?;
     Ok(BatchOutput { logits, recording: step.finish(), nodes: nodes.clone() })
@@ -173,7 +183,11 @@ fn backward(
     let mut gradients = Gradients::default();
     let mut batch_nodes = None;
     if let Some(BatchOutput { logits, recording, nodes }) = output {
-        gradients = engine.learner.training()?.backward(recording, logits, divisor, loss)?;
+        let given = engine.histories.output_gradient.as_ref();
+        let given = given.map(|table| table.deliver(table.pull_own(&nodes)?, None)).transpose()?;
+        gradients =
+            engine.learner.training()?.backward(recording, (logits, given), divisor, loss)?;
+        engine.histories.add_id_gradient(&nodes, &mut gradients)?;
         batch_nodes = Some(nodes);
     }
     if engine.histories.gradients.is_empty() {

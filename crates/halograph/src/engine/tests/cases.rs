@@ -14,7 +14,7 @@ use crate::models::kind;
 
 pub const CLASSES: usize = 3;
 
-pub const MODELS: [&str; 22] = [
+pub const MODELS: [&str; 23] = [
     "gcn",
     "gcn linear=true",
     "gcn jk=cat",
@@ -26,6 +26,7 @@ pub const MODELS: [&str; 22] = [
     "gat hidden_heads=2 out_heads=2",
     "gat jk=max",
     "appnp",
+    "lightgcn",
     "gcn2",
     "gcn2 shared_weights=false",
     "pna aggregators=sum,min,max",
@@ -53,7 +54,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
     prop_oneof![7 => of_one_type(), 1 => super::types::cases()]
 }
 
-fn of_one_type() -> impl Strategy<Value = Case> {
+pub fn of_one_type() -> impl Strategy<Value = Case> {
     let graph = (4..30u32).prop_flat_map(|n| (Just(n), vec((0..n, 0..n), 0..80), 2..=n.min(6)));
     let sizes = (1..5usize, 1..12usize, 1..12usize);
     let choices = (prop::sample::select(&MODELS[..]), prop::option::weighted(0.1, 0..1000u64));
@@ -111,9 +112,20 @@ impl Case {
     pub fn engine(&self, parts: usize, batch_size: usize, device: &Device) -> Result<Engine> {
         let mut engine =
             engine(&self.data, [parts, batch_size], &self.tiers, &config(&self.words), device)?;
-        let train: Vec<_> = (0..self.data.predicted_nodes() as u32 * 2 / 3).collect();
-        engine.set_labels(&self.data.labels, &train)?;
+        self.supervise(&mut engine)?;
         Ok(engine)
+    }
+
+    /// Two thirds of the nodes train, or else all links, against fewer negatives than there are nodes.
+    pub fn supervise(&self, engine: &mut Engine) -> Result<()> {
+        let Some(links) = &self.data.links else {
+            let train = Vec::from_iter(0..self.data.predicted_nodes() as u32 * 2 / 3);
+            return engine.set_labels(&self.data.labels, &train);
+        };
+        engine.set_links(links, config(&self.words).links.score(), 8);
+        engine.set_id_rows(|nodes| {
+            Ok(nodes.iter().flat_map(|&node| random(node.into(), CLASSES)).collect())
+        })
     }
 
     /// `full` on the CPU, and the engine under test.

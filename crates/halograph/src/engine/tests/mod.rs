@@ -1,4 +1,5 @@
 mod cases;
+mod links;
 mod modes;
 mod new_nodes;
 mod own_model;
@@ -22,7 +23,7 @@ use crate::base::Result;
 use crate::config::Config;
 use crate::engine::{Batches, StoragePlan, Tier};
 use crate::models;
-use crate::models::ModelShape;
+use crate::models::{ModelShape, PairShape};
 use crate::objectives::{Conventions, Task};
 use crate::plan::{DataSize, MemoryDemand, Purpose, Workload};
 use crate::settings::Settings;
@@ -47,8 +48,9 @@ fn striped(data: &Dataset, parts: usize) -> Partition {
 
 fn model(data: &Dataset, config: &Config) -> Result<Arc<TracedModel>> {
     let types = data.schema.types().cloned().unwrap_or_else(GraphTypes::plain).into();
+    let pairs = config.is_of_links().then_some(PairShape { learns_ids: data.learns_ids });
     let shape =
-        ModelShape { inputs: data.input_shapes(), outputs: 3, mean_log_degree: 1.25, types };
+        ModelShape { inputs: data.input_shapes(), outputs: 3, mean_log_degree: 1.25, types, pairs };
     let (model, layout) = models::build(&config.architecture, &shape)?;
     TracedModel::new(model, layout, shape, config.training.edge_dropout).map(Arc::new)
 }
@@ -60,14 +62,19 @@ fn demand(
     on_gpu: bool,
     config: &Config,
 ) -> Result<MemoryDemand> {
-    let workload = Workload { purpose, metric: None, conventions: Conventions::default() };
+    let workload = Workload {
+        purpose,
+        metric: None,
+        conventions: Conventions::default(),
+        is_of_links: config.is_of_links(),
+    };
     MemoryDemand::new(size, model, workload, on_gpu, &EngineSettings::of(config)?)
 }
 
 impl Engine {
     /// [`Engine::set_targets`], with the default task for the `labels`.
     fn set_labels(&mut self, labels: &Labels, train: &[u32]) -> Result<()> {
-        self.set_targets(Task::choose(None, labels.task), labels, train)
+        self.set_targets(Task::default_for(labels.task), labels, train)
     }
 }
 

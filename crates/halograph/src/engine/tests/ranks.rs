@@ -13,7 +13,7 @@ use crate::engine::{Batches, Engine, Tier};
 use crate::plan::Purpose;
 
 /// What `work` gives on each rank's engine. Every second rank has its tables in files.
-fn on_engines<T: Send>(
+pub(super) fn on_engines<T: Send>(
     case: &Case,
     [count, batch_size]: [usize; 2],
     work: impl Fn(&mut Engine) -> Result<T> + Sync,
@@ -25,8 +25,7 @@ fn on_engines<T: Send>(
         let batches = Batches { partition: striped(data, case.parts), batch_size };
         let mut engine =
             engine_of_rank(data, batches, storage, config, &case.device(), ranks.clone())?;
-        engine
-            .set_labels(&data.labels, &Vec::from_iter(0..data.predicted_nodes() as u32 * 2 / 3))?;
+        case.supervise(&mut engine)?;
         let result = work(&mut engine)?;
         ranks.wait()?;
         Result::<_>::Ok(result)

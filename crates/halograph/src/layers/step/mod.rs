@@ -10,7 +10,7 @@ use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var
 pub use neighbours::{Added, Aggregator, DegreeScaler};
 
 use super::{
-    Inputs, Model, NormUse, Phase, Recording, Rows, Subgraph, Watched, Weights, WholeGraph,
+    Inputs, Model, NormUse, Phase, Recording, Rows, Stages, Subgraph, Watched, Weights, WholeGraph,
 };
 use crate::base::{Error, Result};
 use halograph_tensor::Relations;
@@ -123,18 +123,26 @@ impl<'a> Step<'a> {
     /// The input of the first layer, from the features and what an encoder made of the sequences.
     pub(super) fn run_encode(
         &mut self,
-        model: &dyn Model,
+        stages: &Stages,
         inputs: Inputs,
         encoded: Option<Var>,
     ) -> Result<Var> {
         self.site = (0, 0);
-        let is_plain = encoded.is_none();
+        let is_plain = encoded.is_none() && stages.embedder.is_none();
         let x = match (inputs.features.clone(), encoded) {
-            (Some(features), Some(encoded)) => self.tape.concat(&[features, encoded])?,
-            (features, encoded) => features.or(encoded).expect("a model has some input"),
+            (Some(features), Some(encoded)) => Some(self.tape.concat(&[features, encoded])?),
+            (features, encoded) => features.or(encoded),
         };
         self.inputs = inputs.features.filter(|_| is_plain).map(|x| (x, inputs.aggregated));
-        Ok(model.encode(self, Rows(x))?.0)
+        let x = match &stages.embedder {
+            Some(embedder) => embedder.forward(self, inputs.ids.map(Rows), x.map(Rows))?,
+            None => Rows(x.expect("a model has some input")),
+        };
+        Ok(stages.model.encode(self, x)?.0)
+    }
+
+    pub(super) fn normalize(&mut self, x: Var) -> Result<Var> {
+        Ok(self.tape.normalize(x)?)
     }
 
     /// The output of layer `index`, which must be `width` wide.

@@ -56,7 +56,7 @@ impl Validation {
                     .copied()
                     .step_by((val.len() * labels.classes).div_ceil(MOST_VALUES).max(1))
                     .collect();
-                Validation { task: candidate.model.task, labels, nodes, rows: Vec::new() }
+                Validation { task: candidate.model.task(), labels, nodes, rows: Vec::new() }
             });
             all.rows.push(
                 all.nodes

@@ -11,7 +11,6 @@ use crate::base::cluster::Cluster;
 use crate::base::{Event, Result, figure};
 use crate::checkpoint::{Checkpoint, KnownLabels};
 use crate::objectives::{Outputs, Scoring};
-use crate::settings::quoted;
 use crate::train::baseline::Baseline;
 use crate::train::lock::METRICS;
 use crate::train::report::{Report, ScoredSet, SearchReport, Times};
@@ -106,9 +105,7 @@ pub(super) fn conclude(
                 used.into(),
             ]
         };
-        let data = quoted(&search.request.data.to_string_lossy());
-        report.command =
-            format!("halograph train {} {}", if data == "''" { "" } else { &data }, search.words());
+        report.command = search.command();
         report.search = Some(SearchReport {
             candidates: tried.iter().enumerate().map(row).collect(),
             conclusions,

@@ -13,7 +13,7 @@ use crate::setup::Setup;
 use crate::train::TrainJob;
 use crate::train::splits::SplitChoice;
 use crate::train::start::TrainingData;
-use crate::train::trainer::outputs;
+use crate::train::supervision::outputs;
 
 /// The most columns that are shuffled.
 const MOST_SHUFFLED: usize = 64;

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
+use crate::base::cluster::Cluster;
 use crate::base::file::{unwritable, write_atomically};
 use crate::base::{Epoch, Event, Result};
 use crate::checkpoint::{self, Checkpoint, MovedPaths, SPLIT_FILE};
@@ -64,6 +65,15 @@ impl SearchFolder {
 
     pub fn candidate(&self, number: usize) -> PathBuf {
         self.path().join(CANDIDATES).join(number.to_string())
+    }
+
+    /// Forgets a `candidate`, so that it trains again.
+    pub fn remove(&self, candidate: usize) -> Result<()> {
+        let path = self.candidate(candidate);
+        if self.writes() && path.exists() {
+            fs::remove_dir_all(&path).map_err(|cause| unwritable(&path, cause))?;
+        }
+        Ok(Cluster::current().ranks.wait()?)
     }
 
     /// From now on the run's files stay.

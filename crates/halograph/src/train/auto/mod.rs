@@ -7,6 +7,7 @@ mod blending;
 mod conclusion;
 mod evaluation;
 mod folder;
+mod links;
 mod recipes;
 mod search;
 mod survey;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::folder::{Request, SearchFolder};
+use self::links::LinkSearch;
 use self::search::{OWN, Search, Tried, best};
 use super::lock::{SEARCH, holds_run};
 use super::resume::ResumedRun;
@@ -39,8 +41,11 @@ pub(super) fn first_candidate(
     job: &TrainJob,
     emit: &mut (dyn FnMut(Event) + Send),
 ) -> Result<TrainJob> {
-    let search = Search::new(new_request(job, emit)?, job.snapshot)?;
-    let (name, job) = search.first()?;
+    let request = new_request(job, emit)?;
+    let (name, job) = match is_of_links(&request)? {
+        true => LinkSearch::of_links(request, job.snapshot)?.first()?,
+        false => Search::new(request, job.snapshot)?.first()?,
+    };
     emit(Event::Note(&format!(
         "model=auto starts with {name}, and plans for each candidate in turn"
     )));
@@ -52,11 +57,8 @@ pub(super) fn train(job: &TrainJob, on_event: Listener) -> Result<Summary> {
     let emit = &mut |event: Event| _ = on_event(event);
     let Some(run) = job.out.as_deref().filter(|out| job.resume && holds_run(out)) else {
         ranks.in_turn(|| ResumedRun::find(job, emit))?;
-        let search = Search::new(new_request(job, emit)?, job.snapshot)?;
-        let folder = SearchFolder::new(job.out.as_deref(), &search.name, emit)?;
-        folder.store(&search.request)?;
-        search.announce(&format!("writing the run to {}", folder.path().display()), emit);
-        return search.run(folder, false, on_event);
+        let request = new_request(job, emit)?;
+        return search(job, request, None, on_event);
     };
 
     let folder = ranks.in_turn(|| SearchFolder::existing(run, emit))?;
@@ -72,9 +74,32 @@ pub(super) fn train(job: &TrainJob, on_event: Listener) -> Result<Summary> {
     if let Some(result) = folder.result().filter(|_| has_nothing_new) {
         return Ok(finished(&result, None, emit));
     }
+    if request.settings.get("epochs") != stored.settings.get("epochs") && is_of_links(&request)? {
+        folder.remove(links::LAST)?;
+    }
+    search(job, request, Some(folder), on_event)
+}
+
+fn is_of_links(request: &Request) -> Result<bool> {
+    Ok(Settings::from_pairs(&request.settings)?.resolve()?.is_of_links())
+}
+
+/// In a new folder, unless the run is `resumed`.
+fn search(
+    job: &TrainJob,
+    request: Request,
+    resumed: Option<SearchFolder>,
+    on_event: Listener,
+) -> Result<Summary> {
+    let resumes = resumed.is_some();
+    if is_of_links(&request)? {
+        let search = LinkSearch::of_links(request, job.snapshot)?;
+        let folder = search.open(job.out.as_deref(), resumed, &mut |event| _ = on_event(event))?;
+        return search.run(folder, resumes, on_event);
+    }
     let search = Search::new(request, job.snapshot)?;
-    search.announce(&format!("resuming {}", run.display()), emit);
-    search.run(folder, true, on_event)
+    let folder = search.open(job.out.as_deref(), resumed, &mut |event| _ = on_event(event))?;
+    search.run(folder, resumes, on_event)
 }
 
 /// With names for its files that hold in any working folder.

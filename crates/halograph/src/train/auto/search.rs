@@ -1,8 +1,11 @@
 //! Trying the candidates in turn, while there is work left for them.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
+
+use halograph_graph::Dataset;
 
 use super::conclusion;
 use super::folder::{Request, SearchFolder};
@@ -18,7 +21,7 @@ use crate::setup::{self, Setup};
 use crate::train::lock::holds_run;
 use crate::train::report::Times;
 use crate::train::start::{blank_model, check_target};
-use crate::train::trainer::is_divergence;
+use crate::train::supervision::is_divergence;
 use crate::train::{Listener, Summary, TrainJob, report, train_one};
 use crate::trees::{FITTING_BYTES, Forest};
 
@@ -61,11 +64,11 @@ fn has_last_won_clearly(tried: &[Tried]) -> bool {
     scores.is_some_and(|(ours, theirs)| last.summary.metric.gains(ours, theirs, CLEAR_WIN))
 }
 
-pub(super) struct Search {
+pub(super) struct Search<S = Survey> {
     pub request: Request,
     /// The user's settings, as they apply to the data and the machine.
     pub config: Config,
-    pub survey: Survey,
+    pub survey: S,
     /// The bytes that a job can use.
     pub usable: u64,
     pub name: String,
@@ -75,12 +78,16 @@ pub(super) struct Search {
     pub held: u64,
 }
 
-impl Search {
-    /// Reads the data, to see what it is like.
-    pub fn new(request: Request, snapshot: Option<u64>) -> Result<Search> {
+impl<S: Send> Search<S> {
+    /// Reads the data, so that `look` sees what it is like.
+    pub fn surveying(
+        request: Request,
+        snapshot: Option<u64>,
+        look: impl FnOnce(&[Dataset], &Config) -> S + Send,
+    ) -> Result<Self> {
         let started = Instant::now();
         let config = Settings::from_pairs(&request.settings)?.resolve_to_read()?;
-        let (mut survey, usable, held, name) = setup::on_threads(&config.machine, || {
+        let (survey, usable, held, name) = setup::on_threads(&config.machine, || {
             let mut setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
             setup.snapshot = snapshot;
             let held = setup.budget.held_later();
@@ -88,9 +95,9 @@ impl Search {
             let graphs = setup.open(&request.data, &Encoding::default(), &mut |_| {})?;
             check_target(&request.data, &graphs[0])?;
             let name = blank_model(&config, &request.data, &graphs[0]).run_name("auto");
-            Ok((Survey::of(&graphs), setup.budget.usable(), held, name))
+            Ok((look(&graphs, &config), setup.budget.usable(), held, name))
         })?;
-        survey.is_one_way &= !request.settings.contains_key("directed");
+
         // Every rank must take the same decisions.
         let [usable] = Cluster::current().ranks.leaders(vec![(usable >> 20) as u32])?[..] else {
             unreachable!("every rank gives one number");
@@ -114,9 +121,55 @@ impl Search {
         format!("model=auto{}", String::from_iter(given))
     }
 
-    pub fn announce(&self, place: &str, emit: &mut dyn FnMut(Event)) {
+    /// Claims `out` unless the run is `resumed`, and says what is to be done.
+    pub fn open(
+        &self,
+        out: Option<&Path>,
+        resumed: Option<SearchFolder>,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<SearchFolder> {
+        let verb = if resumed.is_some() { "resuming" } else { "writing the run to" };
+        let new = || {
+            let folder = SearchFolder::new(out, &self.name, emit)?;
+            folder.store(&self.request).map(|()| folder)
+        };
+        let folder = resumed.map_or_else(new, Ok)?;
         emit(Event::Note(&self.words()));
-        emit(Event::Note(place));
+        emit(Event::Note(&format!("{verb} {}", folder.path().display())));
+        Ok(folder)
+    }
+
+    /// These settings, under the user's.
+    pub fn job(&self, mut pairs: Vec<(String, String)>) -> Result<TrainJob> {
+        pairs.extend(
+            self.request
+                .settings
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| !OWN.contains(&key.as_str())),
+        );
+        let data = Some(self.request.data.clone());
+        Ok(TrainJob {
+            data,
+            settings: Settings::from_pairs(pairs)?,
+            snapshot: self.snapshot,
+            held: Some(self.held),
+            ..TrainJob::default()
+        })
+    }
+
+    /// The command that repeats the search.
+    pub fn command(&self) -> String {
+        let data = quoted(&self.request.data.to_string_lossy());
+        format!("halograph train {} {}", if data == "''" { "" } else { &data }, self.words())
+    }
+}
+
+impl Search {
+    pub fn new(request: Request, snapshot: Option<u64>) -> Result<Search> {
+        let mut search = Search::surveying(request, snapshot, |graphs, _| Survey::of(graphs))?;
+        search.survey.is_one_way &= !search.request.settings.contains_key("directed");
+        Ok(search)
     }
 
     /// The name and the job of the candidate that is tried first.
@@ -168,25 +221,6 @@ impl Search {
             set("batch_size", size);
         }
         self.job(pairs)
-    }
-
-    /// These settings, under the user's.
-    fn job(&self, mut pairs: Vec<(String, String)>) -> Result<TrainJob> {
-        pairs.extend(
-            self.request
-                .settings
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| !OWN.contains(&key.as_str())),
-        );
-        let data = Some(self.request.data.clone());
-        Ok(TrainJob {
-            data,
-            settings: Settings::from_pairs(pairs)?,
-            snapshot: self.snapshot,
-            held: Some(self.held),
-            ..TrainJob::default()
-        })
     }
 
     pub fn run(
@@ -271,7 +305,7 @@ fn forest_for(recipe: &Recipe, tried: &[Tried]) -> Option<Arc<Forest>> {
 }
 
 /// Only the first candidate says how the data was read and where it computes.
-fn try_candidate(
+pub(super) fn try_candidate(
     job: &TrainJob,
     number: usize,
     folder: &SearchFolder,
@@ -297,7 +331,7 @@ fn try_candidate(
 }
 
 /// Keeps the run if a candidate that has failed has left anything. It is the whole run that resumes.
-fn keep_after(error: Error, job: &TrainJob, folder: &mut SearchFolder) -> Error {
+pub(super) fn keep_after(error: Error, job: &TrainJob, folder: &mut SearchFolder) -> Error {
     let Some(out) = job.out.as_deref().filter(|out| holds_run(out)) else { return error };
     folder.keep();
     let [own, whole] = [out, folder.path()].map(|path| path.display().to_string());

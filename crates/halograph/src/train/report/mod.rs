@@ -5,6 +5,7 @@ mod chart;
 mod curves;
 mod diagram;
 mod html;
+mod links;
 mod quality;
 
 use std::io::Write;
@@ -17,10 +18,13 @@ pub(crate) use self::breakdown::ScoredSet;
 use self::curves::Curves;
 use self::diagram::diagram;
 use self::html::{Text, bars, figures, list, section, table, tiles, wrapping_table};
+pub(crate) use self::links::Sample;
 use crate::base::file::write_atomically;
 use crate::base::{Bytes, Epoch, Result, figure};
 use crate::checkpoint::Checkpoint;
 use crate::train::Summary;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 pub(super) const FILE_NAME: &str = "report.html";
 
@@ -39,6 +43,9 @@ pub(crate) struct Report {
     /// A warning for each column that gives the label away.
     pub leaks: Vec<String>,
     pub search: Option<SearchReport>,
+    /// Of a model of links.
+    pub samples: Vec<Sample>,
+    pub chosen: Option<Arc<Chosen>>,
     pub started: Instant,
     pub times: Times,
 }
@@ -58,7 +65,20 @@ impl Times {
     }
 }
 
+/// The candidate of `model=auto` that a model of links trains on from. The report has its curves.
+#[derive(Debug)]
+pub(crate) struct Chosen {
+    pub summary: Summary,
+    /// Of its best model.
+    pub run: usize,
+    pub epoch: usize,
+    pub metrics: PathBuf,
+    pub search: SearchReport,
+    pub command: String,
+}
+
 /// What `model=auto` has found.
+#[derive(Debug)]
 pub(crate) struct SearchReport {
     /// Each candidate's name, scores and epochs, and whether it is in the model.
     pub candidates: Vec<Vec<String>>,
@@ -101,6 +121,8 @@ impl Report {
             breakdown: None,
             leaks: Vec::new(),
             search: None,
+            samples: Vec::new(),
+            chosen: None,
             started,
             times: Times::default(),
         }
@@ -114,14 +136,26 @@ impl Report {
         epochs: usize,
         metrics: &Path,
     ) -> Result<()> {
+        let chosen = self.chosen.as_deref();
+        let (model, epochs, metrics) = match chosen {
+            Some(it) => (
+                &Checkpoint { run: it.run, epoch: it.epoch, ..model.clone() },
+                it.summary.epochs[it.run],
+                &*it.metrics,
+            ),
+            None => (model, epochs, metrics),
+        };
+        let search = chosen.map(|it| &it.search).or(self.search.as_ref());
+        let command = chosen.map_or(&self.command, |it| &it.command);
         write_atomically(&summary.folder.join(FILE_NAME), |file| {
             let curves = Curves::read(metrics, model.run, epochs, model.epoch)?;
-            let metric = summary.metric.to_string();
+            let metric = summary.metric_name();
             let sections = [
                 headline(summary, model, epochs),
                 section("Likely leaks", "", &list(&self.leaks)),
-                baselines(summary),
-                self.search.as_ref().map_or(String::new(), |search| search.sections(&metric)),
+                summary.ranking.as_ref().map_or_else(|| baselines(summary), links::scores),
+                links::samples(&self.samples),
+                search.map_or(String::new(), |search| search.sections(&metric)),
                 section(
                     "Learning curves",
                     "The dashed line marks the best epoch.",
@@ -147,11 +181,11 @@ impl Report {
                     "Of the process that wrote this page.",
                     &self.costs(summary),
                 ),
-                section("To repeat the run", "", &format!("<pre>{}</pre>", Text(&self.command))),
+                section("To repeat the run", "", &format!("<pre>{}</pre>", Text(command))),
             ];
             let title = Text(format!(
                 "{} on {}",
-                if self.search.is_some() { "auto" } else { &model.config.architecture.model },
+                if search.is_some() { "auto" } else { &model.config.architecture.model },
                 self.name
             ));
             let style = include_str!("style.css");
@@ -208,8 +242,8 @@ fn headline(summary: &Summary, model: &Checkpoint, epochs: usize) -> String {
         .filter(|_| summary.runs > 1)
         .map_or(String::new(), |it| format!(" ± {it:.4}"));
     let figures = tiles(&[
-        (figure(summary.test) + &spread, &format!("test {}", summary.metric)),
-        (figure(summary.val), &format!("validation {}", summary.metric)),
+        (figure(summary.test) + &spread, &format!("test {}", summary.metric_name())),
+        (figure(summary.val), &format!("validation {}", summary.metric_name())),
         (format!("{} of {epochs}", model.epoch), "best epoch"),
         (model.parameters().to_string(), "parameters"),
     ]);

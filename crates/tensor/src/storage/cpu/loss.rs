@@ -1,6 +1,7 @@
 use rayon::prelude::*;
 
-use super::{Cpu, for_rows, paged, row, tile_rows, timed};
+use super::point::exp;
+use super::{Cpu, for_rows, paged, row, tile_rows, timed, vectorized};
 use crate::base::Result;
 use crate::storage::backend::LossKernels;
 use crate::storage::{EntryLoss, NO_CLASS, View, ViewMut};
@@ -9,6 +10,38 @@ use crate::storage::{EntryLoss, NO_CLASS, View, ViewMut};
 /// product several times, and one confident hub hands them to all of its neighbours.
 fn flushed(slope: f32) -> f32 {
     if slope.abs() < 1e-16 { 0.0 } else { slope }
+}
+
+/// Folds sixteen lanes side by side, so that it vectorises in an order that is fixed.
+#[inline(always)]
+fn reduce(values: &[f32], start: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+    let (chunks, rest) = values.as_chunks::<16>();
+    let mut lanes = [start; 16];
+    for chunk in chunks {
+        (0..16).for_each(|lane| lanes[lane] = join(lanes[lane], chunk[lane]));
+    }
+    lanes.iter().chain(rest).fold(start, |all, &value| join(all, value))
+}
+
+/// One row of [`LossKernels::log_sum_exp`].
+#[inline(always)]
+fn weighted_softmax(row: &mut [f32], skipped: usize, weight: f32) -> f32 {
+    /// eˣ of less adds nothing to a sum, and would give subnormal gradients.
+    const FLOOR: f32 = -30.0;
+    row.get_mut(skipped).into_iter().for_each(|logit| *logit = f32::MIN);
+    let peak = reduce(row, f32::MIN, |a, b| if b > a { b } else { a });
+    for logit in row.iter_mut() {
+        let below = *logit - peak;
+        *logit = if below < FLOOR { 0.0 } else { exp(below) };
+    }
+    row.get_mut(skipped).into_iter().for_each(|share| *share = 0.0);
+    let sum = reduce(row, 0.0, |a, b| a + b);
+    if sum == 0.0 {
+        return 0.0;
+    }
+    let scale = weight / sum;
+    row.iter_mut().for_each(|share| *share *= scale);
+    weight * (peak + sum.ln())
 }
 
 impl LossKernels for Cpu {
@@ -76,6 +109,29 @@ impl LossKernels for Cpu {
                 *out = scale * slope;
             }
         });
+        Ok(())
+    }
+
+    fn log_sum_exp(
+        &self,
+        skipped: View<u32>,
+        weights: View,
+        logits: ViewMut,
+        losses: ViewMut,
+    ) -> Result<()> {
+        let cols = logits.cols();
+        let _timed = timed(cols, 0);
+        let rows =
+            (logits.host().par_chunks_mut(cols), losses.host(), skipped.host(), weights.host());
+        rows.into_par_iter().with_min_len(tile_rows(cols)).for_each(
+            |(row, loss, &skipped, &weight)| {
+                paged::touched(4 * cols);
+                *loss = vectorized(
+                    #[inline(always)]
+                    || weighted_softmax(row, skipped as usize, weight),
+                );
+            },
+        );
         Ok(())
     }
 

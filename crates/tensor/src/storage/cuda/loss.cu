@@ -18,6 +18,19 @@ KERNEL cross_entropy(Floats logits, Ids nodes, Ids labels, float scale, Floats l
     }
 }
 
+KERNEL log_sum_exp(Ids skipped, Floats weights, Floats logits, Floats losses) {
+    FOR_ROWS(row, logits.rows) {
+        float* values = &logits[row * logits.cols];
+        float peak = -3.0e38f, sum = 0.0f;
+        u32 skip = skipped[row];
+        for (u32 c = 0; c < logits.cols; ++c) peak = c == skip ? peak : fmaxf(peak, values[c]);
+        for (u32 c = 0; c < logits.cols; ++c) sum += values[c] = c == skip ? 0.0f : expf(values[c] - peak);
+        float scale = sum == 0.0f ? 0.0f : weights[row] / sum;
+        for (u32 c = 0; c < logits.cols; ++c) values[c] *= scale;
+        losses[row] = sum == 0.0f ? 0.0f : weights[row] * (peak + logf(sum));
+    }
+}
+
 // A loss of an output x and its target y, and its derivative by x.
 struct BinaryCrossEntropy {
     float value, slope;

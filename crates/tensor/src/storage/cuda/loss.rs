@@ -35,6 +35,17 @@ impl LossKernels for Cuda {
         self.launch(kernel, Grid::flat(outputs.rows), args)
     }
 
+    fn log_sum_exp(
+        &self,
+        skipped: View<u32>,
+        weights: View,
+        logits: ViewMut,
+        losses: ViewMut,
+    ) -> Result<()> {
+        let args = args![skipped, weights, &logits, &losses];
+        self.launch("log_sum_exp", Grid::flat(logits.rows()), args)
+    }
+
     fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()> {
         self.launch("argmax", Grid::flat(logits.rows), args![logits, &out])
     }

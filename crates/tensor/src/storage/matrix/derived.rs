@@ -53,7 +53,7 @@ impl Matrix {
     }
 
     /// `a · self`.
-    pub(crate) fn times(mut self, a: f32) -> Result<Self> {
+    pub fn times(mut self, a: f32) -> Result<Self> {
         if a != 1.0 {
             self.device.backend.clone().map(Map::Scale, a, None, self.view_mut())?;
         }
