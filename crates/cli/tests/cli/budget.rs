@@ -68,6 +68,27 @@ fn every_mode_and_predict_keep_to_the_budget_with_the_bits_that_they_have_withou
 }
 
 #[test]
+fn learned_rows_and_ranking_keep_to_the_budget_with_the_bits_that_they_have_without_one() {
+    // The rows, their gradient and each of their moments take 29 MiB.
+    let sandbox = Sandbox::with(&Graph::chains(60_000));
+    let job = "train data task=link hidden_channels=128 negatives=16 epochs=2 hold_out=false threads=2 \
+               num_parts=50 batch_size=1 partitioner=streaming";
+    assert!(peak(&sandbox, &format!("{job} --out large")) > 200);
+    assert!(peak(&sandbox, &format!("{job} --out small memory=128MiB")) <= 128);
+    assert!(sandbox.read("large/model.safetensors") == sandbox.read("small/model.safetensors"));
+    // Their scores would take 458 MiB.
+    fs::write(sandbox.path("who.csv"), String::from_iter((0..2000).map(|id| format!("{id}\n"))))
+        .unwrap();
+    assert!(
+        peak(
+            &sandbox,
+            "predict small --top 5 sources=who.csv --out top.csv memory=128MiB threads=2"
+        ) <= 128
+    );
+    assert_eq!(sandbox.text("top.csv").lines().count(), 1 + 5 * 2000);
+}
+
+#[test]
 fn a_server_keeps_to_the_budget_when_its_clients_name_every_node() {
     let sandbox = Sandbox::with(&Graph::chains(60_000));
     sandbox.ok(&format!("train data {WIDE} epochs=0 --out run"));

@@ -11,6 +11,7 @@ use crate::dataset::{
 use crate::links::{PairFile, RawLinks};
 use crate::matrix::Repeats;
 use crate::schema::{Ends, Hop, Schema};
+use crate::text::names;
 
 /// The most references from a link to one of its ends.
 const LONGEST_PATH: usize = 3;
@@ -123,8 +124,7 @@ impl<'a> Reading<'a> {
     fn paths(&self, link: usize) -> Result<[Vec<Hop>; 2]> {
         let table = &self.tables[link];
         let hop = |reference| vec![Hop { table: table.name.clone(), reference }];
-        let columns =
-            listed(&Vec::from_iter(table.references.iter().map(|it| table.joined(&it.columns))));
+        let columns = listed(table.references.iter().map(|it| table.joined(&it.columns)));
         let named = |setting: &str, name: &String| {
             let column = table.table().find_named(name).pop();
             let by_column = table
@@ -149,6 +149,12 @@ impl<'a> Reading<'a> {
         let mut left = Vec::from_iter(0..table.references.len());
         left.retain(|&at| source.iter().chain(&target).all(|path| path[0].reference != at));
         left.sort_by_key(|&at| table.references[at].columns[0]);
+        if let [first, second] =
+            &Vec::from_iter(left.iter().map(|&at| table.joined(&table.references[at].columns)))[..]
+            && names::second_chooses(first, second)
+        {
+            left.reverse();
+        }
         match (source, target, &left[..]) {
             (Some(source), Some(target), _) if source != target => Ok([source, target]),
             (Some(source), None, &[only]) => Ok([source, hop(only)]),

@@ -41,18 +41,19 @@ impl Database {
             _ => check_settings(tables)?,
         }
         let files = if is_sql { Vec::new() } else { named_tables(path)? };
-        if !is_sql && !location::on_disk(path).exists() {
-            return refuse("does not exist");
-        } else if !is_sql && files.is_empty() {
-            return refuse(
-                "is no database; give a folder of tables, an SQLite file or a postgresql:// address",
-            );
-        }
+        let source = match () {
+            () if is_sql || !files.is_empty() => path.into(),
+            () if !location::on_disk(path).exists() => return refuse("does not exist"),
+            () => only_sqlite(path).ok_or_else(|| {
+                let cause = "is no database; give a folder of tables, an SQLite file or a postgresql:// address";
+                Error::invalid(path.display(), cause)
+            })?,
+        };
         let mut settings = tables.clone();
         settings.schema = tables.schema.as_ref().map(located);
         settings.database.questions = tables.database.questions.as_ref().map(located);
         settings.held_edges = tables.held_edges.each_ref().map(|file| file.as_ref().map(located));
-        Ok(Some(Database { source: path.into(), files, settings }))
+        Ok(Some(Database { source, files, settings }))
     }
 
     /// A folder of several tables, of which none is called edges.
@@ -91,6 +92,13 @@ impl Database {
     pub fn choices(&self) -> String {
         format!("{:?}", self.settings)
     }
+}
+
+/// The one SQLite file in a `folder`.
+fn only_sqlite(folder: &Path) -> Option<PathBuf> {
+    let files = folder.read_dir().ok()?.flatten().map(|entry| entry.path());
+    let [only] = Vec::from_iter(files.filter(|file| catalog::is_sql(file))).try_into().ok()?;
+    Some(only)
 }
 
 fn named_tables(data: &Path) -> Result<Vec<(String, PathBuf)>> {

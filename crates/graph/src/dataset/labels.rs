@@ -126,7 +126,7 @@ impl Labels {
 
     pub(crate) fn check_split(&self, index: usize) -> Result<()> {
         if !self.any() {
-            let cause = "no labels were found, so there are no training nodes; label some nodes";
+            let cause = "no labels were found, so there are no training nodes; label some nodes, or set task=link or task=embed";
             return Err(Error::invalid(&self.labels_file, cause));
         }
         if index >= self.splits() {

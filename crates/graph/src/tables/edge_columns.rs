@@ -127,7 +127,7 @@ impl Reading<'_> {
             _ => {}
         }
         if [Role::Source, Role::Target].into_iter().any(|role| file.only(role).is_none()) {
-            match choose_ends(&mut file, likely) {
+            match choose_ends(&mut file, likely, self.reader.request.for_links) {
                 Err(_) if self.reader.request.for_links && choose_entities(&mut file) => {}
                 chosen => chosen?,
             }
@@ -175,8 +175,10 @@ fn choose_entities(file: &mut Annotated) -> bool {
     else {
         return false;
     };
-    file.decide(source, Role::Source, "by its name");
-    file.decide(target, Role::Target, "by its name");
+    let is_turned = names::second_chooses(&file.table.columns[source], &file.table.columns[target]);
+    let columns = if is_turned { [target, source] } else { [source, target] };
+    file.decide(columns[0], Role::Source, "by its name");
+    file.decide(columns[1], Role::Target, "by its name");
     true
 }
 
@@ -205,7 +207,7 @@ pub(super) fn two_types(file: &Annotated, id: &str) -> Error {
     ))
 }
 
-fn choose_ends(file: &mut Annotated, likely: &LikelyIds) -> Result<()> {
+fn choose_ends(file: &mut Annotated, likely: &LikelyIds, for_links: bool) -> Result<()> {
     let roles = [(Role::Source, names::SOURCES), (Role::Target, names::TARGETS)];
     let mut left = readable(file);
     left.retain(|&at| Some(at) != file.table.index);
@@ -297,8 +299,9 @@ fn choose_ends(file: &mut Annotated, likely: &LikelyIds) -> Result<()> {
                 "source= and target",
             ),
         })?;
-    if let [first, second] = columns[..]
-        && comes_after(&file.table.columns[first], &file.table.columns[second])
+    if let [first, second] = Vec::from_iter(columns.iter().map(|&at| &*file.table.columns[at]))[..]
+        && (comes_after(first, second)
+            || for_links && name_two_types(first, second) && names::second_chooses(first, second))
     {
         columns.reverse();
     }

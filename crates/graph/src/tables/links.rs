@@ -3,7 +3,7 @@
 use super::edge_features::{each_edge, profiles};
 use super::edges::Edges;
 use super::reading::Reading;
-use crate::base::{Destination, Result, Values};
+use crate::base::{Destination, Result, Values, quoted};
 use crate::columns::{Annotated, Cases, mark_split_columns};
 use crate::dataset::{Pair, SOURCE, TARGET};
 use crate::links::{NO_TIME, PairFile, check_no_negatives};
@@ -111,6 +111,7 @@ impl Reading<'_> {
                 PairFile::open(path, 2, ends, &|id| self.nodes.is_id(id), &self.reader.options)?;
             self.meet_table(file.table());
             let nodes = &mut self.nodes;
+            let known = nodes.len();
             *pairs = Some(file.edges(
                 &self.reader.settings.ignore,
                 self.reader.budget,
@@ -120,6 +121,11 @@ impl Reading<'_> {
                     (prefix, _) => nodes.of(&[prefix, id].concat(), true, path),
                 },
             )?);
+            if let Some(first) = self.nodes.ids.list().iter().nth(known) {
+                let (count, first) = (self.nodes.len() - known, quoted(first));
+                let cause = format!("{count} of its ids, such as {first}, are in no other edge");
+                self.reader.report.warn(file.table().name(), cause);
+            }
         }
         Ok(())
     }
@@ -137,8 +143,10 @@ fn choose_time(file: &mut Annotated) -> Result<()> {
         let is_dated =
             file.specs[*at].kind == Some(ColumnKind::Date) || profile.is_mostly(profile.dates);
         // `watch_time` is an amount, unless its numbers are as large as Unix times.
-        let is_plain =
-            names::nouns(&file.table.columns[*at]).len() <= 1 || profile.is_mostly(profile.large);
+        let nouns = names::nouns(&file.table.columns[*at]);
+        let says_when =
+            nouns.last().is_some_and(|last| ["at", "date", "timestamp", "ts"].contains(&&**last));
+        let is_plain = nouns.len() <= 1 || says_when || profile.is_mostly(profile.large);
         is_dated || is_named(*at) && is_plain && profile.is_mostly(profile.numbers)
     };
     let mut found =

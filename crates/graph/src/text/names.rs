@@ -83,6 +83,8 @@ pub(crate) const ENTITIES: &[&str] = &[
     "device", "disease", "drug", "game", "gene", "item", "merchant", "movie", "paper", "patient",
     "place", "product", "shop", "song", "store", "student", "track", "user",
 ];
+/// Words for those to whom something is recommended.
+const CHOOSERS: &[&str] = &["client", "customer", "member", "patient", "person", "student", "user"];
 pub(crate) const WEIGHTS: &[&str] = &["weight", "weights", "edgeweight"];
 pub(crate) const IDS: &[&str] =
     &["id", "node", "nodeid", "nodeidx", "nodeindex", "vertex", "vertexid"];
@@ -181,6 +183,12 @@ pub(crate) fn are_related(first: &str, second: &str) -> bool {
             shared == shorter || shared >= 3 && shared + 2 >= shorter
         })
     })
+}
+
+/// Whether the links between two columns are recommended to the `second`, as to `user_id` after `item_id`.
+pub(crate) fn second_chooses(first: &str, second: &str) -> bool {
+    let chooses = |name| matches!(&nouns(name)[..], [only] if CHOOSERS.contains(&&**only));
+    chooses(second) && !chooses(first) && !are_related(first, second)
 }
 
 /// As `event_time` and `created_at` are.

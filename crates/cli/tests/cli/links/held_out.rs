@@ -105,3 +105,21 @@ fn rows_that_say_they_are_no_edges_are_refused() {
     sandbox
         .refuses("train edges=visits.csv test_edges=test.csv task=link", &["test.csv", "no edge"]);
 }
+
+#[test]
+fn users_are_the_sources_and_numbers_are_times_in_any_order_of_the_columns() {
+    let sandbox = Sandbox::new();
+    let rows =
+        || visits().into_iter().map(|[user, place]| [user, place, 45_000 + user * place % 97]);
+    write(&sandbox, "first.csv", "user_id,place_id,visited_at", rows());
+    write(&sandbox, "last.csv", "visited_at,place_id,user_id", rows().map(|[a, b, c]| [c, b, a]));
+    write(&sandbox, "test.csv", "user_id,place_id", [[0, 1], [777, 1]]);
+    let [first, last] = ["first", "last"]
+        .map(|name| sandbox.ok(&format!("train edges={name}.csv test_edges=test.csv {SMALL}")));
+    assert_eq!(first.0, last.0);
+    assert!(
+        last.1.contains("the latest edges") && last.1.contains("1 of its ids, such as \"777\""),
+        "{}",
+        last.1
+    );
+}

@@ -58,9 +58,9 @@ fn ids_in_the_report_stay_text() {
     let sandbox = Sandbox::new();
     let named = super::visits()
         .into_iter()
-        .map(|[user, place]| [format!("<b>{user}"), format!("<i>{place}")]);
+        .map(|[user, place]| [format!("<u>{user}"), format!("<i>{place}")]);
     write(&sandbox, "visits.csv", "user_id,place_id", named);
     sandbox.ok(&format!("train edges=visits.csv {SMALL} --out run"));
     let report = sandbox.text("run/report.html");
-    assert!(report.contains("&#60;i&#62;") && !report.contains("<i>1") && !report.contains("<b>1"));
+    assert!(report.contains("&#60;i&#62;") && !report.contains("<i>1") && !report.contains("<u>"));
 }

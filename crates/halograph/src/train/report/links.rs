@@ -5,7 +5,7 @@ use halograph_graph::{NodeNames, permutation};
 use super::html::{section, table, wrapping_table};
 use crate::base::{Result, figure};
 use crate::objectives::Metric;
-use crate::ranking::Ranker;
+use crate::ranking::{Best, Ranker};
 use crate::train::ranking::{RANKERS, Ranking};
 
 /// The sources that are shown, and the targets in each of their lists.
@@ -27,7 +27,7 @@ impl Sample {
         let best = ranker.top(&sources, TARGETS, false).collect::<Result<Vec<_>>>()?.concat();
 
         let name = |node: u32| names.id(node).map_or(node.to_string(), String::from);
-        let sample = |(row, (&source, best)): (usize, (&u32, Vec<(u32, f32)>))| {
+        let sample = |(row, (&source, best)): (usize, (&u32, Best))| {
             let known = known.band().row(row);
             let mut some = Vec::from_iter(known.iter().copied().take(TARGETS).map(name)).join(", ");
             some.extend(
