@@ -39,7 +39,7 @@ const OF_FEATURES: &[Recipe] = &[
 
 /// The number of the job that trains on all edges.
 pub(super) const LAST: usize = 99;
-/// Of all candidates, as [`epoch_cost`] counts it. That is about two minutes on two cores.
+/// Of all candidates, as [`epoch_cost`] counts it. That is a few minutes on two cores.
 const WORK: f64 = 6e10;
 /// The first candidate gets the least, whatever that costs. Another must be worth the middle.
 const EPOCHS: [usize; 3] = [30, 50, 200];
