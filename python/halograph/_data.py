@@ -60,10 +60,7 @@ def staged(
         yield Staged(located(data), as_words(given, has_tables=False))
         return
     with ExitStack() as stack:
-        if parent is None:
-            scratch = tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True)
-            parent = Path(stack.enter_context(scratch))
-        folder = parent / OWN_DATA
+        folder = (parent or stack.enter_context(scratch_folder())) / OWN_DATA
         with hiding(folder):
             if is_path and tables == ["questions"]:
                 folder.mkdir()
@@ -76,14 +73,19 @@ def staged(
 @contextmanager
 def staged_with_asked(data: Any, settings: Mapping[str, Any]) -> Iterator[Staged]:
     """For applying a model, which may be asked about pairs or sources in memory."""
-    with tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True) as scratch:
-        files = {
-            key: Path(scratch, write_table(settings[key], key, Path(scratch)))
-            for key in ASKED
-            if is_in_memory(key, settings.get(key))
-        }
-        with hiding(Path(scratch)), staged(data, {**settings, **files}) as given:
-            yield given
+    with ExitStack() as stack:
+        files = {}
+        if keys := [key for key in ASKED if is_in_memory(key, settings.get(key))]:
+            folder = stack.enter_context(scratch_folder())
+            stack.enter_context(hiding(folder))
+            files = {key: folder / write_table(settings[key], key, folder) for key in keys}
+        yield stack.enter_context(staged(data, {**settings, **files}))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="halograph-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
 
 
 @contextmanager
