@@ -96,8 +96,8 @@ fn serve(args: Serve, settings: Settings) -> Result<(), Failure> {
     if Cluster::current().ranks.count() > 1 {
         return Err(Failure::BadInput("a server is one process; start it without mpirun".into()));
     }
-    let Serve { run, data, host, port, name } = args;
-    let job = halograph_serve::Job { run, data, host, port, name, settings };
+    let Serve { run, data, live, host, port, name } = args;
+    let job = halograph_serve::Job { run, data, live, host, port, name, settings };
     let mut console = Console::default();
     let on_ready = |url: &str| Console::default().result(format_args!("serving {url}"));
     match halograph_serve::serve(&job, move |event| console.show(event, false), on_ready) {

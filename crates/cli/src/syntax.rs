@@ -129,17 +129,19 @@ pub struct Predict {
     pub similar: Option<usize>,
 }
 
-const SERVE: &str = r#"It prints the model's URL once that can answer. With HALOGRAPH_TOKEN set, requests must have the
-header `Authorization: Bearer TOKEN`. SIGTERM and Ctrl-C finish the requests in flight.
+const SERVE: &str = r#"It prints the model's URL once that can answer, and /openapi.json describes the model's rows. With
+HALOGRAPH_TOKEN set, requests must have the header `Authorization: Bearer TOKEN`. When RUN gets a
+newly trained model, that takes over. SIGTERM and Ctrl-C finish the requests in flight.
 
 Examples:
-  halograph serve runs/first
-  curl localhost:8000/v2/models/first/infer \
-    -d '{"inputs": [{"name": "node_ids", "datatype": "INT64", "shape": [2], "data": [0, 7]}]}'
+  halograph serve runs/first --live graph
+  curl localhost:8000/v1/predict -d '{"nodes": [{"id": "new", "age": 31}],
+                                      "edges": [{"source": "new", "target": "u7"}]}'
+  curl localhost:8000/v1/rows --json '{"edges": [{"source": "u3", "target": "u7"}]}'
 
 SETTINGS are those below, and those under Batches, Tables and Machine in `halograph train --help`."#;
 
-/// Answers over HTTP for nodes of the graph and for new ones, in the Open Inference Protocol
+/// Answers over HTTP for stored and new rows, in plain JSON and in the Open Inference Protocol
 #[derive(Args)]
 #[command(override_usage = "halograph serve RUN [DATA] [SETTINGS] [OPTIONS]")]
 #[command(after_help = format!("{SERVE}\n\n{}", halograph_serve::help()))]
@@ -148,6 +150,9 @@ pub struct Serve {
     pub run: PathBuf,
     /// A data set with the same features. Without it, the data that RUN was trained on
     pub data: Option<PathBuf>,
+    /// Takes changes at /v1/rows, and keeps the graph in this folder, which begins as a copy of DATA
+    #[arg(long, value_name = "DIR")]
+    pub live: Option<PathBuf>,
     /// The address to listen on
     #[arg(long, default_value = "127.0.0.1")]
     pub host: String,

@@ -24,16 +24,19 @@
 
 mod base;
 mod batch;
+mod changes;
 mod columns;
 mod database;
 mod dataset;
 mod import;
 mod layouts;
 mod links;
+mod live;
 mod matrix;
 mod partition;
 mod schema;
 mod source;
+mod store;
 mod tables;
 mod text;
 
@@ -42,18 +45,20 @@ pub use batch::{
     Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, TypedBlock, Typing,
     choose_batches, in_order, localise, permutation, shuffled,
 };
-pub use columns::{DatabaseSettings, Request, Tables};
+pub use changes::{Body, Form, Layout, Verb};
+pub use columns::{DatabaseSettings, Request, Stored, Tables};
 pub use dataset::{Census, NamedColumn, TableFacts, degree_feature};
 pub use dataset::{
     Cleaning, Dataset, GraphSize, Ids, Input, InputKind, InputShape, InputShapes, Labels, Links,
     Lookup, NodeNames, Pair, Remarks, Split, UNLABELLED,
 };
 pub use import::{
-    CacheEntry, Prepared, ROLES, graph_size, import, is_inductive, new_snapshot, open_graphs,
-    prepare, reads, split_graphs,
+    CacheEntry, Prepared, ROLES, current_snapshot, graph_size, import, is_inductive, new_snapshot,
+    open_graphs, prepare, reads, split_graphs, write_first_snapshot,
 };
 pub use layouts::{ARRAYS, is_array_of};
 pub use links::PairFile;
+pub use live::{Asked, Effect, LiveGraph, PlainGraph, Reach, Work};
 pub use matrix::Sample;
 pub use matrix::{
     Band, Csr, FeatureRows, Features, Normalization, Repeats, Scaling, Sequences, SparseRows,
@@ -66,5 +71,6 @@ pub use schema::{
 pub use source::catalog::{is_address, without_password};
 pub use source::check_array;
 pub use source::{Cell, Charset, MixedColumn, hide_columns, write_table};
+pub use store::{LiveStore, is_live};
 pub use tables::{is_edge_table, is_table_file, locate};
 pub use text::{DateOrder, Mark};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use halograph::serving::Limits;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit, watch};
 use tokio::time::timeout;
 
 use crate::connections::{Activity, Busy};
@@ -14,6 +14,8 @@ use crate::refusal::{Refusal, Result};
 /// The memory for requests is so many times `max_body`, and no less than `LEAST`.
 const BODIES: usize = 16;
 const LEAST: usize = 16 << 20;
+/// One in so many places may be taken by requests in the slow lane.
+const SLOW_SHARE: usize = 8;
 /// The longest wait for the place of a slow upload.
 const HANDOVER: Duration = Duration::from_secs(1);
 
@@ -21,6 +23,8 @@ pub struct Admission {
     pub bytes: usize,
     max_queue: usize,
     places: Arc<Semaphore>,
+    /// For those among them that are in the slow lane.
+    slow_places: Semaphore,
     free_bytes: Arc<Semaphore>,
     /// Only slow uploads listen to it.
     shortage: watch::Sender<()>,
@@ -37,7 +41,8 @@ impl Admission {
     pub fn new(&Limits { max_body, max_queue, .. }: &Limits) -> Self {
         let bytes = LEAST.max(BODIES * max_body);
         let [places, free_bytes] = [max_queue, bytes].map(|count| Arc::new(Semaphore::new(count)));
-        Self { bytes, max_queue, places, free_bytes, shortage: watch::Sender::new(()) }
+        let slow_places = Semaphore::new(max_queue.div_ceil(SLOW_SHARE));
+        Self { bytes, max_queue, places, slow_places, free_bytes, shortage: watch::Sender::new(()) }
     }
 
     pub fn in_flight(&self) -> usize {
@@ -54,6 +59,12 @@ impl Admission {
         let full =
             || Refusal::busy(format_args!("the queue is full, at max_queue={}", self.max_queue));
         Ok(Ticket { _place: place.ok_or_else(full)?, bytes: None, _connection: connection.busy() })
+    }
+
+    pub fn slow_place(&self) -> Result<SemaphorePermit<'_>> {
+        self.slow_places
+            .try_acquire()
+            .map_err(|_| Refusal::busy("this request passes max_work, and the slow lane is full"))
     }
 
     /// Waits until another request lacks a place or memory.

@@ -7,7 +7,7 @@ use std::mem::take;
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use halograph::serving::{self, Answers, Limits, ModelMetadata, Scorer};
+use halograph::serving::{self, Answers, Limits, Served};
 use halograph::{BatchCollector, Device, ElementType};
 use tokio::sync::{Semaphore, oneshot};
 
@@ -36,6 +36,8 @@ struct Queue {
     known: Vec<(Vec<u32>, bool, Reply)>,
     arriving: usize,
     is_watched: bool,
+    /// No request can reach it any more.
+    is_closed: bool,
 }
 
 /// Some new nodes of one request. The slots belong to the queue, so a client that hangs up has none.
@@ -93,7 +95,7 @@ impl Batcher {
     pub async fn new_nodes(
         &self,
         mut nodes: NewNodes,
-        metadata: &ModelMetadata,
+        served: &Served,
         embeddings: bool,
         arrival: Arrival<'_>,
     ) -> Result<Answers> {
@@ -110,9 +112,9 @@ impl Batcher {
             rest.start = share.end;
 
             // Nothing is awaited from here until the slots are in the queue.
-            let mut row = vec![0.0; metadata.slot_width()];
+            let mut row = vec![0.0; served.metadata.slot_width()];
             let slots = Vec::from_iter(share.clone().map(|node| {
-                nodes.fill(node, metadata, &mut row);
+                nodes.fill(node, served, &mut row);
                 self.collector
                     .collect(&row)
                     .ok()
@@ -140,11 +142,18 @@ impl Batcher {
         Ok(all)
     }
 
-    /// Answers requests for as long as the process lives. A reply fails only if its client has gone.
-    pub fn work(&self, scorer: &Scorer, metrics: &Metrics) -> halograph::Result<()> {
+    pub fn close(&self) {
+        self.change(|queue| queue.is_closed = true);
+    }
+
+    /// Answers requests until it is closed. A reply fails only if its client has gone.
+    pub fn work(&self, served: &Served, metrics: &Metrics) -> halograph::Result<()> {
         loop {
             let mut queue = self.queue.lock().unwrap();
             while let Some(wait) = self.wait(&queue).filter(|_| queue.known.is_empty()) {
+                if queue.is_closed {
+                    return Ok(());
+                }
                 queue.is_watched = true;
                 queue = self.changed.wait_timeout(queue, wait).unwrap().0;
             }
@@ -160,13 +169,13 @@ impl Batcher {
 
             for (nodes, embeddings, reply) in known.into_iter().filter(|known| !known.2.is_closed())
             {
-                let _ = reply.send(scorer.known(&nodes, embeddings).map_err(Refusal::failed));
+                let _ = reply.send(served.known(&nodes, embeddings).map_err(Refusal::failed));
             }
             let nodes = self.take_out(&mut shares)?;
             if !shares.is_empty() {
                 metrics.batch_nodes.observe(nodes.neighbours.len() as f64);
                 let embeddings = shares.iter().any(|share| share.embeddings);
-                hand_out(scorer.new_nodes(nodes, embeddings).map_err(Refusal::failed), shares);
+                hand_out(served.new_nodes(nodes, embeddings).map_err(Refusal::failed), shares);
             }
         }
     }

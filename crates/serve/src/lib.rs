@@ -1,14 +1,17 @@
-//! Serves a model over HTTP, in version 2 of the Open Inference Protocol.
+//! Serves a model over HTTP: for rows in plain JSON, and in version 2 of the Open Inference Protocol.
 //!
-//! A request passes `listen`, `routes` and `infer`. `protocol` reads it, `query` checks it against
-//! the model, and `batcher` takes it to the one thread that computes.
+//! A request passes `listen` and `routes`. `rows` takes one with rows to one of the `lanes`. `infer` takes one with
+//! tensors: `protocol` reads it, `query` checks it against the model, and `batcher` joins it to others.
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod admission;
 mod batcher;
+mod body;
 mod connections;
 mod infer;
+mod lanes;
 mod listen;
 mod metrics;
 mod outputs;
@@ -16,25 +19,25 @@ mod protocol;
 mod query;
 mod refusal;
 mod routes;
+mod rows;
 mod state;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
-use std::{env, io, thread};
+use std::sync::{Arc, Mutex};
+use std::{io, thread};
 
-use halograph::serving::Loader;
+use halograph::serving::Host;
 pub use halograph::serving::help;
 use halograph::{Event, Settings};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+use crate::access::{Access, TOKEN};
 use crate::admission::Admission;
-use crate::batcher::Batcher;
+use crate::lanes::Lanes;
 pub use crate::listen::Signal;
 use crate::metrics::Metrics;
-use crate::state::{Model, Server};
-
-const TOKEN: &str = "HALOGRAPH_TOKEN";
+use crate::state::Server;
 
 /// What [`serve`] is to do.
 pub struct Job {
@@ -42,6 +45,8 @@ pub struct Job {
     pub run: PathBuf,
     /// Without it, the data that the model was trained on.
     pub data: Option<PathBuf>,
+    /// The folder in which the graph is kept with its changes, if it takes any.
+    pub live: Option<PathBuf>,
     /// An address of this machine, or its name.
     pub host: String,
     /// 0 is any that is free.
@@ -73,15 +78,18 @@ pub fn serve(
     mut on_event: impl FnMut(Event) + Send + 'static,
     on_ready: impl FnOnce(&str) + Send + 'static,
 ) -> Result<Signal, Error> {
-    let loader = Loader::new(&job.run, job.data.as_deref(), &job.settings)?;
-    let limits = loader.limits;
+    let host =
+        Arc::new(Host::new(&job.run, job.data.as_deref(), job.live.as_deref(), &job.settings)?);
+    let limits = host.limits();
     let server = Arc::new(Server {
         name: name(job)?,
-        token: token()?,
+        access: Access::from_environment().map_err(Error::BadInput)?,
         limits,
         admission: Admission::new(&limits),
         metrics: Metrics::new(),
-        model: OnceLock::new(),
+        host: host.clone(),
+        lanes: Lanes::new(&limits)?,
+        model: Default::default(),
     });
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     limits.threads.iter().for_each(|&threads| _ = runtime.worker_threads(threads));
@@ -89,26 +97,34 @@ pub fn serve(
         let listener = TcpListener::bind((job.host.trim_matches(['[', ']']), job.port)).await;
         let listener =
             listener.map_err(|cause| Error::Listen(format!("{}:{}", job.host, job.port), cause))?;
-let address = listener.local_addr()?;
-let mut signals = listen::Signals::new()?;
-        if !address.ip().is_loopback() && server.token.is_none() {
-            on_event(Event::Warning(&format!(
-                "anyone who can reach {address} can query the model; set {TOKEN} to ask for a token"
-            )));
+        let address = listener.local_addr()?;
+        let mut signals = listen::Signals::new()?;
+        if !address.ip().is_loopback() && !server.access.has_token() {
+            if job.live.is_some() {
+                let cause = format!("anyone who can reach {address} could change the live graph; set {TOKEN} to ask for a token");
+                return Err(Error::BadInput(cause));
+            }
+            let warning = format!("anyone who can reach {address} can query the model; set {TOKEN} to ask for a token");
+            on_event(Event::Warning(&warning));
         }
+        listen::on_hangup({
+            let host = host.clone();
+            move || host.reload()
+        })?;
 
         // Nobody joins this thread, so a signal need not wait for the loading.
-let shared = server.clone();
-let (failed, failure) = oneshot::channel();
+        let shared = server.clone();
+        let (failed, failure) = oneshot::channel();
         let reserved = server.admission.bytes + listen::bytes(&limits);
+        let on_ready = Mutex::new(Some(on_ready));
         thread::Builder::new().spawn(move || {
-            let outcome = loader.load(reserved, on_event, |scorer| {
-                let batcher = Batcher::new(&limits, scorer.metadata.slot_width())?;
-                let model = shared.model.get_or_init(|| Model { metadata: scorer.metadata.clone(), batcher });
-                on_ready(&format!("http://{address}/v2/models/{}", shared.name));
-                model.batcher.work(&scorer, &shared.metrics)
+            let Err(error) = host.run(reserved, on_event, |served| {
+                shared.install(served)?;
+                let url = format!("http://{address}/v2/models/{}", shared.name);
+                on_ready.lock().unwrap().take().into_iter().for_each(|on_ready| on_ready(&url));
+                Ok(())
             });
-            outcome.map_err(|error| failed.send(error))
+            failed.send(error)
         })?;
         tokio::select! {
             signal = listen::run(listener, routes::router(server), &limits, &mut signals) => Ok(signal),
@@ -137,14 +153,4 @@ fn name(job: &Job) -> Result<String, Error> {
         return Ok(name.clone());
     }
     Err(Error::BadInput(format!("--name cannot be `{name}`; use letters, digits, -, _ and .")))
-}
-
-/// A variable that is set but holds no token must not leave the server open.
-fn token() -> Result<Option<String>, Error> {
-    let Some(text) = env::var_os(TOKEN) else { return Ok(None) };
-    let token = text.to_str().unwrap_or_default().trim();
-    if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(Some(token.into()));
-    }
-    Err(Error::BadInput(format!("{TOKEN} must be unset, or one word of printable ASCII")))
 }

@@ -136,3 +136,19 @@ impl Signals {
         }
     }
 }
+
+/// Calls `reload` for each SIGHUP.
+pub fn on_hangup(reload: impl Fn() + Send + 'static) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        let mut hangups = signal(SignalKind::hangup())?;
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                reload();
+            }
+        });
+    }
+    #[cfg(windows)]
+    drop(reload);
+    Ok(())
+}

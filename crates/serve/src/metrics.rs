@@ -2,8 +2,8 @@
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, IntCounterVec, IntGauge, Registry, TextEncoder, exponential_buckets, histogram_opts,
-    opts,
+    Histogram, IntCounter, IntCounterVec, IntGauge, Registry, TextEncoder, exponential_buckets,
+    histogram_opts, opts,
 };
 
 pub struct Metrics {
@@ -11,6 +11,7 @@ pub struct Metrics {
     pub requests: IntCounterVec,
     pub seconds: Histogram,
     pub batch_nodes: Histogram,
+    pub slow_requests: IntCounter,
     pub in_flight: IntGauge,
     pub slots_taken: IntGauge,
 }
@@ -33,11 +34,16 @@ impl Metrics {
             add(&registry, Histogram::with_opts(histogram_opts!(name, help, buckets))?)
         };
         let gauge = |name, help| add(&registry, IntGauge::new(name, help)?);
-        let requests = opts!("requests_total", "Requests for inference, by their status.");
+        let requests =
+            opts!("requests_total", "Requests for answers and changes, by their status.");
         Ok(Self {
             requests: add(&registry, IntCounterVec::new(requests, &["code"])?)?,
             seconds: histogram("request_seconds", "From a request's headers to its answer.", 1e-4)?,
             batch_nodes: histogram("batch_nodes", "New nodes in a batch.", 1.0)?,
+            slow_requests: add(
+                &registry,
+                IntCounter::new("slow_requests_total", "Requests that passed max_work.")?,
+            )?,
             in_flight: gauge("requests_in_flight", "Requests that have a place in the queue.")?,
             slots_taken: gauge("slots_taken", "New nodes that wait for their batch.")?,
             registry,

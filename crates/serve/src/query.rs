@@ -1,6 +1,6 @@
 //! A request's inputs, checked against the model. What passes here cannot fail a batch.
 
-use halograph::serving::ModelMetadata;
+use halograph::serving::Served;
 use serde_json::json;
 
 use crate::protocol::{Input, Request, Value};
@@ -31,10 +31,9 @@ pub struct NewNodes {
 }
 
 /// Each input that the model takes, with its datatype and shape.
-fn inputs(
-    metadata: &ModelMetadata,
-) -> impl Iterator<Item = (&'static str, &'static str, Vec<i64>)> {
-    let ids = if metadata.lookup.numbered().is_some() { "INT64" } else { "BYTES" };
+fn inputs(served: &Served) -> impl Iterator<Item = (&'static str, &'static str, Vec<i64>)> {
+    let metadata = &served.metadata;
+    let ids = if served.with_graph(|graph| graph.numbered().is_some()) { "INT64" } else { "BYTES" };
     let width = metadata.features as i64;
     let sequences = metadata.sequence_shape;
     [
@@ -49,8 +48,8 @@ fn inputs(
     .flatten()
 }
 
-pub fn describe(metadata: &ModelMetadata) -> serde_json::Value {
-    inputs(metadata)
+pub fn describe(served: &Served) -> serde_json::Value {
+    inputs(served)
         .map(
             |(name, datatype, shape)| json!({ "name": name, "datatype": datatype, "shape": shape }),
         )
@@ -58,9 +57,9 @@ pub fn describe(metadata: &ModelMetadata) -> serde_json::Value {
 }
 
 impl Query {
-    pub fn new(request: &Request, metadata: &ModelMetadata) -> Result<Self> {
+    pub fn new(request: &Request, served: &Served) -> Result<Self> {
         let given = &request.inputs;
-        let names = Vec::from_iter(inputs(metadata).map(|input| input.0));
+        let names = Vec::from_iter(inputs(served).map(|input| input.0));
         for (at, Input { name, .. }) in given.iter().enumerate() {
             if !names.contains(&name.as_str()) {
                 return Err(Refusal::bad(format_args!(
@@ -73,8 +72,8 @@ impl Query {
         }
         let find = |name: &str| given.iter().find(|input| input.name == name);
         match (find("node_ids"), given.len()) {
-            (Some(ids), 1) => nodes(ids, metadata).map(Query::Known),
-            (None, 1..) => NewNodes::new(find, metadata).map(Query::New),
+            (Some(ids), 1) => nodes(ids, served).map(Query::Known),
+            (None, 1..) => NewNodes::new(find, served).map(Query::New),
             _ => Err(Refusal::bad(format_args!(
                 "give either node_ids alone, or for new nodes {}",
                 names[1..].join(", ")
@@ -97,10 +96,8 @@ impl Query {
 }
 
 impl NewNodes {
-    fn new<'a>(
-        find: impl Fn(&str) -> Option<&'a Input<'a>>,
-        metadata: &ModelMetadata,
-    ) -> Result<Self> {
+    fn new<'a>(find: impl Fn(&str) -> Option<&'a Input<'a>>, served: &Served) -> Result<Self> {
+        let metadata = &served.metadata;
         let missing = |name| Refusal::bad(format_args!("new nodes need the input {name}"));
         let features = match (find("features"), metadata.features) {
             (Some(input), width) if matches!(input.shape[..], [_, given] if given == width) => {
@@ -112,7 +109,7 @@ impl NewNodes {
                     if of_tables { " after the `encoding` in the model's metadata" } else { "" };
                 return Err(misshapen(input, format_args!("[n, {width}]{advice}")));
             }
-            (None, width) if width == 0 || metadata.makes_features() => None,
+            (None, width) if width == 0 || metadata.makes_features => None,
             (None, _) => return Err(missing("features")),
         };
         let mut steps = Vec::new();
@@ -128,7 +125,7 @@ impl NewNodes {
             steps = reals(input)?;
         }
         let sources =
-            find("neighbors").map(|input| nodes(input, metadata)).transpose()?.unwrap_or_default();
+            find("neighbors").map(|input| nodes(input, served)).transpose()?.unwrap_or_default();
         let counts = find("neighbor_counts")
             .map(|input| counts(input, sources.len(), "the length of neighbors"));
         let lengths = find("seq_len")
@@ -157,13 +154,13 @@ impl NewNodes {
     }
 
     /// Writes what goes into the slot of node number `node`.
-    pub fn fill(&self, node: usize, metadata: &ModelMetadata, slot: &mut [f32]) {
+    pub fn fill(&self, node: usize, served: &Served, slot: &mut [f32]) {
         let row = |all: &[f32]| {
             let width = all.len() / self.neighbours.len();
             node * width..(node + 1) * width
         };
         let features = self.features.as_ref().map(|all| &all[row(all)]);
-        metadata.fill_slot(features, &self.steps[row(&self.steps)], &self.neighbours[node], slot);
+        served.fill_slot(features, &self.steps[row(&self.steps)], &self.neighbours[node], slot);
     }
 }
 
@@ -201,17 +198,18 @@ fn list<'a, 'b>(input: &'a Input<'b>) -> Result<&'a Input<'b>> {
     ))
 }
 
-fn nodes(input: &Input, ModelMetadata { lookup, .. }: &ModelMetadata) -> Result<Vec<u32>> {
-    list(input)?.values(IDS, |value| {
-        let node = match value {
-            Value::Text(id) => lookup.find(id),
-            number => {
-                lookup.find_number(number.whole().ok_or("is no INT64; send such ids as strings")?)
-            }
-        };
-        node.ok_or_else(|| match lookup.numbered() {
-            Some(nodes) => format!("is no node of the graph, whose ids are 0 to {}", nodes - 1),
-            None => "is no node of the graph".into(),
+fn nodes(input: &Input, served: &Served) -> Result<Vec<u32>> {
+    served.with_graph(|graph| {
+        list(input)?.values(IDS, |value| {
+            let node = match value {
+                Value::Text(id) => graph.find(id),
+                number => graph
+                    .find_number(number.whole().ok_or("is no INT64; send such ids as strings")?),
+            };
+            node.ok_or_else(|| match graph.numbered() {
+                Some(nodes) => format!("is no node of the graph, whose ids are 0 to {}", nodes - 1),
+                None => "is no node of the graph".into(),
+            })
         })
     })
 }

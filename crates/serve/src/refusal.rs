@@ -41,6 +41,12 @@ impl Refusal {
     }
 }
 
+impl From<halograph::Error> for Refusal {
+    fn from(error: halograph::Error) -> Self {
+        if error.is_bad_input() { Self::bad(error) } else { Self::failed(error) }
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let body = json!({ "error": self.cause }).to_string();

@@ -8,7 +8,8 @@ const ORDERS: [(&str, &str); 6] = [
     ("tensor", "base storage recurrent tape ops table adam self_check testing"),
     (
         "graph",
-        "base matrix text source schema dataset columns links tables database layouts import partition batch",
+        "base matrix text source schema dataset columns changes store links tables database layouts import \
+         partition batch live",
     ),
     (
         "halograph",
@@ -17,8 +18,8 @@ const ORDERS: [(&str, &str); 6] = [
     ),
     (
         "serve",
-        "refusal protocol metrics connections admission query outputs batcher state infer routes \
-         listen",
+        "refusal protocol metrics connections access admission query outputs batcher lanes state body \
+         infer rows routes listen",
     ),
     ("cli", "bars console interrupt failure mpi ranks syntax args commands main"),
     ("python", "errors worker arrays jobs benchmark block collector history rnn tables"),

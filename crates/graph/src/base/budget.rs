@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::cancellation::Cancellation;
 use super::disk::scratch_file;
 use super::error::{Error, Result};
+use super::values::Destination;
 
 pub(crate) const MAX_BUFFER: usize = 2 << 20;
 
@@ -66,6 +67,11 @@ impl MemoryBudget {
     /// The error for a scratch file.
     pub(crate) fn unwritable(&self, cause: io::Error) -> Error {
         Error::unwritable(&self.scratch, cause)
+    }
+
+    /// The place for so many `bytes` that stay for as long as a graph is served.
+    pub(crate) fn keeping(&self, bytes: u64) -> Destination<'static> {
+        if bytes <= self.bytes as u64 / 32 { Destination::Memory } else { Destination::Scratch }
     }
 
     /// The bytes of one read or write.

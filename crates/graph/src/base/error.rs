@@ -25,6 +25,8 @@ pub enum Error {
     BeyondMetis { cause: String, bytes: Option<u64> },
     #[error("METIS could not partition the graph: {cause}")]
     Metis { cause: String },
+    #[error("it takes more work than was allowed")]
+    TooMuchWork,
     #[error("the job was asked to stop")]
     Stopped,
 }
@@ -37,6 +39,14 @@ impl Error {
 
     pub(crate) fn invalid(file: impl Display, cause: impl Display) -> Self {
         Self::Invalid { file: file.to_string(), cause: cause.to_string() }
+    }
+
+    /// The same error, where it names the `folder` that a temporary `copy` was made of.
+    pub(crate) fn moved(self, copy: &Path, folder: &Path) -> Self {
+        let Self::Invalid { file, cause } = self else { return self };
+        let [file, cause] = [file, cause]
+            .map(|text| text.replace(&*copy.to_string_lossy(), &folder.to_string_lossy()));
+        Self::Invalid { file, cause }
     }
 
     pub(crate) fn cut_short(file: impl Display) -> Self {

@@ -17,7 +17,8 @@ pub struct Adjacency {
 }
 
 impl Adjacency {
-    pub(crate) fn is_scaled(self) -> bool {
+    /// Whether the rows are normalised.
+    pub fn is_scaled(self) -> bool {
         self.weighted && self.norm
     }
 
@@ -31,8 +32,50 @@ impl Adjacency {
         let given = band.values.map_or(span.len() as f64, |weights| {
             weights[span].iter().copied().map(f64::from).sum()
         });
-        let degree = given + f64::from(self.adds_loop(band, row));
+        self.scale_of(given, !self.adds_loop(band, row))
+    }
+
+    /// The same from the sum of its given weights.
+    pub(crate) fn scale_of(self, given: f64, has_loop: bool) -> f64 {
+        let degree = given + f64::from(self.self_loops && !has_loop);
         if degree > 0.0 { degree.sqrt().recip() } else { 0.0 }
+    }
+
+    /// The same for a `node` whose given row has these `entries`.
+    pub(crate) fn scale_of_row(
+        self,
+        node: u32,
+        mut entries: impl Iterator<Item = (u32, f32)> + Clone,
+    ) -> f64 {
+        self.scale_of(
+            entries.clone().map(|entry| f64::from(entry.1)).sum(),
+            entries.any(|entry| entry.0 == node),
+        )
+    }
+
+    /// The rows that a model multiplies by, from those that are `given` for a few `nodes`. If they are
+    /// normalised, `scales` has that of each entry's source.
+    pub(crate) fn finish(self, nodes: &[u32], given: Csr, scales: &[f32]) -> Csr {
+        if !self.self_loops && !self.is_scaled() {
+            return given;
+        }
+        let mut rows = Csr::reserved(
+            given.columns.len() + nodes.len(),
+            self.is_scaled() || given.values.is_some(),
+        );
+        for (row, &node) in nodes.iter().enumerate() {
+            let adds_loop = self.self_loops && !given.row(row).contains(&node);
+            if self.is_scaled() {
+                let own = self.scale_of_row(node, given.entries_of(row)) as f32;
+                let entries = given.entries_of(row).zip(&scales[given.span(row)]);
+                let entries =
+                    entries.map(|((source, weight), scale)| (source, weight * (own * scale)));
+                rows.push_row(entries.chain(adds_loop.then_some((node, own * own))));
+            } else {
+                rows.push_row(given.entries_of(row).chain(adds_loop.then_some((node, 1.0))));
+            }
+        }
+        rows
     }
 }
 

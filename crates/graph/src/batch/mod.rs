@@ -12,4 +12,5 @@ pub use self::file_graph::{Block, FileGraph, localise};
 pub use self::graph::Graph;
 pub use self::layout::Adjacency;
 pub use self::new_nodes::NewNodeBuilder;
+pub(crate) use self::new_nodes::made_features;
 pub use self::relations::{TypedBlock, Typing};

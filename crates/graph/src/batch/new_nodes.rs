@@ -1,97 +1,74 @@
 //! New nodes, which receive messages from nodes of the graph and change nothing in it.
 
-use super::batcher::Batch;
-use super::file_graph::Block;
 use super::layout::Adjacency;
 use crate::base::Result;
 use crate::dataset::{Dataset, neighbour_value};
-use crate::matrix::{Csr, DEGREE_BUCKETS, degree_bucket};
+use crate::matrix::{Csr, DEGREE_BUCKETS, Entry, degree_bucket};
 use crate::schema::bucket;
 
 /// What the edges and the features of a new node depend on. Its ids are the user's.
-///
-/// A new node's neighbours are given ascending, each once.
 pub struct NewNodeBuilder {
-    adjacency: Adjacency,
+    pub(crate) adjacency: Adjacency,
     /// Each node's D^-1/2, if the rows are normalised.
-    scales: Option<Vec<f32>>,
-    made: Made,
-}
-
-/// The features that were made from the edges.
-enum Made {
-    None,
-    Degree,
-    /// With each node's bucket.
-    DegreeAndNeighbours(Vec<u16>),
+    pub(crate) scales: Vec<f32>,
+    /// Each node's bucket, if its neighbours are a node's features.
+    pub(crate) buckets: Vec<u16>,
 }
 
 impl NewNodeBuilder {
     /// For a model that multiplies by this `adjacency` of `data`.
     pub fn new(data: &Dataset, adjacency: Adjacency) -> Result<Self> {
-        let mut scales = adjacency.is_scaled().then(|| Vec::with_capacity(data.nodes()));
-        if let Some(scales) = &mut scales {
+        let mut scales = Vec::new();
+        if adjacency.is_scaled() {
             data.edges.scan(|band| {
                 scales.extend(band.rows().map(|row| adjacency.scale(band, row) as f32));
                 Ok(())
             })?;
         }
-        let made = match data.schema.neighbours {
-            0 if data.made_features => Made::Degree,
-            0 => Made::None,
-            buckets => {
-                let of = |id: String| bucket(&id, buckets) as u16;
-                let mut of_node =
-                    Vec::from_iter((0..data.nodes()).map(|node| of(node.to_string())));
-                if let Some(ids) = &data.ids {
-                    for (place, id) in ids.iter().enumerate().take(data.nodes()) {
-                        of_node[ids.node(place) as usize] = of(id?);
-                    }
+        let mut buckets = Vec::new();
+        if let count @ 1.. = data.schema.neighbours {
+            let of = |id: String| bucket(&id, count) as u16;
+            buckets.extend((0..data.nodes()).map(|node| of(node.to_string())));
+            if let Some(ids) = &data.ids {
+                for (place, id) in ids.iter().enumerate().take(data.nodes()) {
+                    buckets[ids.node(place) as usize] = of(id?);
                 }
-                Made::DegreeAndNeighbours(of_node)
             }
+        }
+        Ok(Self { adjacency, scales, buckets })
+    }
+
+    /// The rows of the adjacency for the `new` nodes, which have these `neighbours`, each once.
+    pub fn rows(&self, new: &[u32], neighbours: &[Vec<u32>]) -> Csr {
+        self.rows_with(new, neighbours, |node| self.scales[node as usize])
+    }
+
+    /// The same, where each node of the graph has this `scale`.
+    pub(crate) fn rows_with(
+        &self,
+        new: &[u32],
+        neighbours: &[Vec<u32>],
+        scale: impl Fn(u32) -> f32,
+    ) -> Csr {
+        let mut given = Csr::reserved(0, false);
+        neighbours
+            .iter()
+            .for_each(|sources| given.push_row(sources.iter().map(|&source| (source, 1.0))));
+        let scaled = |all: &[u32]| {
+            all.iter().copied().filter(|_| self.adjacency.is_scaled()).map(&scale).collect()
         };
-        Ok(Self { adjacency, scales, made })
+        let scales: Vec<_> = scaled(&given.columns);
+        self.adjacency.finish(new, given, &scales)
     }
+}
 
-    /// Whether the graph's features were made from its edges.
-    pub fn makes_features(&self) -> bool {
-        !matches!(self.made, Made::None)
-    }
-
-    /// Makes a new node's in the same way, in a `row` of zeros.
-    pub fn make_features(&self, neighbours: &[u32], row: &mut [f32]) {
-        row[degree_bucket(neighbours.len() as u64) as usize] = 1.0;
-        if let Made::DegreeAndNeighbours(buckets) = &self.made {
-            for &node in neighbours {
-                row[DEGREE_BUCKETS + usize::from(buckets[node as usize])] =
-                    neighbour_value(neighbours.len());
-            }
-        }
-    }
-
-    /// The block of a batch whose own nodes are new. They have no ids, and are listed as 0.
-    pub fn block(&self, neighbours: &[Vec<u32>]) -> Block {
-        let own = neighbours.len();
-        let mut halo = neighbours.concat();
-        halo.sort_unstable();
-        halo.dedup();
-        let mut matrix = Csr::reserved(0, self.scales.is_some());
-        let width = own + halo.len();
-        for (row, sources) in neighbours.iter().enumerate() {
-            let own_loop = self.adjacency.self_loops.then_some(row as u32);
-            let places = sources.iter().map(|id| (own + halo.partition_point(|of| of < id)) as u32);
-            matrix.columns.extend(own_loop.into_iter().chain(places));
-            matrix.offsets.push(matrix.columns.len() as u64);
-            if let Some((values, scales)) = matrix.values.as_mut().zip(self.scales.as_ref()) {
-                let scale = (own_loop.iter().len() as f32 + sources.len() as f32).sqrt().recip();
-                let others = sources.iter().map(|&id| scales[id as usize]);
-                values
-                    .extend(own_loop.map(|_| scale).into_iter().chain(others).map(|of| scale * of));
-            }
-        }
-        matrix.offsets.resize(width + 1, matrix.columns.len() as u64);
-        let batch = Batch { runs: Vec::new(), nodes: [vec![0; own], halo].concat(), own };
-        Block { batch, matrix: Csr { width, ..matrix }, transposed: None }
-    }
+/// The features of a node that has no columns: its `degree`, and any `buckets` of its other neighbours.
+pub(crate) fn made_features(degree: usize, buckets: impl Iterator<Item = u16>) -> Vec<Entry> {
+    let mut row = vec![(degree_bucket(degree as u64), 1.0)];
+    row.extend(
+        buckets.map(|bucket| (DEGREE_BUCKETS as u32 + u32::from(bucket), neighbour_value(degree))),
+    );
+    row.sort_unstable_by_key(|entry| entry.0);
+    row.dedup_by_key(|entry| entry.0);
+    row
 }

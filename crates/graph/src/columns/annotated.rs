@@ -129,6 +129,15 @@ impl Annotated {
         }
     }
 
+    /// The columns whose type can be read, by the schema's names.
+    pub fn readable(&self) -> Vec<(usize, &String)> {
+        self.names
+            .iter()
+            .enumerate()
+            .filter(|it| self.table.declared[it.0].refusal.is_none())
+            .collect()
+    }
+
     /// The name of a column, for a message.
     pub fn quoted(&self, column: usize) -> String {
         quoted(&self.table.columns[column])

@@ -3,9 +3,7 @@
 use super::annotated::Annotated;
 use super::reader::ColumnReader;
 use crate::base::{Error, Result, quoted};
-use crate::schema::{
-    BY_OTHERS, ColumnKind, ColumnSpec, Convention, Evidence, Open, Parser, Reads, settle, word,
-};
+use crate::schema::{BY_OTHERS, ColumnSpec, Convention, Evidence, Open, Parser, settle, word};
 use crate::text::{DateOrder, Mark};
 
 /// A column, and what its cells say.
@@ -93,14 +91,7 @@ impl ColumnReader<'_> {
 
     /// For a column of numbers or dates whose conventions are settled.
     pub fn parser(&self, spec: &ColumnSpec) -> Parser {
-        let reads = match spec.kind {
-            _ if self.is_first_release() => Reads::NumbersAndLocalDates,
-            Some(ColumnKind::Date) => Reads::Dates,
-            _ => Reads::Numbers,
-        };
-        let mark = spec.decimal.unwrap_or(Mark::Point);
-        let order = spec.dates.unwrap_or(DateOrder::Dmy);
-        Parser { reads, mark, order }
+        Parser::new(spec, self.is_first_release())
     }
 }
 

@@ -17,15 +17,26 @@ use crate::text;
 const FARTHEST: f64 = 10.0;
 
 /// Encodes one column.
-pub(crate) struct Encoder<'a> {
-    fitted: &'a Fitted,
-    parser: Parser,
+pub(crate) struct CellEncoder {
+    pub fitted: Fitted,
+    pub parser: Parser,
     /// The first of its features.
-    first: u32,
-    places: HashMap<&'a str, u32>,
+    pub first: u32,
+    places: HashMap<String, u32>,
+}
+
+/// The same for a whole table, with what it has met there.
+pub(crate) struct Encoder {
+    column: CellEncoder,
     filled: u64,
     /// Cells that had nothing for a feature.
     strange: Cases,
+}
+
+/// The feature of a `number`.
+#[inline]
+pub(crate) fn standardised(number: f64, mean: f64, scale: f64) -> f64 {
+    ((number - mean) / scale).clamp(-FARTHEST, FARTHEST)
 }
 
 impl ColumnReader<'_> {
@@ -66,7 +77,7 @@ impl ColumnReader<'_> {
         encoders: Vec<Encoder>,
         places: &[usize],
     ) -> Result<()> {
-        for (Encoder { fitted, parser, filled, strange, .. }, &at) in
+        for (Encoder { column: CellEncoder { fitted, parser, .. }, filled, strange }, &at) in
             encoders.into_iter().zip(places)
         {
             let table = &file.table;
@@ -111,30 +122,49 @@ impl ColumnReader<'_> {
     }
 }
 
-impl<'a> Encoder<'a> {
-    pub fn new(fitted: &'a Fitted, parser: Parser, first: u32) -> Self {
-        let places = match fitted {
-            Fitted::Category { values } | Fitted::List { values } => {
-                values.iter().map(String::as_str).zip(0..).collect()
-            }
-            _ => HashMap::new(),
-        };
-        Self { fitted, parser, first, places, filled: 0, strange: Cases::default() }
+impl Encoder {
+    pub fn new(fitted: &Fitted, parser: Parser, first: u32) -> Self {
+        Self {
+            column: CellEncoder::new(fitted, parser, first),
+            filled: 0,
+            strange: Cases::default(),
+        }
     }
 
     #[inline]
     pub fn encode(&mut self, cell: &Cell, line: u64, entries: &mut Vec<Entry>) {
+        self.filled += u64::from(!cell.is_null());
+        if !self.column.encode(cell, entries) {
+            self.strange.add(&cell.shown(), line);
+        }
+    }
+}
+
+impl CellEncoder {
+    pub fn new(fitted: &Fitted, parser: Parser, first: u32) -> Self {
+        let places = match fitted {
+            Fitted::Category { values } | Fitted::List { values } => {
+                values.iter().cloned().zip(0..).collect()
+            }
+            _ => HashMap::new(),
+        };
+        Self { fitted: fitted.clone(), parser, first, places }
+    }
+
+    /// Adds the features of a `cell`, and tells whether all of it was understood.
+    #[inline]
+    pub fn encode(&self, cell: &Cell, entries: &mut Vec<Entry>) -> bool {
         let mut put = |place: u32, value: f64| {
             entries.extend((value != 0.0).then_some((self.first + place, value as f32)))
         };
         let mut put_named = |name: &str| {
             name.is_empty() || self.places.get(name).map(|&place| put(place, 1.0)).is_some()
         };
-        let is_understood = match *self.fitted {
+        match self.fitted {
             Fitted::Number { mean, scale, marks_blanks } => {
                 let number = self.parser.quantity(cell);
                 match number {
-                    Some(number) => put(0, ((number - mean) / scale).clamp(-FARTHEST, FARTHEST)),
+                    Some(number) => put(0, standardised(number, mean, scale)),
                     None => put(1, marks_blanks.into()),
                 }
                 number.is_some() || cell.is_missing()
@@ -168,10 +198,6 @@ impl<'a> Encoder<'a> {
                 words.for_each(|word| put(bucket(&word, buckets), 1.0));
                 true
             }
-        };
-        self.filled += u64::from(!cell.is_null());
-        if !is_understood {
-            self.strange.add(&cell.shown(), line);
         }
     }
 }

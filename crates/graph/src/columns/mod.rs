@@ -15,7 +15,7 @@ mod settings;
 mod splits;
 
 pub(crate) use self::annotated::Annotated;
-pub(crate) use self::encode::Encoder;
+pub(crate) use self::encode::{CellEncoder, Encoder, standardised};
 pub(crate) use self::feature_columns::{Profiles, usable};
 pub(crate) use self::join::{Part, PartWriter, join};
 pub(crate) use self::label_columns::forbidden_names;
@@ -23,5 +23,5 @@ pub(crate) use self::labels::Targets;
 pub(crate) use self::node_table::{NodeTable, unfit_id};
 pub(crate) use self::reader::{ColumnReader, Unmatched};
 pub(crate) use self::report::{Cases, Report};
-pub use self::settings::{DatabaseSettings, Request, Tables};
+pub use self::settings::{DatabaseSettings, Request, Stored, Tables};
 pub(crate) use self::splits::{Use, mark_split_columns, marked, mask_of};

@@ -36,7 +36,7 @@ impl<'a> ColumnReader<'a> {
         let mut description = match (trained, &settings.schema) {
             (Some(trained), _) => trained.tables.clone(),
             (None, Some(file)) => Description::read(file)?,
-            (None, None) => Description::default(),
+            (None, None) => settings.stored.0.as_deref().cloned().unwrap_or_default(),
         };
         overlay(&mut description, settings, request);
         let charset = description.charset.as_deref().map(str::parse).transpose();
@@ -62,9 +62,18 @@ impl<'a> ColumnReader<'a> {
         self.trained.is_some_and(|trained| trained.first_release)
     }
 
+    /// Whether the tables are those of a live graph.
+    pub fn is_checked(&self) -> bool {
+        self.settings.stored.0.is_some()
+    }
+
     /// Stops where two readings are plausible. A model of the first release gets the one it had `then`.
     pub fn ambiguous<T>(&self, then: T, error: impl FnOnce() -> Error) -> Result<T> {
-        if self.is_first_release() { Ok(then) } else { Err(error()) }
+        if self.is_first_release() || self.is_checked() && self.trained.is_some() {
+            Ok(then)
+        } else {
+            Err(error())
+        }
     }
 
     /// Checks that so many more `bytes` for each node stay within the budget.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::dataset::Cleaning;
-use crate::schema::{BlankSource, ColumnKind, LabelKind, RowOrder, Schema};
+use crate::schema::{BlankSource, ColumnKind, Description, LabelKind, RowOrder, Schema};
 use crate::source::Charset;
 use crate::text::{DateOrder, Mark};
 
@@ -39,7 +39,12 @@ pub struct Tables {
     pub bipartite: Option<bool>,
     pub blank_source: Option<BlankSource>,
     pub database: DatabaseSettings,
+    pub stored: Stored,
 }
+
+/// What a live graph has stored of its tables. Each of their rows was checked, so no guess may drop or refuse one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stored(pub(crate) Option<Box<Description>>);
 
 /// The settings that only a database has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,6 +81,8 @@ pub struct Request<'a> {
     pub reads_labels: bool,
     /// Whether the edges are what is to be learned. Nothing is then made from them, and no label is read.
     pub for_links: bool,
+    /// Whether a model is only applied, so that no edge is held back for being late.
+    pub predicts: bool,
     /// Whether the edges of tables are summarised for each node, with their other columns.
     pub summarises_edges: bool,
     /// An SQL database is read anew, unless it was last read under this number.
@@ -97,6 +104,7 @@ impl<'a> Request<'a> {
             schema: None,
             reads_labels: true,
             for_links: false,
+            predicts: false,
             summarises_edges: false,
             snapshot: None,
         }

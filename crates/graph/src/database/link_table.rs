@@ -94,7 +94,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Finds the keys and follows the references. Gives the table of links, and the way from it to each end.
-    fn join_links(&mut self, declared: &[Declared]) -> Result<(usize, [Vec<Hop>; 2])> {
+    pub(super) fn join_links(&mut self, declared: &[Declared]) -> Result<(usize, [Vec<Hop>; 2])> {
         let DatabaseSettings { link, questions, ask, .. } = &self.reader.settings.database;
         let Some(name) = link else {
             let all = listed(self.tables.0.iter().map(|table| &table.name));

@@ -6,6 +6,7 @@ use crate::base::{Error, Result};
 use crate::columns::{DatabaseSettings, Request, Tables};
 use crate::schema::Description;
 use crate::source::{self, catalog, location};
+use crate::store::Snapshot;
 use crate::tables::{all_tables, is_table_file, locate};
 use crate::text::names;
 
@@ -70,6 +71,16 @@ impl Database {
             files,
             settings: tables.clone(),
         }))
+    }
+
+    /// The tables of the live graph in `source`.
+    pub fn of_snapshot(source: &Path, snapshot: &Snapshot, settings: &Tables) -> Database {
+        let files = snapshot
+            .tables
+            .iter()
+            .enumerate()
+            .map(|(at, table)| (table.name.clone(), snapshot.path(at)));
+        Database { source: source.into(), files: files.collect(), settings: settings.clone() }
     }
 
     pub fn is_sql(&self) -> bool {

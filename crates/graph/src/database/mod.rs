@@ -3,17 +3,25 @@
 //! A row is a node, and a reference is an edge each way. Where answers are for a time, an edge runs
 //! from u to v only if time(u) ≤ time(v), so no path of any length leads from the future.
 
-mod graph;
+mod copy;
+pub(crate) mod graph;
 mod link_table;
 mod locate;
 mod open;
 mod order;
 mod questions;
 mod read;
+mod served;
 mod split;
 mod structure;
 mod table;
 mod target;
+mod words;
 
+pub(crate) use self::copy::copy;
 pub(crate) use self::locate::Database;
 pub(crate) use self::read::read;
+pub(crate) use self::served::{ServedDatabase, ServedTable};
+pub(crate) use self::structure::shown;
+pub(crate) use self::table::{DAY, UNDATED};
+pub(crate) use self::words::Word;

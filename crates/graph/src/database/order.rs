@@ -19,7 +19,7 @@ impl Reading<'_> {
             let contents = table
                 .key
                 .is_empty()
-                .then(|| content_codes(table, Some(at) == target))
+                .then(|| codes(table, &ranking_columns(table, Some(at) == target), false))
                 .transpose()?;
             let ranks = contents.as_ref().unwrap_or(&table.codes);
             // A row without its time is in no row's past, and may be of the future.
@@ -82,14 +82,14 @@ impl Reading<'_> {
 
 /// What orders the rows of a table without a key: all that they say. In the table that is predicted that
 /// is only its references, as no label may count.
-fn content_codes(table: &DbTable, is_target: bool) -> Result<Vec<u64>> {
+pub(super) fn ranking_columns(table: &DbTable, is_target: bool) -> Vec<usize> {
     let counts = |at: &usize| match is_target {
         true => table.references.iter().any(|reference| reference.columns.contains(at)),
         false => Some(*at) != table.table().index && !table.time.contains(at),
     };
     let mut columns = Vec::from_iter(table.profiles.iter().map(|it| it.0).filter(counts));
     columns.sort_by_cached_key(|&at| name_order(table.column(at)));
-    codes(table, &columns, false)
+    columns
 }
 
 impl DbTable {

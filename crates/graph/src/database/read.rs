@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::locate::Database;
 use super::open::Declared;
 use super::questions::{Ask, QUESTIONS};
+use super::structure::KeyIndex;
 use super::table::{DbTable, Foreign, Reading};
 use super::target::{Target, check_settings};
 use crate::base::{Destination, MemoryBudget, Result};
@@ -89,7 +90,7 @@ pub(crate) fn read(
 }
 
 /// What a reader of columns needs to know of each of a model's tables.
-fn schemas_of_tables(trained: Option<&DatabaseSchema>) -> HashMap<&str, Schema> {
+pub(super) fn schemas_of_tables(trained: Option<&DatabaseSchema>) -> HashMap<&str, Schema> {
     let types = trained.iter().flat_map(|it| it.types.names.iter().zip(&it.features));
     types
         .map(|(name, features)| {
@@ -99,8 +100,24 @@ fn schemas_of_tables(trained: Option<&DatabaseSchema>) -> HashMap<&str, Schema> 
 }
 
 impl Reading<'_> {
-    /// Finds the keys, follows the references, and gives the rows their times if answers are for a time.
+    /// Joins the tables, and adds any questions to them.
     fn join(&mut self, declared: &[Declared], ask: Option<Ask>) -> Result<Subject> {
+        let (target, indexes) = self.join_tables(declared, ask)?;
+        let entity = target.table().filter(|_| matches!(target, Target::Questions(_)));
+        let target = match target {
+            Target::Nothing => None,
+            Target::Column(at) => Some(self.check_labelled(at)?),
+            Target::Questions(questions) => Some(self.add_questions(questions, &indexes)?),
+        };
+        Ok(Subject { target, entity })
+    }
+
+    /// Finds the keys, follows the references, and gives the rows their times if answers are for a time.
+    pub(super) fn join_tables(
+        &mut self,
+        declared: &[Declared],
+        ask: Option<Ask>,
+    ) -> Result<(Target, Vec<KeyIndex>)> {
         let labelled = self.labelled_table()?;
         let indexes = self.choose_keys(declared)?;
         self.choose_references(declared, &indexes)?;
@@ -134,12 +151,7 @@ impl Reading<'_> {
             self.read_times(entity)?;
         }
         self.tables.used().into_iter().for_each(|at| self.announce(at));
-        let target = match target {
-            Target::Nothing => None,
-            Target::Column(at) => Some(self.check_labelled(at)?),
-            Target::Questions(questions) => Some(self.add_questions(questions, &indexes)?),
-        };
-        Ok(Subject { target, entity })
+        Ok((target, indexes))
     }
 
     /// Says how a table was read, unless a model has settled that.

@@ -11,9 +11,9 @@ use crate::source::Table;
 use crate::text::names;
 
 /// The time of a row that has none, or whose time is not known. Any row may hear from it.
-pub(super) const UNDATED: i64 = i64::MIN;
+pub(crate) const UNDATED: i64 = i64::MIN;
 /// In microseconds, which all times here count in.
-pub(super) const DAY: i64 = 86_400_000_000;
+pub(crate) const DAY: i64 = 86_400_000_000;
 
 pub(super) fn days(micros: i64) -> f64 {
     micros as f64 / DAY as f64
@@ -37,6 +37,8 @@ pub(super) struct DbTable {
     pub time: Vec<usize>,
     /// The table that it has its times from, without such a column.
     pub time_from: Option<usize>,
+    /// The references that it has them along.
+    pub time_references: Vec<usize>,
     /// Whether several columns may be its time, in a job that needs none.
     pub is_time_unclear: bool,
     /// Empty if it has no time.
@@ -83,6 +85,7 @@ impl DbTable {
             references,
             time,
             time_from,
+            time_references: Vec::new(),
             times,
             fitted_nodes: nodes,
         })

@@ -180,24 +180,9 @@ fn sort_both_ways(
 
 impl Entries for EdgeList {
     fn each(&self, mut visit: impl FnMut(u32, u32, f32) -> Result<()>) -> Result<()> {
-        let count = self.ids.len() / 2;
-        let mut first = Vec::new();
-        let mut second = Vec::new();
-        let mut third = Vec::new();
-        for piece in Progress::pass(pieces(0..count, PIECE)) {
-            let (sources, targets, step) = if self.paired {
-                let pairs = self.ids.get(2 * piece.start..2 * piece.end, &mut first)?;
-                (pairs, &pairs[1..], 2)
-            } else {
-                let targets = self.ids.get(count + piece.start..count + piece.end, &mut second)?;
-                (self.ids.get(piece.clone(), &mut first)?, targets, 1)
-            };
-            let weights = self.weights.as_ref().map(|all| all.get(piece.clone(), &mut third));
-            let weights = weights.transpose()?;
-            for at in 0..(piece.end - piece.start) as usize {
-                // Adding 0 turns −0 into 0, so that equal weights have equal bits.
-                let weight = weights.map_or(1.0, |weights| weights[at] + 0.0);
-                visit(targets[at * step], sources[at * step], weight)?;
+        for piece in Progress::pass(pieces(0..self.ids.len() / 2, PIECE)) {
+            for ([source, target], weight) in self.piece(piece)? {
+                visit(target, source, weight)?;
             }
         }
         Ok(())

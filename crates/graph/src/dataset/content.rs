@@ -38,6 +38,9 @@ pub struct Remarks {
     /// Of a database.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub census: Option<Census>,
+    /// Of a live graph whose nodes are known by their numbers: the [`Dataset::numbering`] that it began with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub numbering: Option<u64>,
 }
 
 /// Edges, features and labels. The nodes of tables are in the order of their ids, so that the order
@@ -164,6 +167,11 @@ impl Dataset {
     /// A hash of which edges exist, whatever their weights.
     pub fn structure_hash(&self) -> u64 {
         self.hashes[0]
+    }
+
+    /// The same in two graphs whose nodes' numbers mean the same.
+    pub fn numbering(&self) -> u64 {
+        self.remarks.numbering.unwrap_or(self.structure_hash())
     }
 
     /// The memory that this holds now.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::clean::EdgeList;
 use super::content::Dataset;
 use crate::base::{Destination, MemoryBudget, Progress, Result, Values, pieces};
-use crate::matrix::{FeatureRows, Form, check_width};
+use crate::matrix::{Entry, FeatureRows, Form, check_width};
 
 /// What its file is called.
 pub(crate) const EDGE_SUMMARY: &str = "edge_summary";
@@ -17,6 +17,9 @@ pub(crate) const EDGE_SUMMARY: &str = "edge_summary";
 const PIECE: usize = 1 << 15;
 /// Values are summed as whole multiples of 1 / this, so that their order changes no bit.
 const UNITS: f32 = (1 << 20) as f32;
+
+/// The latest of so many dates may be a slip, or stand for "never".
+const OUTLIERS: u64 = 100;
 
 /// Numbers for each edge of an [`EdgeList`].
 pub(crate) struct EdgeColumns {
@@ -28,7 +31,7 @@ pub(crate) struct EdgeColumns {
 
 impl EdgeColumns {
     /// Calls `visit(edge, column, value)` for some `edges` of so many in `all`.
-    fn each(
+    pub fn each(
         &self,
         edges: Range<u64>,
         all: u64,
@@ -52,18 +55,18 @@ impl EdgeColumns {
 
 /// Of one column of the edges at one end of one node.
 #[derive(Clone, Copy)]
-struct Statistics {
+pub(crate) struct Statistics {
     sum: i64,
     least: f32,
     largest: f32,
 }
 
 impl Statistics {
-    const EMPTY: Self = Self { sum: 0, least: f32::MAX, largest: f32::MIN };
+    pub const EMPTY: Self = Self { sum: 0, least: f32::MAX, largest: f32::MIN };
 
     /// asinh is like a logarithm that takes any number, so one huge amount does not decide the mean.
     /// What is no number counts as 0.
-    fn add(&mut self, value: f32) {
+    pub fn add(&mut self, value: f32) {
         let value = if value.is_finite() { f64::from(value).asinh() as f32 } else { 0.0 };
         self.sum += (value * UNITS) as i64;
         self.least = self.least.min(value);
@@ -95,13 +98,7 @@ pub(crate) fn summarise(
     for range in pieces(0..nodes as u64, at_a_time) {
         let (edges, statistics) = accumulate(range, list, columns, count)?;
         for (end, &edges) in edges.iter().enumerate() {
-            rows.push(edges as f32);
-            for (of_column, &is_amount) in statistics[end * count..].iter().zip(&are_amounts) {
-                let mean = (of_column.sum as f64 / f64::from(edges)) as f32 / UNITS;
-                let all =
-                    if edges > 0 { [mean, of_column.least, of_column.largest] } else { [0.0; 3] };
-                rows.extend(&all[..statistics_of(is_amount)]);
-            }
+            push_half(edges, &statistics[end * count..], &are_amounts, &mut rows);
             if rows.len() >= PIECE {
                 values.push(&rows)?;
                 rows.clear();
@@ -110,6 +107,41 @@ pub(crate) fn summarise(
     }
     values.push(&rows)?;
     Ok(FeatureRows::new(Form::Dense { width, values }))
+}
+
+/// Adds the half of a summary that so many `edges` of one direction give.
+pub(crate) fn push_half(
+    edges: u32,
+    statistics: &[Statistics],
+    are_amounts: &[bool],
+    row: &mut Vec<f32>,
+) {
+    row.push(edges as f32);
+    for (of_column, &is_amount) in statistics.iter().zip(are_amounts) {
+        let mean = (of_column.sum as f64 / f64::from(edges)) as f32 / UNITS;
+        let all = if edges > 0 { [mean, of_column.least, of_column.largest] } else { [0.0; 3] };
+        row.extend(&all[..statistics_of(is_amount)]);
+    }
+}
+
+/// Adds the features of a node with this `degree` and any `summary`, from number `first` on.
+pub(crate) fn push_edge_features(
+    degree: usize,
+    summary: &mut [f32],
+    first: u32,
+    row: &mut Vec<Entry>,
+) {
+    let half = (summary.len() / 2).max(1);
+    summary.iter_mut().step_by(half).for_each(|edges| *edges /= degree.max(1) as f32);
+    row.push((first, degree_feature(degree)));
+    row.extend((first + 1..).zip(summary.iter().copied()));
+}
+
+/// Of so many dated edges in `all`, with the count of each day from the latest on: the day that dates count from.
+pub(crate) fn newest_day(mut days: impl Iterator<Item = (i64, u64)>, all: u64) -> f64 {
+    let mut left = all / OUTLIERS;
+    let newest = days.find(|&(_, count)| left.checked_sub(count).map(|rest| left = rest).is_none());
+    newest.map_or(0.0, |(day, _)| day as f64)
 }
 
 /// How many values a column has in each half of a summary.
@@ -127,41 +159,21 @@ fn accumulate(
     let all = list.ids.len() / 2;
     let mut edges = vec![0u32; 2 * (nodes.end - nodes.start) as usize];
     let mut statistics = vec![Statistics::EMPTY; edges.len() * count];
-    let [first, second] = &mut [Vec::new(), Vec::new()];
     let place = |node: u32, side: usize| {
         nodes.contains(&node.into()).then(|| 2 * (node as usize - nodes.start as usize) + side)
     };
     for piece in Progress::pass(pieces(0..all, PIECE / count.max(1))) {
-        let of_edge = |[source, target]: [u32; 2]| [place(source, 0), place(target, 1)];
-        let places: Vec<_> = if list.paired {
-            list.ids
-                .get(2 * piece.start..2 * piece.end, first)?
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(of_edge)
-                .collect()
-        } else {
-            let sources = list.ids.get(piece.clone(), first)?;
-            let targets = list.ids.get(all + piece.start..all + piece.end, second)?;
-            sources
-                .iter()
-                .zip(targets)
-                .map(|(&source, &target)| of_edge([source, target]))
-                .collect()
-        };
+        let given = list.piece(piece.clone())?;
+        let of_edge =
+            |&([source, target], _): &([u32; 2], f32)| [place(source, 0), place(target, 1)];
+        let places = Vec::from_iter(given.iter().map(of_edge));
         places.iter().flatten().flatten().for_each(|&at| edges[at] = edges[at].saturating_add(1));
 
         let mut add = |edge: usize, column: usize, value: f32| {
             places[edge].iter().flatten().for_each(|at| statistics[at * count + column].add(value))
         };
-        if let Some(weights) = &list.weights {
-            weights
-                .get(piece.clone(), &mut Vec::new())?
-                .iter()
-                .enumerate()
-                .for_each(|(edge, &it)| add(edge, 0, it));
+        if list.weights.is_some() {
+            given.iter().enumerate().for_each(|(edge, &(_, weight))| add(edge, 0, weight));
         }
         if let Some(columns) = columns {
             let before = usize::from(list.weights.is_some());
@@ -200,12 +212,7 @@ impl Dataset {
                 if width > 0 && degree > 0 {
                     lopsided += if summary[0] == summary[width / 2] { -1 } else { 1 };
                 }
-                summary
-                    .iter_mut()
-                    .step_by((width / 2).max(1))
-                    .for_each(|edges| *edges /= degree.max(1) as f32);
-                row.push((first, degree_feature(degree)));
-                row.extend((first + 1..).zip(summary.iter().copied()));
+                push_edge_features(degree, summary, first, row);
             }
             Ok(())
         })?;

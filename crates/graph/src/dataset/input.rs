@@ -10,7 +10,7 @@ use crate::matrix::{Csr, FeatureRows, Features, Sequences};
 const PERHAPS_SPARSE: usize = 512;
 
 /// How an input is stored and read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InputKind {
     /// A row of values.
     Dense,

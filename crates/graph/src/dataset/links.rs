@@ -240,7 +240,7 @@ fn without(
     Ok((writer.finish(), held))
 }
 
-fn transposed(edges: &SparseRows, budget: &MemoryBudget) -> Result<SparseRows> {
+pub(crate) fn transposed(edges: &SparseRows, budget: &MemoryBudget) -> Result<SparseRows> {
     struct Flipped<'a>(&'a SparseRows);
 
     impl Entries for Flipped<'_> {
@@ -251,5 +251,6 @@ fn transposed(edges: &SparseRows, budget: &MemoryBudget) -> Result<SparseRows> {
 
     let destination =
         if edges.in_memory().is_some() { Destination::Memory } else { Destination::Scratch };
-    Ok(sort(Flipped(edges), (edges.rows(), false), Repeats::Max, (destination, ""), budget)?.0)
+    let shape = (edges.rows(), edges.has_values());
+    Ok(sort(Flipped(edges), shape, Repeats::Max, (destination, ""), budget)?.0)
 }

@@ -29,7 +29,9 @@ pub(crate) use self::content::{Content, Imported, MAX_NODES, check_nodes};
 pub use self::content::{Dataset, MADE_FEATURES, Remarks};
 pub(crate) use self::edge_list::EdgeWriter;
 pub use self::edge_summary::degree_feature;
-pub(crate) use self::edge_summary::{EDGE_SUMMARY, EdgeColumns, summarise};
+pub(crate) use self::edge_summary::{
+    EDGE_SUMMARY, EdgeColumns, Statistics, newest_day, push_edge_features, push_half, summarise,
+};
 pub use self::given_links::Pair;
 pub(crate) use self::given_links::{GivenLinks, SOURCE, TARGET, held_count, unordered};
 pub use self::graph_size::GraphSize;
@@ -39,6 +41,7 @@ pub(crate) use self::ids::IDS;
 pub use self::ids::Ids;
 pub use self::labels::{Labels, Split, UNLABELLED};
 pub use self::links::Links;
+pub(crate) use self::links::transposed;
 pub use self::lookup::Lookup;
 pub use self::names::NodeNames;
 pub(crate) use self::neighbours::{from_neighbours, neighbour_value};

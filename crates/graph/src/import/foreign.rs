@@ -11,13 +11,14 @@ use twox_hash::XxHash3_64;
 
 use super::inductive::{folders, is_inductive};
 use super::stored::Head;
-use super::{cache, folder, stored};
+use super::{cache, folder, live, stored};
 use crate::base::{Destination, Error, MemoryBudget, Progress, Result, private};
 use crate::columns::{Request, Tables};
 use crate::database::{self, Database};
 use crate::dataset::{Cleaning, Imported};
 use crate::layouts::{Benchmark, planetoid};
 use crate::source::location::on_disk;
+use crate::store::{Snapshot, is_live};
 use crate::tables;
 use crate::tables::Files;
 
@@ -29,14 +30,18 @@ impl Request<'_> {
 
     /// Whether it is tables.
     pub fn is_of_tables(&self) -> Result<bool> {
-        Ok(matches!(Foreign::find(self)?, Some(Foreign::Tables(_) | Foreign::Database(_))))
+        Ok(Foreign::find(self)?.is_some_and(|found| !matches!(found, Foreign::Benchmark(_))))
     }
 
     /// Whether it is a database, or the import of one.
     pub fn is_of_database(&self) -> Result<bool> {
         let is_imported =
             || Head::read(self.path).is_ok_and(|head| head.graph_size().predicted_nodes.is_some());
-        Ok(matches!(Foreign::find(self)?, Some(Foreign::Database(_))) || is_imported())
+        Ok(match Foreign::find(self)? {
+            Some(Foreign::Database(_)) => true,
+            Some(Foreign::Live(folder)) => live::is_of_database(&folder),
+            _ => is_imported(),
+        })
     }
 }
 
@@ -63,10 +68,15 @@ pub(super) enum Foreign {
     Tables(Box<Files>),
     Database(Box<Database>),
     Benchmark(Benchmark),
+    /// The folder of a live graph, or one of its snapshots.
+    Live(PathBuf),
 }
 
 impl Foreign {
     pub fn find(request: &Request) -> Result<Option<Foreign>> {
+        if is_live(request.path) || Snapshot::is_in(request.path) {
+            return Ok(Some(Foreign::Live(request.path.into())));
+        }
         let is_own = stored::is_in(request.path) || folder::check_finished(request.path).is_err();
         if !is_own && let Some(database) = Database::asked_for(request)? {
             return Ok(Some(Foreign::Database(database.into())));
@@ -147,6 +157,7 @@ impl Foreign {
             Foreign::Benchmark(benchmark) => {
                 benchmark.read(graph, request.cleaning, destination, budget)
             }
+            Foreign::Live(_) => live::read(request, destination, budget),
         }
     }
 
@@ -156,6 +167,11 @@ impl Foreign {
             Foreign::Tables(files) => files.all(),
             Foreign::Database(database) => database.files(),
             Foreign::Benchmark(benchmark) => benchmark.files(),
+            // Each snapshot takes the place of the one before in the cache.
+            Foreign::Live(folder) if Snapshot::is_in(folder) => {
+                vec![folder.join(".."), folder.clone()]
+            }
+            Foreign::Live(folder) => vec![folder.clone()],
         }
     }
 
@@ -180,14 +196,23 @@ impl Foreign {
                 )
             }
             Foreign::Benchmark(_) => String::new(),
+            Foreign::Live(_) => {
+                let labels = reads_labels.then_some((task, seed));
+                format!("{:?} {labels:?} {schema:?} {}", request.tables, request.summarises_edges)
+            }
         };
         let version = env!("CARGO_PKG_VERSION");
-        let all = format!("{version} {files:?} {repeats:?} {} {settings}", request.for_links);
+        let purpose = [request.for_links, request.for_links && request.predicts];
+        let all = format!("{version} {files:?} {repeats:?} {purpose:?} {settings}");
         let state = match self {
             // Others may write to it at any time, so only the job itself knows which state it wants.
             Foreign::Database(database) if database.is_sql() => {
                 request.snapshot.unwrap_or_else(new_snapshot)
             }
+            Foreign::Live(folder) if is_live(folder) => {
+                request.snapshot.unwrap_or_else(new_snapshot)
+            }
+            Foreign::Live(_) => cache::stamp(&files[1..]),
             _ => cache::stamp(&files),
         };
         XxHash3_64::oneshot_with_seed(state, all.as_bytes())
@@ -214,8 +239,11 @@ pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     let _step = Progress::step("importing the data", 0);
     let first = foreign.files().remove(0);
     // Jobs that ask different things of one database do not replace each other's import.
-    let variant =
-        if let Foreign::Database(database) = &foreign { database.choices() } else { String::new() };
+    let variant = match &foreign {
+        Foreign::Database(database) => database.choices(),
+        Foreign::Live(folder) => format!("{} {:?}", is_live(folder), request.tables),
+        _ => String::new(),
+    };
     let mut notes = Vec::new();
     let (path, keeps) = match cache::lock(&first, &variant, budget, &mut notes) {
         Some((entry, lock)) => (entry, (Some(lock), None)),
@@ -228,12 +256,13 @@ pub fn prepare(request: &Request, budget: &MemoryBudget) -> Result<Prepared> {
     let stamp = foreign.stamp(request);
     // What was read for training also serves the model that came of it.
     let training = |task| {
-        foreign.stamp(&Request { task, schema: None, reads_labels: !request.for_links, ..*request })
+        let reads_labels = !request.for_links;
+        foreign.stamp(&Request { task, schema: None, reads_labels, predicts: false, ..*request })
     };
-    // A database is asked other questions then.
+    // A database is asked other questions then, and the weights of links gain their late repeats.
     let trainings = request
         .schema
-        .filter(|schema| schema.database.is_none())
+        .filter(|schema| schema.database.is_none() && !schema.has_timed_edges())
         .map(|_| [None, request.task].map(training));
     let is_current = |folder: &PathBuf| {
         let head = Head::read(folder).ok().filter(|head| head.serves(request.cleaning));

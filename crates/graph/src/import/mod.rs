@@ -5,6 +5,8 @@ mod folder;
 mod foreign;
 mod inductive;
 mod kept;
+mod live;
+mod live_arrays;
 mod open;
 mod stored;
 
@@ -12,3 +14,5 @@ pub use self::folder::import;
 pub use self::foreign::{Prepared, new_snapshot, prepare, reads};
 pub use self::inductive::{ROLES, graph_size, is_inductive, open_graphs, split_graphs};
 pub use self::kept::CacheEntry;
+pub(crate) use self::live::{Given, with_given};
+pub use self::live::{current as current_snapshot, write_first_snapshot};

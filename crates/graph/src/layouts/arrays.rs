@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::sequences;
-use crate::base::{Destination, Error, MemoryBudget, Result, Values};
+use crate::base::{Destination, Error, MemoryBudget, Result, Values, pieces};
 use crate::dataset::{
     Cleaning, Content, EdgeColumns, EdgeList, GivenLabels, GraphSize, Imported, Labels, MAX_NODES,
-    Origin, Remarks, Split, check_nodes, check_weight_count, check_weights, clean, node_id,
+    Origin, Pair, Remarks, Split, check_nodes, check_weight_count, check_weights, clean, node_id,
     summarise,
 };
 use crate::matrix::{DEGREE_BUCKETS, Repeats, Sequences, check_rows, check_width};
@@ -120,25 +120,11 @@ pub(crate) fn read(
 ) -> Result<Imported> {
     let stated = stated_nodes(store)?;
     let nodes = stated.map_or_else(|| read_ids(edge_index(store)?, None, |_| Ok(())), Ok)?;
-    let mut list = read_edges(edge_index(store)?, nodes, destination, budget)?;
-    let edges = list.ids.len() as usize / 2;
-    let weights = store
-        .array("edge_weight")?
-        .map(|array| read_weights(array, edges, destination.passing(), budget));
-    list.weights = weights.transpose()?;
+    let ArrayEdges { list, columns, warnings } =
+        ArrayEdges::read(store, nodes, destination, budget)?;
     // As PyG's `coalesce` has it.
     let cleaning = cleaning.of_arrays(list.weights.is_some());
     let labels = read_labels(store, nodes, task)?;
-    let columns = store
-        .array("edge_attr")?
-        .map(|array| read_edge_columns(array, edges, destination.passing(), budget));
-    let columns = columns.transpose()?;
-    let misshapen = matches!(columns, Some(None)).then(|| {
-        format!(
-            "edge_attr is not read, as it is no matrix with a row for each of the {edges} edges"
-        )
-    });
-    let columns = columns.flatten();
     let summary = summarise(nodes, &list, columns.as_ref(), destination, budget)?;
     drop(columns);
     // The list of edges is gone before the features come, so that the two never add up.
@@ -146,9 +132,71 @@ pub(crate) fn read(
     let features =
         store.array("x")?.filter(|x| !x.is_empty()).map(|x| read_features(x, destination, budget));
     let content = Content::new(cleaned, features.transpose()?)?.with_edge_summary(Some(summary))?;
-    let content =
-        content.with_remarks(Remarks { warnings: Vec::from_iter(misshapen), ..Remarks::default() });
+    let content = content.with_remarks(Remarks { warnings, ..Remarks::default() });
     Ok((content.with_sequences(read_sequences(store, nodes, destination, budget)?)?, labels))
+}
+
+/// The edges as they are given, with `edge_attr`.
+pub(crate) struct ArrayEdges {
+    pub list: EdgeList,
+    pub columns: Option<EdgeColumns>,
+    pub warnings: Vec<String>,
+}
+
+impl ArrayEdges {
+    pub fn read(
+        store: &mut Store,
+        nodes: usize,
+        destination: Destination,
+        budget: &MemoryBudget,
+    ) -> Result<Self> {
+        let mut list = read_edges(edge_index(store)?, nodes, destination, budget)?;
+        let edges = list.ids.len() as usize / 2;
+        let weights = store
+            .array("edge_weight")?
+            .map(|array| read_weights(array, edges, destination.passing(), budget));
+        list.weights = weights.transpose()?;
+        let columns = store
+            .array("edge_attr")?
+            .map(|array| read_edge_columns(array, edges, destination.passing(), budget));
+        let columns = columns.transpose()?;
+        let misshapen = matches!(columns, Some(None)).then(|| {
+            format!(
+                "edge_attr is not read, as it is no matrix with a row for each of the {edges} edges"
+            )
+        });
+        Ok(Self { list, columns: columns.flatten(), warnings: Vec::from_iter(misshapen) })
+    }
+
+    /// Visits each edge with its weight and its row of `edge_attr`.
+    pub fn each(&self, mut visit: impl FnMut(Pair, f32, &[f32]) -> Result<()>) -> Result<()> {
+        let count = self.list.ids.len() / 2;
+        let width = self.width();
+        let mut list = self.list.iter();
+        for piece in pieces(0..count, (1 << 15) / width.max(1)) {
+            let mut values = vec![0.0; (piece.end - piece.start) as usize * width];
+            if let Some(columns) = &self.columns {
+                columns.each(piece.clone(), count, |edge, column, value| {
+                    values[edge * width + column] = value
+                })?;
+            }
+            for (at, edge) in piece.zip(&mut list).map(|it| it.1).enumerate() {
+                let (pair, weight) = edge?;
+                visit(pair, weight, &values[at * width..][..width])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// That of `edge_attr`, or 0.
+    pub fn width(&self) -> usize {
+        self.columns.as_ref().map_or(0, |columns| columns.are_amounts.len())
+    }
+}
+
+/// For each column of an `edge_attr` of this `width`.
+pub(crate) fn are_amounts(width: usize) -> Vec<bool> {
+    vec![width <= MOST_AMOUNTS; width]
 }
 
 /// The steps in `x_seq` and the values in each, and whether it is column-major.
@@ -304,7 +352,7 @@ fn read_edge_columns(
     let column_major = array.column_major;
     let mut values = Values::new(destination, "", (edges * width) as u64, budget)?;
     array.stream_floats(|piece| values.push(piece))?;
-    Ok(Some(EdgeColumns { values, column_major, are_amounts: vec![width <= MOST_AMOUNTS; width] }))
+    Ok(Some(EdgeColumns { values, column_major, are_amounts: are_amounts(width) }))
 }
 
 fn read_labels(store: &mut Store, nodes: usize, task: Option<LabelKind>) -> Result<GivenLabels> {

@@ -38,6 +38,30 @@ impl Csr {
         Csr { offsets, columns, values: Some(values), width }
     }
 
+    /// The matrix of these `rows`, each with its columns and values.
+    pub fn from_rows<R: IntoIterator<Item = (u32, f32)>>(
+        rows: impl IntoIterator<Item = R>,
+        width: usize,
+    ) -> Csr {
+        let mut matrix = Csr { width, ..Csr::reserved(0, true) };
+        rows.into_iter().for_each(|row| matrix.push_row(row));
+        matrix
+    }
+
+    /// Adds a last row. Its values count only if the matrix has any.
+    pub(crate) fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f32)>) {
+        for (column, value) in entries {
+            self.columns.push(column);
+            self.values.iter_mut().for_each(|values| values.push(value));
+        }
+        self.offsets.push(self.columns.len() as u64);
+    }
+
+    /// The columns and values of one row.
+    pub fn entries_of(&self, row: usize) -> impl Iterator<Item = (u32, f32)> + Clone {
+        self.span(row).map(|at| (self.columns[at], self.value(at)))
+    }
+
     /// A matrix of so many `rows`, in which these are the ascending `ids`, and all others empty.
     pub fn spread(mut self, ids: &[u32], rows: usize) -> Csr {
         let mut offsets = vec![0; rows + 1];
@@ -152,7 +176,8 @@ impl Csr {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
-    pub(crate) fn row(&self, row: usize) -> &[u32] {
+    /// The columns of one row.
+    pub fn row(&self, row: usize) -> &[u32] {
         &self.columns[self.span(row)]
     }
 

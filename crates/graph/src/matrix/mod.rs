@@ -23,6 +23,7 @@ pub(crate) use self::features::{
     DEGREE_BUCKETS, FEATURES, Form, MAX_WIDTH, check_finite, check_rows, check_width, degree_bucket,
 };
 pub use self::features::{FeatureRows, Features};
+pub(crate) use self::repeats::Merged;
 pub use self::repeats::Repeats;
 pub use self::rows::SparseRows;
 pub(crate) use self::rows::{Files, RowsWriter, bands, check_columns};

@@ -30,7 +30,7 @@ impl Repeats {
 
 /// The values of one place so far. In 64 bits, their order all but never shows in the result.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Merged {
+pub(crate) struct Merged {
     sum: f64,
     count: u64,
     range: [f32; 2],

@@ -93,7 +93,7 @@ impl SparseRows {
         }
     }
 
-    pub(super) fn set_width(&mut self, columns: usize) {
+    pub(crate) fn set_width(&mut self, columns: usize) {
         let (Backing::Memory(Csr { width, .. }) | Backing::Files(Files { width, .. })) =
             &mut self.0;
         *width = columns;
@@ -194,6 +194,19 @@ impl SparseRows {
     /// The same matrix in scratch files.
     pub fn to_files(&self, budget: &MemoryBudget) -> Result<SparseRows> {
         self.copied((Destination::Scratch, ""), budget)
+    }
+
+    /// The same matrix, which is in memory only if it takes a small share of the `budget`.
+    pub(crate) fn kept(&self, budget: &MemoryBudget) -> Result<SparseRows> {
+        match self.in_memory().map(|_| budget.keeping(self.bytes())) {
+            Some(Destination::Scratch) => self.to_files(budget),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// The number of entries in one row.
+    pub(crate) fn length(&self, row: u32) -> usize {
+        (self.offsets()[row as usize + 1] - self.offsets()[row as usize]) as usize
     }
 
     /// The same matrix in `destination`. In a folder, it is called `name`.

@@ -5,10 +5,15 @@ use serde_json::json;
 use twox_hash::XxHash3_64;
 
 use super::database::{DatabaseSchema, GraphTypes};
-use super::description::{ColumnSpec, Description, NodesBy, Role, RowOrder, TableSpec, Which};
+use super::description::{
+    ColumnKind, ColumnSpec, Description, NodesBy, Role, RowOrder, TableSpec, Which,
+};
 use super::migrate;
 use super::task::{LabelKind, MAX_CLASSES};
 use crate::matrix::{DEGREE_BUCKETS, MAX_WIDTH};
+
+/// What a row calls the features that came from a file that is no table.
+pub(crate) const FILE_COLUMN: &str = "features";
 
 /// All that a model knows of its data. Its features are those of `columns`, then of `file`, and
 /// then of `neighbours`.
@@ -216,6 +221,29 @@ impl Schema {
     /// The column of the edges' weights.
     pub fn weight(&self) -> Option<&str> {
         self.tables.edges.with_role(Role::Weight).next().map(String::as_str)
+    }
+
+    /// Whether its edges are links that have a time.
+    pub(crate) fn has_timed_edges(&self) -> bool {
+        self.ends.is_some() && self.tables.edges.with_role(Role::Time).next().is_some()
+    }
+
+    /// The same features, where those of an `.npy` or JSON file are the one column [`FILE_COLUMN`] of a table.
+    pub(crate) fn with_file_as_table(&self) -> Schema {
+        let (fitted, kind) = match self.file {
+            Some(FeatureFile::Array { width }) => (Fitted::Vector { width }, ColumnKind::Vector),
+            Some(FeatureFile::Indices { width }) => (
+                Fitted::List { values: (0..width).map(|at| at.to_string()).collect() },
+                ColumnKind::List,
+            ),
+            _ => return self.clone(),
+        };
+        let columns = vec![Column { name: FILE_COLUMN.into(), fitted }];
+        let mut schema = Schema { file: Some(FeatureFile::Table { columns }), ..self.clone() };
+        let spec =
+            ColumnSpec { role: Some(Role::Feature), kind: Some(kind), ..ColumnSpec::default() };
+        schema.tables.features.columns = [(FILE_COLUMN.into(), spec)].into();
+        schema
     }
 
     /// As JSON, which parses back exactly.

@@ -28,7 +28,7 @@ pub(crate) use self::description::{
 };
 pub(crate) use self::distinct::Distinct;
 pub(crate) use self::fit::{SHARED, Unfitted, fit};
-pub(crate) use self::fitted::{Column, FeatureFile, Fitted, bucket};
+pub(crate) use self::fitted::{Column, FILE_COLUMN, FeatureFile, Fitted, bucket};
 pub use self::fitted::{Ends, LabelEncoding, Schema};
 pub(crate) use self::kinds::{Inferred, infer_kinds};
 pub(crate) use self::moments::Moments;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use super::description::{ColumnKind, ColumnSpec};
 use crate::source::Cell;
 use crate::text::{self, DateOrder, Mark, Moment};
 
@@ -31,6 +32,18 @@ impl Parser {
     /// For text that is written as programs write it.
     pub const PLAIN: Parser =
         Parser { reads: Reads::Numbers, mark: Mark::Point, order: DateOrder::Dmy };
+
+    /// For a column whose conventions are settled.
+    pub fn new(spec: &ColumnSpec, is_first_release: bool) -> Self {
+        let reads = match spec.kind {
+            _ if is_first_release => Reads::NumbersAndLocalDates,
+            Some(ColumnKind::Date) => Reads::Dates,
+            _ => Reads::Numbers,
+        };
+        let mark = spec.decimal.unwrap_or(Mark::Point);
+        let order = spec.dates.unwrap_or(DateOrder::Dmy);
+        Parser { reads, mark, order }
+    }
 
     /// A finite number, a flag as 0 or 1, or a date as its days since 1970.
     #[inline]

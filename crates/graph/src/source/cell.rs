@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, NaiveTime};
+use serde_json::Value;
 
 use crate::text::{self, SECOND};
 
@@ -73,6 +74,20 @@ impl<'a> Cell<'a> {
             }
         }
         Cell::List(all)
+    }
+
+    /// A record gives a blank.
+    pub(crate) fn of_json(value: &'a Value) -> Self {
+        match value {
+            Value::Null | Value::Object(_) => Cell::Blank,
+            Value::Bool(flag) => Cell::Flag(*flag),
+            Value::Number(number) => match number.as_i128() {
+                Some(whole) => Cell::Whole(whole),
+                None => number.as_f64().map_or(Cell::Blank, Cell::Real),
+            },
+            Value::String(text) => Cell::text(text),
+            Value::Array(items) => Cell::list(items.iter().map(Cell::of_json)),
+        }
     }
 
     #[inline]

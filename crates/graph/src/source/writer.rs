@@ -1,6 +1,8 @@
-//! Writes batches that are in memory as a table that can be streamed.
+//! Writes batches or rows as a table that can be streamed.
 
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -11,6 +13,10 @@ use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 use arrow_select::take::take;
+
+use super::cell::Cell;
+use super::mixed::MixedColumn;
+use crate::base::{self, Error};
 
 /// About the size of a batch in the file, which a reader holds whole.
 const BATCH_BYTES: usize = 1 << 20;
@@ -80,4 +86,62 @@ fn compact(array: ArrayRef) -> Result<ArrayRef, ArrowError> {
         }
         _ => array,
     })
+}
+
+/// Writes rows whose cells each keep their own type.
+pub(crate) struct RowWriter {
+    path: PathBuf,
+    schema: Arc<Schema>,
+    writer: StreamWriter<BufWriter<File>>,
+    columns: Vec<MixedColumn>,
+    /// Of the rows that wait in those.
+    bytes: usize,
+    rows: u64,
+}
+
+impl RowWriter {
+    pub fn new(path: &Path, names: &[String]) -> base::Result<Self> {
+        let mixed = MixedColumn::default().finish().data_type().clone();
+        let fields = names.iter().map(|name| Field::new(name, mixed.clone(), true));
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        let start = || StreamWriter::try_new_buffered(File::create(path)?, &schema);
+        let writer = start().map_err(|error| unwritable(path, error))?;
+        let columns = names.iter().map(|_| MixedColumn::default()).collect();
+        Ok(Self { path: path.into(), schema, writer, columns, bytes: 0, rows: 0 })
+    }
+
+    /// Takes a cell for each column.
+    pub fn push(&mut self, cells: &[Cell]) -> base::Result<()> {
+        self.rows += 1;
+        self.bytes +=
+            self.columns.iter_mut().zip(cells).map(|(to, cell)| to.push(cell)).sum::<usize>();
+        if self.bytes >= BATCH_BYTES.max(4096 * cells.len()) { self.flush() } else { Ok(()) }
+    }
+
+    /// Gives the number of rows, once they are on the disk.
+    pub fn finish(mut self) -> base::Result<u64> {
+        self.flush()?;
+        let close =
+            || Ok(self.writer.into_inner()?.into_inner().map_err(io::Error::from)?.sync_all()?);
+        close().map(|()| self.rows).map_err(|error| unwritable(&self.path, error))
+    }
+
+    fn flush(&mut self) -> base::Result<()> {
+        self.bytes = 0;
+        let arrays = self.columns.iter_mut().map(MixedColumn::finish).collect();
+        let written =
+            RecordBatch::try_new(self.schema.clone(), arrays).and_then(|it| self.writer.write(&it));
+        written.map_err(|error| unwritable(&self.path, error))
+    }
+}
+
+fn unwritable(path: &Path, error: ArrowError) -> Error {
+    Error::unwritable(path, io_error(error))
+}
+
+pub(super) fn io_error(error: ArrowError) -> io::Error {
+    match error {
+        ArrowError::IoError(_, cause) => cause,
+        other => io::Error::other(other),
+    }
 }

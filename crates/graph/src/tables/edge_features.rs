@@ -6,7 +6,7 @@ use super::edges::Edges;
 use super::reading::Reading;
 use crate::base::{Destination, Result, Values, listed, quoted};
 use crate::columns::{Annotated, Encoder};
-use crate::dataset::EdgeColumns;
+use crate::dataset::{EdgeColumns, newest_day};
 use crate::schema::{
     Column, ColumnKind, Fitted, Inferred, Profile, Reads, Role, SHARED, Unfitted, fit, infer_kinds,
     name_order,
@@ -17,8 +17,6 @@ use crate::text::names;
 /// The most features of one column, and of all. Each becomes several for every node.
 const WIDEST: usize = 32;
 const MOST_FEATURES: usize = 128;
-/// The latest of so many dates may be a slip, or stand for "never".
-const OUTLIERS: u64 = 100;
 /// The values that are gathered for one write.
 const PIECE: usize = 1 << 15;
 
@@ -59,7 +57,7 @@ impl Reading<'_> {
     }
 
     /// Where the columns of a trained model are.
-    fn find_edge_columns(
+    pub fn find_edge_columns(
         &mut self,
         file: &mut Annotated,
         columns: &[Column],
@@ -169,35 +167,36 @@ impl Reading<'_> {
     }
 
     /// Every later export has later dates, so those count from the table's own newest day.
-    fn anchored(&self, file: &Annotated, column: usize, fitted: &Fitted) -> Result<Fitted> {
+    fn anchored(
+        &self,
+        Edges { file, skipped, .. }: &Edges,
+        column: usize,
+        fitted: &Fitted,
+    ) -> Result<Fitted> {
         let parser = self.reader.parser(&file.specs[column]);
         let (&Fitted::Number { scale, marks_blanks, .. }, Reads::Dates) = (fitted, parser.reads)
         else {
             return Ok(fitted.clone());
         };
         let mut counts = BTreeMap::<i64, u64>::new();
-        file.table.each(&[column], |row| {
+        each_edge(file, skipped, &[column], |row| {
             row.cells()
                 .filter_map(|cell| parser.quantity(&cell))
                 .for_each(|day| *counts.entry(day as i64).or_default() += 1);
             Ok(())
         })?;
-        let mut left = counts.values().sum::<u64>() / OUTLIERS;
-        let newest = counts
-            .into_iter()
-            .rev()
-            .find(|&(_, count)| left.checked_sub(count).map(|rest| left = rest).is_none());
-        Ok(Fitted::Number { mean: newest.map_or(0.0, |(day, _)| day as f64), scale, marks_blanks })
+        let all = counts.values().sum();
+        Ok(Fitted::Number { mean: newest_day(counts.into_iter().rev(), all), scale, marks_blanks })
     }
 
     fn encode_edges(
         &mut self,
-        Edges { file, skipped, .. }: &Edges,
+        edges @ Edges { file, skipped, .. }: &Edges,
         columns: &[(usize, Column)],
     ) -> Result<EdgeColumns> {
         let mut are_amounts = Vec::new();
         let mut encoders = Vec::new();
-        let anchored = columns.iter().map(|(at, column)| self.anchored(file, *at, &column.fitted));
+        let anchored = columns.iter().map(|(at, column)| self.anchored(edges, *at, &column.fitted));
         let anchored = anchored.collect::<Result<Vec<_>>>()?;
         for ((at, _), fitted) in columns.iter().zip(&anchored) {
             encoders.push(Encoder::new(

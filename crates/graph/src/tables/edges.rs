@@ -130,7 +130,7 @@ impl Reading<'_> {
         let mut words =
             names.ids.list().iter().filter(|id| !id.contains(|c: char| c.is_ascii_digit()));
         match (words.next(), words.next()) {
-            (Some(word), None) if is_missing(word) && !self.nodes.is_id(word) => self.reader.ambiguous((), || {
+            (Some(word), None) if !self.reader.is_checked() && is_missing(word) && !self.nodes.is_id(word) => self.reader.ambiguous((), || {
                 edges.file.table.error(format!(
                     "has {} as an end, where all other ids have digits; remove those rows, or leave the cells blank",
                     quoted(word)
@@ -163,11 +163,12 @@ impl Reading<'_> {
             return Err(self.unknown_end(edges, nodes_by)?);
         }
 
+        let is_checked = self.reader.is_checked();
         let Self { nodes, reader: ColumnReader { report, .. }, .. } = self;
         if nodes.len() > listed {
             let count = nodes.len() - listed;
             let first = quoted(nodes.ids.id(listed as u32));
-            if !has_edge.contains(&true) {
+            if !has_edge.contains(&true) && !is_checked {
                 let origin = &nodes.origin;
                 return Err(table.error(format!(
                     "none of its nodes, such as {first}, is in {origin}; set id, source or target"

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{Error, MemoryBudget, Result, printable};
 use crate::columns::Tables;
+use crate::schema::Which;
 use crate::source::{self, location};
+use crate::store::{self, Snapshot};
 use crate::text::names::SETS;
 
 /// How the name of a table ends, before any compression.
@@ -204,6 +206,26 @@ impl Files {
             lists_features,
             notes,
         }))
+    }
+
+    /// The tables of a live graph. One of nodes that has no rows is left out.
+    pub fn of_snapshot(snapshot: &Snapshot, settings: &Tables) -> Files {
+        let path = |name: &str| {
+            let at =
+                snapshot.find(name).filter(|&at| snapshot.tables[at].rows > 0 || name == "edges");
+            at.map(|at| snapshot.path(at))
+        };
+        let [edges, nodes, features, labels] = Which::ALL.map(|which| path(which.name()));
+        Files {
+            edges: edges.unwrap_or_default(),
+            nodes,
+            features,
+            labels,
+            sets: store::SETS.map(|name| path(name).filter(|_| settings.split_column.is_none())),
+            settings: settings.clone(),
+            lists_features: !settings.features.is_empty(),
+            notes: Vec::new(),
+        }
     }
 
     /// Which table has each role, and the settings that name columns.

@@ -63,8 +63,8 @@ impl Reading<'_> {
         let two_types = edges.prefixes.iter().any(|prefix| !prefix.is_empty());
         let ends = Ends { names, prefixes: edges.prefixes.clone(), two_types };
         let ends = self.reader.trained.and_then(|it| it.ends.clone()).unwrap_or(ends);
-        let times =
-            file.only(Role::Time).map(|column| self.read_times(edges, column)).transpose()?;
+        let time = file.only(Role::Time).filter(|_| !self.reader.request.predicts);
+        let times = time.map(|column| self.read_times(edges, column)).transpose()?;
         Ok(LinkTables { ends, nodes_by: NodesBy::Id, times, files: [None, None] })
     }
 

@@ -71,7 +71,9 @@ impl Reading<'_> {
                 Some(node) => set.push(node),
                 None => unknown.add(name, line),
             })?;
-            if let Cases { count: count @ 1.., cell, line } = unknown {
+            if let Cases { count: count @ 1.., cell, line } = unknown
+                && !self.reader.is_checked()
+            {
                 let cause = format!("{} is no node's id ({count} such rows)", quoted(&cell));
                 return Err(list.table.error_in(line, cause));
             }

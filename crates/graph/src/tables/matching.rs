@@ -100,7 +100,7 @@ impl Reading<'_> {
     /// Also tells whether all ids have a digit, so that a `Total` among them is none.
     fn survey_ids(&self, file: &Annotated, id: usize) -> Result<(References, bool)> {
         let mut names = References::default();
-        let mut are_coded = true;
+        let mut are_coded = !self.reader.is_checked();
         file.table.each(&[id], |row| {
             let cell = row.cell(0);
             unfit_id(&cell).map_or(Ok(()), |cause| Err(file.table.error_in(row.line, cause)))?;

@@ -4,6 +4,7 @@
 //! the numbers of their rows until the end, when they are put in the order of their ids.
 
 mod assemble;
+mod copy;
 mod edge_columns;
 mod edge_features;
 mod edges;
@@ -18,9 +19,12 @@ mod matching;
 mod nodes;
 mod read;
 mod reading;
+mod records;
 mod references;
 mod splits;
 
+pub(crate) use self::copy::copy;
 pub(crate) use self::files::{Files, all_tables};
 pub use self::files::{is_edge_table, is_table_file, locate};
 pub(crate) use self::read::read;
+pub(crate) use self::records::records;

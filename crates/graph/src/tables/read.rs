@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::assemble::{JoinedEdges, renumbered};
+use super::edges::Edges;
 use super::files::Files;
 use super::listing::Unjoined;
 use super::reading::Reading;
@@ -12,26 +13,28 @@ use crate::columns::{
     Annotated, NodeTable, Part, Profiles, Request, Targets, Use, forbidden_names,
     mark_split_columns, usable,
 };
-use crate::dataset::{EdgeList, GivenLabels, Imported, NONE, Split, check_nodes};
+use crate::dataset::{GivenLabels, Imported, NONE, Split, check_nodes};
 use crate::matrix::{Repeats, check_width};
 use crate::schema::{FeatureFile, LabelKind, NodesBy, Profile, Role, SHARED, Schema, Which};
 
 /// A table whose rows have their nodes, and whose columns have their roles.
-struct Surveyed {
-    table: NodeTable,
+pub(super) struct Surveyed {
+    pub table: NodeTable,
     profiles: Profiles,
 }
 
 /// The file of features.
-enum Extra {
+pub(super) enum Extra {
     Table(Box<Surveyed>),
     Other(Part, FeatureFile),
 }
 
 /// All files but those of the split.
-struct Inputs {
-    nodes: Option<Surveyed>,
-    extra: Option<Extra>,
+pub(super) struct Inputs {
+    pub nodes: Option<Surveyed>,
+    pub extra: Option<Extra>,
+    /// The file of labels.
+    pub labels: Option<NodeTable>,
     targets: Option<Targets>,
 }
 
@@ -42,21 +45,13 @@ pub(crate) fn read(
     budget: &MemoryBudget,
 ) -> Result<Imported> {
     let mut reading = Reading::new(files, request, budget)?;
-    reading.check_files()?;
-    let nodes = files.nodes.as_deref().map(|path| reading.node_table(path)).transpose()?;
-    let edges = reading.edge_table(&files.edges, nodes.as_ref())?;
-    reading.meet(&edges);
-    let own_end = reading.own_end(&edges, nodes.as_ref())?;
-    let (edges, names) = reading.read_edges(edges, own_end, destination)?;
-    let mut unjoined = Unjoined { edges, names };
-
-    let mut inputs = reading.inputs(nodes, &mut unjoined)?;
+    let (mut unjoined, mut inputs) = reading.open_all(destination)?;
     let labels = reading.label_names(&inputs);
     let mut links =
         request.for_links.then(|| reading.link_tables(&mut unjoined.edges)).transpose()?;
     let (edge_columns, columns) = reading.edge_features(&mut unjoined.edges, &labels)?;
     let nodes_by = unjoined.edges.file.nodes_by;
-    let (list, ends) = reading.join_edges(unjoined)?;
+    let (Edges { list, .. }, ends) = reading.join_edges(unjoined)?;
     if let Some(links) = &mut links {
         links.nodes_by = nodes_by.unwrap_or(NodesBy::Id);
         reading.read_held_edges(links)?;
@@ -89,6 +84,21 @@ pub(crate) fn read(
 }
 
 impl Reading<'_> {
+    /// Reads the edges, and then finds the node of each row of the other files.
+    pub(super) fn open_all(&mut self, destination: Destination) -> Result<(Unjoined, Inputs)> {
+        let files = self.files;
+        self.check_files()?;
+        let nodes = files.nodes.as_deref().map(|path| self.node_table(path)).transpose()?;
+        let edges = self.edge_table(&files.edges, nodes.as_ref())?;
+        self.meet(&edges);
+        let own_end = self.own_end(&edges, nodes.as_ref())?;
+        let (edges, names) = self.read_edges(edges, own_end, destination)?;
+        let mut unjoined = Unjoined { edges, names };
+
+        let inputs = self.inputs(nodes, &mut unjoined)?;
+        Ok((unjoined, inputs))
+    }
+
     /// Opens the table of nodes, with the roles that the settings give.
     fn node_table(&mut self, path: &Path) -> Result<Annotated> {
         let mut file = self.open(path, Which::Nodes, None)?;
@@ -147,6 +157,7 @@ impl Reading<'_> {
         }
 
         self.reader.held_bytes = self.nodes.bytes();
+        let mut label_table = None;
         let targets = match (labels, &mut nodes) {
             (Some((file, profiles)), _) => {
                 let mut table = self.matched(file, edges)?;
@@ -155,6 +166,7 @@ impl Reading<'_> {
                 self.reader.settle_conventions(&mut table.file, &profiles)?;
                 let targets = self.reader.read_labels(&mut table, &profiles)?;
                 self.record(&table.file);
+                label_table = Some(table);
                 targets
             }
             (None, Some(table)) if self.reader.request.reads_labels => {
@@ -162,7 +174,8 @@ impl Reading<'_> {
             }
             (None, _) => None,
         };
-        Ok(Inputs { nodes: nodes.map(|table| Surveyed { table, profiles }), extra, targets })
+        let nodes = nodes.map(|table| Surveyed { table, profiles });
+        Ok(Inputs { nodes, extra, labels: label_table, targets })
     }
 
     fn label_names(&self, inputs: &Inputs) -> Vec<String> {
@@ -269,10 +282,10 @@ impl Reading<'_> {
     }
 
     /// The edges, and the node of each of their ends, unless that is the end itself.
-    fn join_edges(
+    pub(super) fn join_edges(
         &mut self,
         Unjoined { mut edges, names }: Unjoined,
-    ) -> Result<(EdgeList, Option<Vec<u32>>)> {
+    ) -> Result<(Edges, Option<Vec<u32>>)> {
         self.check_no_blank_end(&edges, &names)?;
         let ends = match self.nodes.len() {
             0 => {
@@ -284,7 +297,7 @@ impl Reading<'_> {
             _ => Some(self.find_ends(&edges, &names.ids.into_list())?),
         };
         self.record(&edges.file);
-        Ok((edges.list, ends))
+        Ok((edges, ends))
     }
 
     /// The split, and any file that gives it.

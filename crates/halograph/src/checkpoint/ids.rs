@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::NodeKeys;
 use crate::base::{Error, NamedTensor, Result};
+use crate::engine::Engine;
 use crate::formats::checksummed::Field;
 use crate::formats::{FileTensor, keys_of, keys_tensor, take_tensor};
 
@@ -23,14 +24,30 @@ pub(crate) struct LearnedIds {
 impl LearnedIds {
     /// For each of so many `nodes` with these `keys`, its place in here or `u32::MAX`.
     pub fn places(&self, keys: &NodeKeys, nodes: usize) -> Result<Vec<u32>> {
-        let mut order = Vec::from_iter(0..self.keys.len() as u32);
-        order.sort_unstable_by_key(|&at| self.keys[at as usize]);
+        let place_of = self.finder();
         let mut places = vec![u32::MAX; nodes];
-        keys.each(|node, key| {
-            let found = order.binary_search_by_key(&key, |&at| self.keys[at as usize]);
-            places[node as usize] = found.map_or(u32::MAX, |at| order[at]);
-        })?;
+        keys.each(|node, key| places[node as usize] = place_of(key))?;
         Ok(places)
+    }
+
+    /// The same for one key at a time.
+    pub fn finder(&self) -> impl Fn(u64) -> u32 + Send + Sync + use<> {
+        let keys = self.keys.clone();
+        let mut order = Vec::from_iter(0..keys.len() as u32);
+        order.sort_unstable_by_key(|&at| keys[at as usize]);
+        move |key| {
+            order
+                .binary_search_by_key(&key, |&at| keys[at as usize])
+                .map_or(u32::MAX, |at| order[at])
+        }
+    }
+
+    /// Gives an `engine` the rows at these `places`, one for each of its nodes.
+    pub fn fill(&self, engine: &mut Engine, places: &[u32]) -> Result<()> {
+        let Some(rows) = &self.rows else { return Ok(()) };
+        engine.set_id_rows(|nodes| {
+            rows.rows(&Vec::from_iter(nodes.iter().map(|&node| places[node as usize])))
+        })
     }
 
     pub(super) fn keys_tensor(&self) -> NamedTensor {

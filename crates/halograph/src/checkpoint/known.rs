@@ -30,8 +30,8 @@ pub(crate) struct KnownLabels {
 pub(crate) struct Correction {
     rows: Vec<f32>,
     is_known: Vec<bool>,
-    width: usize,
-    reach: f32,
+    pub width: usize,
+    pub reach: f32,
 }
 
 impl KnownLabels {
@@ -71,6 +71,11 @@ impl KnownLabels {
         let rows =
             known.into_iter().map(|(node, at)| (node, &self.rows[at * self.width..][..self.width]));
         Correction::new(edges, rows, self.width, self.reach).map(Some)
+    }
+
+    /// That of the training node with this `key`.
+    pub fn row_of(&self, key: u64) -> Option<&[f32]> {
+        Some(&self.rows[self.keys.binary_search(&key).ok()? * self.width..][..self.width])
     }
 
     pub(super) fn entry(&self) -> (&'static str, String) {
@@ -145,8 +150,21 @@ impl Correction {
         Ok(this)
     }
 
-    fn row(&self, node: u32) -> &[f32] {
+    pub fn row(&self, node: u32) -> &[f32] {
         &self.rows[node as usize * self.width..][..self.width]
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.is_known.len()
+    }
+
+    /// Replaces the `row` of a `node`, which may be a new one.
+    pub fn set(&mut self, node: u32, row: &[f32], is_known: bool) {
+        let nodes = self.nodes().max(node as usize + 1);
+        self.is_known.resize(nodes, false);
+        self.rows.resize(nodes * self.width, 0.0);
+        self.is_known[node as usize] = is_known;
+        self.rows[node as usize * self.width..][..self.width].copy_from_slice(row);
     }
 
     /// Whether it is a training node, whose outputs stay as they are.

@@ -25,9 +25,13 @@ pub(crate) enum NodeKeys {
 
 impl NodeKeys {
     pub fn take(data: &mut Dataset) -> NodeKeys {
-        let numbers =
-            NodeKeys::Numbers { graph: data.structure_hash(), count: data.nodes() as u32 };
+        let numbers = NodeKeys::Numbers { graph: data.numbering(), count: data.nodes() as u32 };
         data.ids.take().map_or(numbers, NodeKeys::Ids)
+    }
+
+    /// The key of the node with this `id`.
+    pub fn of_id(id: &str) -> u64 {
+        XxHash3_64::oneshot(id.as_bytes())
     }
 
     pub fn ids(&self) -> Option<&Ids> {
@@ -49,7 +53,7 @@ impl NodeKeys {
             }
             NodeKeys::Ids(ids) => {
                 for (place, id) in ids.iter().enumerate() {
-                    visit(ids.node(place), hash(&id?));
+                    visit(ids.node(place), NodeKeys::of_id(&id?));
                 }
             }
         }
@@ -129,15 +133,11 @@ impl StoredSplit {
 
     /// The place among the `ROLES` of the node of this id.
     pub fn set_of_id(&self, id: &str) -> Option<usize> {
-        self.set_of(hash(id))
+        self.set_of(NodeKeys::of_id(id))
     }
 
     /// The same for a node's number.
     pub fn set_of(&self, key: u64) -> Option<usize> {
         self.sets.iter().position(|set| set.binary_search(&key).is_ok())
     }
-}
-
-fn hash(id: &str) -> u64 {
-    XxHash3_64::oneshot(id.as_bytes())
 }

@@ -382,6 +382,8 @@ settings! {
         max_queue: usize = "512", 1..=65_536;
         /// The time that a client has for its headers, for its body, and to go on reading.
         timeout: Duration = "30s", Time;
+        /// The most edges that a request for rows may read before it moves to the slow lane.
+        max_work: usize = "250000", 1..=usize::MAX;
     }
 }
 

@@ -3,10 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 
 use halograph_graph::{Input, InputKind, Progress};
-use halograph_tensor::{Block, Dtype, Matrix, Pull, Summation, Table, Tape, Var};
+use halograph_tensor::{Block, Dtype, Pull, Summation, Table, Tape};
 
 use super::edges::{Batch, Edges};
-use super::frozen::NewRows;
 use super::storage::Item;
 use super::tables::{TableAllocator, bands};
 use super::trace::TracedModel;
@@ -107,33 +106,11 @@ impl InputTables {
         Ok(delivered)
     }
 
-    /// Drops the tables that no halo row is read from.
-    pub fn keep_for_halos(&mut self) {
-        self.aggregated = None;
-        for input in self.inputs.iter_mut().filter(|input| !input.is_read_in_halo()) {
-            input.table = None;
-            input.lengths = Vec::new();
-        }
-    }
-
-    /// For a batch whose own nodes are `new`, and whose halo is in the graph.
-    pub fn around(&self, batch: &Batch, new: &NewRows) -> Result<Inputs> {
-        let nodes = &batch.subgraph.nodes;
-        let mut delivered = Inputs::default();
-        for input in &self.inputs {
-            let own = || {
-                let values = new.values(input.kind);
-                let device = batch.subgraph.original.device();
-                Var::new(Matrix::new(device, values, values.len() / nodes.own())?.into(), nodes)
-            };
-            let rows = match (&input.table, input.kind) {
-                (_, InputKind::Sparse) => batch.sparse_input()?,
-                (Some(table), _) => table.deliver(table.pull_halo(nodes)?, Some(own()?))?,
-                (None, _) => own()?,
-            };
-            delivered.set(input.kind, rows, || new.lengths.clone());
-        }
-        Ok(delivered)
+    /// The tables of any dense features, and of their aggregate.
+    pub fn into_features(self) -> impl Iterator<Item = (Item, Table)> {
+        let dense = self.inputs.into_iter().filter(|input| input.kind == InputKind::Dense);
+        let dense = dense.filter_map(|input| Some((Item::Input(input.kind), input.table?)));
+        dense.chain(self.aggregated.map(|table| (Item::Aggregated, table)))
     }
 }
 

@@ -37,7 +37,7 @@ use halograph_tensor::{Key, Ranks};
 use crate::formats::FileTensor;
 
 pub use self::frozen::Answers;
-pub(crate) use self::frozen::{Frozen, NewRows};
+pub(crate) use self::frozen::{Frozen, HostRows, NewRows, Piece, RowOrder};
 use self::graph::PlacedGraph;
 pub(crate) use self::graph::{Batches, Resources};
 use self::histories::Histories;

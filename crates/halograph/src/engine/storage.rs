@@ -5,7 +5,7 @@ use halograph_graph::InputKind;
 use crate::base::Bytes;
 
 /// The adjacency with any sparse features, or a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Item {
     Graph,
     History(usize),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use halograph_graph::{Batch, Block, Typing};
+use halograph_graph::{Batch, Block, InputKind, Typing};
 use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Shape, Sparse, Tape, Var};
 
 use super::relations::relations;
@@ -24,6 +24,8 @@ pub(crate) struct TracedModel {
     pub carry: Vec<usize>,
     /// Whether the first layer aggregates the untouched features, in evaluation and in training.
     pub aggregates: [bool; 2],
+    /// Whether, in evaluation, that sum is all that the first layer reads of the edges.
+    pub sums_features: bool,
     /// Whether it needs the edges by relation, and the values that it then keeps for a node of each type.
     pub relates: bool,
     pub terms: Vec<usize>,
@@ -57,6 +59,7 @@ impl TracedModel {
             traces: Vec::new(),
             carry: Vec::new(),
             aggregates: [false; 2],
+            sums_features: false,
             relates: false,
             terms: Vec::new(),
             reads_all_edges: false,
@@ -104,6 +107,18 @@ impl TracedModel {
         }
 
         inputs.ids = self.shape.learns_ids().then(|| blank(self.shape.outputs)).transpose()?;
+        if let (Phase::Evaluation, Some(dense)) = (phase, self.shape.inputs.get(InputKind::Dense)) {
+            // Any other op on the edges fails without the halo's features.
+            let mut own = Inputs::default();
+            own.set(dense.kind, blank(dense.width)?.own(), Vec::new);
+            own.aggregated = Some(blank(dense.width)?.own());
+            let mut step = Step::new(&subgraph, weights, phase, Tape::new(false));
+            let is_plain = self.stages.encoder.is_none() && self.stages.embedder.is_none();
+            self.sums_features = is_plain
+                && self.run(&mut step, 0, &mut own, None, None).is_ok()
+                && step.aggregates_features
+                && !step.has_read_degrees();
+        }
         let mut step = Step::new(&subgraph, weights, phase, Tape::new(true));
         self.traces.clear();
         for stage in 0..=self.last() {

@@ -159,8 +159,13 @@ fn items(
     }
     items.extend(of_carry(Item::Carry));
     for input in size.inputs.iter().filter(|input| input.kind != InputKind::Sparse) {
-        // One pass of inference would use it only once.
-        if input.kind == InputKind::Dense && trains && model.aggregates.contains(&true) {
+        // One pass of inference would use it only once. A server corrects it where a change of degrees reaches.
+        let is_corrected = workload.purpose == Purpose::Serving
+            && model.sums_features
+            && settings.adjacency.is_scaled();
+        if input.kind == InputKind::Dense
+            && (is_corrected || trains && model.aggregates.contains(&true))
+        {
             items.push((Item::Aggregated, input.bytes));
         }
         items.push((Item::Input(input.kind), input.bytes));

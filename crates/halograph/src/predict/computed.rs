@@ -43,14 +43,14 @@ impl Computed<'_> {
         emit: &mut (dyn FnMut(Event) + Send),
         visit: impl FnOnce(&Computed) -> Result<T> + Send,
     ) -> Result<T> {
-        if job.output == Output::Explanations {
-            loaded.check_one_type("--explain")?;
+        if job.output == Output::Explanations && loaded.model.schema.types().is_some() {
+            let cause = "is a model of a database, and --explain needs one of a single type of node; `halograph predict` applies it";
+            return Err(Error::bad_input(cause).in_file(&loaded.model_file));
         }
         setup::on_threads(&loaded.config.machine, || {
             let are_embeddings = job.output == Output::Embeddings;
             let purpose = match job.output {
                 Output::Embeddings => Purpose::Embeddings,
-                Output::Explanations => Purpose::Serving,
                 _ => Purpose::Logits,
             };
             let mut setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;

@@ -62,7 +62,9 @@ impl<'a> Questions<'a> {
         mut stand: impl FnMut(&[Question]) -> Result<Vec<Standing>>,
     ) -> Result<RankSums> {
         let mut sums = RankSums::default();
-        for block in blocks(self.links, &self.sources, most.min(MOST_SOURCES)) {
+        for block in
+            blocks(|node| self.links.degree(node, 0), &self.sources, most.min(MOST_SOURCES))
+        {
             let known = self.links.outgoing.gather(block)?;
             let question = |(row, &source): (usize, &u32)| {
                 let known = known.band().row(row);

@@ -4,6 +4,7 @@
 
 mod baselines;
 mod evaluation;
+mod graph;
 mod top;
 
 use halograph_graph::{Cancellation, Links};
@@ -11,6 +12,7 @@ use halograph_tensor::Matrix;
 
 pub(crate) use self::baselines::{common_neighbours, popularity};
 pub(crate) use self::evaluation::Questions;
+pub(crate) use self::graph::{Basis, Embedded};
 pub(crate) use self::top::Best;
 use crate::base::{DIVERGED, Error, Result};
 use crate::engine::Output;
@@ -24,8 +26,7 @@ const MOST_ENTRIES: usize = 1 << 19;
 
 /// Ranks the nodes that can be one end of a link.
 pub(crate) struct Ranker<'a> {
-    output: &'a Output<'a>,
-    pub links: &'a Links,
+    graph: Box<dyn Embedded + 'a>,
     pub score: PairScore,
     targets: Vec<u32>,
     /// Of each node among those, or `u32::MAX`.
@@ -40,34 +41,29 @@ struct Sweep<T> {
 }
 
 impl<'a> Ranker<'a> {
-    pub fn new(
-        output: &'a Output<'a>,
-        links: &'a Links,
-        score: PairScore,
-        mut targets: Vec<u32>,
-    ) -> Self {
-        output.sort(&mut targets);
-        let mut places = vec![u32::MAX; links.nodes()];
+    pub fn new(graph: impl Embedded + 'a, score: PairScore, mut targets: Vec<u32>) -> Self {
+        graph.sort(&mut targets);
+        let mut places = vec![u32::MAX; graph.shape().0];
         targets.iter().zip(0..).for_each(|(&node, place)| places[node as usize] = place);
-        Self { output, links, score, targets, places }
+        Self { graph: Box::new(graph), score, targets, places }
     }
 
     /// Of all that can be the target of a link.
     pub fn of_targets(output: &'a Output<'a>, links: &'a Links, score: PairScore) -> Self {
-        Self::new(output, links, score, links.ends(1).collect())
+        Self::new((output, links), score, links.ends(1).collect())
     }
 
     pub fn width(&self) -> usize {
-        self.output.shape().1
+        self.graph.shape().1
     }
 
     /// The embeddings of `nodes`. One of which nothing is known has zeros, and so has one past the last.
     pub fn rows(&self, nodes: &[u32]) -> Result<Vec<f32>> {
-        let last = self.links.nodes() as u32 - 1;
+        let last = self.graph.shape().0 as u32 - 1;
         let mut rows =
-            self.output.rows(&Vec::from_iter(nodes.iter().map(|&node| node.min(last))))?;
+            self.graph.rows(&Vec::from_iter(nodes.iter().map(|&node| node.min(last))))?;
         for (&node, row) in nodes.iter().zip(rows.chunks_mut(self.width())) {
-            if node > last || self.links.is_blank(node) {
+            if node > last || self.graph.is_blank(node) {
                 row.fill(0.0);
             }
         }
@@ -79,11 +75,11 @@ impl<'a> Ranker<'a> {
 
     /// What `node` adds to a score as that `end`.
     pub fn prior(&self, node: u32, end: usize) -> f32 {
-        if (node as usize) < self.links.nodes() {
-            self.score.prior(self.links.degree(node, end))
-        } else {
-            0.0
-        }
+        self.score.prior(self.degree(node, end))
+    }
+
+    fn degree(&self, node: u32, end: usize) -> u32 {
+        if (node as usize) < self.graph.shape().0 { self.graph.degree(node, end) } else { 0 }
     }
 
     /// The score of each pair of `sources` and `targets`.
@@ -130,7 +126,7 @@ impl<'a> Ranker<'a> {
         see: impl Fn(&mut T, &[u32], &mut [f32]) + Sync,
     ) -> Result<Vec<T>> {
         let matrix = |nodes| {
-            Result::<_>::Ok(Matrix::new(self.output.device(), &self.rows(nodes)?, self.width())?)
+            Result::<_>::Ok(Matrix::new(self.graph.device(), &self.rows(nodes)?, self.width())?)
         };
         let sources = matrix(sources)?.times(self.score.scale)?;
         let step = (MOST_VALUES / self.width()).max(1);
@@ -154,17 +150,16 @@ impl<'a> Ranker<'a> {
     }
 }
 
-/// Cuts `sources` into blocks of at most so many, whose known edges are not too many either.
-fn blocks<'a>(
-    links: &Links,
-    mut sources: &'a [u32],
+/// Cuts `sources`, which each have a `degree`, into blocks of at most so many, whose known edges are not too many either.
+fn blocks(
+    degree: impl Fn(u32) -> u32,
+    mut sources: &[u32],
     most: usize,
-) -> impl Iterator<Item = &'a [u32]> {
+) -> impl Iterator<Item = &[u32]> {
     std::iter::from_fn(move || {
         let mut entries = 0;
         let fits = |&&node: &&u32| {
-            entries +=
-                if (node as usize) < links.nodes() { links.degree(node, 0) as usize } else { 0 };
+            entries += degree(node) as usize;
             entries <= MOST_ENTRIES
         };
         sources.split_off(..sources.iter().take(most).take_while(fits).count().max(1))

@@ -54,28 +54,31 @@ impl Ranker<'_> {
         may_be_known: bool,
     ) -> impl Iterator<Item = Result<Vec<Best>>> {
         let count = count.min(self.targets.len()).max(1);
-        blocks(self.links, sources, self.block_size(2 * count + LANES)).map(move |block| {
-            let has_known = |node: u32| !may_be_known && (node as usize) < self.links.nodes();
-            let known = self
-                .links
-                .outgoing
-                .gather(&Vec::from_iter(block.iter().copied().filter(|&it| has_known(it))))?;
-            let mut rows = (0..known.rows()).map(|row| known.band().row(row));
-            let sweeps = block.iter().map(|&source| {
-                let known = has_known(source).then(|| rows.next()).flatten().unwrap_or_default();
-                self.sweep_of(known.iter().copied().chain([source]), |_| Top {
-                    count,
-                    best: Vec::new(),
-                    bar: f32::MIN,
-                })
-            });
-            let tops = self
-                .sweep(block, sweeps.collect(), |top, targets, scores| top.see(targets, scores))?;
-            Ok(tops
-                .into_iter()
-                .zip(block)
-                .map(|(top, &source)| top.finish(self.prior(source, 0)))
-                .collect())
-        })
+        blocks(|node| self.degree(node, 0), sources, self.block_size(2 * count + LANES)).map(
+            move |block| {
+                let has_known = |node: u32| !may_be_known && (node as usize) < self.graph.shape().0;
+                let known = self.graph.targets_of(&Vec::from_iter(
+                    block.iter().copied().filter(|&it| has_known(it)),
+                ))?;
+                let mut rows = (0..known.rows()).map(|row| known.band().row(row));
+                let sweeps = block.iter().map(|&source| {
+                    let known =
+                        has_known(source).then(|| rows.next()).flatten().unwrap_or_default();
+                    self.sweep_of(known.iter().copied().chain([source]), |_| Top {
+                        count,
+                        best: Vec::new(),
+                        bar: f32::MIN,
+                    })
+                });
+                let tops = self.sweep(block, sweeps.collect(), |top, targets, scores| {
+                    top.see(targets, scores)
+                })?;
+                Ok(tops
+                    .into_iter()
+                    .zip(block)
+                    .map(|(top, &source)| top.finish(self.prior(source, 0)))
+                    .collect())
+            },
+        )
     }
 }

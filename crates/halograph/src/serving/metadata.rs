@@ -1,21 +1,21 @@
 //! What a served model takes and gives.
 
-use halograph_graph::{Lookup, NewNodeBuilder, Scaling, degree_feature};
+use halograph_graph::{Dataset, InputKind, Scaling};
 use serde_json::{Map, Value};
 
 use super::Cells;
+use crate::base::Result;
 use crate::checkpoint::Checkpoint;
 
 /// All that it takes to check a request and to word its answer.
 pub struct ModelMetadata {
-    /// Finds nodes by the user's ids.
-    pub lookup: Lookup,
-    pub(super) new_nodes: NewNodeBuilder,
     pub(super) scaling: Scaling,
     pub(super) model: Checkpoint,
     /// Their width, which is 0 if the model reads only sequences.
     pub features: usize,
-    /// A request says nothing of a new node's edges but their number, so these stand in for the rest.
+    /// Whether a new node's can be made from its neighbours.
+    pub makes_features: bool,
+    /// A request says nothing of a new node's edges but their number, so the medians of the rest stand in.
     pub(super) usual_edge_features: Vec<f32>,
     /// With an encoder, the most steps and the values in each.
     pub sequence_shape: Option<[usize; 2]>,
@@ -26,9 +26,33 @@ pub struct ModelMetadata {
 }
 
 impl ModelMetadata {
-    /// Whether a new node's features can be made from its neighbours.
-    pub fn makes_features(&self) -> bool {
-        self.new_nodes.makes_features()
+    /// Its inputs are yet to be described.
+    pub(super) fn new(model: &Checkpoint) -> Self {
+        let names = model.schema.labels.iter().flat_map(|labels| &labels.names);
+        Self {
+            scaling: Scaling::None,
+            model: Checkpoint { tensors: Vec::new(), known: None, ..model.clone() },
+            features: 0,
+            makes_features: false,
+            usual_edge_features: Vec::new(),
+            sequence_shape: None,
+            embedding_width: None,
+            longest_name: names.map(String::len).max().unwrap_or(0),
+        }
+    }
+
+    pub(super) fn describe_inputs(&mut self, data: &Dataset) -> Result<()> {
+        let inputs = data.input_shapes();
+        self.scaling = data.features.scaling().clone();
+        self.features = inputs.columns().saturating_sub(data.edge_features);
+        self.makes_features = !data.has_own_features();
+        self.sequence_shape = inputs.get(InputKind::Sequence).map(|it| [it.steps, it.width]);
+        if data.edge_features > 0 && inputs.columns() > 0 {
+            let sample = data.features.sample()?;
+            let median = |at: usize| sample.sorted(at as u32)[sample.rows / 2];
+            self.usual_edge_features = (self.features..inputs.columns()).map(median).collect();
+        }
+        Ok(())
     }
 
     /// The features, with those that the edges give.
@@ -39,34 +63,6 @@ impl ModelMetadata {
     /// The values that a new node takes in a batch.
     pub fn slot_width(&self) -> usize {
         self.columns() + self.sequence_shape.map_or(0, |[steps, width]| steps * width)
-    }
-
-    /// Puts a new node's scaled features and its `steps` in `slot`. Without `features`, they are
-    /// made from the `neighbours`.
-    pub fn fill_slot(
-        &self,
-        features: Option<&[f32]>,
-        steps: &[f32],
-        neighbours: &[u32],
-        slot: &mut [f32],
-    ) {
-        slot.fill(0.0);
-        let (row, sequence) = slot.split_at_mut(self.columns());
-        match features {
-            Some(features) => row[..self.features].copy_from_slice(features),
-            None if row.is_empty() => {}
-            None => self.new_nodes.make_features(neighbours, row),
-        }
-        if let Some(degree) = row.get_mut(self.features) {
-            *degree = degree_feature(neighbours.len());
-        }
-        self.scaling.apply(row);
-        row.iter_mut()
-            .skip(self.features)
-            .zip(&self.usual_edge_features)
-            .skip(1)
-            .for_each(|(value, usual)| *value = *usual);
-        sequence[..steps.len()].copy_from_slice(steps);
     }
 
     /// The logits for one node.

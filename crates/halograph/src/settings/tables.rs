@@ -52,6 +52,7 @@ impl Config {
             schema,
             reads_labels: reads_labels && !self.is_of_links(),
             for_links: self.is_of_links(),
+            predicts: !reads_labels,
             summarises_edges: self.data.edge_features,
             snapshot: None,
         })
@@ -83,6 +84,7 @@ impl Config {
             row_order: own.row_order,
             bipartite: own.bipartite,
             blank_source: own.blank_source,
+            stored: Default::default(),
             database: DatabaseSettings {
                 link: own.link,
                 questions: own.questions,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use halograph_graph::{
-    Dataset, FeatureRows, InputKind, Normalization, ROLES, is_address, is_array_of, is_inductive,
-    is_table_file, reads, without_password,
+    Dataset, FeatureRows, InputKind, Normalization, ROLES, Request, SparseRows, is_address,
+    is_array_of, is_inductive, is_table_file, reads, without_password,
 };
 
 use crate::base::file::folder_of;
@@ -52,9 +52,10 @@ pub(crate) fn own_file(folder: &Path, stored: &Path) -> PathBuf {
     inside.map_or(stored.into(), |(parent, name)| own_data(folder, parent).join(name))
 }
 
+#[derive(Clone)]
 pub(crate) struct LoadedModel {
     pub model: Checkpoint,
-    model_file: PathBuf,
+    pub model_file: PathBuf,
     pub config: Config,
     pub data: PathBuf,
     /// Whether that is the data which the model was trained on.
@@ -113,21 +114,14 @@ impl LoadedModel {
         })
     }
 
-    /// Refuses a model of a database or of links for `what` needs new nodes, and their labels.
-    pub fn check_one_type(&self, what: &str) -> Result<()> {
-        if self.model.goal.task().is_none() {
-            let cause = format!(
-                "is a model of links, and {what} needs one of labels; `halograph predict` applies it"
-            );
-            return Err(Error::bad_input(cause).in_file(&self.model_file));
-        }
-        let cause = format!(
-            "is a model of a database, and {what} needs one of a single type of node; `halograph predict` applies it"
-        );
-        self.model
-            .schema
-            .types()
-            .map_or(Ok(()), |_| Err(Error::bad_input(cause).in_file(&self.model_file)))
+    /// The same model, for a `snapshot` of a live graph that was made of its data.
+    pub fn on_snapshot(&self, snapshot: &Path) -> Self {
+        Self { data: snapshot.into(), is_own: false, ..self.clone() }
+    }
+
+    /// Calls `read` with the request for its data.
+    pub fn with_request<T>(&self, read: impl FnOnce(&Request) -> T) -> T {
+        self.config.with_request(&self.data, Reading::Prediction(&self.model.schema), read)
     }
 
     /// Which of the nodes trained, validated and tested the model, if this is its run's own data.
@@ -190,13 +184,21 @@ impl LoadedModel {
         keys: &NodeKeys,
         setup: &mut Setup,
     ) -> Result<Option<Correction>> {
+        self.spread((&data.edges, data.resident_bytes()), keys, setup)
+    }
+
+    /// The same along some `edges`, while so many bytes are `held`.
+    pub fn spread(
+        &self,
+        (edges, held): (&SparseRows, usize),
+        keys: &NodeKeys,
+        setup: &mut Setup,
+    ) -> Result<Option<Correction>> {
         let Some(known) = &self.model.known else { return Ok(None) };
-        let bytes = known.bytes(data.nodes());
-        setup
-            .budget
-            .at_least("spreading the known labels", bytes + data.resident_bytes() as u64)?;
+        let bytes = known.bytes(edges.rows());
+        setup.budget.at_least("spreading the known labels", bytes + held as u64)?;
         setup.budget.reserve(bytes / 2);
-        known.spread(&data.edges, keys)
+        known.spread(edges, keys)
     }
 
     /// An engine on `data` with the model's weights.
@@ -209,10 +211,11 @@ impl LoadedModel {
         self.placed(setup.with_trees(vec![data], &self.model)?, setup, emit)
     }
 
-    /// The same, once its histories are final.
+    /// The same, once its histories are final. A model of links has each node's place among its ids.
     pub fn frozen(
         &self,
         data: Dataset,
+        places: &[u32],
         setup: &mut Setup,
         emit: &mut dyn FnMut(Event),
     ) -> Result<Frozen> {
@@ -220,7 +223,9 @@ impl LoadedModel {
         let sparse_input =
             graphs[0].input_shapes().get(InputKind::Sparse).map(|_| graphs[0].features.clone());
         setup.budget.reserve(sparse_input.as_ref().map_or(0, FeatureRows::resident_bytes) as u64);
-        Frozen::new(self.placed(graphs, setup, emit)?, sparse_input)
+        let mut engine = self.placed(graphs, setup, emit)?;
+        self.model.ids.iter().try_for_each(|ids| ids.fill(&mut engine, places))?;
+        Frozen::new(engine, sparse_input)
     }
 
     fn placed(

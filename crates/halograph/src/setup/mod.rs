@@ -23,8 +23,8 @@ use crate::base::cluster::{Cluster, Ranks};
 use crate::base::{Device, Error, Event, Result, machine};
 use crate::checkpoint::{Checkpoint, Encoding};
 use crate::config::{Config, MachineSettings, Mode, Precision};
-use crate::engine::{Batches, Engine, EngineSettings, Resources, TracedModel};
-use crate::models::ModelShape;
+use crate::engine::{Batches, Engine, EngineSettings, Frozen, Resources, TracedModel};
+use crate::models::{self, ModelShape};
 use crate::objectives::Conventions;
 use crate::plan::{ProcessBudget, Purpose, Requested, Workload};
 use crate::settings::{Reading, Settings};
@@ -38,11 +38,18 @@ pub(crate) fn on_threads<T: Send>(
     settings: &MachineSettings,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
+    on_so_many_threads(settings.threads, job)
+}
+
+pub(crate) fn on_so_many_threads<T: Send>(
+    threads: Option<usize>,
+    job: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
     let pool = ThreadPoolBuilder::new();
     let stop = Cancellation::current();
     let progress = Progress::current();
     let pool = pool
-        .num_threads(settings.threads.or(Cluster::current().threads()).unwrap_or(0))
+        .num_threads(threads.or(Cluster::current().threads()).unwrap_or(0))
         .start_handler(move |_| {
             stop.adopt();
             progress.adopt();
@@ -297,6 +304,16 @@ impl<'a> Setup<'a> {
             graphs.iter_mut().try_for_each(|graph| forest.extend(graph, &budget))?;
         }
         Ok(graphs)
+    }
+
+    /// The `model` without any graph. Its batches keep to so many `bytes`.
+    pub fn without_graph(&self, model: &Checkpoint, bytes: u64) -> Result<Frozen> {
+        if self.device.gpu().is_none() {
+            self.device.limit(bytes as usize, &self.budget.scratch);
+        }
+        let (stages, layout) = models::build(&self.config.architecture, &model.shape())?;
+        let traced = TracedModel::new(stages, layout, model.shape(), self.engine.edge_dropout)?;
+        Frozen::without_tables(traced.into(), &model.tensors, &self.device)
     }
 
     /// The lines of each graph's plan.

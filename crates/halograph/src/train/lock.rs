@@ -27,6 +27,15 @@ pub(crate) fn holds_run(folder: &Path) -> bool {
         .any(|name| folder.join(name).exists())
 }
 
+/// Whether `folder` has a run whose training goes on, or was broken off.
+pub(crate) fn is_unfinished(folder: &Path) -> bool {
+    let is_done = |line: &str| {
+        serde_json::from_str(line).is_ok_and(|line: serde_json::Value| line["event"] == "done")
+    };
+    fs::read_to_string(folder.join(METRICS))
+        .is_ok_and(|log| !log.lines().last().is_some_and(is_done))
+}
+
 pub(super) struct RunLock {
     pub path: PathBuf,
     lock: Option<File>,

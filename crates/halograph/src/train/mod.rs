@@ -30,7 +30,7 @@ use serde_json::json;
 
 use self::inherited::Inherited;
 
-pub(crate) use self::lock::holds_run;
+pub(crate) use self::lock::{holds_run, is_unfinished};
 use self::resume::ResumedRun;
 use self::start::{blank_model, emit_settings, find_data};
 pub use self::summary::Summary;

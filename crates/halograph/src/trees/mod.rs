@@ -79,15 +79,20 @@ impl Forest {
         let predicted = data.predicted_nodes() as u32;
         data.features = data.features.extended(self.width, budget, |ids, rows| {
             let rows = &rows[..ids.partition_point(|&id| id < predicted)];
-            let own_fold = |row: &Entries| {
-                Some(key(row)).filter(|key| self.rows.binary_search(key).is_ok()).map(fold)
-            };
-            rows.par_iter().flat_map_iter(|row| self.outputs(row, own_fold(row))).collect()
+            rows.par_iter().flat_map_iter(|row| self.outputs_of(row)).collect()
         })?;
         Ok(())
     }
 
-    /// The same for dense `rows` of this `width`, which count as new ones.
+    /// The outputs for one `row`. Those of a training row are its fold's.
+    pub fn outputs_of(&self, row: &Entries) -> Vec<f32> {
+        self.outputs(
+            row,
+            Some(key(row)).filter(|key| self.rows.binary_search(key).is_ok()).map(fold),
+        )
+    }
+
+    /// [`Forest::extend`] for dense `rows` of this `width`, which count as new ones.
     pub fn extend_rows(&self, rows: &[f32], width: usize) -> Vec<f32> {
         let extended = |row: &[f32]| {
             let entries =

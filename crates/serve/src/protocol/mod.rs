@@ -5,7 +5,7 @@ mod response;
 mod values;
 
 pub use self::request::Request;
-pub use self::response::{Output, datatype, json_response, respond};
+pub use self::response::{Output, datatype, held_json_response, json_response, respond};
 pub use self::values::{Input, Value};
 
 /// The one version of the model.

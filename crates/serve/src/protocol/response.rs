@@ -63,6 +63,11 @@ pub fn json_response(json: impl ToString) -> Response {
     ([(CONTENT_TYPE, JSON)], json.to_string()).into_response()
 }
 
+/// `held` is dropped when the answer has been sent, or the client has gone.
+pub fn held_json_response(body: Vec<u8>, held: impl Send + 'static) -> Response {
+    ([(CONTENT_TYPE, JSON)], Bytes::from_owner(Holding { body, _held: held })).into_response()
+}
+
 pub fn datatype(cells: &Cells) -> &'static str {
     match cells {
         Cells::Text(_) => "BYTES",

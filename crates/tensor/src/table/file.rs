@@ -24,7 +24,8 @@ const PIECE: (usize, usize) = (256, 1 << 20);
 pub(super) struct RowFile {
     disk: Arc<Disk>,
     rows: Arc<Rows>,
-    last_write: Option<Task<()>>,
+    /// The lock lets threads share a table that they only read.
+    last_write: Mutex<Option<Task<()>>>,
 }
 
 struct Rows {
@@ -41,12 +42,12 @@ impl RowFile {
             || RandomAccessFile::try_new(paged::unnamed_file(&disk.folder, 4 * count * words)?);
         let file = open().map_err(|cause| Error::scratch(&disk.folder, cause))?;
         let rows = Arc::new(Rows { file, count, words, writing: Mutex::default() });
-        Ok(Self { disk: disk.clone(), rows, last_write: None })
+        Ok(Self { disk: disk.clone(), rows, last_write: Mutex::default() })
     }
 
     /// The old file goes before the new one comes, so the disk needs room for one.
     pub fn reset(&mut self) -> Result<()> {
-        self.last_write.take().map_or(Ok(()), Task::wait)?;
+        self.finish_write()?;
         let disk = self.disk.clone();
         let count = self.rows.count;
         let words = self.rows.words;
@@ -64,7 +65,7 @@ impl RowFile {
 
     /// Returns once the write before has ended, so that rows never pile up in the queue.
     pub fn write(&mut self, Write { mut values, nodes, rows, adds }: Write) -> Result<()> {
-        self.last_write.take().map_or(Ok(()), Task::wait)?;
+        self.finish_write()?;
         let own = nodes.own().clamp(rows.start, rows.end) - rows.start;
         let ids = nodes.in_graph().ids().slice(rows).to_vec(nodes.device())?;
         if values.device().gpu().is_some() {
@@ -73,7 +74,7 @@ impl RowFile {
                     .into();
         }
         let file = self.rows.clone();
-        self.last_write = Some(self.disk.start(move || {
+        *self.last_write.get_mut().unwrap() = Some(self.disk.start(move || {
             let (own_rows, halo_rows) =
                 values.view().head(ids.len()).host().split_at(own * file.words);
             if !adds {
@@ -83,6 +84,10 @@ impl RowFile {
             file.add(&ids[own..], halo_rows)
         }));
         Ok(())
+    }
+
+    fn finish_write(&mut self) -> Result<()> {
+        self.last_write.get_mut().unwrap().take().map_or(Ok(()), Task::wait)
     }
 }
 

@@ -159,9 +159,14 @@ impl Table {
 
     /// Replaces the rows from `first` on with `values` from the host.
     pub fn write(&mut self, first: usize, values: &[f32]) -> Result<()> {
+        let ids = (first..first + values.len() / self.shape.1).map(|id| id as u32);
+        self.write_rows(&Vec::from_iter(ids), values)
+    }
+
+    /// The same for the rows `ids`, which ascend.
+    pub fn write_rows(&mut self, ids: &[u32], values: &[f32]) -> Result<()> {
         let rows = Matrix::new(&self.device, values, self.shape.1)?;
-        let ids = Vec::from_iter((first..first + rows.rows()).map(|id| id as u32));
-        let nodes = NodeList::new(&self.device, &ids, ids.len(), self.shape.0)?;
+        let nodes = NodeList::new(&self.device, ids, ids.len(), self.shape.0)?;
         self.push(&Var::new(rows.into(), &nodes.into())?)
     }
 
@@ -178,6 +183,11 @@ impl Table {
     /// The same for the halo.
     pub fn pull_halo(&self, nodes: &Arc<NodeList>) -> Result<Pull> {
         self.pull_rows(nodes, nodes.own()..nodes.count())
+    }
+
+    /// The same for all but so many `first` nodes, which are none or at least the own ones.
+    pub fn pull_after(&self, nodes: &Arc<NodeList>, first: usize) -> Result<Pull> {
+        self.pull_rows(nodes, first..nodes.count())
     }
 
     fn pull_rows(&self, nodes: &Arc<NodeList>, rows: Range<usize>) -> Result<Pull> {

@@ -28,7 +28,7 @@ impl Pinned {
         self.matrix.clear()
     }
 
-    /// `rows` start with the first own node or with the halo.
+    /// `rows` start with the first own node or in the halo.
     pub fn pull(&self, nodes: &NodeList, rows: Range<usize>) -> Result<Crossing> {
         let device = self.matrix.device();
         let table = self.matrix.view();
@@ -45,8 +45,9 @@ impl Pinned {
                 backend.copy(Lane::Pull, table.slice(from), out.view_mut().slice(to))?;
             }
         }
-        let halo = nodes.ids().slice(nodes.own()..rows.end);
-        let rest = out.view_mut().slice(nodes.own() - rows.start..rows.len());
+        let first = nodes.own().max(rows.start);
+        let halo = nodes.ids().slice(first..rows.end);
+        let rest = out.view_mut().slice(first - rows.start..rows.len());
         backend.gather(Lane::Pull, table, Some(halo), None, rest)?;
         let arrived = *self.last_pull.lock().unwrap().insert(backend.record(Lane::Pull)?);
         Ok(Crossing { arrived, rows: out.into() })

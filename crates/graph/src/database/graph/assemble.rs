@@ -1,9 +1,10 @@
 //! Making the graph that a schema describes. The types follow each other, and each has its own features.
 
-use super::derived::{Dates, TypeRows};
+use super::derived::{Dates, TypeRows, finish_row};
 use super::links::Linker;
 use crate::base::{Destination, MemoryBudget, Progress, Result};
 use crate::columns::{Part, Use};
+use crate::database::questions::QUESTIONS;
 use crate::database::structure::instants;
 use crate::database::table::Reading;
 use crate::dataset::{Census, Cleaned, EDGES, TableFacts};
@@ -67,6 +68,10 @@ impl<'a> Reading<'a> {
         let mut parts: Vec<Option<Part>> = self.tables.0.iter().map(|_| None).collect();
         let mut room = self.reader.budget.bytes as u64 / 8;
         for (name, features) in schema.types.names.iter().zip(&schema.features) {
+            // Questions have no columns, and a server has none of them yet.
+            if name == QUESTIONS {
+                continue;
+            }
             let at = self.tables.require(name, "the model")?;
             let table = &mut self.tables[at];
             self.reader.trained = trained(name);
@@ -170,11 +175,7 @@ impl<'a> Reading<'a> {
             for start in (0..count).step_by(band) {
                 let some = Vec::from_iter(start as u32..count.min(start + band) as u32);
                 for mut row in rows.rows(&some)? {
-                    for (column, value) in &mut row {
-                        features.scaling.apply_to_entries(&[*column], std::slice::from_mut(value));
-                        *column += first + 1;
-                    }
-                    row.push((first, 1.0));
+                    finish_row(features, first, &mut row);
                     writer.push(&mut row)?;
                 }
                 step.advance(some.len() as u64);

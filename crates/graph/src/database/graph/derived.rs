@@ -97,7 +97,7 @@ fn maker<'a>(
     dates: &'a Dates,
 ) -> Result<Maker<'a>> {
     let DbTable { times, rows, .. } = &linker.tables[at];
-    let time = |node: usize| times.get(node).copied().filter(|&time| time != UNDATED);
+    let time = |node: usize| times.get(node).copied().unwrap_or(UNDATED);
     Ok(match derived {
         Derived::Count(link) => {
             let mut counts = vec![0u32; rows.nodes];
@@ -118,13 +118,7 @@ fn maker<'a>(
                 place.into_iter().for_each(|at| put(at, 1.0));
             })
         }
-        &Derived::Cycle(length) => Box::new(move |node, put| {
-            let angle = time(node).map(|time| TAU * (days(time) / length).rem_euclid(1.0));
-            angle
-                .into_iter()
-                .flat_map(|it| [(0, it.sin()), (1, it.cos())])
-                .for_each(|(at, value)| put(at, value));
-        }),
+        &Derived::Cycle(length) => Box::new(move |node, put| put_cycle(time(node), length, put)),
         Derived::Age { of, column } => {
             let owner = of.as_ref().map_or(at, |hop| linker.tables.follow(hop).1.table);
             let found = dates.iter().find(|it| it.0 == owner && Some(&it.1) == column.as_ref());
@@ -135,12 +129,8 @@ fn maker<'a>(
             let parent = of.as_ref().map(|hop| linker.parent(hop));
             Box::new(move |node, put| {
                 let row = parent.as_ref().map_or(Some(node), |parent| parent(node));
-                let date =
-                    row.and_then(|row| dates.get(row).copied()).filter(|&date| date != UNDATED);
-                let age = time(node).zip(date).map(|(time, date)| days(time - date));
-                age.filter(|&age| age >= 0.0 || is_known)
-                    .into_iter()
-                    .for_each(|age| put(0, (age + age.signum()).asinh()));
+                let date = row.and_then(|row| dates.get(row).copied());
+                put_age(time(node), date.unwrap_or(UNDATED), is_known, put);
             })
         }
         Derived::Past(past) => {
@@ -149,4 +139,30 @@ fn maker<'a>(
         }
         Derived::Joined(..) | Derived::Means(..) => unreachable!("it reads a part"),
     })
+}
+
+/// The sine and the cosine of a `time`, in a cycle of this `length`.
+pub(crate) fn put_cycle(time: i64, length: f64, put: &mut dyn FnMut(usize, f64)) {
+    if time != UNDATED {
+        let angle = TAU * (days(time) / length).rem_euclid(1.0);
+        put(0, angle.sin());
+        put(1, angle.cos());
+    }
+}
+
+/// The age of a `date` at a `time`. A later date counts only if it `is_known` beforehand.
+pub(crate) fn put_age(time: i64, date: i64, is_known: bool, put: &mut dyn FnMut(usize, f64)) {
+    if time != UNDATED && date != UNDATED && (date <= time || is_known) {
+        let age = days(time - date);
+        put(0, (age + age.signum()).asinh());
+    }
+}
+
+/// Scales the `row` of a type with these `features`, which are those from number `first` on among all.
+pub(crate) fn finish_row(features: &TypeFeatures, first: u32, row: &mut Vec<Entry>) {
+    for (column, value) in &mut *row {
+        features.scaling.apply_to_entries(&[*column], std::slice::from_mut(value));
+        *column += first + 1;
+    }
+    row.push((first, 1.0));
 }

@@ -15,8 +15,8 @@ pub(super) struct Timelines {
 
 /// An entity's rows up to some time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Timeline<'a> {
-    rows: &'a [u32],
+pub(crate) struct Timeline<'a> {
+    pub rows: &'a [u32],
     pub times: &'a [i64],
     /// The place of the row that asks, which is not in its own past.
     pub own: Option<usize>,

@@ -10,3 +10,7 @@ mod links;
 mod past;
 mod plan;
 mod suspects;
+
+pub(crate) use self::derived::{finish_row, put_age, put_cycle};
+pub(crate) use self::links::Timeline;
+pub(crate) use self::past::{pick, push_means, summarise};

@@ -31,18 +31,10 @@ impl Means<'_> {
             ids.dedup();
             let values = self.values(&ids)?;
             for (timeline, row) in timelines.iter().zip(rows) {
-                let (mut sums, mut count) = (vec![0.0; width], 0);
-                let mut latest = self.rows_of(timeline);
-                for (window, most) in LATEST.into_iter().enumerate() {
-                    for id in latest.by_ref().take(most - count) {
-                        let values = &values[ids.partition_point(|&it| it < id) * width..];
-                        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-                        count += 1;
-                    }
-                    let means = (self.first + (window * width) as u32..)
-                        .zip(sums.iter().map(|sum| sum / count.max(1) as f32));
-                    row.extend(means.filter(|entry| entry.1 != 0.0));
-                }
+                let latest = self
+                    .rows_of(timeline)
+                    .map(|id| &values[ids.partition_point(|&it| it < id) * width..]);
+                push_means(latest, width, self.first, row);
             }
         }
         Ok(())
@@ -59,16 +51,40 @@ impl Means<'_> {
         for (entries, values) in
             self.part.rows.entries(ids)?.into_iter().zip(values.chunks_mut(self.features.len()))
         {
-            for (feature, value) in entries {
-                self.features.binary_search(&feature).into_iter().for_each(|at| values[at] = value);
-            }
+            pick(entries, self.features, values);
         }
         Ok(values)
     }
 }
 
+/// Adds the means of so many values over each number of the `latest` rows, as features from number `first` on.
+pub(crate) fn push_means<'a>(
+    mut latest: impl Iterator<Item = &'a [f32]>,
+    width: usize,
+    first: u32,
+    row: &mut Vec<Entry>,
+) {
+    let (mut sums, mut count) = (vec![0.0; width], 0);
+    for (window, most) in LATEST.into_iter().enumerate() {
+        for values in latest.by_ref().take(most - count) {
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+            count += 1;
+        }
+        let means = (first + (window * width) as u32..)
+            .zip(sums.iter().map(|sum| sum / count.max(1) as f32));
+        row.extend(means.filter(|entry| entry.1 != 0.0));
+    }
+}
+
+/// Writes the `features` among a row's `entries` to their places in `values`.
+pub(crate) fn pick(entries: Vec<Entry>, features: &[u32], values: &mut [f32]) {
+    for (feature, value) in entries {
+        features.binary_search(&feature).into_iter().for_each(|at| values[at] = value);
+    }
+}
+
 /// An age a is given as 1 / (1 + a), so that no row at all is like a very old one.
-pub(super) fn summarise(timeline: Timeline, now: i64, put: &mut dyn FnMut(usize, f64)) {
+pub(crate) fn summarise(timeline: Timeline, now: i64, put: &mut dyn FnMut(usize, f64)) {
     let count =
         |first: usize| (timeline.times.len() - first - usize::from(timeline.own.is_some())) as f64;
     let nearness =

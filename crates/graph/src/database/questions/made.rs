@@ -51,13 +51,7 @@ impl Reading<'_> {
         let time = match &self.reader.settings.database.at {
             Some(text) => self.parse_time(text)?,
             None => {
-                let last = self
-                    .tables
-                    .0
-                    .iter()
-                    .filter_map(|table| extent(table.times.iter().copied()))
-                    .map(|it| it[1])
-                    .max();
+                let last = self.last_time();
                 last.ok_or_else(|| self.error("has no row with a time; set at=TIME"))?
             }
         };
@@ -72,6 +66,16 @@ impl Reading<'_> {
             .made(entity, &[time], |row, _| (table.time_of(row) <= time).then_some(Cell::Blank));
         self.note(entity, format!("asking about each of its rows at {}", shown(time)));
         questions
+    }
+
+    /// That of the latest row, but for any that lie far from all others.
+    pub(in crate::database) fn last_time(&self) -> Option<i64> {
+        self.tables
+            .0
+            .iter()
+            .filter_map(|table| extent(table.times.iter().copied()))
+            .map(|it| it[1])
+            .max()
     }
 
     fn parse_time(&self, text: &str) -> Result<i64> {

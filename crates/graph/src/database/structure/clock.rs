@@ -3,11 +3,11 @@
 use crate::base::Result;
 use crate::columns::{Cases, ColumnReader};
 use crate::database::table::{DAY, DbTable, UNDATED};
-use crate::schema::{ColumnSpec, Profile};
+use crate::schema::{ColumnSpec, Parser, Profile};
 use crate::source::Cell;
 use crate::text::DateOrder;
 
-pub(in crate::database) fn shown(time: i64) -> String {
+pub(crate) fn shown(time: i64) -> String {
     Cell::Time(1000 * i128::from(time)).shown().into()
 }
 
@@ -45,18 +45,21 @@ pub(in crate::database) fn instants(
             }
             typed => parser.instant(typed),
         };
-        let clock = row.cells().nth(1).and_then(|clock| parser.quantity(&clock));
-        match (time, clock.filter(|seconds| (0.0..86_400.0).contains(seconds))) {
-            (Some(day), Some(seconds)) if day % DAY == 0 => {
-                times[at as usize] = day + (seconds * 1e6).round() as i64
-            }
-            (Some(time), _) => times[at as usize] = time,
-            (None, _) if cell.is_missing() => {}
-            (None, _) => strange.add(&cell.shown(), row.line),
+        match time {
+            Some(time) => times[at as usize] = with_clock(time, row.cells().nth(1), &parser),
+            None if cell.is_missing() => {}
+            None => strange.add(&cell.shown(), row.line),
         }
         Ok(())
     })?;
     Ok((times, strange))
+}
+
+/// A `time` that is a bare day gains any time on a `clock`.
+pub(in crate::database) fn with_clock(time: i64, clock: Option<Cell>, parser: &Parser) -> i64 {
+    let seconds = clock.and_then(|clock| parser.quantity(&clock));
+    let seconds = seconds.filter(|seconds| (0.0..86_400.0).contains(seconds) && time % DAY == 0);
+    time + seconds.map_or(0, |seconds| (seconds * 1e6).round() as i64)
 }
 
 /// The first and the last of some `times`, without the few that lie far from all others, as `9999-12-31`

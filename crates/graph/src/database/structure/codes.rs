@@ -1,46 +1,10 @@
-//! Keys as numbers, which are the same from every source, and an index of those.
-
-use twox_hash::XxHash3_64;
+//! A table's keys as numbers, and an index of those.
 
 use crate::base::{Result, mix};
 use crate::columns::unfit_id;
 use crate::database::table::DbTable;
 use crate::dataset::NONE;
-use crate::source::Cell;
-use crate::text::{self, DateOrder, Moment};
-
-/// The code of a key that has a blank.
-pub(super) const BLANK: u64 = 0;
-
-/// Whole numbers keep their order. Any other value is hashed.
-#[inline]
-fn code(cell: &Cell) -> u64 {
-    let whole = |number: i64| number as u64 ^ 1 << 63;
-    let is_dated =
-        |text: &str| text.as_bytes().get(4) == Some(&b'-') && text.as_bytes().get(7) == Some(&b'-');
-    match cell {
-        Cell::Blank => BLANK,
-        &Cell::Whole(number) if let Ok(number) = number.try_into() => whole(number),
-        &Cell::Flag(flag) => whole(flag.into()),
-        &Cell::Time(time) => whole(Moment::utc(time).micros()),
-        Cell::Text(text) if text::is_null(text) => BLANK,
-        Cell::Text(text)
-            if is_dated(text)
-                && let Some(moment) = DateOrder::Dmy.date(text) =>
-        {
-            whole(moment.micros())
-        }
-        other => match other.key() {
-            key if !key.starts_with('+')
-                && !text::is_padded(&key)
-                && let Ok(number) = key.parse() =>
-            {
-                whole(number)
-            }
-            key => XxHash3_64::oneshot(key.as_bytes()),
-        },
-    }
-}
+use crate::source::{BLANK, joint_code};
 
 /// Each row's code in these `columns`. Unless they are a key, a blank is a value like any other.
 pub(in crate::database) fn codes(
@@ -50,17 +14,10 @@ pub(in crate::database) fn codes(
 ) -> Result<Vec<u64>> {
     let mut all = vec![BLANK; table.len()];
     table.rows.each(columns, |at, row| {
-        let mut joint = None;
-        for cell in row.cells() {
-            if are_key && let Some(cause) = unfit_id(&cell) {
-                return Err(table.table().error_in(row.line, cause));
-            }
-            match code(&cell) {
-                BLANK if are_key => return Ok(()),
-                own => joint = Some(joint.map_or(own, |before| mix(before).wrapping_add(own))),
-            }
+        if are_key && let Some(cause) = row.cells().find_map(|cell| unfit_id(&cell)) {
+            return Err(table.table().error_in(row.line, cause));
         }
-        all[at as usize] = joint.unwrap_or(BLANK);
+        all[at as usize] = joint_code(row.cells(), are_key);
         Ok(())
     })?;
     Ok(all)

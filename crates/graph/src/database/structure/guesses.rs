@@ -4,9 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use super::codes::{BLANK, KeyIndex, codes};
+use super::codes::{KeyIndex, codes};
 use crate::base::{Error, Result, listed, mix, quoted};
 use crate::database::table::{DbTable, DbTables};
+use crate::source::BLANK;
 use crate::text::names;
 
 /// The different values of a column that are looked up.

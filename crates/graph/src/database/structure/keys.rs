@@ -1,12 +1,13 @@
 //! Which columns are a table's key.
 
-use super::codes::{BLANK, KeyIndex, codes};
+use super::codes::{KeyIndex, codes};
 use super::guesses::{is_named_as_key, is_named_for};
 use crate::base::{Result, quoted};
 use crate::database::open::Declared;
 use crate::database::table::{DbTable, Reading};
 use crate::dataset::NONE;
 use crate::schema::{Names, name_order};
+use crate::source::BLANK;
 use crate::text::names;
 
 /// The most columns of a key that is inferred.

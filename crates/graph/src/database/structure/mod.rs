@@ -7,7 +7,8 @@ mod keys;
 mod references;
 mod times;
 
-pub(super) use self::clock::{extent, instants, shown};
+pub(crate) use self::clock::shown;
+pub(super) use self::clock::{extent, instants, with_clock};
 pub(super) use self::codes::{KeyIndex, codes};
 pub(super) use self::guesses::likeness;
 pub(super) use self::times::{clock_of, is_of_times};

@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::codes::{BLANK, KeyIndex, codes};
+use super::codes::{KeyIndex, codes};
 use super::guesses::Guesser;
 use crate::base::{Error, Result, quoted};
 use crate::database::open::Declared;
 use crate::database::table::{DbTable, Foreign, Reading};
 use crate::dataset::NONE;
 use crate::schema::{Names, Reference, Role};
+use crate::source::BLANK;
 use crate::text::names;
 
 /// What the setting `references` says: of some columns of a table, the table that they refer to, if any.

@@ -290,7 +290,14 @@ impl Reading<'_> {
                 .try_fold(UNDATED, |latest, time| (time != UNDATED).then(|| latest.max(time)))
                 .unwrap_or(UNDATED)
         };
+        let is_used = |it: &Foreign| parents.iter().any(|parent| std::ptr::eq(*parent, it));
+        let used = (0..)
+            .zip(&self.tables[at].references)
+            .filter(|it| is_used(it.1))
+            .map(|it| it.0)
+            .collect();
         self.tables[at].times = (0..self.tables[at].len()).map(of_row).collect();
+        self.tables[at].time_references = used;
         self.tables[at].time_from = Some(first);
         self.explain(
             at,

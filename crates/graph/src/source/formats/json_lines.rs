@@ -42,7 +42,7 @@ pub(super) fn open(input: Input, is_list: bool, options: &Options) -> Result<Ope
     each_record(&input, is_list, |record, line| {
         let mut row = vec![Cell::Blank; names.len()];
         each_field(record, "", &mut |name, value| {
-            places.get(name).into_iter().for_each(|&at| row[at] = cell(value));
+            places.get(name).into_iter().for_each(|&at| row[at] = Cell::of_json(value));
         });
         mixed.push(&mut row, line)
     })?;
@@ -115,7 +115,12 @@ fn without_nan(line: &[u8]) -> Vec<u8> {
     mended
 }
 
-fn each_field<'a>(record: &'a Record, prefix: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
+/// The field `lat` of the inner record `place` is `place.lat`.
+pub(crate) fn each_field<'a>(
+    record: &'a Record,
+    prefix: &str,
+    visit: &mut dyn FnMut(&str, &'a Value),
+) {
     for (key, value) in record {
         match value {
             Value::Object(inner) => each_field(inner, &format!("{prefix}{key}."), visit),
@@ -125,19 +130,6 @@ fn each_field<'a>(record: &'a Record, prefix: &str, visit: &mut dyn FnMut(&str, 
     }
 }
 
-fn has_record(value: &Value) -> bool {
+pub(crate) fn has_record(value: &Value) -> bool {
     value.is_object() || value.as_array().is_some_and(|items| items.iter().any(has_record))
-}
-
-fn cell(value: &Value) -> Cell<'_> {
-    match value {
-        Value::Null | Value::Object(_) => Cell::Blank,
-        Value::Bool(flag) => Cell::Flag(*flag),
-        Value::Number(number) => match number.as_i128() {
-            Some(whole) => Cell::Whole(whole),
-            None => number.as_f64().map_or(Cell::Blank, Cell::Real),
-        },
-        Value::String(text) => Cell::text(text),
-        Value::Array(items) => Cell::list(items.iter().map(cell)),
-    }
 }

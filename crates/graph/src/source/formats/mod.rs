@@ -18,6 +18,7 @@ use arrow_array::ArrayRef;
 
 use self::signature::Signature;
 
+pub(crate) use self::json_lines::{each_field, has_record};
 pub(super) use self::spool::MixedRows;
 pub(crate) use self::workbook::sheets;
 use super::arrow::Declared;

@@ -1,7 +1,7 @@
 //! Batches in a scratch file, for what is decoded once and then read again.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Seek};
+use std::io::{BufReader, BufWriter, Seek};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -15,6 +15,7 @@ use super::{Batch, Format, Options, Visit};
 use crate::base::{Error, MemoryBudget, Result, Stretch};
 use crate::source::cell::Cell;
 use crate::source::mixed::MixedColumn;
+use crate::source::writer::io_error;
 
 /// Batches in a stretch of a scratch file.
 pub(super) struct Spool {
@@ -32,10 +33,7 @@ pub(super) struct Spooler<'a> {
 }
 
 fn unspoolable(budget: &MemoryBudget, error: ArrowError) -> Error {
-    budget.unwritable(match error {
-        ArrowError::IoError(_, cause) => cause,
-        other => io::Error::other(other),
-    })
+    budget.unwritable(io_error(error))
 }
 
 impl<'a> Spooler<'a> {

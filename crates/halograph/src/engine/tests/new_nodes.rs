@@ -44,8 +44,8 @@ fn check(device: &Device, sparse: bool, tier: Tier) -> Result<()> {
             expected("new_logits"),
         );
         for some in [0..5, 0..1, 1..2, 2..3, 3..5] {
-            let block = new_nodes.block(&neighbours()[some.clone()]);
-            let new = frozen.new_nodes(block, rows(width, some.clone()), false)?;
+            let edges = |new: &[u32]| new_nodes.rows(new, &neighbours()[some.clone()]);
+            let new = frozen.new_nodes(some.len(), edges, rows(width, some.clone()), false)?;
             let what = format!("the new nodes {some:?} of {words}");
             assert_close(&new.logits, &expected[3 * some.start..3 * some.end], 1e-4, &what);
         }

@@ -93,6 +93,10 @@ impl<'a> Step<'a> {
         Recording { tape, weights: weights.count(), watched, norms }
     }
 
+    pub(crate) fn has_read_degrees(&self) -> bool {
+        self.degrees.is_some()
+    }
+
     pub(crate) fn is_recording(&self) -> bool {
         self.tape.is_recording()
     }

@@ -72,7 +72,7 @@ impl Explainer {
         let variants = Variants::new(&data, builder, loaded.model.forest.clone())?;
         let columns = if shapes.columns() > 0 { data.named_columns() } else { Vec::new() };
         let edges = data.edges.clone();
-        let frozen = loaded.frozen(data, setup, emit)?;
+        let frozen = loaded.frozen(data, &[], setup, emit)?;
         Ok(Self { frozen, variants, edges, columns, ids: by_node })
     }
 

@@ -108,7 +108,8 @@ impl Variants {
         let rows = NewRows { features, steps, lengths: lengths.collect() };
 
         let neighbours = Vec::from_iter(batch.into_iter().map(|variant| variant.neighbours));
-        let mut outputs = frozen.new_nodes(self.builder.block(&neighbours), rows, false)?.logits;
+        let edges = |new: &[u32]| self.builder.rows(new, &neighbours);
+        let mut outputs = frozen.new_nodes(nodes.len(), edges, rows, false)?.logits;
         let width = outputs.len() / nodes.len();
         for ((&node, neighbours), outputs) in
             nodes.iter().zip(&neighbours).zip(outputs.chunks_mut(width))

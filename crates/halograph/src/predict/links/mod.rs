@@ -12,7 +12,6 @@ use super::{Output, PredictJob};
 use crate::base::{Error, Event, Result};
 use crate::objectives::Goal;
 use crate::plan::Purpose;
-use crate::settings::Reading;
 use crate::setup::{self, LoadedModel, Setup};
 
 /// What is asked of a model of links.
@@ -82,18 +81,14 @@ pub(super) fn with_answers<T: Default + Send>(
                 .unwrap_or(file.clone());
             let is_id = &|id: &str| nodes.lookup.find(id).is_some();
             let budget = &setup.budget.share(setup.budget.usable() / 8);
-            config.with_request(path, Reading::Prediction(&model.schema), |request| {
+            loaded.with_request(|request| {
                 PairFile::for_prediction(file, query == Query::Pairs, request, is_id, budget)
             })
         });
         let file = file.transpose()?;
 
         let mut engine = loaded.engine(data, &setup, emit)?;
-        if let Some(rows) = model.ids.as_ref().and_then(|ids| ids.rows.as_ref()) {
-            engine.set_id_rows(|nodes| {
-                rows.rows(&Vec::from_iter(nodes.iter().map(|&node| places[node as usize])))
-            })?;
-        }
+        model.ids.iter().try_for_each(|ids| ids.fill(&mut engine, &places))?;
         drop(places);
         let output = engine.output(false)?;
         let mut answers = Answers::new(&output, &nodes, config.links.score(), query, file);

@@ -8,26 +8,10 @@ use crate::base::Result;
 use crate::checkpoint::{Checkpoint, NodeKeys};
 use crate::objectives::Cells;
 use crate::plan::ProcessBudget;
+use crate::ranking::Basis;
 
 /// It stands for an id that the graph lacks.
 pub(super) const UNKNOWN: u32 = u32::MAX;
-
-/// What an answer rests on, from the least.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Basis {
-    Popularity,
-    Features,
-    /// And any features.
-    Edges,
-    /// The node had edges in training.
-    Trained,
-}
-
-impl Basis {
-    pub fn name(self) -> String {
-        ["popularity", "features", "edges", "trained"][self as usize].into()
-    }
-}
 
 pub(super) struct Nodes {
     pub links: Arc<Links>,
@@ -55,11 +39,8 @@ impl Nodes {
         let links = data.links.as_mut().and_then(Arc::get_mut).expect("the data is read for links");
         let has_row = |node: &u32| trained.rows.is_some() && places[*node as usize] != u32::MAX;
         (0..count as u32).filter(has_row).for_each(|node| links.mark_informed(node));
-        let basis = |(node, &place): (u32, &u32)| match () {
-            () if links.is_blank(node) => Basis::Popularity,
-            () if place != u32::MAX => Basis::Trained,
-            () if links.has_edges(node) => Basis::Edges,
-            () => Basis::Features,
+        let basis = |(node, &place): (u32, &u32)| {
+            Basis::of(links.is_blank(node), place != u32::MAX, links.has_edges(node))
         };
         let bases = (0..).zip(&places).map(basis).collect();
         let links = data.links.clone().expect("it has just been read");

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use halograph_graph::{PairFile, Progress};
 
 use super::Query;
-use super::nodes::{Basis, Nodes, UNKNOWN};
+use super::nodes::{Nodes, UNKNOWN};
 use crate::base::Result;
 use crate::engine::{self, Output};
 use crate::objectives::{Cells, PairScore, Sheet};
-use crate::ranking::{Best, Ranker};
+use crate::ranking::{Basis, Best, Ranker};
 
 /// About the most rows of a sheet.
 const ROWS: usize = 1 << 16;
@@ -44,8 +44,7 @@ impl<'a> Answers<'a> {
         let links = &*nodes.links;
         let alike = |end| {
             Ranker::new(
-                output,
-                links,
+                (output, links),
                 PairScore::COSINE,
                 links.ends(end).filter(|&it| !links.is_blank(it)).collect(),
             )

@@ -1,6 +1,6 @@
 //! What the report shows of a model of links.
 
-use halograph_graph::{NodeNames, permutation};
+use halograph_graph::{Links, NodeNames, permutation};
 
 use super::html::{section, table, wrapping_table};
 use crate::base::{Result, figure};
@@ -17,8 +17,7 @@ pub(crate) struct Sample([String; 3]);
 
 impl Sample {
     /// For sources at random, whatever their scores.
-    pub fn of(ranker: &Ranker, names: &NodeNames) -> Result<Vec<Sample>> {
-        let links = ranker.links;
+    pub fn of(ranker: &Ranker, links: &Links, names: &NodeNames) -> Result<Vec<Sample>> {
         let all = Vec::from_iter(links.ends(0).filter(|&node| links.degree(node, 0) > 0));
         let sources = Vec::from_iter(
             permutation(all.len(), 0, 0).into_iter().take(SOURCES).map(|at| all[at as usize]),

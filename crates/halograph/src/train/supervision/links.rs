@@ -193,7 +193,7 @@ impl Supervisor for LinkSupervisor {
                         self.keys.ids(),
                         model.schema.ends.as_ref(),
                     )?;
-                    report.samples = Sample::of(ranker, &names)?;
+                    report.samples = Sample::of(ranker, &self.links, &names)?;
                 }
                 Ok(sets)
             })?;
