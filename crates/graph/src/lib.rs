@@ -53,8 +53,8 @@ pub use dataset::{
     Lookup, NodeNames, Pair, Remarks, Split, UNLABELLED,
 };
 pub use import::{
-    CacheEntry, Prepared, ROLES, current_snapshot, graph_size, import, is_inductive, new_snapshot,
-    open_graphs, prepare, reads, split_graphs, write_first_snapshot,
+    CacheEntry, Prepared, ROLES, check_snapshot, graph_size, import, is_inductive, live_settings,
+    new_snapshot, open_graphs, prepare, reads, split_graphs, write_first_snapshot,
 };
 pub use layouts::{ARRAYS, is_array_of};
 pub use links::PairFile;

@@ -69,17 +69,19 @@ async fn ask(
     json: Arc<Value>,
     ticket: &mut Ticket,
 ) -> Result<Outcome> {
-    let in_lane = |lane| {
-        let (served, json) = (server.model()?.served.clone(), json.clone());
-        Ok::<_, Refusal>(move || served.answer(question, &json, lane))
-    };
-    server.admission.grant(ticket, server.model()?.served.answer_bytes(question, &json))?;
-    match server.lanes.quick.run(in_lane(Lane::Quick)?).await?? {
+    let (served, own) = (server.model()?.served.clone(), json.clone());
+    server.admission.grant(ticket, served.answer_bytes(question, &json))?;
+    match server.lanes.quick.run(move || served.answer(question, &own, Lane::Quick)).await?? {
         Outcome::TooMuchWork => {
             // Otherwise long requests would take all places, and short ones be refused.
             let _place = server.admission.slow_place()?;
             server.metrics.slow_requests.inc();
-            Ok(server.lanes.slow.run(in_lane(Lane::Slow)?).await??)
+            let served = server.host.caught_up();
+            Ok(server
+                .lanes
+                .slow
+                .run(move || served().answer(question, &json, Lane::Slow))
+                .await??)
         }
         outcome => Ok(outcome),
     }

@@ -186,12 +186,15 @@ impl EdgeEncoder {
     pub fn weight_of(&self, row: &GivenRow) -> Result<f32> {
         let Some((column, mark)) = self.weight else { return Ok(1.0) };
         let cell = row.cell(column);
-        let number =
-            if let Cell::Text(text) = &cell { mark.number(text) } else { cell.plain_number() };
-        match number.map(|weight| weight as f32) {
+        match weight_in(&cell, mark) {
             Some(weight) if (0.0..f32::INFINITY).contains(&weight) => Ok(weight + 0.0),
             _ if cell.is_blank() => Ok(1.0),
             _ => Err(row.refuse(column, "is not a number from 0 up")),
         }
     }
+}
+
+pub(crate) fn weight_in(cell: &Cell, mark: Mark) -> Option<f32> {
+    let number = if let Cell::Text(text) = cell { mark.number(text) } else { cell.plain_number() };
+    number.map(|weight| weight as f32)
 }

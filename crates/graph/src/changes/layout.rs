@@ -203,6 +203,15 @@ impl Form {
         by_name.get(name).or_else(|| by_name.get(&names::key(name))).copied()
     }
 
+    /// The column of ids that tells edges apart, if there is one.
+    pub(crate) fn edge_id(&self) -> Option<usize> {
+        let Identity::Columns(columns) = &self.identity else { return None };
+        columns
+            .first()
+            .copied()
+            .filter(|&at| columns.len() == 1 && names::is_of_ids(&self.columns[at]))
+    }
+
     /// The columns that tell its rows apart.
     pub fn identifying_columns(&self) -> impl Iterator<Item = usize> {
         let more = match &self.identity {

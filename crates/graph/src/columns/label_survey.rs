@@ -14,7 +14,7 @@ const FEW: usize = 32;
 const STRAYS: usize = 2;
 
 /// Which cells mean no label.
-pub(super) struct Unlabelled<'a> {
+pub(crate) struct Unlabelled<'a> {
     /// The user's own.
     pub given: &'a [String],
     /// Whether `NULL` and its like do.

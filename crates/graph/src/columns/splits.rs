@@ -47,8 +47,28 @@ fn set_of(cell: &Cell) -> Option<usize> {
 
 /// The set that a column of true and false is for, by its name.
 pub(crate) fn mask_of(file: &Annotated, column: usize) -> Option<usize> {
-    let key = names::key(&file.table.columns[column]);
+    mask_named(&file.table.columns[column])
+}
+
+fn mask_named(name: &str) -> Option<usize> {
+    let key = names::key(name);
     MASKS.iter().position(|keys| keys.contains(&&*key))
+}
+
+/// The set that a `cell` puts its node in, or else the rule that it breaks. Its column may be the `mask` of a set.
+fn set_in(mask: Option<usize>, cell: &Cell) -> Result<Option<usize>, &'static str> {
+    match (mask, set_of(cell), Cell::text(&cell.key()).plain_number()) {
+        (None, Some(set), _) | (Some(set), _, Some(1.0)) => Ok(Some(set)),
+        (Some(_), _, Some(0.0)) => Ok(None),
+        _ if cell.is_missing() => Ok(None),
+        (Some(_), ..) => Err("true or false"),
+        (None, ..) => Err("train, val or test"),
+    }
+}
+
+/// The rule that a `cell` breaks in the split's column of this `name`.
+pub(crate) fn split_rule(name: &str, cell: &Cell) -> Option<&'static str> {
+    set_in(mask_named(name), cell).err()
 }
 
 /// Gives the columns that hold a split their `role`.
@@ -145,13 +165,9 @@ pub(crate) fn marked(nodes: &NodeTable, columns: &[usize]) -> Result<[Vec<u32>; 
     let masks = Vec::from_iter(columns.iter().map(|&at| mask_of(file, at)));
     nodes.each(columns, |node, row| {
         for ((cell, &column), mask) in row.cells().zip(columns).zip(&masks) {
-            let flag = Cell::text(&cell.key()).plain_number();
-            match (mask, set_of(&cell), flag) {
-                (None, Some(set), _) | (&Some(set), _, Some(1.0)) => sets[set].push(node),
-                (Some(_), _, Some(0.0)) => {}
-                _ if cell.is_missing() => {}
-                _ => {
-                    let rule = if mask.is_some() { "true or false" } else { "train, val or test" };
+            match set_in(*mask, &cell) {
+                Ok(set) => set.into_iter().for_each(|set| sets[set].push(node)),
+                Err(rule) => {
                     let cell = quoted(&cell.shown());
                     let name = file.quoted(column);
                     let cause =

@@ -22,6 +22,6 @@ pub(crate) use self::copy::copy;
 pub(crate) use self::locate::Database;
 pub(crate) use self::read::read;
 pub(crate) use self::served::{ServedDatabase, ServedTable};
-pub(crate) use self::structure::shown;
-pub(crate) use self::table::{DAY, UNDATED};
+pub(crate) use self::structure::{LEAST_GAP, extent, shown};
+pub(crate) use self::table::UNDATED;
 pub(crate) use self::words::Word;

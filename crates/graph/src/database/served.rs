@@ -21,7 +21,6 @@ pub(crate) struct ServedDatabase {
     pub schema: DatabaseSchema,
     /// The form of a question, if the first type is those.
     pub question: Option<Form>,
-    pub last_time: Option<i64>,
     /// Of the first type, unless that is questions.
     pub ids: Option<Ids>,
     pub warnings: Vec<String>,
@@ -104,7 +103,6 @@ impl ServedDatabase {
             tables: order.iter().map(|_| ServedTable::default()).collect(),
             schema: graph.clone(),
             question: None,
-            last_time: reading.last_time(),
             ids: None,
             warnings: Vec::new(),
         };
@@ -149,7 +147,7 @@ impl ServedDatabase {
             let time = table.time.first().filter(|_| table.is_timed()).map(|&date| Word::Time {
                 columns: columns(at, &table.time),
                 spec: table.rows.file.specs[date],
-                is_counted: Some(table.counts_time()),
+                is_counted: Some(reading.counts_time()),
             });
             let references = table.references.iter().filter_map(|it| {
                 let parent = order.iter().position(|&other| other == Some(it.table))?;
@@ -220,7 +218,7 @@ impl ServedDatabase {
             dates: reading.reader.description.dates.or({ dated }.next()),
             ..ColumnSpec::default()
         };
-        let is_counted = Some(reading.tables.0.iter().any(|it| it.is_timed() && it.counts_time()));
+        let is_counted = Some(reading.counts_time());
         self.tables[0] = ServedTable {
             name: QUESTIONS.into(),
             form: usize::MAX,

@@ -1,5 +1,6 @@
 //! Reading a live graph with the readers of ordinary data, and making one of such data.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -11,7 +12,7 @@ use super::live_arrays::{self, StoredArrays};
 use super::open::Source;
 use crate::base::{Destination, Error, MemoryBudget, Result};
 use crate::columns::{Request, Stored, Tables};
-use crate::database::{self, Database};
+use crate::database::{self, Database, ServedDatabase};
 use crate::dataset::Imported;
 use crate::schema::Schema;
 use crate::source::Store;
@@ -62,7 +63,7 @@ pub(crate) fn with_given<T>(
 }
 
 /// A snapshot of the live graph in `folder` as it is now, which goes with the result.
-pub fn current(folder: &Path, budget: &MemoryBudget) -> Result<TempDir> {
+fn current(folder: &Path, budget: &MemoryBudget) -> Result<TempDir> {
     let draft = fs::create_dir_all(&budget.scratch).and_then(|()| TempDir::new_in(&budget.scratch));
     let draft = draft.map_err(|error| budget.unwritable(error))?;
     write_current(folder, draft.path(), budget).map(|_| draft)
@@ -72,7 +73,7 @@ fn check_no_files(Request { path, tables, .. }: &Request) -> Result<()> {
     match tables.edges.is_some() || tables.nodes.is_some() {
         true => Err(Error::invalid(
             path.display(),
-            "is a live graph, which has its own tables; leave out edges= and nodes=",
+            "is a live graph, which has its own tables; give either it, or both edges= and nodes=",
         )),
         false => Ok(()),
     }
@@ -147,8 +148,35 @@ pub(super) fn read(
     Ok((content, labels))
 }
 
+/// Fails unless the model of a `request` can read the snapshot that this names.
+pub fn check_snapshot(request: &Request, budget: &MemoryBudget) -> Result<()> {
+    with_given(request, budget, |given, request, snapshot| match given {
+        Given::Tables(files) => {
+            tables::read(files, request, Destination::Scratch, budget).map(drop)
+        }
+        Given::Database(database) if request.for_links => {
+            database::read(database, request, Destination::Scratch, budget).map(drop)
+        }
+        Given::Database(database) => {
+            ServedDatabase::read(database, request, snapshot.map(|it| &it.layout), budget).map(drop)
+        }
+        _ => Ok(()),
+    })
+}
+
+/// The settings that the first model of the live graph in `folder` was given for it.
+pub fn live_settings(folder: &Path) -> Result<BTreeMap<String, String>> {
+    Ok(current_snapshot(folder)?.settings)
+}
+
 /// Copies the data of a model's `request` into the empty `folder`, as the first snapshot of a live graph.
-pub fn write_first_snapshot(request: &Request, folder: &Path, budget: &MemoryBudget) -> Result<()> {
+/// The `settings` are kept for [`live_settings`].
+pub fn write_first_snapshot(
+    request: &Request,
+    settings: BTreeMap<String, String>,
+    folder: &Path,
+    budget: &MemoryBudget,
+) -> Result<()> {
     let refuse = |cause| Err(Error::invalid(request.path.display(), cause));
     if is_live(request.path) {
         return write_current(request.path, folder, budget).map(drop);
@@ -163,5 +191,6 @@ pub fn write_first_snapshot(request: &Request, folder: &Path, budget: &MemoryBud
         ),
         Given::Arrays(store) => live_arrays::copy(Some(store), request, folder, budget),
         _ => live_arrays::copy(None, request, folder, budget),
-    })
+    })?;
+    Snapshot { settings, ..Snapshot::open(folder)? }.save()
 }

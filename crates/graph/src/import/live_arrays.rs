@@ -5,7 +5,7 @@ use std::path::Path;
 use super::folder::import;
 use super::stored;
 use crate::base::{Destination, Error, MemoryBudget, Result, Values};
-use crate::changes::{EDGES, Layout, NODES};
+use crate::changes::{EDGES, Layout, NODES, weight_in};
 use crate::columns::{PartWriter, Request};
 use crate::dataset::{
     Content, EdgeColumns, EdgeWriter, GivenLabels, Imported, NONE, Remarks, clean, summarise,
@@ -15,6 +15,7 @@ use crate::matrix::{Entries, Entry, FeatureRows, FeatureWriter, SEQUENCES, Seque
 use crate::schema::Description;
 use crate::source::{Cell, Store, Table};
 use crate::store::{Kind, Snapshot};
+use crate::text::Mark;
 use crate::text::whole_number;
 
 /// The rows that are copied at a time.
@@ -114,10 +115,7 @@ impl StoredArrays<'_> {
         table.each(&Vec::from_iter(0..table.columns.len()), |row| {
             let pair =
                 [node_of(&row.cell(0), nodes, &table)?, node_of(&row.cell(1), nodes, &table)?];
-            list.push(
-                pair,
-                weight.map(|at| row.cell(at).plain_number().map_or(1.0, |it| it as f32)),
-            )?;
+            list.push(pair, weight.map(|at| weight_in(&row.cell(at), Mark::Point).unwrap_or(1.0)))?;
             identities.push(layout.identity(EDGES, |column| row.cell(column)));
             if self.edge_values > 0 {
                 piece.extend(

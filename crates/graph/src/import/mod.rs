@@ -15,4 +15,4 @@ pub use self::foreign::{Prepared, new_snapshot, prepare, reads};
 pub use self::inductive::{ROLES, graph_size, is_inductive, open_graphs, split_graphs};
 pub use self::kept::CacheEntry;
 pub(crate) use self::live::{Given, with_given};
-pub use self::live::{current as current_snapshot, write_first_snapshot};
+pub use self::live::{check_snapshot, live_settings, write_first_snapshot};

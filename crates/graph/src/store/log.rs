@@ -181,10 +181,16 @@ impl LiveStore {
         fs::create_dir(&draft).map_err(|error| Error::unwritable(folder, error)).map(|()| draft)
     }
 
-    /// Writes a draft with all changes so far, and gives its position. Changes may be stored meanwhile.
-    pub fn write_draft(folder: &Path, budget: &MemoryBudget) -> Result<u64> {
+    /// Writes a draft with all changes so far, and gives its position once it has passed a `check`. Changes may be stored meanwhile.
+    pub fn write_draft(
+        folder: &Path,
+        budget: &MemoryBudget,
+        check: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<u64> {
         let draft = Self::draft(folder)?;
-        write_current(folder, &draft, budget).inspect_err(|_| _ = fs::remove_dir_all(&draft))
+        let written = write_current(folder, &draft, budget)
+            .and_then(|position| check(&draft).map(|()| position));
+        written.inspect_err(|_| _ = fs::remove_dir_all(&draft))
     }
 
     /// Makes that draft the snapshot, and forgets the changes that it has.

@@ -1,5 +1,6 @@
 //! The tables of a live graph at one position, and what they mean.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use crate::schema::{BlankSource, Description, NodesBy, Role, Which};
 use crate::source::{Hints, Options, RowWriter, Table, content_code};
 use crate::text::names;
 
-pub(super) const MANIFEST: &str = "snapshot.json";
+pub(super) const MANIFEST: &str = "snapshot.halograph";
 /// What the tables are called that list the nodes of a split.
 pub(crate) const SETS: [&str; 3] = ["train", "val", "test"];
 
@@ -25,6 +26,8 @@ pub(crate) struct Snapshot {
     pub tables: Vec<StoredTable>,
     /// How the first model read them, which `train` takes as its schema.
     pub description: Description,
+    /// What that does not say, such as whether edges are directed.
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -53,11 +56,18 @@ pub(crate) struct StoredTable {
 impl Snapshot {
     /// One without tables, which is not yet on the disk.
     pub fn new(folder: &Path, kind: Kind, layout: Layout, description: Description) -> Self {
-        Self { folder: folder.into(), kind, layout, tables: Vec::new(), description }
+        Self {
+            folder: folder.into(),
+            kind,
+            layout,
+            tables: Vec::new(),
+            description,
+            settings: BTreeMap::new(),
+        }
     }
 
     pub fn is_in(folder: &Path) -> bool {
-        folder.join(MANIFEST).exists() && folder.join("0.arrows").exists()
+        folder.join(MANIFEST).exists()
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
@@ -80,7 +90,16 @@ impl Snapshot {
     }
 
     pub fn path(&self, table: usize) -> PathBuf {
-        self.folder.join(format!("{table}.arrows"))
+        self.file(table, &self.tables[table].name)
+    }
+
+    /// Messages name it. The names of a database may differ in nothing that a file system keeps.
+    fn file(&self, table: usize, name: &str) -> PathBuf {
+        let plain = String::from_iter(
+            name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(64),
+        );
+        let number = if self.kind == Kind::Database { format!("{table}-") } else { String::new() };
+        self.folder.join(format!("{number}{plain}.arrows"))
     }
 
     /// The table of this role or name.
@@ -105,7 +124,7 @@ impl Snapshot {
         id: Option<usize>,
         fill: impl FnOnce(&mut RowWriter) -> Result<()>,
     ) -> Result<()> {
-        let mut writer = RowWriter::new(&self.path(self.tables.len()), &names)?;
+        let mut writer = RowWriter::new(&self.file(self.tables.len(), name), &names)?;
         fill(&mut writer)?;
         let rows = writer.finish()?;
         let place = |(at, name): (usize, String)| {

@@ -14,7 +14,6 @@ use crate::formats::{Metadata, keys_of, keys_tensor, take_tensor};
 
 const ENTRY: &str = "known_labels";
 const TENSORS: [&str; 2] = ["known_labels.keys", "known_labels.rows"];
-const ROUNDS: usize = 20;
 
 pub(crate) struct KnownLabels {
     /// [`NodeKeys::graph`].
@@ -116,6 +115,11 @@ impl KnownLabels {
 }
 
 impl Correction {
+    /// Spreading ends once no value moves by more. So its result is a fixed point, which a server can go on from.
+    pub const SETTLED: f32 = 1e-4;
+    /// Each shrinks what is left by at least `reach`.
+    pub const MOST_ROUNDS: usize = 100;
+
     /// Spreads the rows of the `known` nodes along the `edges`.
     pub fn new<'a>(
         edges: &SparseRows,
@@ -131,7 +135,7 @@ impl Correction {
             this.rows[node as usize * width..][..width].copy_from_slice(row);
         }
         let mut next = this.rows.clone();
-        for _ in 0..ROUNDS {
+        for _ in 0..Self::MOST_ROUNDS {
             edges.scan(|band| {
                 let rows =
                     next[band.rows().start * width..band.rows().end * width].par_chunks_mut(width);
@@ -146,6 +150,9 @@ impl Correction {
                 Ok(())
             })?;
             std::mem::swap(&mut this.rows, &mut next);
+            if this.rows.iter().zip(&next).all(|(new, old)| (new - old).abs() <= Self::SETTLED) {
+                break;
+            }
         }
         Ok(this)
     }
@@ -189,6 +196,26 @@ impl Correction {
                 .iter_mut()
                 .zip(self.row(node))
                 .for_each(|(output, value)| *output += share * value);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use halograph_graph::Csr;
+
+    use super::*;
+
+    #[test]
+    fn a_label_spreads_along_a_chain_until_it_has_settled() {
+        let beside = |node: u32| [node.wrapping_sub(1), node + 1].into_iter().filter(|&it| it < 60);
+        let chain = Csr::from_rows((0..60).map(|node| beside(node).map(|it| (it, 1.0))), 60);
+        let correction =
+            Correction::new(&chain.into(), [(0, &[1.0][..])].into_iter(), 1, 0.9).unwrap();
+        // Each row is λ times the one before, where 0.9 (λ + 1/λ) / 2 = 1.
+        let factor = (1.0 - 0.19f32.sqrt()) / 0.9;
+        for node in 0..20 {
+            assert!((correction.row(node)[0] - factor.powi(node as i32)).abs() < 5e-4, "{node}");
         }
     }
 }

@@ -1,5 +1,7 @@
 //! From a request in JSON to its answer, within a limit of work.
 
+use std::sync::atomic::Ordering;
+
 use halograph_graph::{Asked, Body, Effect, LiveGraph, ROLES, Reach, Verb, Work};
 use serde_json::Value;
 
@@ -10,7 +12,7 @@ use super::served::Served;
 use super::spread::Spread;
 use super::stale::NodeBits;
 use super::sums::Correcting;
-use crate::base::{Bytes, Error, Result};
+use crate::base::{Error, Result};
 use crate::objectives::Cells;
 
 /// One part in so many of the work that a request may take can go into changes that are still pending.
@@ -48,8 +50,8 @@ impl Served {
     /// The fields that a request may have beside rows.
     pub(super) fn fields(&self, question: Question) -> &'static [&'static str] {
         match question {
-            Question::Recommend => &["ids", "top", "similar"],
-            _ if self.links.is_some() => &["ids", "pairs"],
+            Question::Recommend => &["ids", "top", "similar", "type"],
+            _ if self.links.is_some() => &["ids", "pairs", "type"],
             _ if self.metadata.model.schema.entity().is_some() => &["questions", "ids"],
             _ => &["ids"],
         }
@@ -88,20 +90,28 @@ impl Served {
                 "this model predicts labels, at /v1/predict; recommending needs one of task=link",
             ));
         } else if lane == Lane::Slow {
-            self.catch_up();
+            let shown = self.shown.load(Ordering::SeqCst);
             let graph = self.graph().clone();
-            return self.answer_on(&graph, question, json, lane, &Work::unlimited());
+            return self.answer_on((&graph, shown), question, json, lane, &Work::unlimited());
         }
         let work = &Work::new(self.limits.max_work);
-        match self.answer_on(&self.graph(), question, json, lane, work) {
+        let graph = self.graph();
+        match self.answer_on(
+            (&graph, self.shown.load(Ordering::SeqCst)),
+            question,
+            json,
+            lane,
+            work,
+        ) {
             Err(_) if work.is_spent() => Ok(Outcome::TooMuchWork),
             outcome => outcome,
         }
     }
 
+    /// The histories have `shown` the changes of the graph `before` up to that position.
     fn answer_on(
         &self,
-        before: &LiveGraph,
+        (before, shown): (&LiveGraph, u64),
         question: Question,
         json: &Value,
         lane: Lane,
@@ -109,9 +119,12 @@ impl Served {
     ) -> Result<Outcome> {
         let body = Body::new(json, Verb::Try, before.layout(), self.fields(question))?;
         work.spend(body.count() + json["ids"].as_array().map_or(0, Vec::len))?;
-        let (graph, effect) = before.changed(&body, work)?;
+        let (graph, mut effect) = before.changed(&body, work)?;
         let links =
             self.links.as_ref().map(|links| links.query(question, &body, &graph)).transpose()?;
+        if let Some((model, query)) = self.links.as_ref().zip(links.as_ref()) {
+            effect.asked = model.asked(query, &body, &graph)?.unwrap_or(effect.asked);
+        }
         let lists = self
             .fields(question)
             .iter()
@@ -124,8 +137,8 @@ impl Served {
         }
         let request = Request { before, graph, effect, links, lane };
 
-        let pending = self.pending();
-        if pending > 0 && lane == Lane::Quick && self.tables().stale.reach != Reach::Unknown {
+        if self.pending() > 0 && lane == Lane::Quick && self.tables().stale.reach != Reach::Unknown
+        {
             let work = &Work::new(self.limits.max_work / FOR_PENDING);
             match self.attempt(&request, work, None) {
                 Err(_) if work.is_spent() => {}
@@ -133,11 +146,11 @@ impl Served {
                 outcome => return outcome,
             }
         }
-        self.attempt(&request, work, Some(pending))
+        self.attempt(&request, work, Some(shown))
     }
 
-    /// It takes the histories as they are if it may leave out so many changes, and else heeds their marks.
-    fn attempt(&self, request: &Request, work: &Work, leaves_out: Option<u64>) -> Result<Outcome> {
+    /// It takes the histories as they are if it need only show the changes up to a position, and else heeds their marks.
+    fn attempt(&self, request: &Request, work: &Work, shows: Option<u64>) -> Result<Outcome> {
         let Request { before, graph, effect, links, lane } = request;
         let asked = Vec::from_iter(effect.asked.iter().map(|it| it.node));
         let nodes = links.as_ref().map_or(Some(asked.clone()), |query| query.nodes(&asked));
@@ -146,16 +159,12 @@ impl Served {
         let correcting =
             (self.shape.has_sums && *lane == Lane::Quick).then(|| Correcting::new(before, effect));
 
-        let mut job = Job { heeds_marks: leaves_out.is_none(), ..Job::new(self, graph, work) };
+        let mut job = Job { heeds_marks: shows.is_none(), ..Job::new(self, graph, work) };
         links.iter().try_for_each(|query| {
             work.spend(query.work(graph, asked.len(), self.metadata.outputs()))
         })?;
         let plan = job.plan(effect, wanted, correcting.as_ref())?;
-        if plan.bytes > self.scratch_bytes {
-            let [needed, most] = [plan.bytes, self.scratch_bytes].map(|bytes| Bytes(bytes as u64));
-            let cause = format!(
-                "the rows that this request reaches take {needed}, and the server's memory leaves {most} for one; send fewer at a time, or raise memory"
-            );
+        if let Some(cause) = self.too_large(plan.bytes + self.change_bytes(effect)) {
             return Ok(Outcome::TooLarge(cause));
         }
         let mut spread = Spread::of_new(self, &effect.added);
@@ -175,7 +184,11 @@ impl Served {
             Some((model, query)) => model.reply(query, &effect.asked, &job)?,
             None => self.predictions(&effect.asked, job.outputs(&asked)?, &spread)?,
         };
-        Ok(Outcome::Done(reply.json(&effect.warnings, leaves_out.unwrap_or(0))))
+        // The slow lane may have read a part of the changes that came meanwhile.
+        let is_touched = self.shape.has_histories || self.known.is_some();
+        let pending =
+            shows.filter(|_| is_touched).map_or(0, |shown| self.tables().stale.position - shown);
+        Ok(Outcome::Done(reply.json(&effect.warnings, pending)))
     }
 
     /// With the columns that `predict` writes.

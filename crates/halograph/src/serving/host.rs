@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, RwLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use halograph_graph::{LiveStore, Progress, Verb, write_first_snapshot};
+use halograph_graph::{LiveStore, Progress, Verb, check_snapshot, write_first_snapshot};
 use serde_json::{Value, json};
 
 use super::loader::Loader;
@@ -21,6 +21,8 @@ use crate::setup::{self, LoadedModel};
 
 /// Between two looks at the model's file.
 const LOOK: Duration = Duration::from_millis(200);
+/// Between two looks at what another thread does.
+const GLANCE: Duration = Duration::from_millis(2);
 /// After a fold has failed, as on a full disk.
 const RETRY: Duration = Duration::from_secs(5);
 /// The log is folded in once it has one part in so many of the bytes that changes may take in memory.
@@ -43,6 +45,8 @@ pub struct Host {
     is_asked_to_reload: AtomicBool,
     is_folding: AtomicBool,
     folded: Condvar,
+    /// Of the last fold.
+    fold_failure: Mutex<Option<String>>,
     /// The threads that refresh and that fold, which a change wakes.
     workers: OnceLock<[Thread; 2]>,
 }
@@ -65,7 +69,7 @@ impl Host {
     ) -> Result<Self> {
         let watch = Watch::new(run);
         let (loader, loaded) = Loader::new(run, data, settings)?;
-        let (store, served, version, is_asked_to_reload, is_folding, folded, workers) =
+        let (store, served, version, is_asked_to_reload, is_folding, folded, fold_failure, workers) =
             Default::default();
         let first = Mutex::new(Some((loaded, watch, Progress::current())));
         Ok(Self {
@@ -78,6 +82,7 @@ impl Host {
             is_asked_to_reload,
             is_folding,
             folded,
+            fold_failure,
             workers,
         })
     }
@@ -94,6 +99,20 @@ impl Host {
 
     fn served(&self) -> Option<Arc<Served>> {
         self.served.read().unwrap().clone()
+    }
+
+    /// The model for a request in the slow lane. It is given once it shows the changes that were stored
+    /// before this call, but no later than a client would wait.
+    pub fn caught_up(self: &Arc<Self>) -> impl FnOnce() -> Arc<Served> + use<> {
+        let served = |host: &Host| host.served().expect("a model is served");
+        let (host, position) = (self.clone(), served(self).tables().stale.position);
+        let deadline = Instant::now() + self.limits().timeout / 4;
+        move || {
+            while served(&host).shown.load(SeqCst) < position && Instant::now() < deadline {
+                thread::sleep(GLANCE);
+            }
+            served(&host)
+        }
     }
 
     /// Has the model and the data read again, whether or not the model's file has changed.
@@ -115,13 +134,23 @@ impl Host {
         let served = || self.served().expect("a model is served");
         let store = self.store.get().expect("the graph is live").lock().unwrap();
         // Changes that come faster than they can be folded in would fill the memory.
-        let is_too_fast = |store: &mut LiveStore| {
-            self.is_folding.load(SeqCst)
-                && fullness(&served(), store).iter().any(|&share| share >= 2)
-        };
+        let is_too_fast =
+            |store: &mut LiveStore| self.is_folding.load(SeqCst) && is_overfull(&served(), store);
         let mut store = self.folded.wait_while(store, is_too_fast).unwrap();
         let served = served();
-        let mut change = served.check(verb, json)?;
+        if verb == Verb::Put
+            && is_overfull(&served, &store)
+            && let Some(cause) = &*self.fold_failure.lock().unwrap()
+        {
+            return Ok(Outcome::Unstored(format!(
+                "nothing is stored or changed, as earlier changes could not be folded in: {cause}"
+            )));
+        }
+        let change = served.check(verb, json)?;
+        if let Some(cause) = served.too_large(served.change_bytes(&change.effect)) {
+            return Ok(Outcome::TooLarge(cause));
+        }
+        let mut change = served.prepare(change)?;
         let position = match store.append(verb, json, change.count) {
             Ok(position) => position,
             Err(cause) => {
@@ -195,7 +224,7 @@ impl Host {
                 while idle_since.elapsed() < LOOK {
                     match self.served().filter(|served| served.is_behind()) {
                         Some(served) => idle_since = served.refresh().map(|()| Instant::now())?,
-                        None => thread::sleep(Duration::from_millis(2)),
+                        None => thread::sleep(GLANCE),
                     }
                 }
                 Ok(())
@@ -209,18 +238,24 @@ fn fullness(served: &Served, store: &LiveStore) -> [usize; 2] {
     [served.growth(), LOG_SHARE * store.logged_bytes() as usize].map(|bytes| bytes / served.room())
 }
 
+fn is_overfull(served: &Served, store: &LiveStore) -> bool {
+    fullness(served, store).iter().any(|&share| share >= 2)
+}
+
 impl Keeper<'_> {
     fn open_store(&self, emit: Emit) -> Result<()> {
         let Some(folder) = &self.host.live else { return Ok(()) };
         let mut is_new = false;
-        let store = LiveStore::open(folder, |draft| {
-            is_new = true;
-            let _step = Progress::step("copying the tables", 0);
-            let budget = &setup::budget_to_import(&self.loaded.config)?;
-            Ok::<_, Error>(
-                self.loaded.with_request(|request| write_first_snapshot(request, draft, budget))?,
-            )
-        })?;
+        let store =
+            LiveStore::open(folder, |draft| {
+                is_new = true;
+                let _step = Progress::step("copying the tables", 0);
+                let budget = &setup::budget_to_import(&self.loaded.config)?;
+                let settings = self.loaded.config.for_live_graph(&self.loaded.data);
+                Ok::<_, Error>(self.loaded.with_request(|request| {
+                    write_first_snapshot(request, settings, draft, budget)
+                })?)
+            })?;
         let what = if is_new {
             "began with a copy of the data".into()
         } else {
@@ -237,6 +272,7 @@ impl Keeper<'_> {
         let outcome = work();
         machine::release_freed_memory();
         let _store = self.host.store.get().map(|store| store.lock().unwrap());
+        *self.host.fold_failure.lock().unwrap() = outcome.as_ref().err().map(Error::to_string);
         self.host.is_folding.store(false, SeqCst);
         self.host.folded.notify_all();
         outcome
@@ -277,8 +313,12 @@ impl Keeper<'_> {
         if store.lock().unwrap().logged_bytes() == 0 {
             return Ok(());
         }
-        let position =
-            LiveStore::write_draft(folder, &setup::budget_to_import(&self.loaded.config)?)?;
+        let budget = &setup::budget_to_import(&self.loaded.config)?;
+        // Tables that the model cannot read would keep it from starting. The log can still be replayed, and mended.
+        let check = |draft: &Path| {
+            self.loaded.on_snapshot(draft).with_request(|request| check_snapshot(request, budget))
+        };
+        let position = LiveStore::write_draft(folder, budget, check)?;
         Ok(store.lock().unwrap().adopt_draft(position)?)
     }
 
@@ -298,7 +338,9 @@ impl Keeper<'_> {
             let Some(folder) = live else { return Ok(()) };
             let after = served.tables().stale.position;
             LiveStore::each_after(folder, after, |position, verb, json| {
-                served.check(verb, json).map(|change| served.commit(change, position))
+                served
+                    .prepare(served.check(verb, json)?)
+                    .map(|change| served.commit(change, position))
             })
         };
         let earlier = on_own_threads(loader.limits.threads, || {
@@ -315,7 +357,7 @@ impl Keeper<'_> {
         // Its memory is given back once the requests that it has are answered.
         let (earlier, clock) = (earlier.unwrap_or_default(), Instant::now());
         while earlier.strong_count() > 0 && clock.elapsed() < RETRY {
-            thread::sleep(Duration::from_millis(5));
+            thread::sleep(GLANCE);
         }
         Ok(())
     }

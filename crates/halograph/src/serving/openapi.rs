@@ -56,6 +56,9 @@ impl Served {
             let field = |&name: &&str| match name {
                 "ids" => list(json!({ "type": ["string", "integer"] })),
                 "pairs" => list(object(typed([("source", "id"), ("target", "id")]))),
+                "type" => {
+                    json!({ "type": "string", "description": "The column of the edges that the ids are from" })
+                }
                 "questions" => list(questions.clone().unwrap_or_default().1),
                 _ => json!({ "type": "integer", "minimum": 1 }),
             };
@@ -92,6 +95,7 @@ impl Served {
                 ("rank", "integer"),
                 ("score", "number"),
                 ("basis", "string"),
+                ("type", "string"),
             ]));
             let summary = "The best new targets of each source, or the nodes that are most like it";
             paths["/v1/recommend"] = json!({ "post": operation(summary, request(Question::Recommend), answer("recommendations", row)) });
@@ -122,6 +126,7 @@ impl Served {
                 [("source", "id"), ("target", "id"), ("score", "number"), ("basis", "string")];
             return object(typed(of_pairs).chain(typed([
                 ("id", "id"),
+                ("type", "string"),
                 ("prior", "number"),
                 ("embedding", "numbers"),
             ])));

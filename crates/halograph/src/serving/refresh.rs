@@ -1,18 +1,21 @@
 //! Taking in a change that is stored, and bringing the histories up to it.
 
-use std::mem::take;
+use std::mem::{replace, take};
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::Instant;
 
 use foldhash::HashSet;
 use halograph_graph::{Body, Effect, LiveGraph, Reach, Verb, Work};
 use serde_json::Value;
 
 use super::job::{Job, batches};
-use super::served::{Served, Tables};
+use super::served::{Served, Shape, Tables};
 use super::spread::Spread;
 use crate::base::{Error, Result};
 use crate::engine::{HostRows, Piece};
 
-/// A change that has been checked, with all that can be computed before it counts.
+/// A change that has been checked. Once it is prepared, it has all that can be computed before it counts.
 pub(super) struct Change {
     graph: LiveGraph,
     pub effect: Effect,
@@ -33,16 +36,33 @@ impl Served {
         if body.count() == 0 {
             return Err(Error::bad_input("the request has no rows"));
         }
-        let mut job = Job::new(self, &graph, work);
-        let mut dirty = HashSet::default();
-        if self.shape.has_histories {
-            job.take_inputs(&effect)?;
-            let pieces = job.pieces(&mut effect.added.iter().map(|it| it.0).collect())?;
-            (self.shape.first..=self.shape.last)
-                .try_for_each(|stage| job.run_layer(stage, &pieces))?;
-            dirty = job.first_dirty(&effect)?;
+        Ok(Change {
+            graph,
+            effect,
+            count: body.count(),
+            rows: HostRows::default(),
+            dirty: HashSet::default(),
+        })
+    }
+
+    /// About the memory that preparing a change takes.
+    pub(super) fn change_bytes(&self, effect: &Effect) -> usize {
+        let Shape { row_bytes, input_bytes, has_histories, .. } = &self.shape;
+        let rows = effect.added.len() * row_bytes.iter().sum::<usize>();
+        usize::from(*has_histories) * (rows + effect.inputs.len() * input_bytes)
+    }
+
+    pub(super) fn prepare(&self, change: Change) -> Result<Change> {
+        if !self.shape.has_histories {
+            return Ok(change);
         }
-        Ok(Change { rows: job.rows, graph, effect, count: body.count(), dirty })
+        let work = &Work::unlimited();
+        let mut job = Job::new(self, &change.graph, work);
+        job.take_inputs(&change.effect)?;
+        let pieces = job.pieces(&mut change.effect.added.iter().map(|it| it.0).collect())?;
+        (self.shape.first..=self.shape.last).try_for_each(|stage| job.run_layer(stage, &pieces))?;
+        let dirty = job.first_dirty(&change.effect)?;
+        Ok(Change { rows: job.rows, dirty, ..change })
     }
 
     /// Makes a `change` count, which has this `position` in the log.
@@ -79,9 +99,7 @@ impl Served {
     }
 
     fn show(&self, position: u64) {
-        let mut shown = self.shown.0.lock().unwrap();
-        *shown = position.max(*shown);
-        self.shown.1.notify_all();
+        self.shown.fetch_max(position, Ordering::SeqCst);
     }
 
     /// Whether a [`Served::refresh`] would show more.
@@ -113,7 +131,9 @@ impl Served {
         let mut all = Vec::from_iter(self.tables().stale.round[stage].iter());
         self.shape.sort(&mut all);
         let mut rest = &all[..];
+        let mut position = self.tables().stale.position;
         while !rest.is_empty() {
+            let clock = Instant::now();
             let graph = self.graph();
             let nodes = batches(&graph, rest).next().unwrap_or_default().to_vec();
             rest = &rest[nodes.len()..];
@@ -125,11 +145,18 @@ impl Served {
                 tables.frozen.run(stage, &piece, &HostRows::default(), &|_| 0)
             })?;
 
-            let Tables { frozen, stale, .. } = &mut *self.tables_mut();
+            let mut tables = self.tables_mut();
+            let Tables { frozen, stale, .. } = &mut *tables;
             frozen.store(rows)?;
             piece.nodes.iter().for_each(|&node| stale.round[stage].remove(node));
             if let Some(targets) = targets {
                 stale.round[stage + 1].extend(piece.nodes.into_iter().chain(targets.columns));
+            }
+            let has_moved = replace(&mut position, stale.position) != stale.position;
+            drop(tables);
+            // Changes that keep coming get half of the time. Each would otherwise wait for a batch.
+            if has_moved {
+                thread::sleep(clock.elapsed());
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! One model on one graph, and the locks that let requests, changes and the refresh share them.
 
-use std::sync::{Arc, Condvar, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use halograph_graph::{InputKind, LiveGraph, Reach};
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use super::Limits;
 use super::links::LinkModel;
 use super::metadata::ModelMetadata;
 use super::stale::Stale;
+use crate::base::Bytes;
 use crate::checkpoint::{Correction, KnownLabels, StoredSplit};
 use crate::engine::{Frozen, Item, RowOrder};
 
@@ -33,7 +35,7 @@ pub struct Served {
     /// The most memory for the rows that one request computes.
     pub(super) scratch_bytes: usize,
     /// The position of the last change that every answer shows.
-    pub(super) shown: (Mutex<u64>, Condvar),
+    pub(super) shown: AtomicU64,
 }
 
 pub(super) struct Tables {
@@ -115,17 +117,16 @@ impl Served {
 
     /// The changes that answers may not show yet.
     pub(super) fn pending(&self) -> u64 {
-        let shown = *self.shown.0.lock().unwrap();
+        let shown = self.shown.load(Ordering::SeqCst);
         self.tables().stale.position - shown
     }
 
-    /// Waits for those to be shown, but no longer than a client would.
-    pub(super) fn catch_up(&self) {
-        let position = self.tables().stale.position;
-        let (shown, moved) = &self.shown;
-        drop(moved.wait_timeout_while(shown.lock().unwrap(), self.limits.timeout / 4, |shown| {
-            *shown < position
-        }));
+    /// Why a request whose rows take so many `bytes` is refused, if it is.
+    pub(super) fn too_large(&self, bytes: usize) -> Option<String> {
+        let [needed, most] = [bytes, self.scratch_bytes].map(|bytes| Bytes(bytes as u64));
+        (bytes > self.scratch_bytes).then(|| format!(
+            "the rows that this request reaches take {needed}, and the server's memory leaves {most} for one; send fewer at a time, or raise memory"
+        ))
     }
 
     /// The memory that changes may take before it is replaced.

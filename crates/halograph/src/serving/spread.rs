@@ -8,11 +8,6 @@ use super::served::Served;
 use crate::base::Result;
 use crate::checkpoint::{Correction, NodeKeys};
 
-/// A row that moves by less than this does not move its neighbours.
-const LEAST_MOVE: f32 = 2e-4;
-/// Each shrinks what is left by at least the correction's `reach`.
-const MOST_ROUNDS: usize = 100;
-
 /// The rows of a [`Correction`] that differ from it, each with whether its node is a training node.
 #[derive(Default)]
 pub(super) struct Spread(HashMap<u32, (Vec<f32>, bool)>);
@@ -49,7 +44,7 @@ impl Spread {
         mut nodes: Vec<u32>,
         work: &Work,
     ) -> Result<()> {
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..Correction::MOST_ROUNDS {
             let mut next = HashSet::default();
             nodes.sort_unstable();
             for nodes in batches(graph, &nodes) {
@@ -71,7 +66,7 @@ impl Spread {
                     if row
                         .iter()
                         .zip(self.get(correction, node).0)
-                        .any(|(new, old)| (new - old).abs() > LEAST_MOVE)
+                        .any(|(new, old)| (new - old).abs() > Correction::SETTLED)
                     {
                         self.0.insert(node, (row, false));
                         moved.push(node);

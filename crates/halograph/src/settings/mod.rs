@@ -3,6 +3,7 @@
 mod auto;
 mod file;
 mod links;
+mod live;
 mod presets;
 mod resolve;
 mod stored;

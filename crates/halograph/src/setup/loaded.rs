@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use halograph_graph::{
     Dataset, FeatureRows, InputKind, Normalization, ROLES, Request, SparseRows, is_address,
-    is_array_of, is_inductive, is_table_file, reads, without_password,
+    is_array_of, is_inductive, is_live, is_table_file, reads, without_password,
 };
 
 use crate::base::file::folder_of;
@@ -74,7 +74,11 @@ impl LoadedModel {
         let data = data.as_deref();
         let model_file = Checkpoint::path(run);
         let mut model = Checkpoint::load(&model_file)?;
-        let own = own_data(folder_of(&model_file), &model.data);
+        let mut own = own_data(folder_of(&model_file), &model.data);
+        if is_live(&own) && settings.gives("edges") {
+            // Newer files take the place of all its tables.
+            own = PathBuf::new();
+        }
         let trained =
             model.config.with_absolute_files(|file| own_file(folder_of(&model_file), file));
         let trained = data.map_or(trained.clone(), |other| trained.moved(&own, other));

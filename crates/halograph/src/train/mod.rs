@@ -81,11 +81,14 @@ impl TrainJob {
         }
         let mut job = TrainJob { data: self.data.as_deref().map(without_password), ..self.clone() };
         let is_new = !(self.resume && self.out.as_deref().is_some_and(holds_run));
+        if let Some(data) = &job.data {
+            job.settings.add_those_of(data)?;
+        }
         let is_open = !["model", "weights", "dataset"].iter().any(|name| self.settings.gives(name));
         if let Some(data) = job.data.as_deref().filter(|_| is_new && is_open)
             && !self.settings.ask_for_auto()?
-            && !self.settings.resolve()?.is_of_links()
-            && self
+            && !job.settings.resolve()?.is_of_links()
+            && job
                 .settings
                 .resolve()?
                 .with_request(data, Reading::Training(None), |it| it.is_of_database())?

@@ -69,7 +69,7 @@ impl Reading<'_> {
     }
 
     /// That of the latest row, but for any that lie far from all others.
-    pub(in crate::database) fn last_time(&self) -> Option<i64> {
+    fn last_time(&self) -> Option<i64> {
         self.tables
             .0
             .iter()

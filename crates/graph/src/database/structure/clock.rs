@@ -62,14 +62,17 @@ pub(in crate::database) fn with_clock(time: i64, clock: Option<Cell>, parser: &P
     time + seconds.map_or(0, |seconds| (seconds * 1e6).round() as i64)
 }
 
+/// A time that is no further than this from the others is never far.
+pub(crate) const LEAST_GAP: i64 = 31 * DAY;
+
 /// The first and the last of some `times`, without the few that lie far from all others, as `9999-12-31`
 /// and slips of the pen do.
-pub(in crate::database) fn extent(times: impl Iterator<Item = i64>) -> Option<[i64; 2]> {
+pub(crate) fn extent(times: impl Iterator<Item = i64>) -> Option<[i64; 2]> {
     let mut times = Vec::from_iter(times.filter(|&time| time != UNDATED));
     times.sort_unstable();
     let few = (times.len() / 50).max(usize::from(times.len() >= 10));
     let [mut first, mut last] = [few, times.len().checked_sub(few + 1)?];
-    let gap = ((times[last] - times[first]) / 4).max(31 * DAY);
+    let gap = ((times[last] - times[first]) / 4).max(LEAST_GAP);
     while first > 0 && times[first] - times[first - 1] <= gap {
         first -= 1;
     }

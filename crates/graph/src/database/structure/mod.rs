@@ -8,7 +8,8 @@ mod references;
 mod times;
 
 pub(crate) use self::clock::shown;
-pub(super) use self::clock::{extent, instants, with_clock};
+pub(crate) use self::clock::{LEAST_GAP, extent};
+pub(super) use self::clock::{instants, with_clock};
 pub(super) use self::codes::{KeyIndex, codes};
 pub(super) use self::guesses::likeness;
 pub(super) use self::times::{clock_of, is_of_times};

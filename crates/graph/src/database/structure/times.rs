@@ -212,10 +212,15 @@ impl Reading<'_> {
         Ok(())
     }
 
+    /// Whether the times are small numbers. A table without any cannot tell by itself.
+    pub fn counts_time(&self) -> bool {
+        self.tables.0.iter().any(|it| it.is_used && it.is_timed() && it.counts_time())
+    }
+
     /// Small numbers order rows as well as dates do, but nothing tells how they compare with dates.
     pub fn check_one_calendar(&self) -> Result<()> {
-        let timed =
-            self.tables.0.iter().filter(|it| it.is_used && it.is_timed() && !it.time.is_empty());
+        let timed = self.tables.0.iter().filter(|it| it.is_used && !it.time.is_empty());
+        let timed = timed.filter(|it| it.times.iter().any(|&time| time != UNDATED));
         let (counted, dated): (Vec<_>, Vec<_>) = timed.partition(|table| table.counts_time());
         let (Some(counted), Some(dated)) = (counted.first(), dated.first()) else { return Ok(()) };
         Err(counted.table().error(format!(

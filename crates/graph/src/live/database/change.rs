@@ -6,13 +6,10 @@ use serde_json::{Map, Value};
 use super::{DatabaseGraph, Row};
 use crate::base::{Error, Result, quoted};
 use crate::changes::{Body, Form, GivenRow, Verb};
-use crate::database::{DAY, ServedTable, UNDATED, Word, shown};
+use crate::database::{ServedTable, UNDATED, Word, shown};
 use crate::dataset::Ids;
 use crate::live::effect::{Asked, Effect, Work};
 use crate::source::{BLANK, Cell, joint_code};
-
-/// A row that is later than all others by more than this may be a slip, and is not the present.
-const LONGEST_GAP: i64 = 366 * DAY;
 
 impl DatabaseGraph {
     pub fn change(&mut self, body: &Body, effect: &mut Effect, work: &Work) -> Result<()> {
@@ -24,12 +21,12 @@ impl DatabaseGraph {
                 effect.changed += rows.len();
                 continue;
             };
-            let mut copies = HashMap::default();
+            let mut unclaimed = HashMap::default();
             for row in rows {
                 match body.verb {
                     Verb::Remove => self.remove(table, row, effect, work)?,
                     verb => put.extend(
-                        self.put(table, row, verb, &mut copies, effect, work)?
+                        self.put(table, row, verb, &mut unclaimed, effect, work)?
                             .into_iter()
                             .map(|node| (node, row)),
                     ),
@@ -45,7 +42,10 @@ impl DatabaseGraph {
             ));
         }
         match &base.database.question {
-            Some(form) => self.ask_questions(form, body, effect, work),
+            Some(form) => {
+                self.find_last_times(work)?;
+                self.ask_questions(form, body, effect, work)
+            }
             None => self.ask_rows(&put, body, effect, work),
         }
     }
@@ -73,6 +73,7 @@ impl DatabaseGraph {
             }
             Ok::<_, Error>(())
         };
+        self.note_time(node, &row);
         if is_new {
             self.count += 1;
         } else {
@@ -82,8 +83,8 @@ impl DatabaseGraph {
         count(self, 1, effect)
     }
 
-    /// The stored rows that `row` stands for.
-    fn stored(&self, at: usize, row: &GivenRow, work: &Work) -> Result<(u64, Vec<u32>)> {
+    /// What tells the stored rows that `row` stands for.
+    fn identity(&self, at: usize, row: &GivenRow) -> Result<u64> {
         let table = &self.tables()[at];
         let identity = table.words[table.identity].of_given(self.layout(), row, None)?;
         if identity == BLANK
@@ -91,7 +92,11 @@ impl DatabaseGraph {
         {
             return Err(row.refuse(column, "stands for no value, and every row needs a key"));
         }
-        Ok((identity, self.having((at, table.identity), identity, work)?))
+        Ok(identity)
+    }
+
+    fn stored(&self, at: usize, identity: u64, work: &Work) -> Result<Vec<u32>> {
+        self.having((at, self.tables()[at].identity), identity, work)
     }
 
     fn remove(
@@ -101,7 +106,7 @@ impl DatabaseGraph {
         effect: &mut Effect,
         work: &Work,
     ) -> Result<()> {
-        let (_, nodes) = self.stored(table, row, work)?;
+        let nodes = self.stored(table, self.identity(table, row)?, work)?;
         effect
             .warnings
             .extend(nodes.is_empty().then(|| format!("{}: is no row of the table", row.place)));
@@ -117,25 +122,28 @@ impl DatabaseGraph {
         })
     }
 
-    /// Gives the nodes that have it. `copies` counts the request's rows of each identity so far.
+    /// Gives the nodes that have it. `unclaimed` counts the stored copies of each identity that no row of the request stands for yet.
     fn put(
         &mut self,
         at: usize,
         row: &GivenRow,
         verb: Verb,
-        copies: &mut HashMap<u64, usize>,
+        unclaimed: &mut HashMap<u64, usize>,
         effect: &mut Effect,
         work: &Work,
     ) -> Result<Vec<u32>> {
-        let (identity, mut nodes) = self.stored(at, row, work)?;
-        if self.layout().forms[self.tables()[at].form].key.is_empty() {
-            let copies = copies.entry(identity).or_default();
-            *copies += 1;
-            if verb == Verb::Put && nodes.len() >= *copies {
+        let identity = self.identity(at, row)?;
+        let has_key = !self.layout().forms[self.tables()[at].form].key.is_empty();
+        if !has_key && verb == Verb::Put {
+            let copies = unclaimed.get(&identity).copied();
+            let copies =
+                copies.map_or_else(|| self.stored(at, identity, work).map(|all| all.len()), Ok)?;
+            unclaimed.insert(identity, copies.saturating_sub(1));
+            if copies > 0 {
                 return Ok(Vec::new());
             }
-            nodes.clear();
         }
+        let nodes = if has_key { self.stored(at, identity, work)? } else { Vec::new() };
         effect.changed += 1;
         if nodes.is_empty() {
             return Ok(vec![self.add(at, row, effect, work)?]);
@@ -158,17 +166,6 @@ impl DatabaseGraph {
         let node =
             u32::try_from(self.count).ok().filter(|&node| node < u32::MAX).ok_or_else(full)?;
         let added = self.encode(table, row, None, effect)?;
-        let time = self.tables()[table]
-            .time
-            .map(|word| added.words[word].cast_signed())
-            .filter(|&time| time != UNDATED);
-        let is_question = table == 0 && self.base.database.question.is_some();
-        if !is_question
-            && time > self.last_time
-            && self.last_time.zip(time).is_none_or(|(last, time)| time - last <= LONGEST_GAP)
-        {
-            self.last_time = time;
-        }
         effect.added.push((node, if table == 0 { self.name(row) } else { String::new() }));
         self.set(node, added, effect, work).map(|()| node)
     }
@@ -331,7 +328,7 @@ impl DatabaseGraph {
         let mut question = self.encode(0, row, None, effect)?;
         let mut shown_time = row.value(time).cloned().unwrap_or_default();
         if row.cell(time).is_blank()
-            && let Some(last) = self.last_time
+            && let Some(last) = self.last_time()
         {
             (question.words[1], shown_time) = (last.cast_unsigned(), shown(last).into());
         } else if question.words[1].cast_signed() == UNDATED {

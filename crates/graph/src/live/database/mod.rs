@@ -1,6 +1,7 @@
 //! A database with changes on top of it. No edge is stored: each follows from the rows when it is asked for.
 
 mod change;
+mod clock;
 mod features;
 mod links;
 mod reach;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
+use self::clock::LastTime;
 use super::effect::Work;
 use super::layers::{Layers, Patch};
 use super::{Neighbourhoods, properties};
@@ -35,8 +37,7 @@ pub(super) struct DatabaseGraph {
     count: usize,
     /// The rows, and their references that are not blank.
     size: [u64; 2],
-    /// What a question without a time is asked at.
-    last_time: Option<i64>,
+    last_times: Vec<LastTime>,
 }
 
 struct Base {
@@ -159,7 +160,8 @@ impl DatabaseGraph {
                 ids.insert(id?, listed.node(place));
             }
         }
-        let (count, last_time) = (starts[starts.len() - 1] as usize, database.last_time);
+        let count = starts[starts.len() - 1] as usize;
+        let last_times = vec![LastTime::Unknown; database.tables.len()];
         let widths = database.schema.features.iter().map(|it| it.width() as u32);
         let first_features =
             widths.scan(0, |next, width| Some(std::mem::replace(next, *next + width))).collect();
@@ -173,7 +175,12 @@ impl DatabaseGraph {
             is_typed,
             tracks_edges,
         };
-        Ok(Self { base: base.into(), changes: Layers::default(), count, size, last_time })
+        let mut this =
+            Self { base: base.into(), changes: Layers::default(), count, size, last_times };
+        if this.base.database.question.is_some() {
+            this.find_last_times(&Work::unlimited())?;
+        }
+        Ok(this)
     }
 
     pub fn layout(&self) -> &Layout {

@@ -63,7 +63,6 @@ impl DatabaseGraph {
         let first = |row: u32| table.values[row as usize * table.words.len() + word];
         let rows = &index[index.partition_point(|&row| first(row) < value)..];
         let rows = &rows[..rows.partition_point(|&row| first(row) == value)];
-        work.spend(1 + rows.len())?;
         let mut nodes = Vec::from_iter(
             rows.iter()
                 .map(|row| self.base.starts[at] + row)
@@ -79,6 +78,7 @@ impl DatabaseGraph {
                 .map(|entry| entry.3)
                 .filter(|&node| self.is_present(node) && self.words(node)[word] == value),
         );
+        work.spend(1 + rows.len().max(nodes.len()))?;
         nodes.sort();
         nodes.dedup();
         Ok(nodes)

@@ -3,7 +3,8 @@
 use crate::base::{Destination, MemoryBudget, Result};
 use crate::batch::{Adjacency, NewNodeBuilder};
 use crate::changes::{
-    EDGES, EdgeEncoder, GivenEdges, Layout, NODES, RecordShape, RecordWriter, Records, RowEncoder,
+    EDGES, EdgeEncoder, GivenEdges, LabelColumns, Layout, NODES, RecordShape, RecordWriter,
+    Records, RowEncoder,
 };
 use crate::columns::Request;
 use crate::dataset::{Dataset, InputKind, Lookup, NodeNames, SOURCE, TARGET, transposed};
@@ -33,6 +34,7 @@ pub(super) struct Base {
 
     /// Those of the table of nodes, and of that of features.
     pub node_columns: [RowEncoder; 2],
+    pub labels: LabelColumns,
     /// Which of the two gets a row for each new node.
     pub lister: Option<usize>,
     /// The column of sequences, with their most steps and the values in each.
@@ -132,6 +134,11 @@ impl Base {
                 Repeats::Max
             }),
             node_columns: node_columns(&layout, schema, data),
+            labels: layout
+                .forms
+                .first()
+                .map(|nodes| LabelColumns::new(nodes, schema))
+                .unwrap_or_default(),
             lister: lister.iter().position(|&lists| lists),
             features: Features::of(data, budget)?,
             links: data.links.is_some().then(|| LinkBase::of(data)).transpose()?,

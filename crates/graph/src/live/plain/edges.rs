@@ -81,6 +81,7 @@ impl PlainGraph {
         let (shape, encoder) = (self.base.shape(), &self.base.edge_encoder);
         let replaces = verb == Verb::Put
             && matches!(self.base.layout.forms[EDGES].identity, Identity::Columns(_));
+        let id = self.base.layout.forms[EDGES].edge_id().filter(|_| replaces);
         let mut all = records.to_vec();
         // The records of each identity that no row has yet been taken for.
         let mut unclaimed = HashMap::<u64, Vec<usize>>::default();
@@ -88,6 +89,9 @@ impl PlainGraph {
             unclaimed.entry(record.identity()).or_default().push(at * shape.words());
         }
         for &(ends, row) in rows {
+            if let Some(id) = id.filter(|&id| row.cell(id).is_null()) {
+                return Err(row.error(id, "is missing, and it tells the stored edges apart"));
+            }
             let mut features = encoder.columns.blank().to_vec();
             encoder.columns.apply(row, &mut features, &mut effect.warnings)?;
             let identity = self.identity(row);

@@ -25,6 +25,11 @@ impl PlainGraph {
         }
     }
 
+    /// Whether sources and targets are two types of node.
+    pub fn has_two_types(&self) -> bool {
+        self.base.links.as_ref().is_some_and(|links| links.two_types)
+    }
+
     /// Whether `node` is there, and can be a source, for `end` 0, or a target, for 1.
     pub fn is_end(&self, node: u32, end: usize) -> bool {
         let Some(links) = self.base.links.as_ref().filter(|links| links.two_types) else {

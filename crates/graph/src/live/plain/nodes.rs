@@ -103,9 +103,11 @@ impl PlainGraph {
     ) -> Result<()> {
         let base = self.base.clone();
         effect.changed += 1;
+        if verb == Verb::Put {
+            base.labels.check(row)?;
+        }
         let Some(lister) = base.lister else {
-            if verb == Verb::Put && row.is_bare() {
-                effect.changed -= 1;
+            if verb == Verb::Put && self.find(&row.cell(0).key()).is_none() {
                 effect.warnings.push(format!("{}: this graph has no table of nodes, so a node is there once an edge names it", row.place));
             }
             return if verb == Verb::Put { Ok(()) } else { self.put_row(row, 0, effect) };
@@ -126,7 +128,12 @@ impl PlainGraph {
         let is_new = !self.has_row(node);
         let mut entries = self.own_features(&[node])?.remove(0);
         for (table, encoder) in base.node_columns.iter().enumerate() {
-            if is_new && (table == lister || encoder.is_given_in(row)) {
+            let is_first =
+                is_new || !entries.iter().any(|entry| encoder.features.contains(&entry.0));
+            // The other table need not have a row for each node, and gives no feature to one that it lacks.
+            let gets_row =
+                if table == lister { is_new } else { is_first && encoder.is_given_in(row) };
+            if gets_row {
                 entries.extend(encoder.blank());
             }
             encoder.apply(row, &mut entries, &mut effect.warnings)?;
@@ -138,7 +145,9 @@ impl PlainGraph {
             .into_iter()
             .chain(base.sequences.map(|it| it.0))
             .filter(|_| base.lookup.numbered().is_some());
-        if let Some(column) = { arrays }.find(|&at| row.value(at).map_or(is_new, Value::is_null)) {
+        if let Some(column) =
+            { arrays }.find(|&at| row.cell(at).is_blank() && (is_new || row.value(at).is_some()))
+        {
             return Err(row.error(column, "is missing, and a node of arrays needs it"));
         }
         if let Some((column, [steps, width])) =
@@ -215,8 +224,9 @@ impl PlainGraph {
     }
 
     /// Those that are answered are the request's `ids`, or else its `nodes`, or else the new ones that its edges name.
+    /// With links, only the question tells which end the `ids` are.
     pub(super) fn ask(&self, body: &Body, effect: &mut Effect) -> Result<()> {
-        if let Some(ids) = body.list("ids")? {
+        if let Some(ids) = body.list("ids")?.filter(|_| self.base.links.is_none()) {
             let asked =
                 ids.iter().enumerate().map(|(at, id)| self.require(id, 0, || format!("ids[{at}]")));
             effect.asked = asked.collect::<Result<_>>()?;
