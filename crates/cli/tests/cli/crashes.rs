@@ -1,7 +1,7 @@
 //! However a run breaks, resuming it gives the files of an unbroken one.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -68,16 +68,6 @@ fn a_long_run_saves_its_state_unasked() {
     assert!(epoch > epochs.max(1), "went on with epoch {epoch} after {epochs}");
 }
 
-/// Runs a command whose files may have `blocks` × 512 bytes. A write past that fails as on a full
-/// disk if the process `survives`, and else kills it on the spot.
-fn limited(sandbox: &Sandbox, blocks: usize, survives: bool, words: &str) -> Output {
-    let (inner, trap) = (sandbox.command(words), if survives { "trap '' XFSZ;" } else { "" });
-    let mut command = Command::new("sh");
-    command.arg("-c").arg(format!("{trap} ulimit -c 0; ulimit -f {blocks}; exec \"$0\" \"$@\""));
-    command.arg(inner.get_program()).args(inner.get_args()).current_dir(sandbox.path(""));
-    command.env("HALOGRAPH_CACHE", sandbox.path("cache")).output().unwrap()
-}
-
 #[test]
 fn a_full_disk_or_a_crash_within_any_file_changes_nothing() {
     let sandbox = graphs();
@@ -93,7 +83,7 @@ fn a_full_disk_or_a_crash_within_any_file_changes_nothing() {
                 sandbox.ok(&format!("{words} epochs={epochs} --out {run}"));
             }
             let words = format!("{words} epochs=30 --resume --out {run}");
-            let broken = limited(&sandbox, blocks, survives, &words);
+            let broken = sandbox.limited(blocks, survives, &words).output().unwrap();
             let remarks = String::from_utf8(broken.stderr).unwrap();
             assert_eq!(broken.status.code(), survives.then_some(1), "{run}: {remarks}");
             if survives {

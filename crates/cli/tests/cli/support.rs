@@ -71,6 +71,19 @@ impl Sandbox {
         command
     }
 
+    /// A command whose files may have `blocks` × 512 bytes. A write past that fails as on a full
+    /// disk if the process `survives`, and else kills it on the spot.
+    pub fn limited(&self, blocks: usize, survives: bool, words: &str) -> Command {
+        let (inner, trap) = (self.command(words), if survives { "trap '' XFSZ;" } else { "" });
+        let mut command = Command::new("sh");
+        command
+            .arg("-c")
+            .arg(format!("{trap} ulimit -c 0; ulimit -f {blocks}; exec \"$0\" \"$@\""));
+        command.arg(inner.get_program()).args(inner.get_args()).current_dir(&self.folder);
+        command.env("HALOGRAPH_CACHE", self.path("cache"));
+        command
+    }
+
     /// Standard output and standard error of a command that exits with `status`.
     pub fn exits(&self, status: i32, words: &str) -> (String, String) {
         let done = self.command(words).assert().code(status);

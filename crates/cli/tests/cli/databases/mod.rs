@@ -17,12 +17,12 @@ use crate::support::{Sandbox, chance};
 
 /// One small model.
 pub const SMALL: &str = "model=relational num_layers=1 hidden_channels=16 epochs=15";
-const CHURN: &str = "ask=count(orders)=0 for=customers within=60d";
+pub const CHURN: &str = "ask=count(orders)=0 for=customers within=60d";
 const CUSTOMERS: usize = 150;
 const DAYS: usize = 672;
 
 /// In a calendar whose months all have 28 days.
-fn date(day: usize) -> String {
+pub fn date(day: usize) -> String {
     format!("{}-{:02}-{:02}", 2021 + day / 336, 1 + day / 28 % 12, 1 + day % 28)
 }
 
@@ -101,14 +101,22 @@ impl Shop {
         ])
     }
 
+    /// Each table's name, the names of its columns, and its rows.
+    pub fn tables(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, Vec<&'static str>, &[Vec<String>])> {
+        let names =
+            |table: &Table| table.columns.iter().map(|it| it.split(' ').next().unwrap()).collect();
+        self.0.iter().map(move |table| (table.name, names(table), &table.rows[..]))
+    }
+
     fn rows(&mut self, table: &str) -> &mut Vec<Vec<String>> {
         &mut self.0.iter_mut().find(|it| it.name == table).unwrap().rows
     }
 
     fn save(&self, sandbox: &Sandbox, folder: &str) {
-        for Table { name, columns, rows } in &self.0 {
-            let header =
-                Vec::from_iter(columns.iter().map(|it| it.split(' ').next().unwrap())).join(",");
+        for (name, columns, rows) in self.tables() {
+            let header = columns.join(",");
             write(
                 sandbox,
                 &format!("{folder}/{name}.csv"),

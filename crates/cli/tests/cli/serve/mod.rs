@@ -1,8 +1,15 @@
 //! `halograph serve`, and a client that can send its request bit by bit.
 
+mod access;
 mod answers;
+mod changes;
+mod databases;
+mod durability;
 mod limits;
+mod mirror;
 mod protocol;
+mod rows;
+mod swap;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -14,6 +21,11 @@ use serde_json::{Value, json};
 use crate::support::{FEATURES, Graph, Sandbox, number};
 
 const INFER: &str = "/v2/models/run/infer";
+const PREDICT: &str = "POST /v1/predict";
+const RECOMMEND: &str = "POST /v1/recommend";
+const PUT: &str = "POST /v1/rows";
+const REMOVE: &str = "DELETE /v1/rows";
+const AS_JSON: &str = "Content-Type: application/json\r\n";
 /// Only a test that fails waits so long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -73,6 +85,28 @@ impl Server {
 
     pub fn infer(&self, body: &Value) -> Reply {
         Reply::read(self.send(body))
+    }
+
+    /// `route` has its method.
+    fn json(&self, route: &str, body: &Value) -> Reply {
+        self.ask(route, AS_JSON, body.to_string().as_bytes())
+    }
+
+    /// The answer to a request that must succeed.
+    #[track_caller]
+    fn ok(&self, route: &str, body: &Value) -> Value {
+        let reply = self.json(route, body);
+        assert_eq!(reply.status, 200, "{route} {body}: {}", reply.json());
+        reply.json()
+    }
+
+    fn status(&self) -> Value {
+        self.get("/v1/status").json()
+    }
+
+    #[track_caller]
+    fn catch_up(&self) {
+        wait_until(|| self.status()["pending"] == 0);
     }
 
     fn metric(&self, name: &str) -> f64 {
