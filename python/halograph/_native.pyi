@@ -51,6 +51,15 @@ def rows(
 def columns(
     run: Path, data: Path | str | None, words: _Words, listener: _Listener, kind: str
 ) -> list[tuple[str, list[str] | NDArray[Any]]]: ...
+def answer(
+    run: Path,
+    data: Path | str | None,
+    words: _Words,
+    listener: _Listener,
+    kind: str,
+    body: bytes,
+    only_new: bool,
+) -> bytes: ...
 def partition(data: Path | str, words: _Words, listener: _Listener) -> tuple[_Ids, _Ids]: ...
 def benchmark(
     root: Path, name: str, graph: int, words: _Words, listener: _Listener

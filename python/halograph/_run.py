@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _native, _rows
 from ._data import existing, staged_with_asked
 from ._listener import Listener
 
@@ -43,6 +44,9 @@ class Run:
 
     The methods that apply the model take other `data` in any form that `train` takes, and the
     settings under Batches, Tables and Machine. Their rows are in the order of the data's nodes.
+
+    With lists of dicts as `nodes` and `edges`, or as a database's `rows` and `questions`, they answer
+    as the server does: for those rows or for `ids`, as if the rows were added to the data.
 
     Attributes:
         path: The run's folder, or the model file that was loaded.
@@ -197,8 +201,22 @@ class Run:
             return _native.rows(self._model, given.data, given.words, Listener(depth=4), kind)
 
     def _columns(self, kind: str, data: Any, settings: dict[str, Any]) -> dict[str, NDArray[Any]]:
-        with staged_with_asked(data, self._machine | settings) as given:
-            columns = _native.columns(self._model, given.data, given.words, Listener(depth=4), kind)
+        if _rows.has_rows(settings):
+            columns = self._answer(kind, data, settings, only_new=False)
+        else:
+            try:
+                with staged_with_asked(data, self._machine | settings) as given:
+                    listener = Listener(depth=4)
+                    columns = _native.columns(self._model, given.data, given.words, listener, kind)
+            except (TypeError, ValueError) as error:
+                # Tables that are no graph by themselves may be nodes that the graph lacks.
+                if not _rows.may_be_new(settings):
+                    raise
+                try:
+                    columns = self._answer(kind, data, settings, only_new=True)
+                except (TypeError, ValueError) as cause:
+                    error.add_note(f"Nor are they rows to add: {cause}")
+                    raise error from None
         known = {"prediction": self._info["class_names"] or [], "split": list(_native.ROLES)}
         return {
             name: typed(cells, known[name] if name in known else set(cells), name == "time")
@@ -206,6 +224,20 @@ class Run:
             else cells
             for name, cells in columns
         }
+
+    def _answer(
+        self, kind: str, data: Any, settings: dict[str, Any], only_new: bool
+    ) -> list[tuple[str, list[str] | NDArray[Any]]]:
+        body, settings = _rows.request(kind, settings)
+        with staged_with_asked(data, self._machine | settings) as given:
+            job = self._model, given.data, given.words, Listener(depth=5), kind
+            answer = json.loads(_native.answer(*job, body, only_new))
+        for warning in answer.pop("warnings", []):
+            warnings.warn(warning, stacklevel=4)
+        [rows] = answer.values()
+        if not rows and kind == "predictions":
+            raise ValueError("no row is asked about")
+        return _rows.columns_of(rows)
 
 
 def frame(columns: dict[str, NDArray[Any]]) -> "pandas.DataFrame":

@@ -116,6 +116,22 @@ pub fn columns<'py>(
 }
 
 #[pyfunction]
+pub fn answer(
+    run: PathBuf,
+    data: Option<PathBuf>,
+    words: Words,
+    listener: &Bound<PyAny>,
+    kind: &str,
+    body: Vec<u8>,
+    only_new: bool,
+) -> PyResult<Vec<u8>> {
+    let job = job(run, data, kind, words)?;
+    worker::run(listener.py(), Some(listener), move |emit| {
+        halograph::serving::answer_once(&job, &body, only_new, |event| _ = emit(event))
+    })
+}
+
+#[pyfunction]
 pub fn partition<'py>(
     data: PathBuf,
     words: Words,

@@ -18,9 +18,9 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use super::{
-        benchmark::benchmark, block::block, collector::Collector, history::History, jobs::columns,
-        jobs::command, jobs::forget_ignored, jobs::info, jobs::partition, jobs::rows,
-        jobs::tensors, jobs::train, rnn::Layer, tables::Time, tables::write_columns,
+        benchmark::benchmark, block::block, collector::Collector, history::History, jobs::answer,
+        jobs::columns, jobs::command, jobs::forget_ignored, jobs::info, jobs::partition,
+        jobs::rows, jobs::tensors, jobs::train, rnn::Layer, tables::Time, tables::write_columns,
         tables::write_stream,
     };
 

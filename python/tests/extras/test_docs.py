@@ -88,16 +88,31 @@ def shell(script):
 
 def test_the_readmes_curl_gets_a_prediction(files):
     [script] = [block for block in blocks("README.md", "") if "curl" in block]
-    with shell(script + "echo") as (process, _):
+    shutil.copy(ROOT / "docs/tutorial/accounts.csv", "accounts.csv")
+    shutil.copy(ROOT / "docs/tutorial/payments.csv", "edges.csv")
+    [train, _] = blocks("README.md", "")[1].splitlines()
+    with shell(f"{train} effort=quick\n{script}echo") as (process, _):
         assert process.wait(timeout=120) == 0
         assert '"prediction"' in next(line for line in process.stdout if line.startswith("{"))
 
 
 def test_the_client_of_the_serving_page_gets_a_prediction(files):
-    with shell(blocks("docs/serving.md", "")[0]) as (process, port):
+    with shell(blocks("docs/serving.md", "")[1]) as (process, port):
         assert any(line.startswith("serving") for line in process.stdout)
         client = blocks("docs/serving.md", "python")[0].replace("8000", port)
         assert re.fullmatch(rb"\[\d\]\n", subprocess.check_output([sys.executable, "-c", client]))
+
+
+def test_the_commands_of_the_live_page_succeed(files):
+    shutil.copytree(ROOT / "docs/tutorial", ".", dirs_exist_ok=True)
+    train = (
+        "halograph train edges=payments.csv nodes=accounts.csv label=risk model=gcn --out my-run"
+    )
+    changes, readers = blocks("docs/live.md", "")
+    serve, changes = changes.replace("curl", "curl --fail").split("\n", 1)
+    with shell(f"{train}\n{serve}") as (process, port):
+        assert any(line.startswith("serving") for line in process.stdout)
+        subprocess.run(["bash", "-e", "-c", changes.replace("8000", port) + readers], check=True)
 
 
 def assert_shows(shown, printed):
