@@ -68,7 +68,7 @@ def difference(folder: Path, features: int, words: str) -> float:
     model = Net(settings, features, CLASSES, STEP_WIDTH).eval()
     model.load_state_dict(load_file(file), strict=True)
     asked = list(range(len(NEWCOMERS))) * REPEATS
-    with served(BINARY, run, "max_delay=20ms") as address, ThreadPoolExecutor(32) as clients:
+    with served(BINARY, run, "max_delay=20ms") as (address, _), ThreadPoolExecutor(32) as clients:
         new = list(clients.map(partial(ask, address, features, bool(settings.encoder)), asked))
     ours = torch.cat([torch.from_numpy(np.load(logits)), torch.tensor(new)])
     theirs = with_newcomers(model, matrix, x)[[*range(NODES), *(NODES + node for node in asked)]]

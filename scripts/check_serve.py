@@ -86,7 +86,7 @@ def main(binary: Path) -> None:
     for name, flag in [("logits", "--logits"), ("embedding", "--embeddings"), ("prediction", "")]:
         output([str(binary), *f"predict run whole.npz device=cpu --out out.npy {flag}".split()])
         expected[name] = np.load("out.npy")
-    with served(binary, "run", "device=cpu") as address:
+    with served(binary, "run", "device=cpu") as (address, _):
         check(InferenceServerClient(address, concurrency=NEW), x, neighbours, expected)
     print("the server passed with tritonclient")
 

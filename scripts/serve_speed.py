@@ -93,7 +93,7 @@ def main() -> None:
         "new node, binary": (binary, 64),
         "new node, JSON, alone": (text, 1),
     }
-    with served(args.binary, *args.words) as address:
+    with served(args.binary, *args.words) as (address, _):
         rounds = [
             [load(address, *case, args.seconds) for case in cases.values()]
             for _ in range(args.rounds)

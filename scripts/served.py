@@ -7,15 +7,15 @@ from pathlib import Path
 
 
 @contextmanager
-def served(binary: Path, *words: str) -> Iterator[str]:
-    """Gives the host and port of a server whose model is named `model`."""
+def served(binary: Path, *words: str) -> Iterator[tuple[str, int]]:
+    """Gives the host and port of a server whose model is named `model`, and its process."""
     command = [str(binary), "serve", *words, "--port", "0", "--name", "model"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             if not (ready := server.stdout.readline()):
                 raise SystemExit("the server did not start")
-            yield ready.split("/")[2]
+            yield ready.split("/")[2], server.pid
         finally:
             server.terminate()
     if server.returncode != 0:
