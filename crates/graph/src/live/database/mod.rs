@@ -1,5 +1,6 @@
 //! A database with changes on top of it. No edge is stored: each follows from the rows when it is asked for.
 
+mod ask;
 mod change;
 mod clock;
 mod features;
