@@ -22,6 +22,7 @@ __all__ = [
     "History",
     "Layer",
     "Time",
+    "answer",
     "benchmark",
     "block",
     "columns",
