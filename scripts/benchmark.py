@@ -1,6 +1,6 @@
 """Time halograph beside a peer, one straight after the other.
 
-    python scripts/benchmark.py --peer "python peer.py arxiv" -- arxiv dataset=arxiv epochs=3
+    python scripts/benchmark.py --peer "python scripts/peer.py arxiv" -- arxiv dataset=arxiv epochs=3
 
 The words after `--` go to `halograph train`. The peer's command must end its output with a JSON
 line that has train_seconds and eval_seconds (medians over its epochs), peak_rss_bytes, and test

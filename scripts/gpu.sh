@@ -12,8 +12,8 @@
 #   modes      the four modes on arxiv, and gas with its histories in files
 #   rnn        the speed of the recurrent layers beside PyTorch's
 #
-# arxiv, products and modes need $BENCH, a folder with peer.py and make_graph.py, and a python3 that
-# runs them. Graphs and partitions are kept in $GRAPHS.
+# arxiv, products and modes need a python3 that runs peer.py. Graphs and partitions are kept in $GRAPHS,
+# and make_graph.py writes those that are not there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=target/gpu
@@ -48,8 +48,8 @@ step_accuracy() {
 benchmark() {
     local graph=$graphs/$1 name=$1 epochs=$2 flags=$3
     shift 3
-    [ -e "$graph/x.npy" ] || python3 "$BENCH/make_graph.py" "$name" "$graph"
-    local peer="python3 $BENCH/peer.py $graph --device cuda --partition $graph-parts.npy $flags"
+    [ -e "$graph/x.npy" ] || python3 scripts/make_graph.py "$name" "$graph"
+    local peer="python3 scripts/peer.py $graph --device cuda --partition $graph-parts.npy $flags"
     python3 scripts/benchmark.py --binary $halograph --peer "$peer --epochs $epochs" \
         --each history_place=device --each history_place=host \
         --each "history_place=host history_dtype=bf16" --each "history_place=host history_dtype=int8" \
@@ -66,7 +66,7 @@ step_products() {
 }
 
 step_modes() {
-    [ -e "$graphs/arxiv/x.npy" ] || python3 "$BENCH/make_graph.py" arxiv "$graphs/arxiv"
+    [ -e "$graphs/arxiv/x.npy" ] || python3 scripts/make_graph.py arxiv "$graphs/arxiv"
     python3 scripts/whole_job.py --binary $halograph \
         --each mode=full --each mode=gas --each mode=deferred --each mode=exact \
         --each "history_place=host memory=800MiB" \
