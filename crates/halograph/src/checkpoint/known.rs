@@ -161,13 +161,9 @@ impl Correction {
         &self.rows[node as usize * self.width..][..self.width]
     }
 
-    pub fn nodes(&self) -> usize {
-        self.is_known.len()
-    }
-
     /// Replaces the `row` of a `node`, which may be a new one.
     pub fn set(&mut self, node: u32, row: &[f32], is_known: bool) {
-        let nodes = self.nodes().max(node as usize + 1);
+        let nodes = self.is_known.len().max(node as usize + 1);
         self.is_known.resize(nodes, false);
         self.rows.resize(nodes * self.width, 0.0);
         self.is_known[node as usize] = is_known;

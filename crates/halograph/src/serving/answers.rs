@@ -20,6 +20,9 @@ const FOR_PENDING: u64 = 4;
 /// The memory of one value of an answer: its copies, its name and its text.
 const VALUE_BYTES: usize = 48;
 
+/// The fields that list what is asked about.
+const ASKING: [&str; 3] = ["ids", "questions", "pairs"];
+
 /// The route that a request came by.
 #[derive(Clone, Copy, PartialEq)]
 #[allow(missing_docs)]
@@ -61,8 +64,7 @@ impl Served {
     pub fn answer_bytes(&self, question: Question, json: &Value) -> usize {
         let count = |value: &Value| value.as_array().map_or(0, Vec::len);
         let tables = json["rows"].as_object().into_iter().flat_map(|tables| tables.values());
-        let given: usize =
-            ["ids", "questions", "pairs"].map(|name| count(&json[name])).into_iter().sum();
+        let given: usize = ASKING.map(|name| count(&json[name])).into_iter().sum();
         let rows = if given > 0 {
             given
         } else {
@@ -125,10 +127,7 @@ impl Served {
         if let Some((model, query)) = self.links.as_ref().zip(links.as_ref()) {
             effect.asked = model.asked(query, &body, &graph)?.unwrap_or(effect.asked);
         }
-        let lists = self
-            .fields(question)
-            .iter()
-            .filter(|name| ["ids", "questions", "pairs"].contains(name));
+        let lists = self.fields(question).iter().filter(|name| ASKING.contains(name));
         if effect.asked.is_empty() && lists.clone().all(|name| body.field(name).is_none()) {
             let lists = Vec::from_iter(lists.copied()).join(" or ");
             return Err(Error::bad_input(format!(

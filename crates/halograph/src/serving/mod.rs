@@ -37,7 +37,7 @@ use crate::config::{MachineSettings, ServerSettings};
 pub use crate::engine::Answers;
 pub use crate::objectives::Cells;
 use crate::settings::Settings;
-use crate::setup;
+pub use crate::setup::on_own_threads;
 
 /// The settings of these names.
 #[derive(Clone, Copy)]
@@ -84,14 +84,4 @@ pub fn parse(body: &[u8]) -> Result<Value> {
     // Editors on Windows start a file with a byte-order mark.
     let json = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
     json.map_err(|cause| Error::bad_input(format!("the request is no JSON: {cause}")))
-}
-
-/// Runs `job` with a pool of its own, of so many `threads` or else of one for each core.
-///
-/// A thread of a pool takes up other work of that pool while it waits. So two jobs that take locks must not share one.
-pub fn on_own_threads<T: Send>(
-    threads: Option<usize>,
-    job: impl FnOnce() -> Result<T> + Send,
-) -> Result<T> {
-    setup::on_so_many_threads(threads, job)
 }

@@ -38,10 +38,13 @@ pub(crate) fn on_threads<T: Send>(
     settings: &MachineSettings,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    on_so_many_threads(settings.threads, job)
+    on_own_threads(settings.threads, job)
 }
 
-pub(crate) fn on_so_many_threads<T: Send>(
+/// Runs `job` with a pool of its own, of so many `threads` or else of one for each core.
+///
+/// A thread of a pool takes up other work of that pool while it waits. So two jobs that take locks must not share one.
+pub fn on_own_threads<T: Send>(
     threads: Option<usize>,
     job: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
