@@ -1,6 +1,6 @@
 """Score and time `halograph train FOLDER`, with no settings, beside boosted trees.
 
-    python scripts/beside_trees.py --peer "python trees.py" tasks/county tasks/housing
+    python scripts/beside_trees.py --peer "python scripts/trees.py" tasks/county tasks/housing
 
 A folder has edges.csv, and nodes.csv with the columns id, label and split. The peer's command gets
 one folder, and prints a JSON line with its test scores on a node's `own` columns and with its
