@@ -24,10 +24,23 @@ CHUNK = 1 << 18
 
 def save_edges(out: Path, src: np.ndarray, dst: np.ndarray, nodes: int) -> None:
     """Save both directions of each edge, without duplicates or self-loops."""
-    low, high = np.minimum(src, dst).astype(np.int64), np.maximum(src, dst)
-    keys = np.unique((low * nodes + high)[low != high])
-    low, high = (keys // nodes).astype(np.int32), (keys % nodes).astype(np.int32)
-    np.save(out / "edge_index.npy", np.stack([np.r_[low, high], np.r_[high, low]]))
+    keys = np.empty(len(src), np.int64)
+    for start in range(0, len(src), CHUNK):
+        ends = src[start : start + CHUNK], dst[start : start + CHUNK]
+        keys[start : start + CHUNK] = np.minimum(*ends).astype(np.int64) * nodes + np.maximum(*ends)
+    keys.sort()
+    is_kept = np.r_[True, keys[1:] != keys[:-1]]
+    for start in range(0, len(keys), CHUNK):
+        # The key of a loop is its node times nodes + 1.
+        is_kept[start : start + CHUNK] &= keys[start : start + CHUNK] % (nodes + 1) != 0
+    count, done = int(is_kept.sum()), 0
+    edges = np.lib.format.open_memmap(out / "edge_index.npy", "w+", np.int32, (2, 2 * count))
+    for start in range(0, len(keys), CHUNK):
+        low, high = np.divmod(keys[start : start + CHUNK][is_kept[start : start + CHUNK]], nodes)
+        edges[:, done : done + len(low)] = low, high
+        edges[:, count + done : count + done + len(low)] = high, low
+        done += len(low)
+    edges.flush()
 
 
 def save_features(out: Path, y: np.ndarray, width: int, rng: np.random.Generator) -> None:
