@@ -1,6 +1,7 @@
 //! Sheets as CSV and as Parquet.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
@@ -8,35 +9,54 @@ use parquet::data_type::{ByteArray, ByteArrayType, FloatType, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
+use rayon::prelude::*;
 
 use crate::base::file::as_text;
 use crate::objectives::{Cells, Sheet};
 
+/// The rows that one thread turns into text at a time.
+const PIECE: usize = 256;
+
 /// All `sheets` have the same columns.
 pub(super) fn write_csv(
-    file: impl Write,
+    mut file: impl Write,
     sheets: impl Iterator<Item = io::Result<Sheet>>,
 ) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(file);
     for (number, sheet) in sheets.enumerate() {
         let sheet = sheet?;
         if number == 0 {
-            writer.write_record(sheet.iter().map(|(name, _)| name))?;
+            let mut heading = csv::Writer::from_writer(&mut file);
+            heading.write_record(sheet.iter().map(|(name, _)| name))?;
+            heading.flush()?;
         }
-        for row in 0..sheet[0].1.len() {
-            writer.write_record(sheet.iter().map(|(_, cells)| match cells {
-                Cells::Text(all) => as_text(&all[row]),
-                Cells::Whole(all) => all[row].to_string(),
-                Cells::Real(all) => all[row].to_string(),
-                Cells::Vectors(width, all) => format!(
-                        "[{}]",
-                        Vec::from_iter(all[row * width..][..*width].iter().map(f32::to_string))
-                            .join(",")
-                    ),
-            }))?;
-        }
+        let rows = sheet[0].1.len();
+        let pieces = (0..rows).into_par_iter().step_by(PIECE);
+        let pieces = pieces.map(|first| csv_rows(&sheet, first..rows.min(first + PIECE)));
+        pieces.collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|text| file.write_all(text))?;
     }
-    writer.flush()
+    file.flush()
+}
+
+fn csv_rows(sheet: &Sheet, rows: Range<usize>) -> io::Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut field = Vec::new();
+    for row in rows {
+        for (_, cells) in sheet {
+            field.clear();
+            match cells {
+                Cells::Text(all) => write!(field, "{}", as_text(&all[row])),
+                Cells::Whole(all) => write!(field, "{}", all[row]),
+                Cells::Real(all) => write!(field, "{}", all[row]),
+                Cells::Vectors(width, all) => {
+                    let values = all[row * width..][..*width].iter().map(f32::to_string);
+                    write!(field, "[{}]", Vec::from_iter(values).join(","))
+                }
+            }?;
+            writer.write_field(&field)?;
+        }
+        writer.write_record(None::<&[u8]>)?;
+    }
+    writer.into_inner().map_err(|error| error.into_error())
 }
 
 /// Each sheet is a row group. There must be one.
