@@ -1,12 +1,20 @@
 //! The library's collectives on MPI, whose own errors end the job.
 
+use std::thread;
+use std::time::Duration;
+
 use halograph::cluster::{Cluster, Parcels, Ranks, Transport};
+use mpi::Threading;
 use mpi::collective::SystemOperation;
-use mpi::datatype::{Partition, PartitionMut};
 use mpi::environment::Universe;
+use mpi::point_to_point::Message;
+use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Equivalence};
-use mpi::{Count, Threading};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Equivalence, Source};
+
+/// MPI moves data only while it is called, so it is asked this often between two pauses.
+const POLLS: usize = 16;
+const PAUSE: Duration = Duration::from_micros(50);
 
 /// Joins the job. Dropping the result leaves it, once all ranks do.
 pub fn join() -> Result<Universe, String> {
@@ -30,15 +38,26 @@ struct World;
 impl Transport for World {
     fn exchange(&mut self, sent: &Parcels, received: &mut Parcels) {
         let world = SimpleCommunicator::world();
-        let count = |&count: &usize| Count::try_from(count).expect("a parcel is a few MiB");
-        let ours = Vec::from_iter(sent.counts.iter().map(count));
-        let mut theirs = vec![0; ours.len()];
-        world.all_to_all_into(&ours, &mut theirs);
-        received.counts.clear();
-        theirs.iter().for_each(|&count| _ = received.push(count as usize));
-        let from = Partition::new(&sent.words, &ours[..], starts(&ours));
-        let mut to = PartitionMut::new(&mut received.words, &theirs[..], starts(&theirs));
-        world.all_to_all_varcount_into(&from, &mut to);
+        let ranks = || (0..world.size()).map(|rank| world.process_at_rank(rank));
+        scope(|sending| {
+            let parcels = ranks().zip(sent.each());
+            let sends =
+                Vec::from_iter(parcels.map(|(to, words)| to.immediate_send(sending, words)));
+            let arrivals =
+                Vec::from_iter(ranks().map(|from| poll(|| from.immediate_matched_probe())));
+            received.counts.clear();
+            for (_, status) in &arrivals {
+                received.push(status.count(u32::equivalent_datatype()) as usize);
+            }
+            scope(|receiving| {
+                let parcels = arrivals.into_iter().zip(received.each_mut());
+                let receive = |((message, _), words): ((Message, _), _)| {
+                    message.immediate_matched_receive_into(receiving, words)
+                };
+                Vec::from_iter(parcels.map(receive)).into_iter().for_each(finish);
+            });
+            sends.into_iter().for_each(finish);
+        });
     }
 
     fn sum(&mut self, values: &mut [f32]) {
@@ -55,6 +74,17 @@ fn sum<T: Equivalence + Clone>(values: &mut [T]) {
     SimpleCommunicator::world().all_reduce_into(&own, values, SystemOperation::sum());
 }
 
-fn starts(counts: &[Count]) -> Vec<Count> {
-    counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))).collect()
+/// Asks until there is an answer. MPI's own waiting would keep a core from the computing.
+fn poll<T>(mut ask: impl FnMut() -> Option<T>) -> T {
+    loop {
+        if let Some(answer) = (0..POLLS).find_map(|_| ask()) {
+            return answer;
+        }
+        thread::sleep(PAUSE);
+    }
+}
+
+fn finish<'a, D: ?Sized, S: Scope<'a>>(request: Request<'a, D, S>) {
+    let mut pending = Some(request);
+    poll(|| pending.take()?.test().map_err(|request| pending = Some(request)).ok());
 }

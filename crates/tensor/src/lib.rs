@@ -23,5 +23,5 @@ pub use storage::{
     Csr, Device, EntryLoss, GpuInfo, Lane, Matrix, MemoryKind, NO_CLASS, NodeList, Slab, Sparse,
     accumulate,
 };
-pub use table::{Disk, Failure, Parcels, Pull, Ranks, Table, TableStorage, Transport};
+pub use table::{Disk, Failure, Halos, Parcels, Pull, Ranks, Table, TableStorage, Transport};
 pub use tape::{Moments, Noise, Norm, Over, Parameter, Tape, Var};

@@ -141,7 +141,7 @@ fn groups(mut parts: Vec<u32>, size: usize) -> Vec<Vec<u32>> {
 }
 
 /// Clears a run of bits, which is not empty.
-fn clear(bitmap: &mut [u64], run: &Range<u32>) {
+pub(crate) fn clear(bitmap: &mut [u64], run: &Range<u32>) {
     let first = run.start as usize / 64;
     let last = (run.end as usize - 1) / 64;
     let below = bitmap[first] & !(u64::MAX << (run.start % 64));

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use super::batcher::{Batch, ones, runs};
+use super::batcher::{Batch, clear, ones, runs};
 use super::layout::{Adjacency, Layout};
-use crate::base::{Buckets, FileArray, MemoryBudget, Progress, Result};
+use crate::base::{Buckets, FileArray, MemoryBudget, Progress, Result, pieces};
 use crate::matrix::{Csr, SparseRows, bands, check_columns};
 use crate::partition::Partition;
+
+/// The bytes of one read for a halo.
+const HALO_BUFFER: usize = 1 << 20;
 
 /// The same rows as [`Graph::adjacency`](crate::Graph::adjacency), in scratch files. It holds 12
 /// bytes for each part, and nothing for a node.
@@ -129,6 +132,43 @@ impl FileGraph {
     /// Whether blocks have values.
     pub fn has_values(&self) -> bool {
         self.values.is_some()
+    }
+
+    /// The halo of the block of these parts, or what of it the ascending `targets` read.
+    pub fn halo(&self, parts: &[u32], targets: Option<&[u32]>) -> Result<Vec<u32>> {
+        let runs = runs(&self.bounds, parts);
+        let mut named = vec![0u64; self.nodes().div_ceil(64)];
+        let mut offsets = Vec::new();
+        for run in &runs {
+            let offsets =
+                &*self.offsets.read_span(run.start.into()..u64::from(run.end) + 1, &mut offsets)?;
+            if !offsets.is_sorted() {
+                return Err(self.offsets.damaged());
+            }
+            let row = |&node: &u32| {
+                offsets[(node - run.start) as usize]..offsets[(node - run.start) as usize + 1]
+            };
+            let spans = match targets {
+                Some(all) => {
+                    let [start, end] =
+                        [run.start, run.end].map(|bound| all.partition_point(|&id| id < bound));
+                    all[start..end].iter().map(row).collect()
+                }
+                None => Vec::from_iter(pieces(offsets[0]..offsets[run.len()], HALO_BUFFER / 4)),
+            };
+            self.columns.read_spans(
+                spans.into_iter().map(|span| ((), span)),
+                HALO_BUFFER,
+                |(), columns| {
+                    // A column past the end is refused when its block is read.
+                    for &node in columns.iter().filter(|&&node| (node as usize) < self.nodes()) {
+                        named[node as usize / 64] |= 1 << (node % 64);
+                    }
+                },
+            )?;
+        }
+        runs.iter().for_each(|run| clear(&mut named, run));
+        Ok(named.into_iter().enumerate().flat_map(|(index, word)| ones(index, word)).collect())
     }
 
     /// Reads the block of these parts, which must be ascending. Runs on the calling thread alone.

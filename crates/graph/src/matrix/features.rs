@@ -128,6 +128,11 @@ impl FeatureRows {
         }
     }
 
+    /// Whether every value is stored, and in a file.
+    pub fn is_dense_file(&self) -> bool {
+        matches!(self.form, Form::Dense { values: Values::File(..), .. })
+    }
+
     /// Whether zeros are left out, and scaling leaves them zero.
     pub fn is_sparse(&self) -> bool {
         self.sparse().is_some()

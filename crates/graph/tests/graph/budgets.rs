@@ -81,6 +81,11 @@ proptest! {
         for group in shuffled(parts, size, 0, 0) {
             let block = files.block(&group, true).unwrap();
             assert_eq!(block.batch, graph.batches.batch(&group));
+            assert_eq!(files.halo(&group, None).unwrap(), block.batch.nodes[block.batch.own..]);
+            let (own, halo) = block.batch.nodes.split_at(block.batch.own);
+            let is_read = |&&node: &&u32| all.iter().any(|it| it.1 == node && it.0 % 3 == 0 && own.contains(&it.0));
+            let targets = Vec::from_iter((0..nodes as u32).step_by(3));
+            assert!(files.halo(&group, Some(&targets)).unwrap().iter().eq(halo.iter().filter(is_read)));
             let (nodes, mut local) = (&block.batch.nodes, entries(&block.matrix));
             assert_eq!((block.matrix.rows(), block.matrix.width), (nodes.len(), nodes.len()));
             assert_eq!(block.matrix.values.is_some(), graph.adjacency.values.is_some());

@@ -1,14 +1,16 @@
 //! From groups of parts to batches, on a graph that is resident or in files.
 
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress, Typing};
-use halograph_tensor::{Device, Matrix, MemoryKind, NodeList, Sparse, Var};
+use halograph_tensor::{Device, Halos, Matrix, MemoryKind, NodeList, Sparse, Var};
 
 use super::relations::{SortedEdges, TypedEdges};
+use super::trace::TracedModel;
 use crate::base::{Error, Result};
 use crate::layers::Subgraph;
 
@@ -108,6 +110,20 @@ impl Edges {
             features,
             typing,
             device: device.clone(),
+        }))
+    }
+
+    /// The halo of each group's batch. Where they are known, these are only what the ascending `targets` read.
+    pub fn halos(&self, groups: &Arc<[Vec<u32>]>, targets: Option<Arc<[u32]>>) -> Halos {
+        let (edges, groups) = (self.clone(), groups.clone());
+        Box::new((0..groups.len()).map(move |at| match &edges {
+            Self::Resident(graph) => {
+                let mut batch = graph.batcher.batch(&groups[at]);
+                Ok(batch.nodes.split_off(batch.own))
+            }
+            Self::InFiles(files) => {
+                files.graph.halo(&groups[at], targets.as_deref()).map_err(io::Error::other)
+            }
         }))
     }
 
@@ -242,8 +258,22 @@ impl Batch {
         Ok(Var::in_sparse(sparse, &self.subgraph.nodes)?)
     }
 
-    /// Those of the ascending `ids` that are own nodes: as they are, and as a list for this batch.
-    pub fn own_among(&self, ids: &[u32], device: &Device) -> Result<(Vec<u32>, Arc<NodeList>)> {
+    /// The nodes whose rows the last stage needs, to compute only these `targets`.
+    pub fn last_sources(
+        &self,
+        model: &TracedModel,
+        targets: Option<&Arc<NodeList>>,
+    ) -> Result<Arc<NodeList>> {
+        let mut block =
+            halograph_tensor::Block::new(&self.subgraph.adjacency, &self.subgraph.nodes);
+        if let Some(targets) = targets.filter(|_| model.narrows_last_halo()) {
+            block.targets = targets.clone();
+        }
+        Ok(block.sources_in_use()?)
+    }
+
+    /// Those of the ascending `ids` that are own nodes, as a list for this batch.
+    pub fn own_among(&self, ids: &[u32], device: &Device) -> Result<Arc<NodeList>> {
         let mut found = Vec::new();
         let mut places = Vec::new();
         let mut place = 0;
@@ -257,7 +287,7 @@ impl Batch {
         let within = self.subgraph.original.rows();
         let list = NodeList::new(device, &found, found.len(), self.renamed_from.unwrap_or(within))?;
         let list = if self.renamed_from.is_some() { list.renamed(&places, within)? } else { list };
-        Ok((found, list.into()))
+        Ok(list.into())
     }
 }
 

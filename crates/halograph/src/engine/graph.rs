@@ -1,5 +1,6 @@
 //! The graph as it is cut, renumbered and placed, with each node's inputs. Training never changes it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use halograph_graph::{
@@ -14,6 +15,9 @@ use super::share::{Share, first_part};
 use super::storage::{Item, StoragePlan, Tier};
 use super::tables::TableAllocator;
 use crate::base::{Result, machine};
+
+/// The most that is held for a node while the inputs are laid out.
+const NODE_BYTES: u64 = 48;
 
 /// How a graph is cut. With the data and the settings, it decides every bit of a run.
 #[derive(Clone)]
@@ -82,7 +86,10 @@ impl PlacedGraph {
             (None, None) => {}
         }
         let edges = layout.edges(&mut data, adjacency, typing, budget)?;
-        let inputs = InputTables::new(&data.inputs(), &tables, &original)?;
+        let taken = data.resident_bytes() as u64 + NODE_BYTES * original.len() as u64;
+        let stored = [Tier::Device, Tier::Host].map(|tier| tables.storage.bytes_at(tier));
+        let spare = (budget.bytes as u64).saturating_sub(taken + stored[0] + stored[1]);
+        let inputs = InputTables::new(&data.inputs(), &tables, &original, spare / 2)?;
         let labels = { data }.labels;
         let bounds = { partition }.bounds;
         machine::release_freed_memory();
@@ -112,6 +119,11 @@ impl PlacedGraph {
 
     pub fn nodes(&self) -> usize {
         self.original.len()
+    }
+
+    /// The nodes of each of these `parts`.
+    pub fn nodes_of(&self, parts: &[u32]) -> impl Iterator<Item = Range<u32>> {
+        parts.iter().map(|&part| self.bounds[part as usize]..self.bounds[part as usize + 1])
     }
 
     pub fn device(&self) -> &Device {

@@ -7,17 +7,20 @@ use std::sync::Arc;
 
 use halograph_tensor::{Dtype, Matrix, NodeList, Table};
 
+use super::messages::Message;
 use super::settings::EngineSettings;
 use super::storage::Item;
 use super::tables::{TableAllocator, load_table, save_table};
 use super::trace::TracedModel;
 use crate::base::Result;
 use crate::config::Mode;
-use crate::layers::{Gradients, Watched};
+use crate::layers::{Gradients, Phase, Watched};
 
 pub(super) struct Histories {
     /// The output of each stage but the last.
     pub stages: Vec<Table>,
+    /// The model's, unless the plan has none.
+    pub messages: Vec<(Message, Table)>,
     pub carry: Vec<Table>,
     pub gradients: GradientTables,
     pub carry_gradients: Vec<Table>,
@@ -71,7 +74,11 @@ impl Histories {
         let of_output = |item| tables.table(item, Dtype::F32, model.shape.outputs);
         let if_planned = |item| tables.storage.has(item).then(|| of_output(item)).transpose();
         let output_gradient = if_planned(Item::OutputGradient)?;
+        let widths = Vec::from_iter(model.messages.iter().map(|message| message.width));
+        let messages =
+            model.messages.iter().copied().zip(planned(Item::Message, &widths)?.into_values());
         Ok(Self {
+            messages: messages.collect(),
             output: output_gradient.as_ref().map(|_| of_output(Item::Output)).transpose()?,
             output_gradient,
             id_gradient: if_planned(Item::IdGradient)?,
@@ -85,6 +92,17 @@ impl Histories {
             drifts: Vec::new(),
             has_pending: settings.mode == Mode::Deferred,
         })
+    }
+
+    /// Those that `stage` reads in this `phase`, in place of its halo's history.
+    pub fn messages_to(
+        &self,
+        stage: usize,
+        phase: Phase,
+    ) -> impl Iterator<Item = &(Message, Table)> {
+        self.messages
+            .iter()
+            .filter(move |it| it.0.stage == stage && matches!(phase, Phase::Evaluation))
     }
 
     pub fn clear_gradients(&mut self) -> Result<()> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use halograph_graph::Progress;
-use halograph_tensor::{Device, Dtype, Matrix, NodeList, Table, Var};
+use halograph_tensor::{Dtype, Matrix, NodeList, Table, Var};
 
+use super::output::{Held, Output};
 use super::pass::Pass;
-use super::tables::bands;
 use super::{Engine, Item};
 use crate::base::{Error, Result};
 use crate::layers::{NormUse, Phase, WeightId};
@@ -14,53 +14,6 @@ use crate::objectives::Predicted;
 
 /// Staleness is measured on this many nodes, so that no history is read a second time.
 const SAMPLE: usize = 2048;
-
-/// One row for each node that is predicted. Ranks wait for each other before they drop it.
-pub(crate) struct Output<'a> {
-    table: Held<'a>,
-    renumbered: &'a [u32],
-}
-
-enum Held<'a> {
-    Own(Box<Table>),
-    History(&'a Table),
-}
-
-impl Output<'_> {
-    fn table(&self) -> &Table {
-        match &self.table {
-            Held::Own(table) => table,
-            Held::History(table) => table,
-        }
-    }
-
-    pub fn device(&self) -> &Device {
-        self.table().device()
-    }
-
-    /// Puts the data's `nodes` in the order in which their rows are fastest to read.
-    pub fn sort(&self, nodes: &mut [u32]) {
-        nodes.sort_unstable_by_key(|&node| self.renumbered[node as usize]);
-    }
-
-    pub fn shape(&self) -> (usize, usize) {
-        (self.renumbered.len(), self.table().shape().1)
-    }
-
-    /// Those of the data's `nodes`.
-    pub fn rows(&self, nodes: &[u32]) -> Result<Vec<f32>> {
-        let ids = Vec::from_iter(nodes.iter().map(|&node| self.renumbered[node as usize]));
-        Ok(self.table().read(&ids)?)
-    }
-
-    pub fn to_vec(&self) -> Result<Vec<f32>> {
-        let mut values = Vec::with_capacity(self.shape().0 * self.shape().1);
-        for band in bands(self.shape().0, self.shape().1) {
-            values.extend(self.table().read(&self.renumbered[band])?);
-        }
-        Ok(values)
-    }
-}
 
 /// Shows `visit` each stage's number and output, batch by batch in the order of the nodes. The
 /// readout counts as one more stage.

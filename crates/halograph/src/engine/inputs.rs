@@ -7,7 +7,7 @@ use halograph_tensor::{Block, Dtype, Pull, Summation, Table, Tape};
 
 use super::edges::{Batch, Edges};
 use super::storage::Item;
-use super::tables::{TableAllocator, bands};
+use super::tables::{TableAllocator, bands, rows_to_reorder};
 use super::trace::TracedModel;
 use crate::base::Result;
 use crate::layers::{Inputs, Phase};
@@ -34,13 +34,19 @@ pub(super) struct InputPulls {
 }
 
 impl InputTables {
-    /// In the order of `original`.
-    pub fn new(inputs: &[Input], tables: &TableAllocator, original: &[u32]) -> Result<Self> {
+    /// In the order of `original`. It may take so many `spare` bytes meanwhile.
+    pub fn new(
+        inputs: &[Input],
+        tables: &TableAllocator,
+        original: &[u32],
+        spare: u64,
+    ) -> Result<Self> {
         let has_table = |input: &Input| input.shape.kind != InputKind::Sparse;
         let passes = inputs.iter().filter(|input| has_table(input)).count();
         let _step = Progress::step("laying out the features", passes as u64);
         let store = |input: &Input| {
-            let table = has_table(input).then(|| fill(input, tables, original)).transpose()?;
+            let table =
+                has_table(input).then(|| fill(input, tables, original, spare)).transpose()?;
             let lengths = original.iter().filter_map(|&id| input.lengths.get(id as usize));
             Ok(StoredInput { kind: input.shape.kind, table, lengths: lengths.copied().collect() })
         };
@@ -53,9 +59,12 @@ impl InputTables {
         edges: &Edges,
         groups: &[Vec<u32>],
     ) -> Result<()> {
-        let dense = self.inputs.iter().find(|input| input.kind == InputKind::Dense);
+        let dense = self.inputs.iter_mut().find(|input| input.kind == InputKind::Dense);
         let wanted = dense.filter(|_| tables.storage.has(Item::Aggregated));
-        let Some(features) = wanted.and_then(|input| input.table.as_ref()) else { return Ok(()) };
+        let Some(features) = wanted.and_then(|input| input.table.as_mut()) else { return Ok(()) };
+        if let Some(bytes) = tables.storage.bytes_of(Item::Halos) {
+            features.announce(edges.halos(&groups.into(), None), bytes);
+        }
         let mut table = tables.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
         for batch in edges.batches(groups.to_vec(), false)? {
             let subgraph = batch?.subgraph;
@@ -65,6 +74,10 @@ impl InputTables {
         }
         self.aggregated = Some(table);
         Ok(())
+    }
+
+    pub fn tables(&mut self) -> impl Iterator<Item = &mut Table> {
+        self.inputs.iter_mut().filter_map(|input| input.table.as_mut())
     }
 
     /// Starts to pull what these `stages` read.
@@ -121,16 +134,21 @@ impl StoredInput {
     }
 }
 
-fn fill(input: &Input, tables: &TableAllocator, original: &[u32]) -> Result<Table> {
+fn fill(input: &Input, tables: &TableAllocator, original: &[u32], spare: u64) -> Result<Table> {
     let width = input.rows.width();
     let mut table = tables.table(Item::Input(input.shape.kind), Dtype::F32, width)?;
+    let own = tables.own();
+    let nodes = &original[own.start as usize..own.end as usize];
+    let spare = if input.rows.is_dense_file() { spare } else { 0 };
+    let step = rows_to_reorder(nodes.len(), width, spare);
     let mut values = Vec::new();
-    let first = tables.own().start as usize;
-    for band in Progress::pass(bands(tables.own().len(), width)) {
-        let band = first + band.start..first + band.end;
-        values.resize(band.len() * width, 0.0);
-        input.rows.gather_dense(&original[band.clone()], &mut values)?;
-        table.write(band.start, &values)?;
+    for (number, nodes) in Progress::pass(nodes.chunks(step).enumerate()) {
+        values.resize(nodes.len() * width, 0.0);
+        input.rows.gather_dense(nodes, &mut values)?;
+        for band in bands(nodes.len(), width) {
+            let first = own.start as usize + number * step + band.start;
+            table.write(first, &values[band.start * width..band.end * width])?;
+        }
     }
     Ok(table)
 }

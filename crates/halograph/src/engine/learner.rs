@@ -1,7 +1,7 @@
 //! What learns: the weights and the optimiser, with the labels that they learn from.
 
 use std::io::{self, Read, Write};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use halograph_graph::Labels;
@@ -45,7 +45,7 @@ pub(super) enum Training {
 pub(super) struct TrainingSet {
     task: Task,
     /// Ascending.
-    nodes: Vec<u32>,
+    nodes: Arc<[u32]>,
     targets: Targets,
     /// The number of terms that they add to the loss.
     terms: usize,
@@ -96,7 +96,7 @@ impl Learner {
         self.training = Some(Training::Labels(TrainingSet {
             task,
             terms: targets.terms(&nodes),
-            nodes,
+            nodes: nodes.into(),
             targets,
         }));
         Ok(())
@@ -194,20 +194,27 @@ impl Training {
         if let Training::Pairs(pairs) = self { Some(pairs) } else { None }
     }
 
+    /// The training nodes, ascending, unless all are.
+    pub fn nodes(&self) -> Option<Arc<[u32]>> {
+        if let Training::Labels(set) = self { Some(set.nodes.clone()) } else { None }
+    }
+
     /// The number of terms that the loss is a mean of. The loss of pairs is one, which is a mean already.
     pub fn terms(&self) -> usize {
         if let Training::Labels(set) = self { set.terms } else { 1 }
     }
 
-    /// The training nodes of a batch unless all are, and the number of their terms.
-    pub fn in_batch(
-        &self,
-        batch: &Batch,
-        device: &Device,
-    ) -> Result<(Option<Arc<NodeList>>, usize)> {
-        let Training::Labels(set) = self else { return Ok((None, 1)) };
-        let (ids, list) = batch.own_among(&set.nodes, device)?;
-        Ok((Some(list), set.targets.terms(&ids)))
+    /// The number of terms that the batch of these `parts` adds.
+    pub fn terms_in(&self, parts: impl Iterator<Item = Range<u32>>) -> usize {
+        let Training::Labels(set) = self else { return parts.take(1).count() };
+        let place = |bound| set.nodes.partition_point(|&id| id < bound);
+        parts.map(|part| set.targets.terms(&set.nodes[place(part.start)..place(part.end)])).sum()
+    }
+
+    /// The training nodes of a batch, unless all are.
+    pub fn in_batch(&self, batch: &Batch, device: &Device) -> Result<Option<Arc<NodeList>>> {
+        let Training::Labels(set) = self else { return Ok(None) };
+        batch.own_among(&set.nodes, device).map(Some)
     }
 
     /// The gradients of a loss: the sum of the terms over `divisor`, plus any penalty of the model.

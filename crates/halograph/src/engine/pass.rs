@@ -1,14 +1,16 @@
 //! One stage of the model on every batch. When each stage's pass ends before the next one's starts,
 //! every halo row is fresh. Inference and `exact` are made of such passes.
 
+use std::sync::Arc;
+
 use halograph_graph::Cancellation;
-use halograph_tensor::{Pull, Tape, Var};
+use halograph_tensor::{NodeList, Pull, Tape, Var};
 
 use super::edges::Batch;
 use super::histories::Histories;
 use super::inputs::InputPulls;
 use super::learner::Learner;
-use super::{Engine, TracedModel};
+use super::{Engine, TracedModel, halos};
 use crate::base::Result;
 use crate::layers::{Phase, Step, Watched, WholeGraph};
 
@@ -42,6 +44,7 @@ pub(super) struct StageOutput<'a> {
     pub learner: &'a Learner,
     model: &'a TracedModel,
     stage: usize,
+    phase: Phase,
 }
 
 /// What a stage reads for one batch, on its way to the device.
@@ -49,8 +52,11 @@ struct PreparedBatch {
     batch: Batch,
     inputs: InputPulls,
     ids: Option<Pull>,
-    /// The output of the stage before.
+    /// The only nodes that the stage computes, if those are not all the own ones.
+    targets: Option<Arc<NodeList>>,
+    /// The output of the stage before, as far as it is read, and the messages made of it.
     before: Option<Pull>,
+    messages: Vec<Pull>,
     carry: Vec<Pull>,
     /// The gradients of the stage's output, and of the entries that it adds to the carry.
     grad: Option<Pull>,
@@ -73,8 +79,9 @@ impl<'a> Pass<'a> {
         engine: &mut Engine,
         mut visit: impl FnMut(StageOutput) -> Result<()>,
     ) -> Result<()> {
-        let mut batches =
-            engine.graph.edges.batches(engine.graph.in_order.clone(), self.records())?;
+        let groups = engine.graph.in_order.clone();
+        halos::announce(engine, &groups, 1, self.records());
+        let mut batches = engine.graph.edges.batches(groups, self.records())?;
         let mut next = batches.next().map(|batch| self.prepare(engine, batch?)).transpose()?;
         while let Some(batch) = next {
             // The next batch's rows travel while this one is computed.
@@ -88,14 +95,27 @@ impl<'a> Pass<'a> {
         self.backward != Backward::None
     }
 
-    fn prepare(&self, engine: &Engine, batch: Batch) -> Result<PreparedBatch> {
+    fn prepare(&self, engine: &Engine, mut batch: Batch) -> Result<PreparedBatch> {
         Cancellation::check()?;
         let Engine { model, graph, histories, learner, .. } = engine;
+        let mut targets = None;
+        if self.records() && self.stage == model.last() && model.ends_row_by_row() {
+            targets = learner.training()?.in_batch(&batch, graph.device())?;
+            batch.subgraph.nodes = batch.last_sources(model, targets.as_ref())?;
+        }
         let nodes = &batch.subgraph.nodes;
         let trace = &model.traces[self.stage];
         let inputs = graph.inputs.pull(&batch, model, self.stage..=self.stage, self.phase)?;
         let ids = learner.pull_ids(&batch, self.stage..=self.stage)?;
-        let before = self.stage.checked_sub(1).map(|before| histories.stages[before].pull(nodes));
+        let received = || histories.messages_to(self.stage, self.phase);
+        let messages = received().map(|(_, table)| table.pull(nodes)).collect::<Result<_, _>>()?;
+        let history = self.stage.checked_sub(1).map(|before| &histories.stages[before]);
+        let before = match received().next() {
+            None => history.map(|history| history.pull(nodes)),
+            Some((message, _)) => {
+                history.filter(|_| message.reads_own).map(|it| it.pull_own(nodes))
+            }
+        };
         let before = before.transpose()?;
 
         let mut grad = None;
@@ -110,12 +130,32 @@ impl<'a> Pass<'a> {
         }
         let carry = trace.reads.iter().map(|&entry| histories.carry[entry].pull_own(nodes));
         let carry = carry.collect::<Result<_, _>>()?;
-        Ok(PreparedBatch { batch, inputs, ids, before, carry, grad, carry_grads })
+        Ok(PreparedBatch {
+            batch,
+            inputs,
+            ids,
+            targets,
+            before,
+            messages,
+            carry,
+            grad,
+            carry_grads,
+        })
     }
 
     fn compute(&self, engine: &'a mut Engine, prepared: PreparedBatch) -> Result<StageOutput<'a>> {
         let Engine { model, graph, histories, learner, .. } = engine;
-        let PreparedBatch { batch, inputs, ids, before, carry, grad, carry_grads } = prepared;
+        let PreparedBatch {
+            batch,
+            inputs,
+            ids,
+            targets,
+            before,
+            messages,
+            carry,
+            grad,
+            carry_grads,
+        } = prepared;
         let stage = self.stage;
         let trace = &model.traces[stage];
         let mut step =
@@ -136,13 +176,16 @@ impl<'a> Pass<'a> {
         inputs.ids = learner.deliver_ids(ids, &mut step)?;
         let before =
             before.map(|pull| histories.stages[stage - 1].deliver(pull, None)).transpose()?;
-        let before = before.map(|rows| watched(&mut step, rows, Watched::History(stage - 1)));
+        let mut before = before.map(|rows| watched(&mut step, rows, Watched::History(stage - 1)));
+
+        for ((message, table), pull) in histories.messages_to(stage, self.phase).zip(messages) {
+            step.received.push((message.projection, table.deliver(pull, None)?));
+            step.follows_projections = true;
+            before
+                .get_or_insert_with(|| Var::absent(&batch.subgraph.nodes, model.widths[stage - 1]));
+        }
 
         let is_last = stage == model.last();
-        let mut targets = None;
-        if self.records() && is_last && model.ends_row_by_row() {
-            targets = learner.training()?.in_batch(&batch, graph.device())?.0;
-        }
         let rows = model.run(&mut step, stage, &mut inputs, before, targets)?;
         let logits = is_last.then(|| model.read_out(&mut step, rows.clone())).transpose()?;
 
@@ -153,7 +196,9 @@ impl<'a> Pass<'a> {
         }
         let grad = histories.gradient_of(stage).zip(grad);
         let grad = grad.map(|(table, pull)| table.deliver(pull, None)).transpose()?;
-        Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage })
+        step.received.clear();
+        let phase = self.phase;
+        Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage, phase })
     }
 }
 
@@ -164,7 +209,13 @@ impl StageOutput<'_> {
             let output = self.histories.output.as_mut().zip(self.logits.as_ref());
             return Ok(output.map_or(Ok(()), |(table, logits)| table.push(logits))?);
         };
-        history.push(&self.rows)?;
+        let rows = history.push_and_keep(self.rows.clone())?;
+        let sends = matches!(self.phase, Phase::Evaluation);
+        for (message, table) in &mut self.histories.messages {
+            if sends && message.stage == self.stage + 1 {
+                table.push(&self.step.project(rows.clone(), message.projection)?)?;
+            }
+        }
         for entry in self.model.traces[self.stage].keeps.clone() {
             if let Some(rows) = &self.step.carry[entry] {
                 self.histories.carry[entry].push(rows)?;

@@ -9,7 +9,9 @@ use crate::base::Bytes;
 pub(crate) enum Item {
     Graph,
     History(usize),
-    /// Of that history's rows.
+    /// By its place among the model's.
+    Message(usize),
+    /// Of a history's rows.
     Gradient(usize),
     Carry(usize),
     CarryGradient(usize),
@@ -26,6 +28,8 @@ pub(crate) enum Item {
     OutputGradient,
     /// The last stage's output, for a server.
     Embeddings,
+    /// The rows that the next batches will read of tables in files, batch after batch.
+    Halos,
 }
 
 /// From the fastest. On the CPU, the device's memory is the host's.
@@ -51,6 +55,10 @@ impl StoragePlan {
 
     pub fn of(&self, item: Item) -> Tier {
         self.0.iter().find(|placed| placed.0 == item).map_or(Tier::Host, |placed| placed.2)
+    }
+
+    pub fn bytes_of(&self, item: Item) -> Option<u64> {
+        self.0.iter().find(|placed| placed.0 == item).map(|placed| placed.1)
     }
 
     pub fn uses_files(&self) -> bool {
@@ -88,12 +96,14 @@ impl Item {
             | Item::CarryGradient(_)
             | Item::IdGradient
             | Item::OutputGradient => ["1 table of gradients", "tables of gradients"],
+            Item::Message(_) => ["1 table of messages", "tables of messages"],
             Item::Carry(_) => ["1 carry", "carries"],
             Item::Aggregated => ["aggregated features"; 2],
             Item::Input(InputKind::Sequence) => ["sequences"; 2],
             Item::Input(_) => ["features"; 2],
             Item::Ids => ["learned rows"; 2],
             Item::IdMoment(_) => ["1 moment of the learned rows", "moments of the learned rows"],
+            Item::Halos => ["halos of the next batches"; 2],
             Item::Output => ["output"; 2],
             Item::Embeddings => ["embeddings"; 2],
         }

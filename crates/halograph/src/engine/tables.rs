@@ -45,6 +45,13 @@ pub(crate) fn bands(rows: usize, width: usize) -> impl Iterator<Item = Range<usi
     (0..rows).step_by(step).map(move |first| first..rows.min(first + step))
 }
 
+/// How many of a file's `rows` to read at one time, if they are wanted in another order. A quarter
+/// of them lie so near each other that the reads are long. It is less if they take over `spare` bytes.
+pub(super) fn rows_to_reorder(rows: usize, width: usize, spare: u64) -> usize {
+    let fitting = spare / (4 * width as u64 + 16);
+    rows.div_ceil(4).min(fitting as usize).max(BAND / width).max(1)
+}
+
 /// Writes all rows, as little-endian f32.
 pub(super) fn save_table(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let (nodes, width) = table.shape();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use halograph_graph::{Batch, Block, InputKind, Typing};
 use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Shape, Sparse, Tape, Var};
 
+use super::messages::{self, Message};
 use super::relations::relations;
 use crate::base::Result;
 use crate::config::Mode;
@@ -26,6 +27,8 @@ pub(crate) struct TracedModel {
     pub aggregates: [bool; 2],
     /// Whether, in evaluation, that sum is all that the first layer reads of the edges.
     pub sums_features: bool,
+    /// Those of all stages, in order.
+    pub messages: Vec<Message>,
     /// Whether it needs the edges by relation, and the values that it then keeps for a node of each type.
     pub relates: bool,
     pub terms: Vec<usize>,
@@ -60,6 +63,7 @@ impl TracedModel {
             carry: Vec::new(),
             aggregates: [false; 2],
             sums_features: false,
+            messages: Vec::new(),
             relates: false,
             terms: Vec::new(),
             reads_all_edges: false,
@@ -120,12 +124,15 @@ impl TracedModel {
                 && !step.has_read_degrees();
         }
         let mut step = Step::new(&subgraph, weights, phase, Tape::new(true));
+        step.follows_projections = matches!(phase, Phase::Evaluation);
         self.traces.clear();
         for stage in 0..=self.last() {
             let kept = step.carry.len();
             let before =
                 stage.checked_sub(1).map(|before| blank(self.widths[before])).transpose()?;
             let rows = self.run(&mut step, stage, &mut inputs, before, None)?;
+            let messages = messages::trace(self, stage, (&step, kept), (&subgraph, weights))?;
+            self.messages.extend(messages);
             if stage == self.last() {
                 self.carry = step.carry[..kept].iter().flatten().map(Var::cols).collect();
                 self.read_out(&mut step, rows)?;
@@ -181,6 +188,12 @@ impl TracedModel {
     /// Whether the last stage may run on the training nodes alone.
     pub fn ends_row_by_row(&self) -> bool {
         self.traces[self.last()].norms.is_empty()
+    }
+
+    /// Whether it then needs only their neighbours of the halo. The inputs and the edges by
+    /// relation come for all of it.
+    pub(super) fn narrows_last_halo(&self) -> bool {
+        self.ends_row_by_row() && self.last() > self.stages.first_layer() && !self.relates
     }
 
     /// For each history, the layer after which its table of gradients is named. `exact` needs only

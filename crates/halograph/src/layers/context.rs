@@ -5,7 +5,7 @@ use std::sync::Arc;
 use halograph_graph::InputKind;
 use halograph_tensor::{Key, Matrix, Moments, NodeList, Relations, Sequences, Sparse, Var};
 
-use super::BatchNorm;
+use super::{BatchNorm, WeightId};
 
 /// A batch's nodes and the edges into them. The adjacency and the original ids are those of the
 /// whole graph, or of these nodes alone if the graph is in files.
@@ -55,6 +55,13 @@ pub(crate) enum Phase {
     Measuring,
     /// There is no dropout, and batch norm uses its running moments.
     Evaluation,
+}
+
+/// x Wᵀ + b.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Projection {
+    pub weight: WeightId,
+    pub bias: Option<WeightId>,
 }
 
 /// One application of a batch norm.

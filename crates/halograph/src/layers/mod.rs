@@ -14,7 +14,7 @@ mod weights;
 use halograph_tensor::Var;
 
 pub use self::batch_norm::BatchNorm;
-pub(crate) use self::context::{Inputs, NormUse, Phase, Subgraph, WholeGraph};
+pub(crate) use self::context::{Inputs, NormUse, Phase, Projection, Subgraph, WholeGraph};
 pub(crate) use self::embedder::Embedder;
 pub(crate) use self::gradients::{Gradients, Recording, Watched};
 pub use self::linear::Linear;

@@ -20,6 +20,8 @@ pub(crate) struct ProcessBudget {
     /// The bound on the process's resident memory.
     pub total: u64,
     is_set: bool,
+    /// What that leaves for the system's cache of files.
+    pub system_cache: u64,
     /// What the process held at the start, in whole steps.
     held: u64,
     /// What no plan can use, with that.
@@ -36,15 +38,23 @@ impl ProcessBudget {
         let threads = rayon::current_num_threads() as u64;
         let cluster = Cluster::current();
         // The rest of what is free stays with the system, whose cache serves the scratch files.
-        let total = settings.memory.unwrap_or_else(|| {
-            held + machine::available_memory() / 8 * 7 / (1 + cluster.neighbours as u64)
-        });
+        let available = machine::available_memory() / (1 + cluster.neighbours as u64);
+        let total = settings.memory.unwrap_or(held + available / 8 * 7);
+        let system_cache = available.saturating_add(held).saturating_sub(total);
         let cache = crate::base::cache::folder();
         let scratch = crate::base::cache::scratch();
 
         let held = held.max(1).next_multiple_of(STEP);
         let overhead = held + RESERVE.0 + RESERVE.1 * threads + cluster.ranks.buffer_bytes() as u64;
-        Self { total, is_set: settings.memory.is_some(), held, overhead, cache, scratch }
+        Self {
+            total,
+            is_set: settings.memory.is_some(),
+            system_cache,
+            held,
+            overhead,
+            cache,
+            scratch,
+        }
     }
 
     /// Keeps so many more bytes out of every plan.

@@ -140,6 +140,11 @@ fn items(
     let learns_ids = model.shape.learns_ids();
     let learns_pairs = trains && model.shape.pairs.is_some();
     items.extend(of_pairs(&[(Item::Ids, learns_ids)]));
+    // A server computes a few nodes at a time, and the whole graph as one batch has no halo.
+    if workload.purpose != Purpose::Serving && settings.mode != Mode::Full {
+        let messages = model.messages.iter().enumerate();
+        items.extend(messages.map(|(at, message)| (Item::Message(at), table(message.width))));
+    }
     let history =
         |stage| (Item::History(stage), table(settings.history_dtype.words(widths[stage])));
     items.extend((0..last).map(history));

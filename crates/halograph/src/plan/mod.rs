@@ -16,7 +16,7 @@ pub(crate) use self::budget::ProcessBudget;
 pub(crate) use self::demand::MemoryDemand;
 pub(crate) use self::size::{DataSize, Purpose, Workload};
 use crate::config::HistoryPlace;
-use crate::engine::{StoragePlan, Tier};
+use crate::engine::{Item, StoragePlan, Tier};
 
 /// `num_parts` or `batch_size`.
 #[derive(Clone, Copy)]
@@ -41,6 +41,26 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn disk(&self) -> u64 {
         self.storage.bytes_at(Tier::File) + self.paged
+    }
+
+    /// Gives the halos some of so many `spare` bytes of the disk, unless the tables that are read at
+    /// random will stay in the system's `cache`.
+    pub fn place_halos(&mut self, cache: u64, spare: u64) {
+        let in_files = |is_kind: fn(Item) -> bool| {
+            let placed =
+                self.storage.0.iter().filter(move |it| it.2 == Tier::File && is_kind(it.0));
+            placed.map(|placed| placed.1)
+        };
+        let inputs = in_files(|item| matches!(item, Item::Input(_) | Item::Ids));
+        let histories = || in_files(|item| matches!(item, Item::History(_)));
+        // Training reads all histories at once, but little of the last.
+        let in_training = histories().sum::<u64>() - histories().next_back().unwrap_or(0);
+        let at_once = inputs.chain(histories()).fold(in_training, u64::max);
+        let bytes = at_once.min(spare / 2);
+        // A third of the cache holds what only passes through.
+        if at_once > cache / 3 * 2 && bytes > 0 {
+            self.storage.0.push((Item::Halos, bytes, Tier::File));
+        }
     }
 }
 

@@ -145,10 +145,13 @@ impl Computed<'_> {
         let node = |row: usize| self.ids.as_ref().map_or(row as u32, |ids| ids.node(row));
         // Explaining a row takes long, and each band moves the bar.
         let least_width = if matches!(self.source, Source::Explained(_)) { 64 } else { 1 };
+        let mut reader = None;
         engine::bands(count, width.max(least_width)).map(move |places| {
             let nodes = Vec::from_iter(places.clone().map(node));
             let mut rows = match &self.source {
-                Source::Inferred(output) => output.rows(&nodes)?,
+                Source::Inferred(output) => {
+                    reader.get_or_insert_with(|| output.reader(node)).rows(places.clone())?
+                }
                 Source::Explained(explainer) => explainer.frozen.known(&nodes, false)?.logits,
             };
             self.correction.iter().for_each(|it| it.add(nodes.iter().copied(), &mut rows));

@@ -138,7 +138,13 @@ impl Setup<'_> {
                 )));
             }
             self.warn_of_changes(&batches, &prefix, emit);
-            let plan = planner.plan(&parts, batch_size);
+            let mut plan = planner.plan(&parts, batch_size);
+            // A rank reads its tables for the others too, whose batches it does not know.
+            if plan.storage.uses_files() && self.ranks.count() == 1 {
+                let free = machine::free_disk(&self.budget.scratch).unwrap_or(0);
+                let spare = ((free as f64 * share.part) as u64).saturating_sub(plan.disk());
+                plan.place_halos(self.budget.system_cache, spare);
+            }
             let cut = parts.cut as f64 / size.entries.max(1) as f64;
             let lines =
                 self.lines(&batches, &plan, cut).into_iter().map(|line| format!("{prefix}{line}"));

@@ -1,5 +1,5 @@
 /// What can go wrong while computing.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message is its variant's documentation")]
 pub enum Error {
     #[error("{op}: {rule}")]
@@ -42,6 +42,9 @@ pub enum Error {
 
     #[error("the GPU failed in {call}: {cause}")]
     Gpu { call: &'static str, cause: String },
+
+    #[error("cannot start a thread: {0}")]
+    Threads(String),
 
     #[error("rank {rank}: {cause}")]
     Rank { rank: usize, cause: String },

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::base::{Dropout, Result, ensure};
 use crate::storage::backend::{EntryMask, Scaling, SparseProduct};
+use crate::storage::cpu::paged;
 use crate::storage::{Csr, Device, Matrix, NodeList, Sparse, View};
 use crate::tape::{Noise, Var};
 
@@ -41,6 +42,26 @@ impl Block {
         }
         let ones = Matrix::ones(device, self.sources.count(), 1)?;
         self.forward(ones.view())?.unweighted().run(device)
+    }
+
+    /// `sources` without the halo nodes that no target reads. A GPU gets them all, as it would have
+    /// to wait for the host to find the others.
+    pub fn sources_in_use(&self) -> Result<Arc<NodeList>> {
+        self.check_graph()?;
+        let Self { sources, targets, .. } = self;
+        let has_spare = targets.own() < sources.own() && sources.own() < sources.count();
+        if !has_spare || sources.device().gpu().is_some() {
+            return Ok(sources.clone());
+        }
+        let offsets = self.adjacency.forward.offsets.view().host();
+        let columns = self.adjacency.forward.columns.view().host();
+        let mut read = vec![0u64; sources.universe().div_ceil(64)];
+        for (_, ids) in targets.runs() {
+            let columns = &columns[offsets[ids.start] as usize..offsets[ids.end] as usize];
+            paged::touched(size_of_val(columns));
+            columns.iter().for_each(|&id| read[id as usize / 64] |= 1 << (id % 64));
+        }
+        Ok(sources.with_halo(|id| read[id as usize / 64] >> (id % 64) & 1 == 1)?.into())
     }
 
     fn check_graph(&self) -> Result<()> {

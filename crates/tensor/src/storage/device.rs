@@ -71,6 +71,11 @@ impl Device {
         pool.make_room(0);
     }
 
+    /// What [`Self::limit`] has set.
+    pub fn limit_bytes(&self) -> Option<usize> {
+        self.pool().limit.as_ref().map(|limit| limit.0)
+    }
+
     /// The bytes of all matrices so far that were paged.
     pub fn paged_bytes(&self) -> u64 {
         self.pool().paged

@@ -13,6 +13,8 @@ pub struct NodeList {
     ascends: bool,
     /// Where `ids` count within one batch: the same nodes by their ids in the graph.
     in_graph: Option<Arc<NodeList>>,
+    /// With that: the id in the graph of each node of the batch, whether it is listed or not.
+    table_rows: Option<Arc<Matrix<u32>>>,
     positions: OnceLock<Matrix<u32>>,
 }
 
@@ -29,7 +31,8 @@ impl NodeList {
             .collect();
         let ascends = [&ids[..own], &ids[own..]].iter().all(|ids| ids.is_sorted_by(|a, b| a < b));
         let ids = Arc::new(Matrix::new(device, ids, 1)?);
-        Ok(Self { ids, runs, own, universe, ascends, in_graph: None, positions: OnceLock::new() })
+        let (in_graph, table_rows, positions) = Default::default();
+        Ok(Self { ids, runs, own, universe, ascends, in_graph, table_rows, positions })
     }
 
     /// The same nodes under other `ids`, which count within a batch of `universe` nodes. Sparse
@@ -37,7 +40,20 @@ impl NodeList {
     pub fn renamed(self, ids: &[u32], universe: usize) -> Result<Self> {
         ensure!(ids.len() == self.count(), "nodes", "{} ids for {}", ids.len(), self.count());
         let renamed = Self::new(self.device(), ids, self.own, universe)?;
-        Ok(Self { in_graph: Some(self.into()), ..renamed })
+        Ok(Self { table_rows: Some(self.ids.clone()), in_graph: Some(self.into()), ..renamed })
+    }
+
+    /// The own nodes, and those of the halo whose id `is_kept`. The list must be on the CPU.
+    pub(crate) fn with_halo(&self, is_kept: impl Fn(u32) -> bool) -> Result<Self> {
+        let kept = |list: &Self| {
+            let (own, halo) = list.ids().host().split_at(self.own);
+            let halo = halo.iter().zip(&self.ids().host()[self.own..]);
+            let mut ids = own.to_vec();
+            ids.extend(halo.filter(|&(_, &id)| is_kept(id)).map(|(listed, _)| listed));
+            Self::new(self.device(), &ids, self.own, list.universe)
+        };
+        let in_graph = self.in_graph.as_deref().map(kept).transpose()?.map(Arc::new);
+        Ok(Self { in_graph, table_rows: self.table_rows.clone(), ..kept(self)? })
     }
 
     /// The same list for one use. Ops attach an entry for every node of the graph to a list, which
@@ -46,7 +62,8 @@ impl NodeList {
         let ids = self.ids.clone();
         let runs = self.runs.clone();
         let in_graph = self.in_graph.clone();
-        Self { ids, runs, in_graph, positions: OnceLock::new(), ..*self }
+        let table_rows = self.table_rows.clone();
+        Self { ids, runs, in_graph, table_rows, positions: OnceLock::new(), ..*self }
     }
 
     /// The list that tables and labels go by.
@@ -56,7 +73,7 @@ impl NodeList {
 
     /// For each id, the node's row in a table, unless the two are the same.
     pub(crate) fn table_rows(&self) -> Option<View<'_, u32>> {
-        self.in_graph.as_deref().map(Self::ids)
+        self.table_rows.as_deref().map(Matrix::view)
     }
 
     /// Whether the own nodes ascend, and the halo too.

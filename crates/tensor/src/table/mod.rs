@@ -4,17 +4,21 @@
 
 mod disk;
 mod file;
+mod halos;
 mod pinned;
+mod queue;
 pub(crate) mod ranks;
+mod rows;
 mod spread;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use self::disk::Disk;
-use self::disk::Task;
 use self::file::RowFile;
+pub use self::halos::Halos;
 use self::pinned::{Crossing, Pinned};
+use self::queue::Task;
 pub use self::ranks::{Failure, Parcels, Ranks, Transport};
 use self::spread::Spread;
 use crate::base::{Dtype, Result, ensure};
@@ -57,8 +61,8 @@ pub struct Pull {
 enum Way {
     Here,
     Bus(Crossing),
-    Disk(Task<Matrix>),
-    Arrived(Matrix),
+    /// From a file, or from other ranks.
+    Queued(Task<Matrix>),
 }
 
 /// Rows on their way into a table.
@@ -109,7 +113,7 @@ impl Table {
             return Self::at(device, storage, dtype, nodes, cols);
         }
         let shard = Self::at(device, storage, Dtype::F32, own, dtype.words(cols))?;
-        let store = Store::Spread(Spread::new(ranks, bounds, shard));
+        let store = Store::Spread(Spread::new(ranks, bounds, shard)?);
         Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
     }
 
@@ -121,6 +125,11 @@ impl Table {
     /// Whether the rows are stored where they are delivered.
     pub fn is_on_device(&self) -> bool {
         matches!(self.store, Store::Device(_))
+    }
+
+    /// Whether they are in a file of this process.
+    pub fn is_in_file(&self) -> bool {
+        matches!(self.store, Store::File(_))
     }
 
     /// All rows, to change in place, if they are f32 and on the device.
@@ -142,7 +151,7 @@ impl Table {
             Store::Device(matrix) => writable(matrix)?.clear(),
             Store::Host(pinned) => pinned.reset(),
             Store::File(file) => file.reset(),
-            Store::Spread(spread) => spread.shard.lock().unwrap().reset(),
+            Store::Spread(spread) => spread.reset(),
         }
     }
 
@@ -151,7 +160,8 @@ impl Table {
         self.fetch(ids)?.to_vec()
     }
 
-    fn fetch(&self, ids: &[u32]) -> Result<Var> {
+    /// The same on the device.
+    pub fn fetch(&self, ids: &[u32]) -> Result<Var> {
         let own = if ids.is_sorted() { ids.len() } else { 0 };
         let nodes = Arc::new(NodeList::new(&self.device, ids, own, self.shape.0)?);
         self.deliver(self.pull(&nodes)?, None)
@@ -168,6 +178,14 @@ impl Table {
         let rows = Matrix::new(&self.device, values, self.shape.1)?;
         let nodes = NodeList::new(&self.device, ids, ids.len(), self.shape.0)?;
         self.push(&Var::new(rows.into(), &nodes.into())?)
+    }
+
+    /// Tells a table in a file which `halos` will be pulled next, and how many `bytes` of the disk
+    /// it may take to read them in long runs. That changes no row of any pull.
+    pub fn announce(&mut self, halos: Halos, bytes: u64) {
+        if let Store::File(file) = &mut self.store {
+            file.announce(halos, bytes);
+        }
     }
 
     /// Starts to bring the rows of all `nodes` to the device.
@@ -195,9 +213,9 @@ impl Table {
         let way = match &self.store {
             Store::Device(_) => Way::Here,
             Store::Host(pinned) => Way::Bus(pinned.pull(nodes.in_graph(), rows.clone())?),
-            Store::File(file) => Way::Disk(file.pull(nodes.in_graph(), rows.clone())?),
-            Store::Spread(spread) => Way::Arrived(
-                spread.pull(&nodes.in_graph().ids().slice(rows.clone()).to_vec(&self.device)?)?,
+            Store::File(file) => Way::Queued(file.pull(nodes.in_graph(), rows.clone())?),
+            Store::Spread(spread) => Way::Queued(
+                spread.pull(nodes.in_graph().ids().slice(rows.clone()).to_vec(&self.device)?)?,
             ),
         };
         Ok(Pull { nodes: nodes.clone(), rows, way })
@@ -218,8 +236,7 @@ impl Table {
         let packed = match (way, &self.store) {
             (Way::Here, Store::Device(matrix)) => Rest::InTable(matrix.clone()),
             (Way::Bus(crossing), _) => Rest::Delivered(crossing.arrive()?),
-            (Way::Disk(task), _) => Rest::Delivered(task.wait()?.moved_to(&self.device)?.into()),
-            (Way::Arrived(rows), _) => Rest::Delivered(rows.into()),
+            (Way::Queued(task), _) => Rest::Delivered(task.wait()?.moved_to(&self.device)?.into()),
             (Way::Here, _) => unreachable!("a pull is delivered by its own table"),
         };
         let rest = self.unpacked(packed, nodes.in_graph(), rows.clone())?;

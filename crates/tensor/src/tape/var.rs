@@ -31,6 +31,8 @@ pub(crate) enum Data {
     Sparse(Arc<Sparse>, Option<Noise>),
     /// Rows that are computed where they are needed, which may be a table.
     Activated(Arc<Activation>),
+    /// Rows that were not fetched, since nothing reads them.
+    Absent,
 }
 
 #[derive(Clone)]
@@ -84,6 +86,11 @@ impl Var {
         Ok(Self { data: Data::Dense(matrix), nodes: nodes.clone(), rows, cols, slot: None })
     }
 
+    /// It stands for rows of all `nodes`, and any op that reads one fails.
+    pub fn absent(nodes: &Arc<NodeList>, cols: usize) -> Self {
+        Self { data: Data::Absent, nodes: nodes.clone(), rows: nodes.count(), cols, slot: None }
+    }
+
     /// The rows of `nodes` in a constant matrix that has one for each node of the graph.
     pub fn in_table(table: &Arc<Matrix>, nodes: &Arc<NodeList>) -> Result<Self> {
         let data = Data::Joined { head: None, rest: Rest::InTable(table.clone()) };
@@ -125,6 +132,7 @@ impl Var {
     pub fn is(&self, other: &Self) -> bool {
         let stored = |var: &Self| match &var.data {
             Data::Dense(matrix) => Some(Arc::as_ptr(matrix)),
+            Data::Absent => Some(std::ptr::null()),
             _ => var.table().map(Arc::as_ptr),
         };
         stored(self).is_some_and(|ours| stored(other) == Some(ours)) && self.rows == other.rows
@@ -231,6 +239,7 @@ impl Var {
                 let dense = self.sparse_times(sparse, earlier.as_ref(), &identity, None)?;
                 gather(&dense, false, 0..self.rows)?;
             }
+            Data::Absent => ensure!(false, "rows", "they were not fetched"),
         }
         Ok(out)
     }

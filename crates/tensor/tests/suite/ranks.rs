@@ -1,6 +1,6 @@
 //! Tables that are spread over ranks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 
 use halograph_tensor::testing::on_ranks;
 use halograph_tensor::{
@@ -55,4 +55,22 @@ fn a_failure_reaches_ranks_that_read_and_ranks_that_wait() {
         error
     });
     assert_eq!(causes[..2], ["rank 2: the disk is füll"; 2]);
+}
+
+#[test]
+fn a_pull_returns_before_the_other_ranks_serve_it_and_misses_a_later_write() {
+    let pulled = Barrier::new(3);
+    let work = |ranks: Ranks| {
+        let mut table = table(&ranks)?;
+        ranks.wait()?;
+        if !ranks.leads() {
+            pulled.wait();
+            return ranks.wait();
+        }
+        let pull = table.pull(&NodeList::new(&Device::cpu(), &[2, 35], 1, 40)?.into())?;
+        table.write_rows(&[2], &[7.0; WIDE]).map(|()| pulled.wait())?;
+        assert_eq!(table.deliver(pull, None)?.to_vec()?[WIDE - 1..=WIDE], [2.0, 35.0]);
+        ranks.wait()
+    };
+    on_ranks(3, |ranks| work(ranks).unwrap());
 }

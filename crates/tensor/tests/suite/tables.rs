@@ -143,3 +143,37 @@ fn a_scratch_folder_that_cannot_be_made_is_named() -> Result<()> {
     assert!(error.contains("below") && error.contains("HALOGRAPH_CACHE"), "{error}");
     Ok(())
 }
+
+#[test]
+fn announced_halos_have_the_rows_that_were_pushed_meanwhile() -> Result<()> {
+    const NODES: u32 = 6000;
+    const COLS: usize = 400;
+    let cpu = &Device::cpu();
+    let batch = |number: u32| {
+        let own = number * 7 % 20 * 300..number * 7 % 20 * 300 + 300;
+        let is_read = |&id: &u32| Key::new(number.into()).symmetric(id.into()) > 0.8 && number != 3;
+        Vec::from_iter(own.clone().chain((0..NODES).filter(is_read).filter(|id| !own.contains(id))))
+    };
+    // There is room for no halo, for three, and for as many rows as the table has.
+    for room in [0, 2000, 100_000] {
+        let [.., file] = homes(cpu);
+        let mut table = Table::at(cpu, &file, Dtype::F32, NODES as usize, COLS)?;
+        let mut plain = random(99, NODES as usize * COLS);
+        table.write(0, &plain)?;
+        let halos = (0..20).map(move |number| Ok(batch(number).split_off(300)));
+        table.announce(Box::new(halos), 4 * room * COLS as u64);
+        for number in 0..20 {
+            let ids = batch(number);
+            let nodes = list(cpu, &ids, 300, NODES as usize);
+            let row = |&id: &u32| &plain[id as usize * COLS..][..COLS];
+            let expected = Vec::from_iter(ids.iter().map(row)).concat();
+            let pull = table.pull(&nodes)?;
+            assert_eq!(table.read(&[5, 1])?, [row(&5), row(&1)].concat());
+            let values = random(number.into(), 300 * COLS);
+            table.push(&Var::new(matrix(cpu, &values, COLS), &nodes)?)?;
+            plain[ids[0] as usize * COLS..][..300 * COLS].copy_from_slice(&values);
+            assert!(table.deliver(pull, None)?.to_vec()? == expected, "batch {number} in {room}");
+        }
+    }
+    Ok(())
+}

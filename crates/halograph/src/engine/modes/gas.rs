@@ -15,7 +15,7 @@ use crate::config::Mode;
 use crate::engine::edges::Batch;
 use crate::engine::inputs::InputPulls;
 use crate::engine::learner::Update;
-use crate::engine::{Engine, pairs};
+use crate::engine::{Engine, halos, pairs};
 use crate::layers::{Gradients, Phase, Recording, Step, Watched};
 
 /// The stages whose halo rows may be on their way at one time.
@@ -32,12 +32,13 @@ pub(in crate::engine) fn train_epoch(
     let mut loss = Matrix::blank(engine.graph.device(), 1, 1)?;
     let mut terms = 0.0;
     let mut of_pairs = None;
+    let sizes = StepSize::of_all(engine, groups)?;
+    halos::announce(engine, groups, engine.model.last(), true);
     let mut batches = engine.graph.edges.batches(groups.to_vec(), true)?;
     let mut next = prepare_next(engine, &mut batches, engine.settings.training(key))?;
-    for number in 0..groups.len() as u64 {
+    for (number, size) in (0..).zip(sizes) {
         // A rank whose batches have run out still serves rows, and takes part in the sums.
         let batch = next.take();
-        let size = StepSize::of(engine, batch.as_ref())?;
         let phase = engine.settings.training(key.child(number));
         let mut output = batch.map(|batch| forward(engine, batch, phase, &size)).transpose()?;
         let norms = output.as_mut().map_or(Vec::new(), |it| mem::take(&mut it.recording.norms));
@@ -66,9 +67,10 @@ pub(in crate::engine) fn train_epoch(
 /// A batch whose first rows are on their way to the device.
 pub(in crate::engine) struct PreparedBatch {
     batch: Batch,
-    /// Its training nodes unless all are, and the number of terms that they add to the loss.
-    training_nodes: Option<Arc<NodeList>>,
-    terms: usize,
+    /// The only nodes that the last stage computes, if those are not all the own ones.
+    targets: Option<Arc<NodeList>>,
+    /// For each history, the nodes whose rows in it are read.
+    sources: Vec<Arc<NodeList>>,
     inputs: InputPulls,
     ids: Option<Pull>,
     /// The halo's rows in the first histories.
@@ -83,13 +85,19 @@ pub(in crate::engine) fn prepare_next(
     let Some(batch) = batches.next().transpose()? else { return Ok(None) };
     Cancellation::check()?;
     let Engine { model, graph, histories, learner, .. } = engine;
-    let (training_nodes, terms) = learner.training()?.in_batch(&batch, graph.device())?;
+    let mut targets = None;
+    if matches!(phase, Phase::Training { .. }) && model.ends_row_by_row() {
+        targets = learner.training()?.in_batch(&batch, graph.device())?;
+    }
+    let mut sources = vec![batch.subgraph.nodes.clone(); model.last()];
+    if let Some(last) = sources.last_mut() {
+        *last = batch.last_sources(model, targets.as_ref())?;
+    }
     let inputs = graph.inputs.pull(&batch, model, 0..=model.last(), phase)?;
     let ids = learner.pull_ids(&batch, 0..=model.last())?;
-    let first = histories.stages.iter().take(PULLS_AHEAD);
-    let halos = first.map(|history| history.pull_halo(&batch.subgraph.nodes));
-    let halos = halos.collect::<Result<_, _>>()?;
-    Ok(Some(PreparedBatch { batch, training_nodes, terms, inputs, ids, halos }))
+    let first = histories.stages.iter().zip(&sources).take(PULLS_AHEAD);
+    let halos = first.map(|(history, nodes)| history.pull_halo(nodes)).collect::<Result<_, _>>()?;
+    Ok(Some(PreparedBatch { batch, targets, sources, inputs, ids, halos }))
 }
 
 /// What the batches of all ranks come to in one step.
@@ -104,9 +112,18 @@ pub(in crate::engine) struct StepSize {
 }
 
 impl StepSize {
-    fn of(engine: &Engine, batch: Option<&PreparedBatch>) -> Result<Self> {
-        let own = batch.map_or([0; 2], |it| [it.terms, it.batch.subgraph.nodes.own()]);
-        let [terms, rows] = engine.ranks().totals(own.map(|count| count as f64))?;
+    /// All steps are summed at once, as a sum in between would wait for the rows that are on their way.
+    fn of_all(engine: &Engine, groups: &[Vec<u32>]) -> Result<Vec<Self>> {
+        let training = engine.learner.training()?;
+        let mut counts = Vec::from_iter(groups.iter().map(|parts| {
+            let parts = || engine.graph.nodes_of(parts);
+            [training.terms_in(parts()), parts().map(|part| part.len()).sum()].map(|it| it as f64)
+        }));
+        engine.ranks().sum_wide(counts.as_flattened_mut())?;
+        counts.into_iter().map(|counts| Self::of(engine, counts)).collect()
+    }
+
+    fn of(engine: &Engine, [terms, rows]: [f64; 2]) -> Result<Self> {
         if engine.settings.mode != Mode::Deferred {
             return Ok(Self { terms, divisor: terms as f32, rows, learns: terms > 0.0 });
         }
@@ -122,6 +139,8 @@ pub(in crate::engine) struct BatchOutput {
     pub logits: Var,
     recording: Recording,
     nodes: Arc<NodeList>,
+    /// [`PreparedBatch::sources`].
+    sources: Vec<Arc<NodeList>>,
 }
 
 /// Runs all stages. Each pushes its own rows to its history, and pulls the halo's for the next.
@@ -132,7 +151,7 @@ pub(in crate::engine) fn forward(
     size: &StepSize,
 ) -> Result<BatchOutput> {
     let Engine { model, graph, histories, learner, .. } = engine;
-    let PreparedBatch { batch, training_nodes, inputs, ids, mut halos, .. } = prepared;
+    let PreparedBatch { batch, targets, sources, inputs, ids, mut halos } = prepared;
     let nodes = &batch.subgraph.nodes;
     let mut step = Step::new(&batch.subgraph, &learner.weights, phase, Tape::new(size.learns));
     step.share = (nodes.own() as f64 / size.rows) as f32;
@@ -147,7 +166,7 @@ pub(in crate::engine) fn forward(
         let own = histories.stages[stage].push_and_keep(own)?;
         let halo = halos.pop_front().expect("every stage's pull is started ahead of it");
         if let Some(later) = histories.stages.get(stage + PULLS_AHEAD) {
-            halos.push_back(later.pull_halo(nodes)?);
+            halos.push_back(later.pull_halo(&sources[stage + PULLS_AHEAD])?);
         }
         let mut rows = histories.stages[stage].deliver(halo, Some(own))?;
 
@@ -160,16 +179,10 @@ pub(in crate::engine) fn forward(
         }
         before = Some(rows);
     }
-    let narrows = matches!(phase, Phase::Training { .. }) && model.ends_row_by_row();
-    let last = model.run(
-        &mut step,
-        model.last(),
-        &mut inputs,
-        before,
-        training_nodes.filter(|_| narrows),
-    )?;
+    sources.last().into_iter().for_each(|last| step.narrow_halo(last.clone()));
+    let last = model.run(&mut step, model.last(), &mut inputs, before, targets)?;
     let logits = model.read_out(&mut step, last)?;
-    Ok(BatchOutput { logits, recording: step.finish(), nodes: nodes.clone() })
+    Ok(BatchOutput { logits, recording: step.finish(), nodes: nodes.clone(), sources })
 }
 
 /// Takes any batch back through all stages, and adds its loss to `loss`. In `deferred`, the
@@ -181,14 +194,14 @@ fn backward(
     loss: &mut Matrix,
 ) -> Result<Gradients> {
     let mut gradients = Gradients::default();
-    let mut batch_nodes = None;
-    if let Some(BatchOutput { logits, recording, nodes }) = output {
+    let mut read = Vec::new();
+    if let Some(BatchOutput { logits, recording, nodes, sources }) = output {
         let given = engine.histories.output_gradient.as_ref();
         let given = given.map(|table| table.deliver(table.pull_own(&nodes)?, None)).transpose()?;
         gradients =
             engine.learner.training()?.backward(recording, (logits, given), divisor, loss)?;
         engine.histories.add_id_gradient(&nodes, &mut gradients)?;
-        batch_nodes = Some(nodes);
+        read = sources;
     }
     if engine.histories.gradients.is_empty() {
         return Ok(gradients);
@@ -198,7 +211,7 @@ fn backward(
     for stage in 0..engine.model.last() {
         let table = engine.histories.gradients.get_mut(stage);
         let of_halo = gradients.take(Watched::History(stage));
-        if let (Some(table), Some(grad), Some(nodes)) = (table, of_halo, &batch_nodes) {
+        if let (Some(table), Some(grad), Some(nodes)) = (table, of_halo, read.get(stage)) {
             table.add(nodes, nodes.count() - grad.rows(), grad)?;
         }
     }

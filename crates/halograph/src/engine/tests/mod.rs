@@ -1,4 +1,5 @@
 mod cases;
+mod halos;
 mod links;
 mod modes;
 mod new_nodes;
@@ -21,7 +22,7 @@ use halograph_tensor::{Device, Ranks};
 use super::{Engine, EngineSettings, Resources, TracedModel};
 use crate::base::Result;
 use crate::config::Config;
-use crate::engine::{Batches, StoragePlan, Tier};
+use crate::engine::{Batches, Item, StoragePlan, Tier};
 use crate::models;
 use crate::models::{ModelShape, PairShape};
 use crate::objectives::{Conventions, Task};
@@ -87,7 +88,10 @@ fn storage(
 ) -> Result<StoragePlan> {
     let demand = demand(DataSize::of(data), &model(data, config)?, purpose, false, config)?;
     let items = demand.items.into_iter().zip(tiers.iter().cycle());
-    Ok(StoragePlan(items.map(|((item, bytes), &tier)| (item, bytes, tier)).collect()))
+    let items = items.map(|((item, bytes), &tier)| (item, bytes, tier));
+    // It has room for a few halos of the tests' small graphs.
+    let halos = tiers.contains(&Tier::File).then_some((Item::Halos, 2000, Tier::File));
+    Ok(StoragePlan(items.chain(halos).collect()))
 }
 
 fn engine_at(

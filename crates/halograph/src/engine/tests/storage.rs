@@ -1,14 +1,14 @@
 //! Devices and budgets that are smaller than the graph, or than one batch.
 
-use halograph_graph::{Dataset, Labels, MemoryBudget};
+use halograph_graph::{Dataset, Labels, MemoryBudget, PartSize};
 use halograph_tensor::Device;
 use halograph_tensor::testing::{Emulator, assert_close, random};
 
 use super::cases::MODELS;
 use super::{config, demand, engine_at, features, fitted, model, striped};
 use crate::base::Result;
-use crate::engine::Tier;
-use crate::plan::{DataSize, Parts, Planner, Purpose, Requested};
+use crate::engine::{Item, StoragePlan, Tier};
+use crate::plan::{DataSize, Parts, Plan, Planner, Purpose, Requested};
 
 const NODES: u32 = 2400;
 
@@ -59,21 +59,34 @@ fn gpu(kib: usize) -> Result<Device> {
 #[test]
 fn what_does_not_fit_on_the_device_goes_to_the_host_and_then_to_files() -> Result<()> {
     let (tiers, expected) = run(&Device::cpu(), 1 << 20)?;
-    assert_eq!(tiers, "DDDDD");
-    // The graph, two histories, the aggregated features and the features. A table takes 600 KiB.
+    assert_eq!(tiers, "DDDDDD");
+    // The graph, the messages, two histories, the aggregated features and the features. A table takes 600 KiB.
     for (device, host, plan) in [
-        (4500, 3000, "DDDDD"),
-        (3300, 3000, "DDDHH"),
-        (2100, 3000, "DHHHH"),
-        (2700, 1000, "DDHFF"),
-        (2100, 400, "DFFFF"),
+        (4500, 3000, "DDDDDD"),
+        (3300, 3000, "DDDDHH"),
+        (2100, 3000, "DDHHHH"),
+        (2700, 1000, "DDDHFF"),
+        (2100, 400, "DDFFFF"),
     ] {
         let (tiers, logits) = run(&gpu(device)?, host)?;
         assert_eq!(tiers, plan);
         assert_close(&logits, &expected, 1e-4, plan);
     }
-    assert_eq!(run(&Device::cpu(), 1300)?, ("DDFFF".into(), expected));
+    assert_eq!(run(&Device::cpu(), 1300)?, ("DDDFFF".into(), expected));
     Ok(())
+}
+
+#[test]
+fn halos_get_a_file_only_where_the_systems_cache_is_too_small_for_their_tables() {
+    let placed = |cache, spare| {
+        let tables = [0, 1, 2].map(|stage| (Item::History(stage), 300, Tier::File));
+        let storage = StoragePlan(tables.into());
+        let mut plan = Plan { storage, pool: 0, memory: 0, batch: PartSize::default(), paged: 0 };
+        plan.place_halos(cache, spare);
+        plan.storage.bytes_of(Item::Halos)
+    };
+    let plans = [placed(900, 9999), placed(800, 9999), placed(800, 500), placed(800, 0)];
+    assert_eq!(plans, [None, Some(600), Some(250), None]);
 }
 
 #[test]

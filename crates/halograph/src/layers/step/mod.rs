@@ -10,7 +10,8 @@ use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var
 pub use neighbours::{Added, Aggregator, DegreeScaler};
 
 use super::{
-    Inputs, Model, NormUse, Phase, Recording, Rows, Stages, Subgraph, Watched, Weights, WholeGraph,
+    Inputs, Model, NormUse, Phase, Projection, Recording, Rows, Stages, Subgraph, Watched, Weights,
+    WholeGraph,
 };
 use crate::base::{Error, Result};
 use halograph_tensor::Relations;
@@ -29,6 +30,11 @@ pub struct Step<'a> {
     relations: Option<Arc<Relations>>,
     /// The features, and perhaps the same aggregated, until the first layer has run.
     inputs: Option<(Var, Option<Var>)>,
+    /// If it `follows_projections`: the rows that the running layer was given, and any linear maps
+    /// of them that are at hand.
+    pub(crate) follows_projections: bool,
+    given: Option<Var>,
+    pub(crate) received: Vec<(Projection, Var)>,
     /// The block's in-degrees, once they are needed.
     degrees: Option<Arc<Matrix>>,
     /// Which step is running, and how many random draws it has made: the site of the next one.
@@ -47,6 +53,8 @@ pub struct Step<'a> {
     pub(crate) norms: Vec<NormUse>,
     pub(crate) read: Vec<usize>,
     pub(crate) aggregates_features: bool,
+    /// The linear maps that the latest layer took of all its given rows.
+    pub(crate) projections: Vec<Projection>,
     /// Whether any op has read the edges, other than by relation.
     pub(crate) reads_all_edges: bool,
     /// By type, the values that its convolutions by relation have made for each node.
@@ -65,6 +73,9 @@ impl<'a> Step<'a> {
             mean_degree: subgraph.mean_degree,
             relations: subgraph.relations.clone(),
             inputs: None,
+            follows_projections: false,
+            given: None,
+            received: Vec::new(),
             degrees: None,
             site: (0, 0),
             tape,
@@ -75,6 +86,7 @@ impl<'a> Step<'a> {
             norms: Vec::new(),
             read: Vec::new(),
             aggregates_features: false,
+            projections: Vec::new(),
             reads_all_edges: false,
             terms: Vec::new(),
             recurrences: Vec::new(),
@@ -124,6 +136,11 @@ impl<'a> Step<'a> {
         self.degrees = None;
     }
 
+    /// From here on, layers are given rows for these nodes: the own ones, and a part of the halo.
+    pub(crate) fn narrow_halo(&mut self, sources: Arc<NodeList>) {
+        self.block.sources = sources;
+    }
+
     /// The input of the first layer, from the features and what an encoder made of the sequences.
     pub(super) fn run_encode(
         &mut self,
@@ -158,8 +175,11 @@ impl<'a> Step<'a> {
         x: Var,
     ) -> Result<Var> {
         self.site = (1 + index as u64, 0);
+        self.projections.clear();
+        self.given = Some(x.clone()).filter(|_| index > 0 && self.follows_projections);
         let out = model.layer(self, index, Rows(x))?;
         self.inputs = None;
+        self.given = None;
         self.checked(out, width, format_args!("layer {index}"))
     }
 
@@ -168,6 +188,23 @@ impl<'a> Step<'a> {
         self.site = (self.site.0 + 1, 0);
         let out = model.readout(self, Rows(x))?;
         self.checked(out, width, format_args!("readout"))
+    }
+
+    /// The `projection` of `x`, if it is one of the layer's given rows that is at hand.
+    fn projected(&mut self, x: &Rows, projection: Projection) -> Option<Rows> {
+        self.given.as_ref().filter(|given| x.0.is(given))?;
+        self.projections.push(projection);
+        self.received.iter().find(|it| it.0 == projection).map(|it| Rows(it.1.clone()))
+    }
+
+    /// Computes it.
+    pub(crate) fn project(
+        &mut self,
+        x: Var,
+        Projection { weight, bias }: Projection,
+    ) -> Result<Var> {
+        let bias = bias.map(|bias| self.weights.get(bias));
+        Ok(self.tape.linear(x, &self.weights.get(weight), bias.as_ref())?)
     }
 
     fn checked(&mut self, out: Rows, width: usize, step: std::fmt::Arguments) -> Result<Var> {

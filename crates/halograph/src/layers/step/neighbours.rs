@@ -6,7 +6,7 @@ use halograph_tensor::{Block, Factors, Matrix, Onto, Summation};
 
 use super::Step;
 use crate::base::Result;
-use crate::layers::{Linear, Rows, WeightId};
+use crate::layers::{Linear, Projection, Rows, WeightId};
 
 /// What one multiply-add costs in an aggregation, in those of a matrix product.
 const SPARSE_COST: f64 = 5.0;
@@ -108,6 +108,7 @@ impl Step<'_> {
                 Added::Rows(rows) => self.add(1.0, extremes, 1.0, rows),
             };
         }
+        let projected = self.projected(&x, Projection { weight, bias: None });
         let weight = self.weights.get(weight);
         let (sum, bias) = match added {
             Added::Bias(bias) => (None, Some(self.weights.get(bias))),
@@ -136,11 +137,12 @@ impl Step<'_> {
         let cost = |transformed: usize, aggregated: usize| {
             (transformed * inputs * outputs) as f64 + SPARSE_COST * entries * aggregated as f64
         };
-        if !x.0.is_sparse() && cost(targets.own(), inputs) <= cost(sources.count(), outputs) {
+        let is_cheaper = cost(targets.own(), inputs) <= cost(sources.count(), outputs);
+        if is_cheaper && projected.is_none() && !x.0.is_sparse() {
             let x = self.sum_or_mean(x, aggregator, None)?.0;
             return Ok(Rows(self.tape.linear_onto(sum, x, &weight, bias.as_ref())?));
         }
-        let x = Rows(self.tape.linear(x.0, &weight, None)?);
+        let x = projected.map_or_else(|| self.tape.linear(x.0, &weight, None).map(Rows), Ok)?;
         let onto = sum.map(|rows| Onto::Rows(1.0, rows)).or(bias.as_ref().map(Onto::Bias));
         self.sum_or_mean(x, aggregator, onto)
     }

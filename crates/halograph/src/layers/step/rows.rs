@@ -4,7 +4,9 @@ use halograph_tensor::{Norm, Over, Sequences, Take, Var};
 
 use super::Step;
 use crate::base::{Error, Result};
-use crate::layers::{BatchNorm, Linear, NormUse, Phase, RecurrentLayer, Rows, Watched, WeightId};
+use crate::layers::{
+    BatchNorm, Linear, NormUse, Phase, Projection, RecurrentLayer, Rows, Watched, WeightId,
+};
 
 impl Step<'_> {
     /// In training, zeroes values with probability `p` and scales the others by 1 / (1 − `p`).
@@ -68,7 +70,9 @@ impl Step<'_> {
 
     /// The same rows, gathered into one matrix. That saves time where several ops read them.
     pub fn gathered(&mut self, x: Rows) -> Result<Rows> {
-        Ok(Rows(x.0.fetched()?))
+        // The halo's given rows may never be read, and the own ones are read where they lie.
+        let is_given = self.given.as_ref().is_some_and(|given| x.0.is(given));
+        Ok(if is_given { x } else { Rows(x.0.fetched()?) })
     }
 
     /// All that has been kept.
@@ -109,8 +113,8 @@ impl Step<'_> {
 
     /// x Wᵀ + b, for a `weight` of [outputs, inputs].
     pub fn linear(&mut self, x: Rows, weight: WeightId, bias: Option<WeightId>) -> Result<Rows> {
-        let bias = bias.map(|bias| self.weights.get(bias));
-        Ok(Rows(self.tape.linear(x.0, &self.weights.get(weight), bias.as_ref())?))
+        let projection = Projection { weight, bias };
+        self.projected(&x, projection).map_or_else(|| self.project(x.0, projection).map(Rows), Ok)
     }
 
     /// `sum` + linear(x), in one pass.

@@ -18,9 +18,9 @@ const TILE_ROWS: usize = 42 * ROWS;
 /// Up to so many rows are cheaper to transpose than a weight.
 const FEW_ROWS: usize = 48;
 /// The most partial results of a contraction, and the fewest rows in one.
-const SHARES: (usize, usize) = (64, 1024);
-/// The rows of words that a contraction takes at one time.
-const DEPTH: usize = 128;
+const SHARES: (usize, usize) = (32, 1024);
+/// The rows that a contraction takes at one time.
+const DEPTH: usize = 256;
 /// The rows that are rounded to bf16 at one time, which stay in the first-level cache.
 const PAIRED_ROWS: usize = 2 * ROWS;
 /// Squares of this side are transposed within the cache.
@@ -80,12 +80,11 @@ fn contract_strip(
     mut sums: Option<&mut [f32]>,
 ) {
     let columns = first_column..first_column + out.len() / b.cols;
-    let depth = DEPTH * words.terms();
     let [of_a, of_b, of_panels] = &mut <[Vec<f32>; 3]>::default();
-    let from = |first| [a, b].map(|view| some_rows(view, first, depth));
-    for first in (0..a.rows).step_by(depth) {
+    let from = |first| [a, b].map(|view| some_rows(view, first, DEPTH));
+    for first in (0..a.rows).step_by(DEPTH) {
         let [a, b] = from(first);
-        let [next_a, next_b] = from(first + depth).map(View::host);
+        let [next_a, next_b] = from(first + DEPTH).map(View::host);
         paged::touched(4 * (a.len() + b.len()));
         let upcoming = [if columns.len() == a.cols { next_a } else { &[] }, next_b];
         let left = words.down_columns(a, of_a).transposed().rows(columns.clone());

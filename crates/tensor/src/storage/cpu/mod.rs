@@ -16,6 +16,10 @@ mod rows;
 mod sparse;
 mod words;
 
+use std::env;
+use std::sync::LazyLock;
+
+use pulp::Arch;
 use rayon::prelude::*;
 
 use self::profile::timed;
@@ -57,7 +61,19 @@ fn tile_rows(cols: usize) -> usize {
 /// why the closures in this backend are marked `#[inline(always)]`.
 #[inline(always)]
 fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
+    widest().dispatch(work)
+}
+
+/// The processor's widest vectors, or with `HALOGRAPH_NO_AVX512` the widest of 256 bits.
+fn widest() -> Arch {
+    static WIDEST: LazyLock<Arch> = LazyLock::new(|| match Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(simd) if env::var_os("HALOGRAPH_NO_AVX512").is_some_and(|it| !it.is_empty()) => {
+            Arch::V3(*simd)
+        }
+        arch => arch,
+    });
+    *WIDEST
 }
 
 /// Calls `work` with the number and the values of each row of `out`.

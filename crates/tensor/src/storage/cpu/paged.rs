@@ -28,7 +28,7 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 static TOUCHED: AtomicUsize = AtomicUsize::new(0);
 
 /// A file of zeros that has no name, and so goes away with the process however that ends.
-pub(crate) fn unnamed_file(folder: &Path, bytes: usize) -> io::Result<File> {
+fn unnamed_file(folder: &Path, bytes: usize) -> io::Result<File> {
     fs::create_dir_all(folder)?;
     let file = tempfile::tempfile_in(folder)?;
     file.set_len(bytes as u64)?;

@@ -7,10 +7,10 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
-use super::prefetch;
 use super::words::Words;
+use super::{prefetch, widest};
 use crate::storage::View;
 
 /// The rows whose sums are in registers at one time.
@@ -88,7 +88,7 @@ impl<'a> Panels<'a> {
     /// Panel after panel, which is a little faster to read.
     pub fn copied(matrix: Strided, scratch: &'a mut Vec<f32>) -> Self {
         let Strided { values, shape: shape @ [depth, cols], strides: [down, across] } = matrix;
-        let width = Arch::new().dispatch(Width);
+        let width = widest().dispatch(Width);
         let panels = aligned(scratch, depth * cols.next_multiple_of(width));
         for (first, panel) in (0..cols).step_by(width).zip(panels.chunks_mut(depth * width)) {
             let count = width.min(cols - first);
@@ -153,7 +153,7 @@ pub(super) fn multiply(
     let product = Product { left, right, start, out, upcoming };
     match words {
         _ if rows == 0 => {}
-        Words::Floats => Arch::new().dispatch(product),
+        Words::Floats => widest().dispatch(product),
         Words::Pairs(unit) => unit.run(product),
     }
 }

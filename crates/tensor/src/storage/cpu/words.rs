@@ -18,11 +18,6 @@ pub(super) enum Words {
 }
 
 impl Words {
-    /// The terms of a sum in one word.
-    pub fn terms(self) -> usize {
-        if matches!(self, Self::Floats) { 1 } else { 2 }
-    }
-
     /// `x` as a factor whose sums run along its rows.
     pub fn along_rows<'a>(self, x: View<'a>, scratch: &'a mut Vec<f32>) -> Strided<'a> {
         let Self::Pairs(_) = self else { return x.into() };
@@ -72,7 +67,8 @@ pub(super) struct Bf16Unit(pulp::x86::V4);
 #[cfg(target_arch = "x86_64")]
 impl Bf16Unit {
     pub fn find() -> Option<Self> {
-        pulp::x86::V4::try_new().filter(|_| is_x86_feature_detected!("avx512bf16")).map(Self)
+        let pulp::Arch::V4(simd) = super::widest() else { return None };
+        is_x86_feature_detected!("avx512bf16").then_some(Self(simd))
     }
 
     pub fn run(self, product: Product) {

@@ -24,7 +24,7 @@ impl Matrix {
 
     /// This matrix of the host, on `device`.
     pub(crate) fn moved_to(self, device: &Device) -> Result<Self> {
-        if device.gpu().is_some() {
+        if !self.device().shares_memory_with(device) {
             Self::new(device, self.view().host(), self.cols)
         } else {
             Ok(self)

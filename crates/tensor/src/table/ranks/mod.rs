@@ -8,11 +8,13 @@
 mod rounds;
 #[cfg(feature = "emulator")]
 pub(crate) mod threads;
+mod zeros;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use self::rounds::{Request, Rounds, runs};
-use crate::base::Result;
+use super::queue::{Queue, Task};
+use crate::base::{Error, Result};
 use crate::storage::{Device, Matrix};
 
 /// The most values in one call of a sum.
@@ -53,13 +55,16 @@ pub struct Ranks {
     rank: usize,
     others: usize,
     rounds: Option<Arc<Mutex<Rounds>>>,
+    /// For the work that is not waited for. It starts with the first, and gets the job's number of threads.
+    queue: Arc<OnceLock<Queue>>,
 }
 
 impl Ranks {
     /// Number `rank` of `count`.
     pub fn new(rank: usize, count: usize, transport: impl Transport + 'static) -> Self {
         let rounds = Rounds::new(rank, count, Box::new(transport));
-        Self { rank, others: count - 1, rounds: Some(Arc::new(Mutex::new(rounds))) }
+        let rounds = Some(Arc::new(Mutex::new(rounds)));
+        Self { rank, others: count - 1, rounds, queue: Arc::default() }
     }
 
     /// This one's number.
@@ -79,28 +84,54 @@ impl Ranks {
 
     /// The memory that exchanges take.
     pub fn buffer_bytes(&self) -> usize {
-        if self.others == 0 { 0 } else { 3 * 4 * self.count() * rounds::parcel_words(self.count()) }
+        if self.others == 0 { 0 } else { 5 * 4 * self.count() * rounds::parcel_words(self.count()) }
     }
 
     /// The bytes that this rank has sent to others, and given to sums.
     pub fn sent_bytes(&self) -> u64 {
-        self.with(|rounds| rounds.sent_bytes).unwrap_or(0)
+        self.rounds.as_ref().map_or(0, |rounds| rounds.lock().unwrap().sent_bytes)
     }
 
-    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Rounds) -> T) -> Option<T> {
-        self.rounds.as_ref().map(|rounds| work(&mut rounds.lock().unwrap()))
+    /// Runs `work` after all that was started. A process alone has nothing to do.
+    pub(crate) fn with<T: Default>(
+        &self,
+        work: impl FnOnce(&mut Rounds) -> Result<T>,
+    ) -> Result<T> {
+        let Some(rounds) = &self.rounds else { return Ok(T::default()) };
+        self.finish_queue()?;
+        work(&mut rounds.lock().unwrap())
+    }
+
+    /// The same without waiting for it. A GPU's work is queued already, and by one thread alone.
+    pub(super) fn start<T: Send + 'static>(
+        &self,
+        device: &Device,
+        work: impl FnOnce(&mut Rounds) -> Result<T> + Send + 'static,
+    ) -> Result<Task<T>> {
+        let rounds = self.rounds.clone().expect("only several ranks spread a table");
+        let work = move || work(&mut rounds.lock().unwrap());
+        if device.gpu().is_some() {
+            return self.finish_queue().and_then(|()| work()).map(Task::done);
+        }
+        if let Some(queue) = self.queue.get() {
+            return Ok(queue.start(work));
+        }
+        let queue = Queue::new(rayon::current_num_threads())
+            .map_err(|cause| Error::Threads(cause.to_string()))?;
+        Ok(self.queue.get_or_init(|| queue).start(work))
+    }
+
+    fn finish_queue(&self) -> Result<()> {
+        self.queue.get().map_or(Ok(()), |queue| queue.start(|| Ok(())).wait())
     }
 
     /// Serves the others until all are here.
     pub fn wait(&self) -> Result<()> {
-        self.with(Rounds::wait).unwrap_or(Ok(()))
+        self.with(Rounds::wait)
     }
 
     /// Runs `work` on rank 0, and then on the others.
-    pub fn in_turn<T, E: From<crate::base::Error>>(
-        &self,
-        work: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E> {
+    pub fn in_turn<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         if self.leads() {
             return work().and_then(|done| Ok(self.wait().map(|()| done)?));
         }
@@ -124,13 +155,12 @@ impl Ranks {
     }
 
     fn sum_by<T>(&self, values: &mut [T], sum: fn(&mut dyn Transport, &mut [T])) -> Result<()> {
-        let summed = self.with(|rounds| {
+        self.with(|rounds| {
             rounds.wait()?;
             rounds.sent_bytes += size_of_val(values) as u64;
             values.chunks_mut(PIECE).for_each(|piece| sum(&mut *rounds.transport, piece));
             Ok(())
-        });
-        summed.unwrap_or(Ok(()))
+        })
     }
 
     /// The same for each of as many `matrices` on every rank. One that no rank has stays absent.
@@ -177,6 +207,8 @@ impl Ranks {
     /// Tells the others that this rank cannot go on, unless one of them has said so first. Their
     /// next round fails with it.
     pub fn fail(&self, status: u8, cause: &str) -> Option<Failure> {
-        self.with(|rounds| rounds.fail(status, cause))
+        // What has failed in the queue is this failure's cause, or came of it.
+        let _ = self.finish_queue();
+        self.rounds.as_ref().map(|rounds| rounds.lock().unwrap().fail(status, cause))
     }
 }

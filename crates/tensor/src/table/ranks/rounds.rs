@@ -49,12 +49,14 @@ pub(crate) struct Rounds {
     failure: Option<Failure>,
     sent: Parcels,
     received: Parcels,
+    /// The same two as they travel.
+    short: [Parcels; 2],
 }
 
 impl Rounds {
     pub(super) fn new(rank: usize, count: usize, transport: Box<dyn Transport>) -> Self {
-        let (sent_bytes, shards, failure, sent, received) = Default::default();
-        Self { rank, count, transport, sent_bytes, shards, failure, sent, received }
+        let (sent_bytes, shards, failure, sent, received, short) = Default::default();
+        Self { rank, count, transport, sent_bytes, shards, failure, sent, received, short }
     }
 
     /// Gives the table's number.
@@ -177,9 +179,12 @@ impl Rounds {
 
     fn exchange(&mut self) -> Result<()> {
         if self.failure.is_none() {
-            self.transport.exchange(&self.sent, &mut self.received);
+            let [sent, received] = &mut self.short;
+            sent.shorten(&self.sent);
+            self.transport.exchange(sent, received);
+            self.received.restore(received);
             self.sent_bytes +=
-                4 * (self.sent.counts.iter().sum::<usize>() - self.sent.counts[self.rank]) as u64;
+                4 * (sent.counts.iter().sum::<usize>() - sent.counts[self.rank]) as u64;
             self.failure = self.received.each().enumerate().find_map(|(rank, parcel)| {
                 let &[FAILED, status, ref cause @ ..] = parcel else { return None };
                 let cause = cause.iter().copied().filter_map(char::from_u32).collect();
@@ -208,8 +213,14 @@ impl Parcels {
         &mut self.words[start..start + count]
     }
 
-    pub(super) fn each(&self) -> impl Iterator<Item = &[u32]> {
+    /// In the order of the ranks.
+    pub fn each(&self) -> impl Iterator<Item = &[u32]> {
         self.counts.iter().scan(&self.words[..], |rest, &count| rest.split_off(..count))
+    }
+
+    /// The same, to fill.
+    pub fn each_mut(&mut self) -> impl Iterator<Item = &mut [u32]> {
+        self.counts.iter().scan(&mut self.words[..], |rest, &count| rest.split_off_mut(..count))
     }
 }
 

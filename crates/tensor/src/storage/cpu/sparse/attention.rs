@@ -1,6 +1,6 @@
 //! Attention reads each term's row once on the way there, and once on the way back.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::softmax::{GROUP, Softmax};
@@ -9,7 +9,7 @@ use super::terms::{ROWS, Terms};
 use crate::base::Result;
 use crate::storage::backend::{Attended, Attention, AttentionKernels, SparseProduct};
 use crate::storage::cpu::dense::dot;
-use crate::storage::cpu::{Cpu, timed};
+use crate::storage::cpu::{Cpu, timed, widest};
 use crate::storage::{View, ViewMut};
 
 /// What a thread keeps from tile to tile.
@@ -34,7 +34,7 @@ impl AttentionKernels for Cpu {
             Scratch::default,
             |scratch, (tile, (plain, sloped, peaks, sums, slopes))| {
                 let way = Way::There { sloped, totals: [peaks, sums, slopes] };
-                Arch::new().dispatch(Tile {
+                widest().dispatch(Tile {
                     product,
                     attention,
                     first: tile * ROWS,
@@ -68,7 +68,7 @@ impl AttentionKernels for Cpu {
             Scratch::default,
             |scratch, (tile, (plain, x, ahead, behind))| {
                 let way = Way::Back { totals, x, ahead, behind };
-                Arch::new().dispatch(Tile {
+                widest().dispatch(Tile {
                     product,
                     attention,
                     first: tile * ROWS,

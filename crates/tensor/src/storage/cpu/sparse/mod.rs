@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use self::sum::Sums;
 use self::terms::{ROWS, Terms};
-use super::{Cpu, row, row_or_only, timed, vectorized};
+use super::{Cpu, row, row_or_only, timed, vectorized, widest};
 use crate::base::Result;
 use crate::storage::backend::{Scaling, SparseKernels, SparseProduct};
 use crate::storage::{View, ViewMut};
@@ -23,7 +23,7 @@ impl SparseKernels for Cpu {
         let _timed = timed(product.x.cols, 0);
         let tiles = out.host().par_chunks_mut(ROWS * product.x.cols).enumerate();
         tiles.for_each_init(Terms::default, |terms, (tile, out)| {
-            pulp::Arch::new().dispatch(Tile { product, scaling, first: tile * ROWS, terms, out });
+            widest().dispatch(Tile { product, scaling, first: tile * ROWS, terms, out });
         });
         Ok(())
     }

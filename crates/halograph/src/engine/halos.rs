@@ -1,0 +1,32 @@
+//! Tells the tables which batches come next, if the plan has a place for their halos.
+
+use std::sync::Arc;
+
+use super::learner::Training;
+use super::{Engine, Item};
+
+/// For one pass over the `groups`, in which so many tables are `read_at_once`. A table that is not
+/// read does nothing about it. In a pass that `trains`, the last stage may read less.
+pub(super) fn announce(
+    engine: &mut Engine,
+    groups: &[Vec<u32>],
+    read_at_once: usize,
+    trains: bool,
+) {
+    let Engine { model, graph, histories, learner, .. } = engine;
+    let Some(bytes) = graph.tables.storage.bytes_of(Item::Halos) else { return };
+    let bytes = bytes / read_at_once.max(1) as u64;
+    let groups = &Arc::from(groups);
+    let narrows = trains && model.narrows_last_halo() && graph.device().gpu().is_none();
+    let targets = learner.training.as_ref().filter(|_| narrows).and_then(Training::nodes);
+
+    let mut earlier = histories.stages.iter_mut();
+    if let Some(last) = earlier.next_back() {
+        last.announce(graph.edges.halos(groups, targets), bytes);
+    }
+    let messages = histories.messages.iter_mut().map(|(_, table)| table);
+    let ids = learner.ids.iter_mut().map(|ids| &mut ids.values);
+    for table in earlier.chain(messages).chain(ids).chain(graph.inputs.tables()) {
+        table.announce(graph.edges.halos(groups, None), bytes);
+    }
+}
