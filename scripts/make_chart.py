@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-ROW = r"^\| `(\w+)` \| ([\d.]+) s \| ([\d.]+) s \| .*? \| ([\d,]+) MiB \| ([\d,]+) MiB \|"
+ROW = r"^\| `(\w+)` \| ([\d.]+) s \| ([\d.]+) s \| \S+ \| ([\d,]+) MiB \| ([\d,]+) MiB \| "
 
 
 def main() -> None:

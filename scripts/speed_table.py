@@ -3,12 +3,14 @@
     python scripts/speed_table.py FOLDER [MODEL ...]
 
 FOLDER keeps the graph, which make_graph.py writes if it is not there, and the peer's partitions.
-Each side trains until it has the validation accuracy of --score, and for at least three epochs.
-An epoch's time is the median of its training plus that of its inference.
+Each side trains until it has the validation accuracy of --score: the peer for at least three epochs,
+and halograph for ten, as its are short. An epoch's time is the median of its training plus that of its
+inference. --avx2 holds both sides to those instructions, and times the epochs alone.
 """
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -32,6 +34,13 @@ CASES = {
 # What gives the peer our dropout. It would slow its epoch, so only the time to the score has it.
 SAME_DROPOUT = {"gat": "--attention-dropout 0.5"}
 
+HELD_TO_AVX2 = {
+    "HALOGRAPH_NO_AVX512": "1",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
 
 @dataclass
 class Side:
@@ -46,7 +55,7 @@ class Side:
         )
 
 
-def measure(command: str, score: float) -> Side:
+def measure(command: str, score: float, least: int = 3) -> Side:
     epochs: list[tuple[float, float]] = []
     reached, peak = None, 0.0
     with (
@@ -63,36 +72,53 @@ def measure(command: str, score: float) -> Side:
             )
             if not reached and line["val"] >= score:
                 reached = len(epochs), sum(map(sum, epochs))
-            if reached and len(epochs) >= 3:
+            if reached and len(epochs) >= least:
                 process.kill()
                 break
-        if len(epochs) < 3:
+        if len(epochs) < least:
             remarks.seek(0)
             raise SystemExit(f"{command} did not run as asked:\n{remarks.read()}")
     return Side(sum(map(statistics.median, zip(*epochs, strict=True))), peak, reached)
 
 
-def row(model: str, folder: Path, binary: Path, score: float, seed: int) -> list[str]:
+def row(model: str, args: argparse.Namespace) -> dict[str, str]:
     options, settings = CASES[model]
-    graph = folder / "arxiv"
-    peer = f"{sys.executable} {SCRIPTS}/peer.py {graph} --model {model} {options} --seed {seed}"
-    peer += f" --epochs {MOST_EPOCHS} --partition {folder}/parts-{model}.npy"
-    theirs = alike = measure(peer, 0 if model in SAME_DROPOUT else score)
-    with tempfile.TemporaryDirectory() as run:
-        words = f"model={model} {settings} device=cpu epochs={MOST_EPOCHS} seed={seed}"
-        ours = measure(f"{binary} train {graph} {words} --json --out {run}/run", score)
+    graph = args.folder / "arxiv"
+    peer = (
+        f"{sys.executable} {SCRIPTS}/peer.py {graph} --model {model} {options} --seed {args.seed}"
+    )
+    peer += f" --epochs {MOST_EPOCHS} --partition {args.folder}/parts-{model}.npy"
+
+    def measure_ours(precision: str) -> Side:
+        with tempfile.TemporaryDirectory() as run:
+            words = f"model={model} {settings} device=cpu epochs={MOST_EPOCHS} seed={args.seed}"
+            command = (
+                f"{args.binary} train {graph} {words} precision={precision} --json --out {run}"
+            )
+            return measure(command, args.score, least=10)
+
+    theirs = alike = measure(peer, 0 if args.avx2 or model in SAME_DROPOUT else args.score)
+    ours = measure_ours("f32")
+    cells = {
+        "Model": f"`{model}`",
+        "Peer's epoch": f"{theirs.epoch_seconds:.2f} s",
+        "Our epoch": f"{ours.epoch_seconds:.2f} s",
+        "Times as fast": f"**{theirs.epoch_seconds / ours.epoch_seconds:.1f}**",
+        "Peer's memory": f"{theirs.peak_mib:,.0f} MiB",
+        "Our memory": f"{ours.peak_mib:,.0f} MiB",
+    }
+    if args.avx2:
+        return cells
+    in_bf16 = measure_ours("bf16")
     if model in SAME_DROPOUT:
-        alike = measure(f"{peer} {SAME_DROPOUT[model]}", score)
+        alike = measure(f"{peer} {SAME_DROPOUT[model]}", args.score, least=1)
     sooner = f"{alike.reached[1] / ours.reached[1]:.1f}" if alike.reached and ours.reached else ""
-    return [
-        f"`{model}`",
-        *(f"{side.epoch_seconds:.2f} s" for side in (theirs, ours)),
-        f"{theirs.epoch_seconds / ours.epoch_seconds:.1f}",
-        f"{ours.peak_mib / theirs.peak_mib:.0%}",
-        alike.until_score(),
-        ours.until_score(),
-        sooner,
-    ]
+    return cells | {
+        f"Peer until {args.score}": alike.until_score(),
+        f"We until {args.score}": ours.until_score(),
+        "Times as soon": sooner,
+        "Our epoch in bf16": f"{in_bf16.epoch_seconds:.2f} s",
+    }
 
 
 def main() -> None:
@@ -104,18 +130,20 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=BINARY)
     parser.add_argument("--score", type=float, default=0.6)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--avx2", action="store_true")
     args = parser.parse_args()
     if unknown := set(args.models) - set(CASES):
         parser.error(f"there is no case {min(unknown)}")
 
     if not (args.folder / "arxiv/x.npy").exists():
         output([sys.executable, f"{SCRIPTS}/make_graph.py", "arxiv", f"{args.folder}/arxiv"])
-    speed = ["Model", "Peer's epoch", "Ours", "Times as fast", "Of the peer's memory"]
-    names = [*speed, f"Peer until {args.score}", "Ours", "Times as soon"]
-    print(f"| {' | '.join(names)} |\n|{'---|' * len(names)}")
-    for model in args.models or CASES:
-        cells = row(model, args.folder, args.binary, args.score, args.seed)
-        print(f"| {' | '.join(cells)} |", flush=True)
+    if args.avx2:
+        os.environ.update(HELD_TO_AVX2)
+    for number, model in enumerate(args.models or CASES):
+        cells = row(model, args)
+        if number == 0:
+            print(f"| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+        print(f"| {' | '.join(cells.values())} |", flush=True)
 
 
 if __name__ == "__main__":
