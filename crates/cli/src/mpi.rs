@@ -7,7 +7,6 @@ use halograph::cluster::{Cluster, Parcels, Ranks, Transport};
 use mpi::Threading;
 use mpi::collective::SystemOperation;
 use mpi::environment::Universe;
-use mpi::point_to_point::Message;
 use mpi::request::{Request, Scope, scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Equivalence, Source};
@@ -37,27 +36,12 @@ struct World;
 
 impl Transport for World {
     fn exchange(&mut self, sent: &Parcels, received: &mut Parcels) {
-        let world = SimpleCommunicator::world();
-        let ranks = || (0..world.size()).map(|rank| world.process_at_rank(rank));
-        scope(|sending| {
-            let parcels = ranks().zip(sent.each());
-            let sends =
-                Vec::from_iter(parcels.map(|(to, words)| to.immediate_send(sending, words)));
-            let arrivals =
-                Vec::from_iter(ranks().map(|from| poll(|| from.immediate_matched_probe())));
-            received.counts.clear();
-            for (_, status) in &arrivals {
-                received.push(status.count(u32::equivalent_datatype()) as usize);
-            }
-            scope(|receiving| {
-                let parcels = arrivals.into_iter().zip(received.each_mut());
-                let receive = |((message, _), words): ((Message, _), _)| {
-                    message.immediate_matched_receive_into(receiving, words)
-                };
-                Vec::from_iter(parcels.map(receive)).into_iter().for_each(finish);
-            });
-            sends.into_iter().for_each(finish);
-        });
+        let lengths = Vec::from_iter(sent.counts.iter().map(|&count| count as u32));
+        let mut theirs = vec![0; lengths.len()];
+        swap(lengths.chunks(1), theirs.chunks_mut(1));
+        received.counts.clear();
+        theirs.iter().for_each(|&count| _ = received.push(count as usize));
+        swap(sent.each(), received.each_mut());
     }
 
     fn sum(&mut self, values: &mut [f32]) {
@@ -74,17 +58,29 @@ fn sum<T: Equivalence + Clone>(values: &mut [T]) {
     SimpleCommunicator::world().all_reduce_into(&own, values, SystemOperation::sum());
 }
 
-/// Asks until there is an answer. MPI's own waiting would keep a core from the computing.
-fn poll<T>(mut ask: impl FnMut() -> Option<T>) -> T {
+/// Sends one piece to each rank, and receives one from each.
+///
+/// A long message waits for its receiver's consent. With the sends posted first and the receives
+/// straight after, no consent is stuck behind data, and both directions flow at once.
+fn swap<'a>(sent: impl Iterator<Item = &'a [u32]>, received: impl Iterator<Item = &'a mut [u32]>) {
+    let world = SimpleCommunicator::world();
+    let ranks = || (0..world.size()).map(|rank| world.process_at_rank(rank));
+    scope(|scope| {
+        let sent = ranks().zip(sent).filter(|(_, words)| !words.is_empty());
+        let mut requests = Vec::from_iter(sent.map(|(to, words)| to.immediate_send(scope, words)));
+        let received = ranks().zip(received).filter(|(_, words)| !words.is_empty());
+        requests.extend(received.map(|(from, words)| from.immediate_receive_into(scope, words)));
+        requests.into_iter().for_each(finish);
+    });
+}
+
+/// MPI's own waiting would keep a core from the computing.
+fn finish<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>) {
     loop {
-        if let Some(answer) = (0..POLLS).find_map(|_| ask()) {
-            return answer;
+        for _ in 0..POLLS {
+            let Err(pending) = request.test() else { return };
+            request = pending;
         }
         thread::sleep(PAUSE);
     }
-}
-
-fn finish<'a, D: ?Sized, S: Scope<'a>>(request: Request<'a, D, S>) {
-    let mut pending = Some(request);
-    poll(|| pending.take()?.test().map_err(|request| pending = Some(request)).ok());
 }
