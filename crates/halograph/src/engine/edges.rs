@@ -115,16 +115,25 @@ impl Edges {
 
     /// The halo of each group's batch. Where they are known, these are only what the ascending `targets` read.
     pub fn halos(&self, groups: &Arc<[Vec<u32>]>, targets: Option<Arc<[u32]>>) -> Halos {
-        let (edges, groups) = (self.clone(), groups.clone());
-        Box::new((0..groups.len()).map(move |at| match &edges {
+        let groups = groups.clone();
+        let places = 0..groups.len();
+        // A table may outlive the edges, and must not keep them.
+        match self {
             Self::Resident(graph) => {
-                let mut batch = graph.batcher.batch(&groups[at]);
-                Ok(batch.nodes.split_off(batch.own))
+                let graph = Arc::downgrade(graph);
+                Box::new(places.map_while(move |at| {
+                    let mut batch = graph.upgrade()?.batcher.batch(&groups[at]);
+                    Some(Ok(batch.nodes.split_off(batch.own)))
+                }))
             }
             Self::InFiles(files) => {
-                files.graph.halo(&groups[at], targets.as_deref()).map_err(io::Error::other)
+                let files = Arc::downgrade(files);
+                Box::new(places.map_while(move |at| {
+                    let halo = files.upgrade()?.graph.halo(&groups[at], targets.as_deref());
+                    Some(halo.map_err(io::Error::other))
+                }))
             }
-        }))
+        }
     }
 
     /// The batch of each group that has parts. Only with `backward` can gradients be taken on them.

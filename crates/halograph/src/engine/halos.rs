@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::learner::Training;
 use super::{Engine, Item};
 
-/// For one pass over the `groups`, in which so many tables are `read_at_once`. A table that is not
+/// For one pass over the `groups`, in which so many histories or messages are `read_at_once`. A table that is not
 /// read does nothing about it. In a pass that `trains`, the last stage may read less.
 pub(super) fn announce(
     engine: &mut Engine,
@@ -15,7 +15,8 @@ pub(super) fn announce(
 ) {
     let Engine { model, graph, histories, learner, .. } = engine;
     let Some(bytes) = graph.tables.storage.bytes_of(Item::Halos) else { return };
-    let bytes = bytes / read_at_once.max(1) as u64;
+    let features = graph.inputs.tables().count() * usize::from(model.aggregates != [true; 2]);
+    let bytes = bytes / (read_at_once + features + learner.ids.iter().len()).max(1) as u64;
     let groups = &Arc::from(groups);
     let narrows = trains && model.narrows_last_halo() && graph.device().gpu().is_none();
     let targets = learner.training.as_ref().filter(|_| narrows).and_then(Training::nodes);

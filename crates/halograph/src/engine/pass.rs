@@ -80,7 +80,8 @@ impl<'a> Pass<'a> {
         mut visit: impl FnMut(StageOutput) -> Result<()>,
     ) -> Result<()> {
         let groups = engine.graph.in_order.clone();
-        halos::announce(engine, &groups, 1, self.records());
+        let messages = engine.histories.messages_to(self.stage, self.phase).count();
+        halos::announce(engine, &groups, messages.max(1), self.records());
         let mut batches = engine.graph.edges.batches(groups, self.records())?;
         let mut next = batches.next().map(|batch| self.prepare(engine, batch?)).transpose()?;
         while let Some(batch) = next {
@@ -211,10 +212,9 @@ impl StageOutput<'_> {
         };
         let rows = history.push_and_keep(self.rows.clone())?;
         let sends = matches!(self.phase, Phase::Evaluation);
-        for (message, table) in &mut self.histories.messages {
-            if sends && message.stage == self.stage + 1 {
-                table.push(&self.step.project(rows.clone(), message.projection)?)?;
-            }
+        let messages = self.histories.messages.iter_mut();
+        for (message, table) in messages.filter(|it| sends && it.0.stage == self.stage + 1) {
+            table.push(&self.step.project(history.rounded(rows.clone())?, message.projection)?)?;
         }
         for entry in self.model.traces[self.stage].keeps.clone() {
             if let Some(rows) = &self.step.carry[entry] {

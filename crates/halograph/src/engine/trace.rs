@@ -33,6 +33,7 @@ pub(crate) struct TracedModel {
     pub relates: bool,
     pub terms: Vec<usize>,
     reads_all_edges: bool,
+    penalises_halo: bool,
     /// Each use of recurrent layers, with its steps unless the data decides those.
     pub recurrences: Vec<(Shape, Option<usize>)>,
 }
@@ -67,6 +68,7 @@ impl TracedModel {
             relates: false,
             terms: Vec::new(),
             reads_all_edges: false,
+            penalises_halo: false,
             recurrences: Vec::new(),
         };
         let in_evaluation = model.trace(&weights, Phase::Evaluation)?;
@@ -146,6 +148,7 @@ impl TracedModel {
         self.relates = !step.terms.is_empty();
         self.terms = step.terms;
         self.reads_all_edges |= step.reads_all_edges;
+        self.penalises_halo |= step.penalises_halo;
         Ok(step.aggregates_features)
     }
 
@@ -193,7 +196,9 @@ impl TracedModel {
     /// Whether it then needs only their neighbours of the halo. The inputs and the edges by
     /// relation come for all of it.
     pub(super) fn narrows_last_halo(&self) -> bool {
-        self.ends_row_by_row() && self.last() > self.stages.first_layer() && !self.relates
+        let reads_all =
+            self.last() == self.stages.first_layer() || self.relates || self.penalises_halo;
+        self.ends_row_by_row() && !reads_all
     }
 
     /// For each history, the layer after which its table of gradients is named. `exact` needs only

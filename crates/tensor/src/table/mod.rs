@@ -275,13 +275,29 @@ impl Table {
             return runs
                 .try_for_each(|(rows, ids)| activation.write(rows, table.view_mut().slice(ids)));
         }
-        let mut values = x.matrix()?;
-        if self.dtype != Dtype::F32 {
-            let mut words = Matrix::scratch(&self.device, own, self.dtype.words(cols))?;
-            self.device.backend.pack(self.dtype, values.view().head(own), words.view_mut())?;
-            values = words.into();
-        }
+        let values = self.packed(x)?;
         self.store(Write { values, nodes: x.nodes.clone(), rows: 0..own, adds: false })
+    }
+
+    /// Its first rows are the own rows of `x`, as they are stored.
+    fn packed(&self, x: &Var) -> Result<Arc<Matrix>> {
+        let (values, own) = (x.matrix()?, x.nodes.own());
+        if self.dtype == Dtype::F32 {
+            return Ok(values);
+        }
+        let mut words = Matrix::scratch(&self.device, own, self.dtype.words(x.cols))?;
+        self.device.backend.pack(self.dtype, values.view().head(own), words.view_mut())?;
+        Ok(words.into())
+    }
+
+    /// The own rows of `x`, as a pull would give them after a push.
+    pub fn rounded(&self, x: Var) -> Result<Var> {
+        if self.dtype == Dtype::F32 {
+            return Ok(x.own());
+        }
+        let mut values = Matrix::scratch(&self.device, x.nodes.own(), x.cols)?;
+        self.device.backend.unpack(self.dtype, self.packed(&x)?.view(), None, values.view_mut())?;
+        Var::new(values.into(), &x.nodes)
     }
 
     /// [`Self::push`], which gives the own rows back for [`Self::deliver`].

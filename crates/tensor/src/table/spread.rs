@@ -64,6 +64,16 @@ impl Spread {
     }
 }
 
+/// In the rounds that are still queued, other ranks may ask for these rows.
+impl Drop for Spread {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // A failure stays in the queue, for whoever waits next.
+            let _ = self.ranks.with(|_| Ok(()));
+        }
+    }
+}
+
 impl Shard {
     /// For each rank, its rows among `ids` by its own count, and their places.
     fn by_rank(&self, ids: &[u32]) -> Vec<(Vec<u32>, Vec<usize>)> {

@@ -74,3 +74,22 @@ fn a_pull_returns_before_the_other_ranks_serve_it_and_misses_a_later_write() {
     };
     on_ranks(3, |ranks| work(ranks).unwrap());
 }
+
+#[test]
+fn a_rank_that_fails_with_a_pull_under_way_still_serves_that_round() {
+    let pulled = Barrier::new(3);
+    let causes = on_ranks(3, |ranks| {
+        let [first, second] = [(); 2].map(|()| table(&ranks).unwrap());
+        ranks.wait().unwrap();
+        if ranks.rank() == 2 {
+            drop(first.pull(&NodeList::new(&Device::cpu(), &[0], 0, 40).unwrap().into()));
+            pulled.wait();
+            drop((second, first));
+            return ranks.fail(1, "out of memory").unwrap().cause;
+        }
+        pulled.wait();
+        assert_eq!(second.read(&[35]).unwrap()[0], 35.0);
+        ranks.wait().unwrap_err().to_string()
+    });
+    assert_eq!(causes[0], "rank 2: out of memory");
+}

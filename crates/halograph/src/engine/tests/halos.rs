@@ -47,3 +47,13 @@ fn the_last_layer_trains_on_the_training_nodes_neighbours_alone() -> Result<()> 
     }
     Ok(())
 }
+
+#[test]
+fn messages_are_made_of_a_history_as_it_is_stored() -> Result<()> {
+    let case = path("num_layers=2 hidden_channels=16 history_dtype=int8");
+    let mut engine = case.engine(2, 1, &Device::cpu())?;
+    let of_messages = engine.logits()?;
+    assert!(engine.histories.messages.pop().is_some());
+    assert_close(&of_messages, &engine.logits()?, 1e-6, "logits");
+    Ok(())
+}

@@ -55,6 +55,8 @@ pub struct Step<'a> {
     pub(crate) aggregates_features: bool,
     /// The linear maps that the latest layer took of all its given rows.
     pub(crate) projections: Vec<Projection>,
+    /// Whether a penalty was a mean over rows of the halo too.
+    pub(crate) penalises_halo: bool,
     /// Whether any op has read the edges, other than by relation.
     pub(crate) reads_all_edges: bool,
     /// By type, the values that its convolutions by relation have made for each node.
@@ -87,6 +89,7 @@ impl<'a> Step<'a> {
             read: Vec::new(),
             aggregates_features: false,
             projections: Vec::new(),
+            penalises_halo: false,
             reads_all_edges: false,
             terms: Vec::new(),
             recurrences: Vec::new(),

@@ -192,6 +192,7 @@ impl Step<'_> {
         let counts = weight > 0.0 && (self.tape.is_recording() || self.whole.is_some());
         let Some(noise) = self.draw(0.0).filter(|_| counts) else { return f(self, x) };
         let out = f(self, x.clone())?;
+        self.penalises_halo |= out.0.shape().0 > self.block.sources.own();
         let tracked = self.norms.len();
         let noisy = Rows(self.tape.add_noise(x.0, &noise, deviation)?);
         let moved = f(self, noisy)?;
