@@ -88,8 +88,12 @@ def kill_and_resume(cluster: Cluster) -> Events:
                 os.kill(pid, signal.SIGKILL)
         killed = time.perf_counter()
         job.communicate()
-    if job.returncode == 0 or cluster.net.processes(1):
-        raise SystemExit("the killed rank did not end the job")
+    if job.returncode == 0:
+        raise SystemExit("the job ended before a rank could be killed; give it a larger graph")
+    while cluster.net.processes(1):
+        if time.perf_counter() > killed + 60:
+            raise SystemExit("the other rank has outlived the killed one by a minute")
+        time.sleep(0.05)
     print(f"A killed rank ends the job in {time.perf_counter() - killed:.1f} s", flush=True)
     output(command)
     return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
