@@ -161,7 +161,9 @@ impl FileGraph {
                 HALO_BUFFER,
                 |(), columns| {
                     // A column past the end is refused when its block is read.
-                    for &node in columns.iter().filter(|&&node| (node as usize) < self.nodes()) {
+                    let is_outside =
+                        |node: &&u32| !run.contains(node) && (**node as usize) < self.nodes();
+                    for &node in columns.iter().filter(is_outside) {
                         named[node as usize / 64] |= 1 << (node % 64);
                     }
                 },
@@ -219,7 +221,11 @@ pub fn localise(columns: &mut [u32], runs: &[Range<u32>], nodes: usize) -> Vec<u
         first: [u32; 2],
     }
     let mut named = vec![0u64; nodes.div_ceil(64)];
-    columns.iter().for_each(|&node| named[node as usize / 64] |= 1 << (node % 64));
+    // Most edges of a batch of one part stay in it, and need no lookup.
+    let only_run = if let [run] = runs { run.clone() } else { 0..0 };
+    for &node in columns.iter().filter(|node| !only_run.contains(node)) {
+        named[node as usize / 64] |= 1 << (node % 64);
+    }
     let mut words = vec![Word::default(); named.len()];
     for node in runs.iter().cloned().flatten() {
         words[node as usize / 64].bits[0] |= 1 << (node % 64);
@@ -231,6 +237,10 @@ pub fn localise(columns: &mut [u32], runs: &[Range<u32>], nodes: usize) -> Vec<u
         next = [0, 1].map(|side| next[side] + word.bits[side].count_ones());
     }
     for column in columns {
+        if only_run.contains(column) {
+            *column -= only_run.start;
+            continue;
+        }
         let word = &words[*column as usize / 64];
         let bit = *column % 64;
         let side = (word.bits[1] >> bit & 1) as usize;

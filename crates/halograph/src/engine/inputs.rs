@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use halograph_graph::{Input, InputKind, Progress};
-use halograph_tensor::{Block, Dtype, Pull, Summation, Table, Tape};
+use halograph_tensor::{Block, Dtype, Pull, Summation, Table, Tape, Var};
 
 use super::edges::{Batch, Edges};
 use super::storage::Item;
@@ -28,7 +28,7 @@ struct StoredInput {
 
 /// The inputs of a batch, on their way to the device.
 pub(super) struct InputPulls {
-    /// Each by its place in the list.
+    /// Each by its place in the list. One that is sparse, or that only its aggregate stands for, has no pull.
     inputs: Vec<(usize, Option<Pull>)>,
     aggregated: Option<Pull>,
 }
@@ -62,7 +62,7 @@ impl InputTables {
         let dense = self.inputs.iter_mut().find(|input| input.kind == InputKind::Dense);
         let wanted = dense.filter(|_| tables.storage.has(Item::Aggregated));
         let Some(features) = wanted.and_then(|input| input.table.as_mut()) else { return Ok(()) };
-        if let Some(bytes) = tables.storage.bytes_of(Item::Halos) {
+        if let Some(bytes) = tables.storage.for_halos(false) {
             features.announce(edges.halos(&groups.into(), None), bytes);
         }
         let mut table = tables.table(Item::Aggregated, Dtype::F32, features.shape().1)?;
@@ -96,7 +96,10 @@ impl InputTables {
         for (at, input) in self.inputs.iter().enumerate().filter(|(_, input)| is_read(input.kind)) {
             let needs_halo = input.is_read_in_halo() && aggregated.is_none();
             let pull = if needs_halo { Table::pull } else { Table::pull_own };
-            inputs.push((at, input.table.as_ref().map(|table| pull(table, nodes)).transpose()?));
+            let is_unread = aggregated.is_some() && model.only_aggregates_features(phase);
+            let table =
+                input.table.as_ref().filter(|_| !is_unread || input.kind != InputKind::Dense);
+            inputs.push((at, table.map(|table| pull(table, nodes)).transpose()?));
         }
         let aggregated = aggregated.map(|table| table.pull_own(nodes)).transpose()?;
         Ok(InputPulls { inputs, aggregated })
@@ -106,9 +109,10 @@ impl InputTables {
         let mut delivered = Inputs::default();
         for (at, pull) in pulls.inputs {
             let input = &self.inputs[at];
-            let rows = match input.table.as_ref().zip(pull) {
-                Some((table, pull)) => table.deliver(pull, None)?,
-                None => batch.sparse_input()?,
+            let rows = match (&input.table, pull) {
+                (Some(table), Some(pull)) => table.deliver(pull, None)?,
+                (Some(table), None) => Var::absent(&batch.subgraph.nodes, table.shape().1),
+                (None, _) => batch.sparse_input()?,
             };
             let own = batch.runs.iter().flat_map(Range::clone);
             delivered.set(input.kind, rows, || own.map(|id| input.lengths[id as usize]).collect());

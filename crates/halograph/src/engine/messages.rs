@@ -46,10 +46,7 @@ pub(super) fn trace(
             trial.received.push((*projection, blank(nodes.count(), width(projection))?));
         }
         let rows = model.run(&mut trial, stage, &mut Inputs::default(), Some(before), None);
-        // Rows that are only handed on are read later.
-        let handed_on =
-            |rows: Var| trial.carry.iter().flatten().chain([&rows]).all(|it| it.matrix().is_ok());
-        if rows.is_ok_and(handed_on) {
+        if rows.is_ok_and(|rows| trial.has_at_hand(&rows)) {
             let message =
                 |&projection| Message { stage, width: width(&projection), projection, reads_own };
             return Ok(step.projections.iter().map(message).collect());

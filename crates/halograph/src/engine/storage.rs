@@ -29,7 +29,10 @@ pub(crate) enum Item {
     /// The last stage's output, for a server.
     Embeddings,
     /// The rows that the next batches will read of tables in files, batch after batch.
-    Halos,
+    /// Unless it is `of_all`, those are only the cheap ones: of messages, and of the last history in training.
+    Halos {
+        of_all: bool,
+    },
 }
 
 /// From the fastest. On the CPU, the device's memory is the host's.
@@ -57,8 +60,10 @@ impl StoragePlan {
         self.0.iter().find(|placed| placed.0 == item).map_or(Tier::Host, |placed| placed.2)
     }
 
-    pub fn bytes_of(&self, item: Item) -> Option<u64> {
-        self.0.iter().find(|placed| placed.0 == item).map(|placed| placed.1)
+    /// The bytes for [`Item::Halos`], if the plan has a place for those that are so `cheap`.
+    pub fn for_halos(&self, cheap: bool) -> Option<u64> {
+        let takes = |item| matches!(item, Item::Halos { of_all } if of_all || cheap);
+        self.0.iter().find(|placed| takes(placed.0)).map(|placed| placed.1)
     }
 
     pub fn uses_files(&self) -> bool {
@@ -103,7 +108,7 @@ impl Item {
             Item::Input(_) => ["features"; 2],
             Item::Ids => ["learned rows"; 2],
             Item::IdMoment(_) => ["1 moment of the learned rows", "moments of the learned rows"],
-            Item::Halos => ["halos of the next batches"; 2],
+            Item::Halos { .. } => ["halos of the next batches"; 2],
             Item::Output => ["output"; 2],
             Item::Embeddings => ["embeddings"; 2],
         }

@@ -27,6 +27,8 @@ pub(crate) struct TracedModel {
     pub aggregates: [bool; 2],
     /// Whether, in evaluation, that sum is all that the first layer reads of the edges.
     pub sums_features: bool,
+    /// Whether it reads nothing else of the features, in evaluation and in training.
+    only_aggregates: [bool; 2],
     /// Those of all stages, in order.
     pub messages: Vec<Message>,
     /// Whether it needs the edges by relation, and the values that it then keeps for a node of each type.
@@ -64,6 +66,7 @@ impl TracedModel {
             carry: Vec::new(),
             aggregates: [false; 2],
             sums_features: false,
+            only_aggregates: [false; 2],
             messages: Vec::new(),
             relates: false,
             terms: Vec::new(),
@@ -113,17 +116,26 @@ impl TracedModel {
         }
 
         inputs.ids = self.shape.learns_ids().then(|| blank(self.shape.outputs)).transpose()?;
+        let is_plain = self.stages.encoder.is_none() && self.stages.embedder.is_none();
         if let (Phase::Evaluation, Some(dense)) = (phase, self.shape.inputs.get(InputKind::Dense)) {
             // Any other op on the edges fails without the halo's features.
             let mut own = Inputs::default();
             own.set(dense.kind, blank(dense.width)?.own(), Vec::new);
             own.aggregated = Some(blank(dense.width)?.own());
             let mut step = Step::new(&subgraph, weights, phase, Tape::new(false));
-            let is_plain = self.stages.encoder.is_none() && self.stages.embedder.is_none();
             self.sums_features = is_plain
                 && self.run(&mut step, 0, &mut own, None, None).is_ok()
                 && step.aggregates_features
                 && !step.has_read_degrees();
+        }
+        if let Some(dense) = self.shape.inputs.get(InputKind::Dense).filter(|_| is_plain) {
+            let mut sums = Inputs::default();
+            sums.set(dense.kind, Var::absent(&subgraph.nodes, dense.width), Vec::new);
+            sums.aggregated = Some(blank(dense.width)?.own());
+            let mut step = Step::new(&subgraph, weights, phase, Tape::new(true));
+            let rows = self.run(&mut step, 0, &mut sums, None, None);
+            self.only_aggregates[usize::from(matches!(phase, Phase::Training { .. }))] =
+                rows.is_ok_and(|rows| step.has_at_hand(&rows));
         }
         let mut step = Step::new(&subgraph, weights, phase, Tape::new(true));
         step.follows_projections = matches!(phase, Phase::Evaluation);
@@ -181,6 +193,10 @@ impl TracedModel {
 
     pub(super) fn aggregates_features(&self, phase: Phase) -> bool {
         self.aggregates[usize::from(matches!(phase, Phase::Training { .. }))]
+    }
+
+    pub(super) fn only_aggregates_features(&self, phase: Phase) -> bool {
+        self.only_aggregates[usize::from(matches!(phase, Phase::Training { .. }))]
     }
 
     /// The number of the last stage, and so of histories.

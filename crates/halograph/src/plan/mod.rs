@@ -43,8 +43,8 @@ impl Plan {
         self.storage.bytes_at(Tier::File) + self.paged
     }
 
-    /// Gives the halos some of so many `spare` bytes of the disk, unless the tables that are read at
-    /// random will stay in the system's `cache`.
+    /// Gives the halos some of so many `spare` bytes of the disk, unless all files will stay in the
+    /// system's `cache`. It keeps the tables that are read most, so those may do without.
     pub fn place_halos(&mut self, cache: u64, spare: u64) {
         let in_files = |is_kind: fn(Item) -> bool| {
             let placed =
@@ -56,10 +56,11 @@ impl Plan {
         // Training reads all histories at once, but little of the last.
         let in_training = histories().sum::<u64>() - histories().next_back().unwrap_or(0);
         let at_once = inputs.chain(histories()).fold(in_training, u64::max);
-        let bytes = at_once.min(spare / 2);
         // A third of the cache holds what only passes through.
-        if at_once > cache / 3 * 2 && bytes > 0 {
-            self.storage.0.push((Item::Halos, bytes, Tier::File));
+        let of_all = at_once > cache / 3 * 2;
+        let bytes = at_once.min(spare / 2);
+        if bytes > 0 && (of_all || self.storage.bytes_at(Tier::File) > cache) {
+            self.storage.0.push((Item::Halos { of_all }, bytes, Tier::File));
         }
     }
 }

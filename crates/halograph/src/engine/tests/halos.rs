@@ -1,12 +1,13 @@
 //! What is read of a halo, where that is less than its history.
 
-use halograph_tensor::Device;
 use halograph_tensor::testing::assert_close;
+use halograph_tensor::{Device, Key};
 
 use super::cases::path;
 use super::{config, model};
 use crate::base::Result;
 use crate::engine::Tier;
+use crate::layers::Phase;
 
 #[test]
 fn a_layer_gets_messages_if_narrow_linear_maps_are_all_that_it_reads_of_the_halo() -> Result<()> {
@@ -55,5 +56,21 @@ fn messages_are_made_of_a_history_as_it_is_stored() -> Result<()> {
     let of_messages = engine.logits()?;
     assert!(engine.histories.messages.pop().is_some());
     assert_close(&of_messages, &engine.logits()?, 1e-6, "logits");
+    Ok(())
+}
+
+#[test]
+fn features_are_not_fetched_where_only_their_aggregate_is_read() -> Result<()> {
+    let training = Phase::Training { key: Key::new(0), edge_dropout: 0.0 };
+    for (words, expected) in [
+        ("model=gcn drop_input=false", [true, true]),
+        ("model=gcn drop_input=true dropout=0.5", [true, false]),
+        ("model=gcn drop_input=false hidden_channels=4 residual=true", [false, false]),
+        ("model=sage drop_input=false", [false, false]),
+    ] {
+        let model = model(&path(words).data, &config(words))?;
+        let found = [Phase::Evaluation, training].map(|it| model.only_aggregates_features(it));
+        assert_eq!(found, expected, "{words}");
+    }
     Ok(())
 }

@@ -90,7 +90,11 @@ fn storage(
     let items = demand.items.into_iter().zip(tiers.iter().cycle());
     let items = items.map(|((item, bytes), &tier)| (item, bytes, tier));
     // It has room for a few halos of the tests' small graphs.
-    let halos = tiers.contains(&Tier::File).then_some((Item::Halos, 2000, Tier::File));
+    let halos = tiers.contains(&Tier::File).then_some((
+        Item::Halos { of_all: tiers[0] == Tier::File },
+        2000,
+        Tier::File,
+    ));
     Ok(StoragePlan(items.chain(halos).collect()))
 }
 

@@ -79,14 +79,17 @@ fn what_does_not_fit_on_the_device_goes_to_the_host_and_then_to_files() -> Resul
 #[test]
 fn halos_get_a_file_only_where_the_systems_cache_is_too_small_for_their_tables() {
     let placed = |cache, spare| {
-        let tables = [0, 1, 2].map(|stage| (Item::History(stage), 300, Tier::File));
-        let storage = StoragePlan(tables.into());
+        let tables = [Item::Graph, Item::History(0), Item::History(1), Item::History(2)];
+        let storage = StoragePlan(tables.map(|item| (item, 300, Tier::File)).into());
         let mut plan = Plan { storage, pool: 0, memory: 0, batch: PartSize::default(), paged: 0 };
         plan.place_halos(cache, spare);
-        plan.storage.bytes_of(Item::Halos)
+        [true, false].map(|cheap| plan.storage.for_halos(cheap))
     };
-    let plans = [placed(900, 9999), placed(800, 9999), placed(800, 500), placed(800, 0)];
-    assert_eq!(plans, [None, Some(600), Some(250), None]);
+    assert_eq!(placed(1200, 9999), [None; 2]);
+    assert_eq!(placed(900, 9999), [Some(600), None]);
+    assert_eq!(placed(800, 9999), [Some(600); 2]);
+    assert_eq!(placed(800, 500), [Some(250); 2]);
+    assert_eq!(placed(800, 0), [None; 2]);
 }
 
 #[test]

@@ -112,6 +112,11 @@ impl<'a> Step<'a> {
         self.degrees.is_some()
     }
 
+    /// Whether these `rows` and the carry have values. An absent input may be handed on unread.
+    pub(crate) fn has_at_hand(&self, rows: &Var) -> bool {
+        self.carry.iter().flatten().chain([rows]).all(|it| it.matrix().is_ok())
+    }
+
     pub(crate) fn is_recording(&self) -> bool {
         self.tape.is_recording()
     }
