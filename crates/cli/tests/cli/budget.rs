@@ -289,7 +289,7 @@ fn what_cannot_be_paged_is_counted() {
     let x = (0..nodes * width).map(|at| f32::from((at + at / width) % 10 == 0)).collect();
     let mut graph = Graph { x, width, ..Graph::chains(nodes) };
     graph.edges.extend((1..nodes).map(|leaf| [0, leaf]));
-    let sandbox = Sandbox::with(&graph);
+    let sandbox = Sandbox::with(&graph).installed();
     keeps_to_the_least_budget(&sandbox, "train data epochs=1 threads=2 --out hub", 1);
     keeps_to_the_least_budget(
         &sandbox,

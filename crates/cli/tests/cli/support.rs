@@ -16,6 +16,7 @@ pub const FEATURES: usize = 5;
 pub struct Sandbox {
     folder: TempDir,
     allows_auto: bool,
+    program: PathBuf,
 }
 
 impl Sandbox {
@@ -26,7 +27,16 @@ impl Sandbox {
 
     /// Where its commands name no model, that is `auto`, as for a user.
     pub fn with_defaults() -> Sandbox {
-        Sandbox { folder: TempDir::new().unwrap(), allows_auto: true }
+        let program = env!("CARGO_BIN_EXE_halograph").into();
+        Sandbox { folder: TempDir::new().unwrap(), allows_auto: true, program }
+    }
+
+    /// With a copy of the program, as users have it. The kernel maps more of that than of the linker's file.
+    pub fn installed(self) -> Sandbox {
+        let program = self.path("halograph");
+        // A file that this process wrote would be open in the children of other tests, and too busy to run.
+        assert!(Command::new("cp").arg(&self.program).arg(&program).status().unwrap().success());
+        Sandbox { program, ..self }
     }
 
     /// A sandbox that has `graph` in the folder `data`.
@@ -59,7 +69,7 @@ impl Sandbox {
 
     /// `halograph` with these words, on the CPU unless they name a device.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_halograph"));
+        let mut command = Command::new(&self.program);
         command.current_dir(&self.folder).env("HALOGRAPH_CACHE", self.path("cache"));
         // No test downloads anything but from a server of its own.
         command.env("HALOGRAPH_MIRROR", "no address");

@@ -20,8 +20,11 @@ pub(crate) fn cores() -> Option<usize> {
     None
 }
 
-/// Hands freed memory back to the system. glibc would keep it, and it would count as resident.
-pub(crate) fn release_freed_memory() {
+/// Hands back to the system what the phase that has ended leaves resident: the freed memory that
+/// glibc keeps, and the pages of its code.
+pub(crate) fn release_unused_memory() {
+    #[cfg(target_os = "linux")]
+    super::mappings::release_code();
     // SAFETY: it has no preconditions, and touches no memory that is in use.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
@@ -60,6 +63,8 @@ mod system {
     use std::fs;
     use std::path::Path;
 
+    pub(crate) use crate::base::mappings::resident_memory;
+
     /// The names of one version of cgroups.
     struct Version {
         /// As `/proc/self/cgroup` lists it, which is also its folder. Version 2 has none.
@@ -88,29 +93,6 @@ mod system {
     /// The bytes that this process may still take, from the system and within its cgroups.
     pub(crate) fn available_memory() -> u64 {
         available_under("/".as_ref())
-    }
-
-    /// The bytes of this process that are resident now.
-    /// It leaves out this library's own code, of which the system's cache decides how much is resident.
-    pub(crate) fn resident_memory() -> u64 {
-        let code = own_code(&read("/proc/self/smaps"), resident_memory as fn() -> u64 as usize);
-        status("VmRSS:").unwrap_or(0).saturating_sub(code.unwrap_or(0))
-    }
-
-    /// The resident bytes of the file that is mapped at an `address`.
-    pub(super) fn own_code(maps: &str, address: usize) -> Option<u64> {
-        let mut all = Vec::new();
-        for line in maps.lines() {
-            let mut words = line.split_whitespace();
-            if let Some((start, end)) = words.next()?.split_once('-') {
-                let [start, end] = [start, end].map(|it| usize::from_str_radix(it, 16).ok());
-                all.push((start?..end?, words.nth(4), 0));
-            } else if let Some(kib) = field(line, "Rss:") {
-                all.last_mut()?.2 = 1024 * kib;
-            }
-        }
-        let file = all.iter().find(|it| it.0.contains(&address))?.1?;
-        Some(all.iter().filter(|it| it.1 == Some(file)).map(|it| it.2).sum())
     }
 
     pub(super) fn status(key: &str) -> Option<u64> {
@@ -180,13 +162,6 @@ mod tests {
     use std::fs;
 
     use super::*;
-
-    #[test]
-    fn our_code_is_every_mapping_of_its_file() {
-        let maps = "10-20 r--p 0 fe:00 7 /bin/ours\nRss: 3 kB\n20-30 r-xp 0 fe:00 7 /bin/ours\nRss: 4 kB\nPss: 1 kB\n\
-            30-40 rw-p 0 00:00 0\nRss: 50 kB\n40-50 r-xp 0 fe:00 8 /lib/other\nRss: 600 kB\n";
-        assert_eq!([0x25, 0x35].map(|at| system::own_code(maps, at)), [Some(7 << 10), None]);
-    }
 
     /// The available memory of a machine with 8,192,000 bytes, and these files of cgroups.
     fn available(groups: &str, files: &[(&str, &str)]) -> u64 {

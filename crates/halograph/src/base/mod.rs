@@ -9,6 +9,8 @@ mod event;
 pub(crate) mod file;
 mod info;
 pub(crate) mod machine;
+#[cfg(target_os = "linux")]
+mod mappings;
 mod tensor;
 
 pub(crate) use self::bytes::Bytes;

@@ -92,7 +92,7 @@ impl PlacedGraph {
         let inputs = InputTables::new(&data.inputs(), &tables, &original, spare / 2)?;
         let labels = { data }.labels;
         let bounds = { partition }.bounds;
-        machine::release_freed_memory();
+        machine::release_unused_memory();
 
         let mut renumbered = vec![0; original.len()];
         original.iter().zip(0..).for_each(|(&user, ours)| renumbered[user as usize] = ours);

@@ -33,7 +33,7 @@ pub(crate) struct ProcessBudget {
 impl ProcessBudget {
     /// Call it before any data is read, on the job's threads.
     pub fn new(settings: &MachineSettings) -> Self {
-        machine::release_freed_memory();
+        machine::release_unused_memory();
         let held = machine::resident_memory();
         let threads = rayon::current_num_threads() as u64;
         let cluster = Cluster::current();

@@ -97,7 +97,7 @@ impl Loader {
             };
             metadata.embedding_width = frozen.embedding_width();
             let split = keys.map(|keys| loaded.split(&keys)).transpose()?.flatten();
-            machine::release_freed_memory();
+            machine::release_unused_memory();
             Ok(Served {
                 metadata,
                 graph: RwLock::new(graph),

@@ -89,7 +89,7 @@ pub(crate) fn prepare(
         )?),
         false => Ok(Prepared::at(path)),
     });
-    machine::release_freed_memory();
+    machine::release_unused_memory();
     prepared
 }
 
@@ -241,7 +241,7 @@ impl<'a> Setup<'a> {
         let scaling = scaling.cloned().map_or_else(measured, Ok)?;
         graphs.iter_mut().for_each(|graph| graph.features.scale(&scaling));
         self.choose_inputs(&mut graphs, emit);
-        machine::release_freed_memory();
+        machine::release_unused_memory();
         let name = name.display();
         let seconds = clock.elapsed().as_secs_f64();
         emit(Event::Note(&format!("read {name} in {seconds:.2} s: {}", self.sizes(&graphs))));

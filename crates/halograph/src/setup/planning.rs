@@ -225,7 +225,7 @@ impl Setup<'_> {
         .unzip();
         let batches = self.agreed(data, batches)?;
         let parts = parts.map_or_else(|| measure(&batches.partition), Ok)?;
-        machine::release_freed_memory();
+        machine::release_unused_memory();
         batches.partition.notes.iter().for_each(|line| note(line));
         let seconds = clock.elapsed().as_secs_f64();
         let count = batches.partition.parts();

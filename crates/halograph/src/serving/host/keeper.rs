@@ -122,7 +122,7 @@ impl Keeper<'_> {
     fn folding(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.host.is_folding.store(self.host.is_live(), SeqCst);
         let outcome = work();
-        machine::release_freed_memory();
+        machine::release_unused_memory();
         let _store = self.host.store.get().map(|store| store.lock().unwrap());
         self.host.is_folding.store(false, SeqCst);
         self.host.folded.notify_all();

@@ -54,7 +54,7 @@ impl<'a> Evaluation<'a> {
         model: &Checkpoint,
         reserved: u64,
     ) -> Result<Self> {
-        machine::release_freed_memory();
+        machine::release_unused_memory();
         let mut setup = Setup::new(config, None, Purpose::Training, &mut |_| {})?;
         setup.budget.reserve(reserved);
         setup.snapshot = search.snapshot;

@@ -325,7 +325,7 @@ pub(super) fn try_candidate(
         }
         _ => on_event(event),
     })?;
-    machine::release_freed_memory();
+    machine::release_unused_memory();
     let model = model.map_or_else(|| Checkpoint::load(&Checkpoint::path(&summary.folder)), Ok)?;
     Ok((summary, model))
 }
