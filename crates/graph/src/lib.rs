@@ -43,7 +43,7 @@ mod text;
 pub use base::{Cancellation, Error, MemoryBudget, Ongoing, Progress, Result, Status, printable};
 pub use batch::{
     Adjacency, Batch, Batcher, Block, FileGraph, Graph, NewNodeBuilder, TypedBlock, Typing,
-    choose_batches, in_order, localise, permutation, shuffled,
+    choose_batches, in_order, localise, permutation, shuffled, within,
 };
 pub use changes::{Body, Form, Layout, Verb};
 pub use columns::{DatabaseSettings, Request, Stored, Tables};

@@ -108,6 +108,12 @@ pub(crate) fn runs(bounds: &[u32], parts: &[u32]) -> Vec<Range<u32>> {
     parts.chunk_by(|a, b| a + 1 == *b).map(nodes).collect()
 }
 
+/// Those of the ascending `ids` that lie in a `run`.
+pub fn within<'a>(ids: &'a [u32], run: &Range<u32>) -> &'a [u32] {
+    let [start, end] = [run.start, run.end].map(|bound| ids.partition_point(|&id| id < bound));
+    &ids[start..end]
+}
+
 /// The nodes that word number `index` of a bitmap marks, ascending.
 pub(crate) fn ones(index: usize, mut word: u64) -> impl Iterator<Item = u32> {
     (0..word.count_ones()).map(move |_| {

@@ -149,11 +149,7 @@ impl FileGraph {
                 offsets[(node - run.start) as usize]..offsets[(node - run.start) as usize + 1]
             };
             let spans = match targets {
-                Some(all) => {
-                    let [start, end] =
-                        [run.start, run.end].map(|bound| all.partition_point(|&id| id < bound));
-                    all[start..end].iter().map(row).collect()
-                }
+                Some(all) => super::within(all, run).iter().map(row).collect(),
                 None => Vec::from_iter(pieces(offsets[0]..offsets[run.len()], HALO_BUFFER / 4)),
             };
             self.columns.read_spans(

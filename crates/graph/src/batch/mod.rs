@@ -7,7 +7,7 @@ mod layout;
 mod new_nodes;
 mod relations;
 
-pub use self::batcher::{Batch, Batcher, choose_batches, in_order, permutation, shuffled};
+pub use self::batcher::{Batch, Batcher, choose_batches, in_order, permutation, shuffled, within};
 pub use self::file_graph::{Block, FileGraph, localise};
 pub use self::graph::Graph;
 pub use self::layout::Adjacency;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use halograph_graph::{Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress, Typing};
+use halograph_graph::{
+    Batcher, Block, Csr, FeatureRows, FileGraph, Graph, Progress, Typing, within,
+};
 use halograph_tensor::{Device, Halos, Matrix, MemoryKind, NodeList, Sparse, Var};
 
 use super::relations::{SortedEdges, TypedEdges};
@@ -122,8 +124,8 @@ impl Edges {
             Self::Resident(graph) => {
                 let graph = Arc::downgrade(graph);
                 Box::new(places.map_while(move |at| {
-                    let mut batch = graph.upgrade()?.batcher.batch(&groups[at]);
-                    Some(Ok(batch.nodes.split_off(batch.own)))
+                    let halo = graph.upgrade()?.halo(&groups[at], targets.as_deref());
+                    Some(halo.map_err(io::Error::other))
                 }))
             }
             Self::InFiles(files) => {
@@ -164,6 +166,16 @@ impl Edges {
 }
 
 impl Resident {
+    fn halo(&self, parts: &[u32], targets: Option<&[u32]>) -> Result<Vec<u32>> {
+        let Some(targets) = targets else {
+            let mut batch = self.batcher.batch(parts);
+            return Ok(batch.nodes.split_off(batch.own));
+        };
+        let batch = self.batch(parts)?;
+        let targets = batch.own_among(targets, self.original.device())?;
+        Ok(batch.sources_of(&targets)?.halo()?)
+    }
+
     fn batch(&self, parts: &[u32]) -> Result<Batch> {
         let (nodes, runs) = match self.kept.binary_search_by(|kept| kept.0[..].cmp(parts)) {
             Ok(at) => (self.kept[at].1.lend(), self.kept[at].2.clone()),
@@ -273,11 +285,16 @@ impl Batch {
         model: &TracedModel,
         targets: Option<&Arc<NodeList>>,
     ) -> Result<Arc<NodeList>> {
+        match targets.filter(|_| model.narrows_last_halo()) {
+            Some(targets) => self.sources_of(targets),
+            None => Ok(self.subgraph.nodes.clone()),
+        }
+    }
+
+    fn sources_of(&self, targets: &Arc<NodeList>) -> Result<Arc<NodeList>> {
         let mut block =
             halograph_tensor::Block::new(&self.subgraph.adjacency, &self.subgraph.nodes);
-        if let Some(targets) = targets.filter(|_| model.narrows_last_halo()) {
-            block.targets = targets.clone();
-        }
+        block.targets = targets.clone();
         Ok(block.sources_in_use()?)
     }
 
@@ -287,15 +304,14 @@ impl Batch {
         let mut places = Vec::new();
         let mut place = 0;
         for run in &self.runs {
-            let [start, end] =
-                [run.start, run.end].map(|bound| ids.partition_point(|&id| id < bound));
-            found.extend_from_slice(&ids[start..end]);
-            places.extend(ids[start..end].iter().map(|id| id - run.start + place));
+            let own = within(ids, run);
+            found.extend_from_slice(own);
+            places.extend(own.iter().map(|id| id - run.start + place));
             place += run.len() as u32;
         }
-        let within = self.subgraph.original.rows();
-        let list = NodeList::new(device, &found, found.len(), self.renamed_from.unwrap_or(within))?;
-        let list = if self.renamed_from.is_some() { list.renamed(&places, within)? } else { list };
+        let count = self.subgraph.original.rows();
+        let list = NodeList::new(device, &found, found.len(), self.renamed_from.unwrap_or(count))?;
+        let list = if self.renamed_from.is_some() { list.renamed(&places, count)? } else { list };
         Ok(list.into())
     }
 }

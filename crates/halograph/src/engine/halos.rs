@@ -14,14 +14,13 @@ pub(super) fn announce(
     trains: bool,
 ) {
     let Engine { model, graph, histories, learner, .. } = engine;
-    let Some(bytes) = graph.tables.storage.for_halos(true) else { return };
+    let Some((bytes, of_all)) = graph.tables.storage.for_halos() else { return };
     let features = graph.inputs.tables().count() * usize::from(model.aggregates != [true; 2]);
     let bytes = bytes / (read_at_once + features + learner.ids.iter().len()).max(1) as u64;
     let groups = &Arc::from(groups);
     let narrows = trains && model.narrows_last_halo() && graph.device().gpu().is_none();
     let targets = learner.training.as_ref().filter(|_| narrows).and_then(Training::nodes);
 
-    let of_all = graph.tables.storage.for_halos(false).is_some();
     let mut earlier = histories.stages.iter_mut();
     if let Some(last) = earlier.next_back().filter(|_| of_all || targets.is_some()) {
         last.announce(graph.edges.halos(groups, targets), bytes);

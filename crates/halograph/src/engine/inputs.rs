@@ -62,7 +62,7 @@ impl InputTables {
         let dense = self.inputs.iter_mut().find(|input| input.kind == InputKind::Dense);
         let wanted = dense.filter(|_| tables.storage.has(Item::Aggregated));
         let Some(features) = wanted.and_then(|input| input.table.as_mut()) else { return Ok(()) };
-        if let Some(bytes) = tables.storage.for_halos(false) {
+        if let Some((bytes, true)) = tables.storage.for_halos() {
             features.announce(edges.halos(&groups.into(), None), bytes);
         }
         let mut table = tables.table(Item::Aggregated, Dtype::F32, features.shape().1)?;

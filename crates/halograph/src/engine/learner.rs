@@ -207,8 +207,7 @@ impl Training {
     /// The number of terms that the batch of these `parts` adds.
     pub fn terms_in(&self, parts: impl Iterator<Item = Range<u32>>) -> usize {
         let Training::Labels(set) = self else { return parts.take(1).count() };
-        let place = |bound| set.nodes.partition_point(|&id| id < bound);
-        parts.map(|part| set.targets.terms(&set.nodes[place(part.start)..place(part.end)])).sum()
+        parts.map(|part| set.targets.terms(halograph_graph::within(&set.nodes, &part))).sum()
     }
 
     /// The training nodes of a batch, unless all are.

@@ -44,7 +44,6 @@ pub(super) struct StageOutput<'a> {
     pub learner: &'a Learner,
     model: &'a TracedModel,
     stage: usize,
-    phase: Phase,
 }
 
 /// What a stage reads for one batch, on its way to the device.
@@ -198,8 +197,7 @@ impl<'a> Pass<'a> {
         let grad = histories.gradient_of(stage).zip(grad);
         let grad = grad.map(|(table, pull)| table.deliver(pull, None)).transpose()?;
         step.received.clear();
-        let phase = self.phase;
-        Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage, phase })
+        Ok(StageOutput { batch, step, rows, logits, grad, histories, learner, model, stage })
     }
 }
 
@@ -211,10 +209,14 @@ impl StageOutput<'_> {
             return Ok(output.map_or(Ok(()), |(table, logits)| table.push(logits))?);
         };
         let rows = history.push_and_keep(self.rows.clone())?;
-        let sends = matches!(self.phase, Phase::Evaluation);
+        let sends = matches!(self.step.phase, Phase::Evaluation);
         let messages = self.histories.messages.iter_mut();
-        for (message, table) in messages.filter(|it| sends && it.0.stage == self.stage + 1) {
-            table.push(&self.step.project(history.rounded(rows.clone())?, message.projection)?)?;
+        let mut sent = messages.filter(|it| sends && it.0.stage == self.stage + 1).peekable();
+        if sent.peek().is_some() {
+            let rows = history.rounded(rows)?;
+            for (message, table) in sent {
+                table.push(&self.step.project(rows.clone(), message.projection)?)?;
+            }
         }
         for entry in self.model.traces[self.stage].keeps.clone() {
             if let Some(rows) = &self.step.carry[entry] {

@@ -60,10 +60,12 @@ impl StoragePlan {
         self.0.iter().find(|placed| placed.0 == item).map_or(Tier::Host, |placed| placed.2)
     }
 
-    /// The bytes for [`Item::Halos`], if the plan has a place for those that are so `cheap`.
-    pub fn for_halos(&self, cheap: bool) -> Option<u64> {
-        let takes = |item| matches!(item, Item::Halos { of_all } if of_all || cheap);
-        self.0.iter().find(|placed| takes(placed.0)).map(|placed| placed.1)
+    /// The bytes for [`Item::Halos`], and whether they are for those of all tables.
+    pub fn for_halos(&self) -> Option<(u64, bool)> {
+        self.0.iter().find_map(|&(item, bytes, _)| match item {
+            Item::Halos { of_all } => Some((bytes, of_all)),
+            _ => None,
+        })
     }
 
     pub fn uses_files(&self) -> bool {

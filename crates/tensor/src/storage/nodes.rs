@@ -56,6 +56,11 @@ impl NodeList {
         Ok(Self { in_graph, table_rows: self.table_rows.clone(), ..kept(self)? })
     }
 
+    /// The ids of its halo.
+    pub fn halo(&self) -> Result<Vec<u32>> {
+        self.ids().slice(self.own..self.count()).to_vec(self.device())
+    }
+
     /// The same list for one use. Ops attach an entry for every node of the graph to a list, which
     /// one that is kept must not hold on to.
     pub fn lend(&self) -> Self {

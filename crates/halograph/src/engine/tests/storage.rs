@@ -83,13 +83,13 @@ fn halos_get_a_file_only_where_the_systems_cache_is_too_small_for_their_tables()
         let storage = StoragePlan(tables.map(|item| (item, 300, Tier::File)).into());
         let mut plan = Plan { storage, pool: 0, memory: 0, batch: PartSize::default(), paged: 0 };
         plan.place_halos(cache, spare);
-        [true, false].map(|cheap| plan.storage.for_halos(cheap))
+        plan.storage.for_halos()
     };
-    assert_eq!(placed(1200, 9999), [None; 2]);
-    assert_eq!(placed(900, 9999), [Some(600), None]);
-    assert_eq!(placed(800, 9999), [Some(600); 2]);
-    assert_eq!(placed(800, 500), [Some(250); 2]);
-    assert_eq!(placed(800, 0), [None; 2]);
+    assert_eq!(placed(1200, 9999), None);
+    assert_eq!(placed(900, 9999), Some((600, false)));
+    assert_eq!(placed(800, 9999), Some((600, true)));
+    assert_eq!(placed(800, 500), Some((250, true)));
+    assert_eq!(placed(800, 0), None);
 }
 
 #[test]

@@ -23,7 +23,7 @@ use halograph_tensor::Relations;
 /// joined must be for the same nodes.
 pub struct Step<'a> {
     weights: &'a Weights,
-    phase: Phase,
+    pub(crate) phase: Phase,
     block: Block,
     original: Arc<Matrix<u32>>,
     mean_degree: f64,
