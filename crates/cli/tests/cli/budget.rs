@@ -225,21 +225,52 @@ fn the_batches_of_a_preset_yield_to_the_budget() {
     );
 }
 
-#[test]
-fn a_graph_too_large_for_the_memory_or_the_disk_is_refused_unread() {
-    let sandbox = Sandbox::with(&Graph {
+/// Stores an array in `data` that is a hole in its file, but for its `first` bytes.
+fn save_hollow(sandbox: &Sandbox, name: &str, dtype: &str, shape: [usize; 2], first: &[u8]) {
+    let name = format!("data/{name}");
+    sandbox.save_array(&name, dtype, &shape, first);
+    let file = File::options().write(true).open(sandbox.path(&format!("{name}.npy"))).unwrap();
+    let bytes = shape[0] * shape[1] * dtype[2..].parse::<usize>().unwrap();
+    file.set_len(file.metadata().unwrap().len() + (bytes - first.len()) as u64).unwrap();
+}
+
+fn without_labels() -> Sandbox {
+    Sandbox::with(&Graph {
         y: vec![],
         train: vec![],
         val: vec![],
         test: vec![],
         ..Graph::chains(9)
+    })
+}
+
+#[test]
+fn edges_that_fit_the_disk_if_their_reverses_are_among_them_are_read() {
+    const NODES: usize = 5_000_000;
+    let (sandbox, job) = (without_labels(), "train data memory=2GiB hidden_channels=4");
+    save_hollow(&sandbox, "x", "<f4", [NODES, 100_000], &[]);
+    let (_, refusal) = sandbox.exits(2, job);
+    let [free, needed] = ["has ", "needs "].map(|before| {
+        let size = refusal.rsplit_once(before).unwrap().1.split(' ').next().unwrap();
+        let (number, unit) = size.split_at(size.len() - 3);
+        number.parse::<f64>().unwrap() * f64::from(if unit == "GiB" { 1 << 30 } else { 1 << 20 })
     });
-    // 200 million rows, as a hole in the file.
-    let header =
-        format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (200000000, 100)}");
-    let mut x = File::create(sandbox.path("data/x.npy")).unwrap();
-    x.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes()].concat()).unwrap();
-    x.set_len(128 + 200_000_000 * 400).unwrap();
+    // The nodes take over half of the room. The edges take a third, or with their reverses twice that.
+    save_hollow(
+        &sandbox,
+        "x",
+        "<f4",
+        [(0.55 * free / needed * NODES as f64) as usize, 100_000],
+        &[],
+    );
+    save_hollow(&sandbox, "edge_index", "<i8", [2, (free / 34.0) as usize], &(-7i64).to_le_bytes());
+    sandbox.refuses(job, &["edge_index", "-7"]);
+}
+
+#[test]
+fn a_graph_too_large_for_the_memory_or_the_disk_is_refused_unread() {
+    let sandbox = without_labels();
+    save_hollow(&sandbox, "x", "<f4", [200_000_000, 100], &[]);
     sandbox.refuses("train data memory=1GiB", &["memory=1024MiB is too little", "GiB"]);
     sandbox.refuses(
         "train data memory=64GiB num_layers=200 hidden_channels=256",

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::engine::{Tier, TracedModel};
 use crate::models;
 use crate::models::{ModelShape, PairShape};
-use crate::plan::DataSize;
+use crate::plan::{DataSize, Planner};
 
 /// The outputs to reckon with while the labels are unread.
 const GUESSED_OUTPUTS: usize = 64;
@@ -91,9 +91,20 @@ impl Setup<'_> {
             return Err(self.refuse_batches(least.max(each * graph_sizes.len() as u64)));
         }
         // What was imported stays beside the tables, but what was sorted for it is gone by then.
-        let (parts, batch_size) = planner.expect(None);
-        let training = importing.min(size.data_bytes())
-            + planner.plan(&parts, batch_size).storage.bytes_at(Tier::File);
-        budget.check_disk(importing.max(training)).map(|()| allowance)
+        let on_disk = |planner: &Planner| {
+            let (parts, batch_size) = planner.expect(None);
+            let training = importing.min(planner.demand.size.data_bytes())
+                + planner.plan(&parts, batch_size).storage.bytes_at(Tier::File);
+            importing.max(training)
+        };
+        // The headers do not tell whether the reverse edges are listed already. Then only half are
+        // there, and the job may fit. Its plan is checked again.
+        let mut fewest = size;
+        fewest.entries /= if importing > 0 && !config.data.directed { 2 } else { 1 };
+        let least = on_disk(&self.planner(fewest, &model, host, self.device_bytes()?)?);
+        budget
+            .check_disk(least)
+            .or_else(|_| budget.check_disk(on_disk(&planner)))
+            .map(|()| allowance)
     }
 }
