@@ -46,7 +46,7 @@ pub fn partition(
     let parts =
         config.batches.num_parts.ok_or_else(|| Error::bad_input("num_parts must be a number"))?;
     setup::on_threads(&config.machine, || {
-        let setup = Setup::new(config, None, Purpose::Logits, &mut emit)?;
+        let mut setup = Setup::new(config, None, Purpose::Logits, &mut emit)?;
         let graphs = setup.open(data, &Encoding::default(), &mut emit)?;
         let [graph] = &graphs[..] else {
             return Err(Error::bad_input("has three graphs; give one of them").in_file(data));

@@ -1,12 +1,12 @@
-//! Compares a device with the CPU on one training step that uses every kernel.
+//! Compares a device with the CPU, on small training steps that use every kernel of a set.
 
 use std::sync::Arc;
 
 use crate::adam::Adam;
-use crate::base::{Cell, Dropout, Dtype, Error, Key, Result};
+use crate::base::{Cell, Dropout, Dtype, Error, Key, Precision, Result};
 use crate::ops::{Block, Contrast, Factors, Onto, Sequences, Summation, Take};
 use crate::recurrent::Shape;
-use crate::storage::{Csr, Device, Matrix, MemoryKind, NodeList, Sparse};
+use crate::storage::{Csr, Device, KernelSet, Matrix, MemoryKind, NodeList, Sparse};
 use crate::table::{Table, TableStorage};
 use crate::tape::{Noise, Norm, Over, Parameter, Tape, Var};
 
@@ -19,27 +19,98 @@ const CLASSES: usize = 7;
 /// Of the largest value. Rounding gives about 1e-6, and TF32 would give 1e-3.
 const TOLERANCE: f32 = 1e-4;
 
+/// Each with what it is of.
+type Results = Vec<(&'static str, Vec<f32>)>;
+
 impl Device {
-    /// Runs every kernel on this device and on the CPU, and gives their largest relative
-    /// difference. More than rounding explains is an error.
-    pub fn self_check(&self) -> Result<f32> {
-        largest_difference(self)
+    /// Runs every kernel of the `sets` on this device and on the CPU, in f32, and gives their largest
+    /// relative difference. More than rounding explains is an error.
+    pub fn self_check(&self, sets: impl IntoIterator<Item = KernelSet>) -> Result<f32> {
+        let exact = self.in_precision(Precision::F32).expect("every device has f32");
+        sets.into_iter().try_fold(0f32, |worst, set| {
+            Ok(worst.max(difference(&exact, TOLERANCE, |device| of_set(device, set))?))
+        })
+    }
+
+    /// The same for each kind of matrix product, in this device's own precision.
+    pub fn check_products(&self) -> Result<f32> {
+        difference(self, TOLERANCE.max(2.0 * self.backend.precision().step()), products)
     }
 }
 
-fn largest_difference(device: &Device) -> Result<f32> {
+fn difference(
+    device: &Device,
+    tolerance: f32,
+    run: impl Fn(&Device) -> Result<Results>,
+) -> Result<f32> {
     let mut worst = 0f32;
-    for ((what, ours), (_, reference)) in step(device)?.into_iter().zip(step(&Device::cpu())?) {
+    for ((what, ours), (_, reference)) in run(device)?.into_iter().zip(run(&Device::cpu())?) {
         let scale = reference.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
         for (a, b) in ours.iter().zip(&reference) {
             let error = (a - b).abs() / scale;
-            if error.is_nan() || error > TOLERANCE {
+            if error.is_nan() || error > tolerance {
                 return Err(Error::SelfCheck { what, error });
             }
             worst = worst.max(error);
         }
     }
     Ok(worst)
+}
+
+fn of_set(device: &Device, set: KernelSet) -> Result<Results> {
+    match set {
+        KernelSet::Common => Ok([
+            step(device)?,
+            pairs(device)?,
+            shares(device)?,
+            table(device, Dtype::F32)?,
+        ]
+        .concat()),
+        KernelSet::Attention => {
+            let maximum =
+                on_edges(device, "maximum", |tape, block, x| tape.extremes(block, x, true))?;
+            Ok([maximum, on_edges(device, "attention", attention)?].concat())
+        }
+        KernelSet::Cells => sequences(device),
+        KernelSet::Packing => {
+            Ok([table(device, Dtype::Bf16)?, table(device, Dtype::Int8)?].concat())
+        }
+    }
+}
+
+fn parameter(device: &Device, index: usize, rows: usize, cols: usize) -> Result<Parameter> {
+    Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
+}
+
+/// All nodes, out of order.
+fn ids() -> Vec<u32> {
+    (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect()
+}
+
+fn dropout(device: &Device, site: u64) -> Result<Noise> {
+    let original = Matrix::new(device, &ids(), 1)?.into();
+    Ok(Noise { dropout: Dropout::new(0.25, Key::new(site)), original })
+}
+
+fn block(device: &Device) -> Result<Block> {
+    Ok(Block::new(&graph(device)?, &NodeList::new(device, &ids()[..LISTED], OWN, NODES)?.into()))
+}
+
+/// Random rows for the first `count` nodes.
+fn rows(device: &Device, seed: u64, count: usize, cols: usize) -> Result<Var> {
+    let nodes = NodeList::new(device, &Vec::from_iter(0..count as u32), count, count)?;
+    Var::new(random(device, seed, count, cols)?, &nodes.into())
+}
+
+/// `out`, and the gradients that a random one of it gives.
+fn both_ways(what: &'static str, tape: Tape, out: Var) -> Result<Results> {
+    let mut results = vec![(what, out.to_vec()?)];
+    let (count, cols) = out.shape();
+    let grad = rows(out.device(), 9, count, cols)?.into_matrix()?;
+    for grad in tape.backward(out, grad)?.iter().flatten() {
+        results.push((what, grad.to_vec()?));
+    }
+    Ok(results)
 }
 
 fn random(device: &Device, seed: u64, rows: usize, cols: usize) -> Result<Arc<Matrix>> {
@@ -63,29 +134,17 @@ fn graph(device: &Device) -> Result<Arc<Sparse>> {
     Sparse::new(csr, None).map(Arc::new)
 }
 
-fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
-    let shapes = [
-        (HIDDEN, NODES),
-        (1, HIDDEN),
-        (1, HIDDEN),
-        (CLASSES, 2 * HIDDEN),
-        (1, CLASSES),
-        (1, HIDDEN),
-    ];
-    let parameters = shapes.iter().enumerate().map(|(index, &(rows, cols))| {
-        Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
-    });
+fn step(device: &Device) -> Result<Results> {
+    let shapes = [(HIDDEN, NODES), (1, HIDDEN), (1, HIDDEN), (CLASSES, 2 * HIDDEN), (1, CLASSES)];
+    let parameters =
+        (0..).zip(shapes).map(|(index, (rows, cols))| parameter(device, index, rows, cols));
     let mut parameters = parameters.collect::<Result<Vec<_>>>()?;
-    let ids: Vec<_> = (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect();
-    let original = Arc::new(Matrix::new(device, &ids, 1)?);
-    let nodes = Arc::new(NodeList::new(device, &ids[..LISTED], OWN, NODES)?);
-    let block = Block::new(&graph(device)?, &nodes);
-    let dropout =
-        |site| Noise { dropout: Dropout::new(0.25, Key::new(site)), original: original.clone() };
+    let block = block(device)?;
+    let nodes = block.sources.clone();
     let mut history = Table::new(device, MemoryKind::Host, NODES, HIDDEN)?;
     let mut tape = Tape::new(true);
 
-    let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(0))?;
+    let x = tape.dropout(Var::in_sparse(&block.adjacency, &nodes)?, dropout(device, 0)?)?;
     let x = tape.linear(x, &parameters[0], None)?;
     let onto = Some(Onto::Rows(0.3, x.clone().own()));
     let degrees = block.degrees()?;
@@ -99,17 +158,15 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     results.push(("batch norm", h.to_vec()?));
     history.push(&h)?;
     let pull = history.pull_halo(&nodes)?;
-    let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(1))?;
-    results.extend([("dropout", h.to_vec()?), ("history", history.read(&ids)?)]);
-    let h = tape.add_noise(h, &dropout(2), 0.1)?;
-    let block = Block { dropout: Some(dropout(3)), ..block };
-    let scores = tape.head_scores(h.clone(), &parameters[5], 6)?;
-    let attended =
-        tape.attend(&block, h.clone(), [scores.clone(), scores.own()], Some(dropout(4)))?;
-    let largest = tape.extremes(&block, h, true)?;
-    let largest = tape.scale_rows(largest, &block.degrees()?, Factors::Amplify(9.0))?;
-    let parts = [tape.elu(attended)?, tape.relu(largest, None, None)?];
-    results.extend([("attention", parts[0].to_vec()?), ("maximum", parts[1].to_vec()?)]);
+    let h = tape.dropout(history.deliver(pull, Some(h))?, dropout(device, 1)?)?;
+    results.extend([("dropout", h.to_vec()?), ("history", history.read(&ids())?)]);
+    let h = tape.add_noise(h, &dropout(device, 2)?, 0.1)?;
+    let block = Block { dropout: Some(dropout(device, 3)?), ..block };
+    // Large logits would magnify the rounding.
+    let summed = tape.aggregate(&block, h.clone(), Summation { gain: 0.1, ..Summation::PLAIN })?;
+    let scaled = tape.scale_rows(h.own(), &degrees, Factors::Amplify(9.0))?;
+    let parts = [tape.elu(summed)?, tape.relu(scaled, None, None)?];
+    results.extend([("dropout of edges", parts[0].to_vec()?), ("ReLU", parts[1].to_vec()?)]);
     let joined = tape.concat(&parts)?;
     let first = Some(tape.linear(joined.clone(), &parameters[3], None)?);
     let logits = tape.linear_onto(first, joined, &parameters[3], Some(&parameters[4]))?;
@@ -138,14 +195,51 @@ fn step(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     let weights = parameters.iter_mut().filter_map(|p| Some((Arc::get_mut(&mut p.value)?, 10.0)));
     Adam::new(0.1, Some(0.1)).step(weights, &gradients)?;
     results.push(("optimiser step", parameters[3].value.to_vec()?));
-    results.extend(pairs(device)?);
-    results.extend(tables(device)?);
-    results.extend(sequences(device)?);
     Ok(results)
 }
 
+/// An `op` from the rows of the sources to those of the targets, with some edges dropped.
+fn on_edges(
+    device: &Device,
+    what: &'static str,
+    op: impl Fn(&mut Tape, &Block, Var) -> Result<Var>,
+) -> Result<Results> {
+    let block = Block { dropout: Some(dropout(device, 3)?), ..block(device)? };
+    let mut tape = Tape::new(true);
+    let features = Var::in_sparse(&block.adjacency, &block.sources)?;
+    let x = tape.linear(features, &parameter(device, 0, HIDDEN, NODES)?, None)?;
+    let out = op(&mut tape, &block, x)?;
+    both_ways(what, tape, out)
+}
+
+fn attention(tape: &mut Tape, block: &Block, x: Var) -> Result<Var> {
+    let device = &x.device().clone();
+    let scores = tape.head_scores(x.clone(), &parameter(device, 1, 1, HIDDEN)?, 6)?;
+    tape.attend(block, x, [scores.clone(), scores.own()], Some(dropout(device, 4)?))
+}
+
+/// Their sizes suit the tensor cores, so that cuBLAS uses them.
+fn products(device: &Device) -> Result<Results> {
+    let mut tape = Tape::new(true);
+    let x = tape.linear(rows(device, 7, 128, 64)?, &parameter(device, 0, 64, 64)?, None)?;
+    let bias = parameter(device, 2, 1, 32)?;
+    let out = tape.linear(x, &parameter(device, 1, 32, 64)?, Some(&bias))?;
+    both_ways("matrix product", tape, out)
+}
+
+/// Two parts of each row, weighed by a softmax.
+fn shares(device: &Device) -> Result<Results> {
+    let mut tape = Tape::new(true);
+    let x = rows(device, 7, CLASSES, 3)?;
+    let parts = [tape.linear(x.clone(), &parameter(device, 0, 3, 3)?, None)?, x];
+    let keys = tape.concat(&parts)?;
+    let out =
+        tape.blend(&parts, keys, &parameter(device, 1, 1, 3)?, &parameter(device, 2, 1, 1)?)?;
+    both_ways("blend", tape, out)
+}
+
 /// Some sources are among their own negatives.
-fn pairs(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+fn pairs(device: &Device) -> Result<Results> {
     let contrast = Contrast {
         sources: &*random(device, 10, OWN, HIDDEN)?,
         weights: &Vec::from_iter((0..OWN).map(|source| source as f32)),
@@ -158,49 +252,34 @@ fn pairs(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
     [loss, of_sources, of_negatives].iter().map(|it| Ok(("loss of pairs", it.to_vec()?))).collect()
 }
 
-/// Each kind of cell on sequences of two steps, which then weigh those steps.
-fn sequences(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
-    let ids = Vec::from_iter(0..CLASSES as u32);
+/// Each kind of cell, on sequences of two steps.
+fn sequences(device: &Device) -> Result<Results> {
     let mut results = Vec::new();
-    let nodes = Arc::new(NodeList::new(device, &ids, CLASSES, CLASSES)?);
-    let rows = |seed| Var::new(random(device, seed, CLASSES, 3)?, &nodes);
     for cell in [Cell::Tanh, Cell::Relu, Cell::Lstm, Cell::Gru] {
         let shape = Shape::new(cell, 3, 5);
         let mut tape = Tape::new(true);
-        let all = shape.tensors().into_iter().map(|tensor| tensor.1).chain([vec![5], vec![1]]);
-        let weights = all.enumerate().map(|(index, axes)| {
-            let size = axes.iter().product::<usize>();
+        let weights = shape.tensors().into_iter().enumerate().map(|(index, (_, axes))| {
             let cols = axes[axes.len() - 1];
-            Ok(Parameter { index, value: random(device, index as u64, size / cols, cols)? })
+            parameter(device, index, axes.iter().product::<usize>() / cols, cols)
         });
         let weights = weights.collect::<Result<Vec<_>>>()?;
-        let parts = [rows(7)?, rows(8)?];
-        let steps = Sequences { steps: tape.concat(&parts)?, lengths: None, first: None };
-        let keys = tape.recur(shape, &weights[..4], steps, Take::Steps)?;
-        let out = tape.blend(&parts, keys, &weights[4], &weights[5])?;
-        results.push(("recurrent layer", out.to_vec()?));
-        for grad in tape.backward(out, rows(9)?.into_matrix()?)?.iter().flatten() {
-            results.push(("recurrent gradient", grad.to_vec()?));
-        }
+        let steps = Sequences { steps: rows(device, 7, CLASSES, 6)?, lengths: None, first: None };
+        let out = tape.recur(shape, &weights, steps, Take::Steps)?;
+        results.extend(both_ways("recurrent layer", tape, out)?);
     }
     Ok(results)
 }
 
 /// Both devices pack the very same values, since a step of bf16 or int8 is far above the tolerance.
-fn tables(device: &Device) -> Result<Vec<(&'static str, Vec<f32>)>> {
+fn table(device: &Device, dtype: Dtype) -> Result<Results> {
     let ids = Vec::from_iter(0..NODES as u32);
-    let mut results = Vec::new();
     let nodes = Arc::new(NodeList::new(device, &ids, OWN, NODES)?);
-    for (what, dtype) in [("sum of rows", Dtype::F32), ("bf16", Dtype::Bf16), ("int8", Dtype::Int8)]
-    {
-        let mut table =
-            Table::at(device, &TableStorage::Memory(MemoryKind::Host), dtype, NODES, CLASSES)?;
-        let rows = Var::new(random(device, 9, NODES, CLASSES)?, &nodes)?;
-        table.push(&rows)?;
-        if dtype == Dtype::F32 {
-            table.add(&nodes, 0, rows.into_matrix()?)?;
-        }
-        results.push((what, table.read(&ids)?));
+    let mut table =
+        Table::at(device, &TableStorage::Memory(MemoryKind::Host), dtype, NODES, CLASSES)?;
+    let rows = Var::new(random(device, 9, NODES, CLASSES)?, &nodes)?;
+    table.push(&rows)?;
+    if dtype == Dtype::F32 {
+        table.add(&nodes, 0, rows.into_matrix()?)?;
     }
-    Ok(results)
+    Ok(vec![("table", table.read(&ids)?)])
 }

@@ -2,13 +2,13 @@
 
 use crate::base::Key;
 use crate::storage::Device;
-pub use crate::storage::cuda::{Emulator, compile_kernels};
+pub use crate::storage::cuda::{Emulator, Observer, Traffic, compile_kernels};
 pub use crate::table::ranks::threads::on_ranks;
 
 /// The first real GPU if `HALOGRAPH_TEST_GPU` is set, and otherwise an emulator with this seed.
 pub fn gpu(seed: u64) -> Device {
     thread_local! {
-        static HARDWARE: Device = Device::cuda(0).expect("HALOGRAPH_TEST_GPU is set");
+        static HARDWARE: Device = Device::cuda(0, None).expect("HALOGRAPH_TEST_GPU is set");
     }
     match std::env::var_os("HALOGRAPH_TEST_GPU") {
         Some(_) => HARDWARE.with(Device::clone),

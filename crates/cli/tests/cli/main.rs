@@ -14,6 +14,7 @@ mod data;
 #[cfg(unix)]
 mod databases;
 mod download;
+mod gpu;
 mod import;
 mod inductive;
 mod info;

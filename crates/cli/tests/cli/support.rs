@@ -1,6 +1,7 @@
 //! A working folder with its own cache, and small graphs to put in it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::env;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -27,7 +28,8 @@ impl Sandbox {
 
     /// Where its commands name no model, that is `auto`, as for a user.
     pub fn with_defaults() -> Sandbox {
-        let program = env!("CARGO_BIN_EXE_halograph").into();
+        let built = env!("CARGO_BIN_EXE_halograph");
+        let program = env::var_os("HALOGRAPH_TEST_PROGRAM").unwrap_or(built.into()).into();
         Sandbox { folder: TempDir::new().unwrap(), allows_auto: true, program }
     }
 
@@ -67,12 +69,17 @@ impl Sandbox {
         text.lines().map(|row| format!("{}\n", row.rsplit_once(',').unwrap().0)).collect()
     }
 
-    /// `halograph` with these words, on the CPU unless they name a device.
+    /// `halograph` with these words, on the CPU unless they name a device. `cuda` is the emulator,
+    /// unless `HALOGRAPH_TEST_GPU` is set.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.current_dir(&self.folder).env("HALOGRAPH_CACHE", self.path("cache"));
         // No test downloads anything but from a server of its own.
         command.env("HALOGRAPH_MIRROR", "no address");
+        let wants_gpu = words.split_whitespace().any(|word| word == "device=cuda");
+        if wants_gpu && env::var_os("HALOGRAPH_TEST_GPU").is_none() {
+            command.env("HALOGRAPH_EMULATE_GPU", "");
+        }
         let mut words = words.split_whitespace();
         let name = words.next();
         // Any setting under Model turns `auto` off, and this one changes nothing else.

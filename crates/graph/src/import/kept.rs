@@ -1,4 +1,4 @@
-//! What the cache folder keeps, imports and partitions alike, and dropping some of it.
+//! What the cache folder keeps, imports, partitions and kernels alike, and dropping some of it.
 
 use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
@@ -6,10 +6,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::cache;
 
+/// How the names of files of compiled kernels start.
+const KERNELS: &str = "kernels-v";
+
 /// An entry of the cache.
 pub struct CacheEntry {
     path: PathBuf,
-    /// What an import was made from. A partition has nothing here.
+    /// What an import was made from. A partition or a set of kernels has nothing here.
     pub source: Option<String>,
     /// On the disk.
     pub bytes: u64,
@@ -33,7 +36,9 @@ impl CacheEntry {
             let lock = path.with_extension("lock");
             let used = lock.metadata().and_then(|it| it.modified()).unwrap_or(UNIX_EPOCH);
             (Some(fs::read_to_string(lock).unwrap_or_default()), used)
-        } else if name.starts_with("partition-v") && name.ends_with(".bin") {
+        } else if ["partition-v", KERNELS].iter().any(|kind| name.starts_with(kind))
+            && name.ends_with(".bin")
+        {
             let file = found.metadata().ok()?;
             (None, file.modified().ok()?.max(file.accessed().unwrap_or(UNIX_EPOCH)))
         } else {
@@ -41,6 +46,11 @@ impl CacheEntry {
         };
         let bytes = files(&path).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
         Some(CacheEntry { path, source, bytes, used })
+    }
+
+    /// Whether it is compiled kernels for a GPU.
+    pub fn is_of_kernels(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(KERNELS))
     }
 
     /// Removes it unless a job is writing or reading it, and tells whether it did.

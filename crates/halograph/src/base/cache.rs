@@ -1,4 +1,4 @@
-//! The folder that keeps imports and partitions between jobs. No run needs it.
+//! The folder that keeps imports, partitions and compiled kernels between jobs. No run needs it.
 
 use std::env;
 use std::fmt::Write;
@@ -45,8 +45,12 @@ pub fn cache(clear: bool) -> Result<String> {
             kept.source.unwrap_or_default()
         );
     }
-    if !all.is_empty() {
-        _ = write!(text, "\n  {}: partitions, {} in all", total(&all), all.len());
+    let (kernels, partitions): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(CacheEntry::is_of_kernels);
+    for (all, name) in [(partitions, "partitions"), (kernels, "compiled kernels")] {
+        if !all.is_empty() {
+            _ = write!(text, "\n  {}: {name}, {} in all", total(&all), all.len());
+        }
     }
     Ok(text)
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::base::{Error, Event, Result};
+use halograph_tensor::{KernelSet, Precision};
+
+use crate::base::{Error, Event, Result, cache};
 
 /// The CPU, or an NVIDIA GPU. Clones are the same device.
 ///
@@ -35,6 +37,15 @@ fn parse(name: &str) -> Result<Choice> {
     }
 }
 
+fn gpu(ordinal: usize) -> halograph_tensor::Result<halograph_tensor::Device> {
+    halograph_tensor::Device::cuda(ordinal, cache::folder().as_deref())
+}
+
+/// The warning for a GPU that cannot be used.
+pub(crate) fn using_cpu(cause: &halograph_tensor::Error) -> String {
+    format!("using the CPU, because {cause}")
+}
+
 impl Device {
     /// The CPU.
     pub fn cpu() -> Self {
@@ -46,28 +57,54 @@ impl Device {
     /// A GPU is used only after its kernels have given the CPU's results in a short check. If it
     /// cannot be used, the result is the CPU and a warning that says why.
     pub fn open(name: &str) -> Result<(Self, Option<String>)> {
+        Self::open_for(name, &KernelSet::ALL)
+    }
+
+    /// The same for a job that checks all other `sets` before it uses them.
+    pub(crate) fn open_for(name: &str, sets: &[KernelSet]) -> Result<(Self, Option<String>)> {
         let (ordinal, wanted) = match parse(name)? {
             Choice::Cpu => return Ok((Self::cpu(), None)),
             Choice::Auto => (0, false),
             Choice::Cuda(ordinal) => (ordinal, true),
         };
-        let checked = |gpu: halograph_tensor::Device| gpu.self_check().map(|_| gpu);
-        Ok(match halograph_tensor::Device::cuda(ordinal).and_then(checked) {
+        let checked =
+            |gpu: halograph_tensor::Device| gpu.self_check(sets.iter().copied()).map(|_| gpu);
+        Ok(match gpu(ordinal).and_then(checked) {
             Ok(gpu) => (Self(gpu), None),
             Err(halograph_tensor::Error::NoGpu(_)) if !wanted => (Self::cpu(), None),
-            Err(cause) => (Self::cpu(), Some(format!("using the CPU, because {cause}"))),
+            Err(cause) => (Self::cpu(), Some(using_cpu(&cause))),
         })
     }
 
-    /// The same device with products in bf16, or with a warning as it is.
-    pub(crate) fn in_bf16(self, emit: &mut dyn FnMut(Event)) -> Self {
-        let cause = match (self.0.gpu(), halograph_tensor::Device::cpu_in_bf16()) {
-            (None, Some(cpu)) => return Self(cpu),
-            (None, None) => "this processor lacks AVX-512 BF16",
-            (Some(_), _) => "a GPU computes in f32",
+    /// The same device with products in this `precision`, or with a warning as it is.
+    pub(crate) fn in_precision(self, precision: Precision, emit: &mut dyn FnMut(Event)) -> Self {
+        let name = match precision {
+            Precision::F32 => return self,
+            Precision::Tf32 => "tf32",
+            Precision::Bf16 => "bf16",
         };
-        emit(Event::Warning(&format!("precision=bf16 has no effect, as {cause}")));
+        let cause = match (self.0.in_precision(precision), self.0.gpu()) {
+            (Some(cpu), None) => return Self(cpu),
+            (Some(gpu), Some(_)) => match gpu.check_products() {
+                Ok(_) => return Self(gpu),
+                Err(halograph_tensor::Error::SelfCheck { error, .. }) => {
+                    format!("this GPU's products then differ from the CPU's by {error:.1e}")
+                }
+                Err(cause) => cause.to_string(),
+            },
+            (None, Some(_)) => "this GPU lacks the tensor cores for it".into(),
+            (None, None) if precision == Precision::Tf32 => {
+                "the CPU computes, and only a GPU has it".into()
+            }
+            (None, None) => "this processor lacks AVX-512 BF16".into(),
+        };
+        emit(Event::Warning(&format!("precision={name} has no effect, as {cause}")));
         self
+    }
+
+    /// Whether this `name` leaves the choice open.
+    pub(crate) fn is_auto(name: &str) -> bool {
+        matches!(parse(name), Ok(Choice::Auto))
     }
 
     pub(crate) fn check_name(name: &str) -> Result<()> {
@@ -90,11 +127,21 @@ impl fmt::Debug for Device {
 /// A GPU, its libraries and the outcome of its self-check.
 pub(crate) fn cuda_report(name: &str) -> Result<Vec<(&'static str, String)>> {
     let ordinal = if let Choice::Cuda(ordinal) = parse(name)? { ordinal } else { 0 };
-    let device = halograph_tensor::Device::cuda(ordinal)?;
-    let check = match device.self_check() {
+    let device = gpu(ordinal)?;
+    let verdict = |outcome: halograph_tensor::Result<f32>| match outcome {
         Ok(error) => format!("passed: within {error:.1e} of the CPU"),
         Err(error) => format!("failed: {error}"),
     };
+    let check = verdict(device.self_check(KernelSet::ALL));
+    let [tf32, bf16] =
+        [("tf32", Precision::Tf32), ("bf16", Precision::Bf16)].map(|(name, precision)| {
+            (
+                name,
+                device
+                    .in_precision(precision)
+                    .map_or("not on this GPU".into(), |it| verdict(it.check_products())),
+            )
+        });
     let gpu = device.gpu().cloned().unwrap_or_default();
     Ok(vec![
         ("device", device.to_string()),
@@ -105,5 +152,7 @@ pub(crate) fn cuda_report(name: &str) -> Result<Vec<(&'static str, String)>> {
         ("nvrtc", gpu.nvrtc),
         ("cublas", gpu.cublas),
         ("self_check", check),
+        tf32,
+        bf16,
     ])
 }

@@ -15,7 +15,7 @@ mod tensor;
 
 pub(crate) use self::bytes::Bytes;
 pub use self::device::Device;
-pub(crate) use self::device::cuda_report;
+pub(crate) use self::device::{cuda_report, using_cpu};
 pub(crate) use self::error::DIVERGED;
 pub use self::error::{Error, Result};
 pub(crate) use self::event::figure;

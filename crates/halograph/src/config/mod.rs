@@ -8,7 +8,7 @@ pub(crate) use self::table::{
     Architecture, Config, DataSettings, Group, LinkSettings, MachineSettings, ServerSettings,
     Setting, TABLE, TableSettings, TrainingSettings,
 };
-pub(crate) use self::values::{Effort, HistoryPlace, Jump, Mode, Precision, Scaler};
+pub(crate) use self::values::{Effort, HistoryPlace, Jump, Mode, Scaler};
 use crate::base::{Error, Result};
 
 /// Describes the settings of some groups, for people. `models` are the values of `model`.

@@ -7,14 +7,14 @@ use halograph_graph::{
     BlankSource, Charset, ColumnKind, DateOrder, Mark, Normalization, Partitioner, Repeats,
     RowOrder,
 };
-use halograph_tensor::{Cell, Dtype};
+use halograph_tensor::{Cell, Dtype, Precision};
 use serde_json::Value;
 
 use super::rule::{
     CharsetName, Choice, Column, Columns, Flag, Kinds, List, NON_NEGATIVE, Name, Or, POSITIVE,
     PROBABILITY, PathTo, Period, Real, Rule, SHARE, Size, TaskName, Time, Verbatim,
 };
-use super::values::{Effort, HistoryPlace, Jump, Mode, Precision, Scaler};
+use super::values::{Effort, HistoryPlace, Jump, Mode, Scaler};
 use crate::base::{Error, Result};
 use crate::layers::Aggregator;
 use crate::objectives::{Goal, Metric, PairScore};
@@ -356,8 +356,12 @@ settings! {
         threads: Option<usize> = "auto", Or("auto", 1..=1024);
         /// The most resident memory to use; auto is what the machine or container has free.
         memory: Option<u64> = "auto", Or("auto", Size);
-        /// What matrix products round their factors to; bf16 is faster on a CPU with AVX-512 BF16.
-        precision: Precision = "f32", Choice(&[("f32", Precision::F32), ("bf16", Precision::Bf16)]);
+        /// What matrix products round their factors to; tf32 needs a GPU, and bf16 a GPU or AVX-512 BF16.
+        precision: Precision = "f32", Choice(&[
+            ("f32", Precision::F32),
+            ("tf32", Precision::Tf32),
+            ("bf16", Precision::Bf16),
+        ]);
         /// How histories are stored; bf16 and int8 take a half and a quarter of the memory.
         history_dtype: Dtype = "f32", Choice(&[
             ("f32", Dtype::F32),

@@ -21,13 +21,6 @@ pub(crate) enum HistoryPlace {
     Host,
 }
 
-/// Of the factors of matrix products.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Precision {
-    F32,
-    Bf16,
-}
-
 /// A value of the setting `jk`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Jump {

@@ -19,6 +19,15 @@ const SAMPLE: usize = 2048;
 /// readout counts as one more stage.
 pub(super) fn infer(
     engine: &mut Engine,
+    visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
+) -> Result<()> {
+    let outcome = stage_by_stage(engine, visit);
+    engine.histories.stages.iter_mut().for_each(Table::end_mirror);
+    outcome
+}
+
+fn stage_by_stage(
+    engine: &mut Engine,
     mut visit: impl FnMut(usize, &Var) -> halograph_tensor::Result<()>,
 ) -> Result<()> {
     let has_trained = engine.learner.training.is_some();
@@ -27,14 +36,17 @@ pub(super) fn infer(
     let sampled = |history: &Table| history.deliver(history.pull(&sample)?, None)?.into_matrix();
     engine.histories.drifts.clear();
     let _progress = Progress::step("inference", engine.model.last() as u64 + 1);
+    let mut in_flight = 0;
     for stage in 0..=engine.model.last() {
         let old =
             engine.histories.stages.get(stage).filter(|_| is_stale).map(sampled).transpose()?;
+        in_flight = keep_in_flight(engine, stage, in_flight)?;
         Pass::forward(stage, Phase::Evaluation).run(engine, |mut output| {
             visit(stage, &output.rows)?;
             output.logits.iter().try_for_each(|logits| visit(stage + 1, logits))?;
             output.store()
         })?;
+        engine.histories.stages[..stage].iter_mut().for_each(Table::end_mirror);
         if let Some(mut difference) = old {
             let fresh = sampled(&engine.histories.stages[stage])?;
             difference.mix(-1.0, &fresh, 1.0)?;
@@ -42,6 +54,23 @@ pub(super) fn infer(
         }
     }
     Ok(())
+}
+
+/// Lets the next stage read this one's history on the device, if the plan has room for that beside
+/// the bytes that are `in_flight`. Gives the bytes that it takes.
+fn keep_in_flight(engine: &mut Engine, stage: usize, in_flight: u64) -> Result<u64> {
+    let Engine { model, graph, histories, .. } = engine;
+    let room = graph.tables.storage.bytes_of(Item::InFlight);
+    let is_read = model.reads_again(stage, !histories.messages.is_empty());
+    match histories.stages.get_mut(stage) {
+        Some(history)
+            if is_read && !history.is_on_device() && in_flight + history.bytes() <= room =>
+        {
+            history.mirror()?;
+            Ok(history.bytes())
+        }
+        _ => Ok(0),
+    }
 }
 
 fn evenly_spaced(engine: &Engine) -> Result<Arc<NodeList>> {

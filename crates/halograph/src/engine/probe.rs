@@ -18,13 +18,20 @@ use crate::objectives::Task;
 const MANY: u32 = 53;
 const FEW: u32 = 2;
 
-/// The bytes of an own node and of a halo node, when all of `items` are on the device.
+/// The bytes of an own node and of a halo node.
+pub(crate) struct RowBytes {
+    /// In any phase.
+    pub most: [u64; 2],
+    pub in_inference: [u64; 2],
+}
+
+/// When all of `items` are on the device.
 pub(crate) fn row_bytes(
     model: &Arc<TracedModel>,
     items: impl Iterator<Item = Item>,
     inputs: InputShapes,
     settings: &EngineSettings,
-) -> Result<[u64; 2]> {
+) -> Result<RowBytes> {
     let nodes = Vec::from_iter(0..MANY + FEW);
     let edges = Vec::from_iter((0..MANY).map(|node| (node, MANY + node % FEW)));
     let data = Dataset::blank(nodes.len(), &edges, inputs)?;
@@ -47,16 +54,21 @@ pub(crate) fn row_bytes(
 
     // A model of links that only predicts has no table to take its loss from.
     let trains = model.shape.pairs.is_none() || engine.histories.output_gradient.is_some();
-    let mut peak = |part: u32| {
+    let mut peaks = |part: u32| {
         engine.graph.in_order = vec![vec![part]];
-        cpu.peak_row_bytes(MANY as usize..=nodes.len(), || {
-            if trains {
-                engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(()))?;
-            }
-            // Without labels, inference measures no staleness.
-            let training = engine.learner.training.take();
-            engine.predict().map(|_| engine.learner.training = training)
-        })
+        let rows = MANY as usize..=nodes.len();
+        let mut in_training = 0;
+        if trains {
+            in_training = cpu.peak_row_bytes(rows.clone(), || {
+                engine.train_on(&[vec![part]], Key::new(0), &mut |_, _| Ok(())).map(drop)
+            })?;
+        }
+        // Without labels, inference measures no staleness.
+        let training = engine.learner.training.take();
+        let in_inference = cpu.peak_row_bytes(rows, || engine.predict().map(drop))?;
+        engine.learner.training = training;
+        Result::<_>::Ok((in_training.max(in_inference) as u64, in_inference as u64))
     };
-    Ok([peak(0)? as u64, peak(1)? as u64])
+    let [own, halo] = [peaks(0)?, peaks(1)?];
+    Ok(RowBytes { most: [own.0, halo.0], in_inference: [own.1, halo.1] })
 }

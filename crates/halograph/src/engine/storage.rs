@@ -28,6 +28,8 @@ pub(crate) enum Item {
     OutputGradient,
     /// The last stage's output, for a server.
     Embeddings,
+    /// The histories that inference keeps on a GPU for the next stage, in memory that training has left.
+    InFlight,
     /// The rows that the next batches will read of tables in files, batch after batch.
     /// Unless it is `of_all`, those are only the cheap ones: of messages, and of the last history in training.
     Halos {
@@ -58,6 +60,11 @@ impl StoragePlan {
 
     pub fn of(&self, item: Item) -> Tier {
         self.0.iter().find(|placed| placed.0 == item).map_or(Tier::Host, |placed| placed.2)
+    }
+
+    /// 0 if the plan has no such item.
+    pub fn bytes_of(&self, item: Item) -> u64 {
+        self.0.iter().find(|placed| placed.0 == item).map_or(0, |placed| placed.1)
     }
 
     /// The bytes for [`Item::Halos`], and whether they are for those of all tables.
@@ -111,6 +118,7 @@ impl Item {
             Item::Ids => ["learned rows"; 2],
             Item::IdMoment(_) => ["1 moment of the learned rows", "moments of the learned rows"],
             Item::Halos { .. } => ["halos of the next batches"; 2],
+            Item::InFlight => ["layers in flight during inference"; 2],
             Item::Output => ["output"; 2],
             Item::Embeddings => ["embeddings"; 2],
         }

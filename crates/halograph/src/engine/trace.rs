@@ -1,10 +1,11 @@
 //! What a model needs from the engine, learnt by running it once on two nodes.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use halograph_graph::{Batch, Block, InputKind, Typing};
-use halograph_tensor::{Csr, Device, Key, Matrix, NodeList, Shape, Sparse, Tape, Var};
+use halograph_tensor::{Csr, Device, KernelSet, Key, Matrix, NodeList, Shape, Sparse, Tape, Var};
 
 use super::messages::{self, Message};
 use super::relations::relations;
@@ -38,6 +39,8 @@ pub(crate) struct TracedModel {
     penalises_halo: bool,
     /// Each use of recurrent layers, with its steps unless the data decides those.
     pub recurrences: Vec<(Shape, Option<usize>)>,
+    /// Those that it needs, beside the common ones.
+    pub kernels: BTreeSet<KernelSet>,
 }
 
 /// Of the encoder, or of one layer with `encode` if it is the first and `readout` if it is the last.
@@ -73,6 +76,7 @@ impl TracedModel {
             reads_all_edges: false,
             penalises_halo: false,
             recurrences: Vec::new(),
+            kernels: BTreeSet::new(),
         };
         let in_evaluation = model.trace(&weights, Phase::Evaluation)?;
         let in_training =
@@ -157,6 +161,7 @@ impl TracedModel {
             self.traces.push(StageTrace { norms, keeps: kept..step.carry.len(), reads });
         }
         self.recurrences = step.recurrences;
+        self.kernels.extend(step.kernels);
         self.relates = !step.terms.is_empty();
         self.terms = step.terms;
         self.reads_all_edges |= step.reads_all_edges;
@@ -215,6 +220,12 @@ impl TracedModel {
         let reads_all =
             self.last() == self.stages.first_layer() || self.relates || self.penalises_halo;
         self.ends_row_by_row() && !reads_all
+    }
+
+    /// Whether inference reads the history of a `stage` again, given whether it `sends` the model's messages.
+    pub fn reads_again(&self, stage: usize, sends: bool) -> bool {
+        let sent = self.messages.iter().find(|message| sends && message.stage == stage + 1);
+        sent.is_none_or(|message| message.reads_own)
     }
 
     /// For each history, the layer after which its table of gradients is named. `exact` needs only

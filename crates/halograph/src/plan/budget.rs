@@ -22,8 +22,8 @@ pub(crate) struct ProcessBudget {
     is_set: bool,
     /// What that leaves for the system's cache of files.
     pub system_cache: u64,
-    /// What the process held at the start, in whole steps.
-    held: u64,
+    /// What the process held at the start, and any GPU's driver, in whole steps.
+    pub held: u64,
     /// What no plan can use, with that.
     overhead: u64,
     cache: Option<PathBuf>,
@@ -72,6 +72,11 @@ impl ProcessBudget {
     pub fn hold(&mut self, bytes: u64) {
         self.overhead = self.overhead - self.held + bytes;
         self.held = bytes;
+    }
+
+    /// The process has come to hold so many more `bytes`.
+    pub fn hold_more(&mut self, bytes: u64) {
+        self.hold(self.held + bytes.next_multiple_of(STEP));
     }
 
     /// What data, tables and batches may take.

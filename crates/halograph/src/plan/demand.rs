@@ -17,6 +17,10 @@ pub(crate) struct MemoryDemand {
     /// For an own node and for a halo node: in the computing, and on the way to and from tables.
     computing: [u64; 2],
     travelling: [u64; 2],
+    /// What of the first only training takes.
+    only_training: [u64; 2],
+    /// Whether inference reads each history again.
+    pub(super) read_again: Vec<bool>,
     /// Each use of recurrent layers with its steps. Their memory does not grow with a large batch.
     recurrences: Vec<(Shape, Lengths)>,
     on_gpu: bool,
@@ -38,8 +42,10 @@ impl MemoryDemand {
             // Prediction gets the batches of training, so that it finds their partition in the cache.
             probed.mode = Mode::Gas;
         }
-        let mut computing =
-            row_bytes(model, items.iter().map(|item| item.0), size.inputs, &probed)?;
+        let rows = row_bytes(model, items.iter().map(|item| item.0), size.inputs, &probed)?;
+        let only_training = [0, 1].map(|kind| rows.most[kind] - rows.in_inference[kind]);
+        let sends = items.iter().any(|item| matches!(item.0, Item::Message(_)));
+        let mut computing = rows.most;
         // The probe's sequences have one step.
         let sequence = size.inputs.bytes(InputKind::Sequence) / size.nodes;
         computing[0] += sequence + 4 * size.terms(&model.terms);
@@ -69,6 +75,8 @@ impl MemoryDemand {
             items,
             computing,
             travelling: [own, halo],
+            only_training,
+            read_again: (0..model.last()).map(|stage| model.reads_again(stage, sends)).collect(),
             recurrences,
             on_gpu,
             sorted: sorted_bytes(model),
@@ -83,6 +91,11 @@ impl MemoryDemand {
             .map(|(shape, lengths)| shape.working_bytes(batch.own, *lengths, self.on_gpu));
         let bytes = weighted(self.computing, batch) + working.sum::<usize>() as u64;
         bytes / 4 * 5
+    }
+
+    /// What of that inference leaves free.
+    pub fn only_training(&self, batch: &PartSize) -> u64 {
+        weighted(self.only_training, batch)
     }
 
     pub fn travelling(&self, batch: &PartSize) -> u64 {

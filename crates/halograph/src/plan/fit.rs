@@ -28,12 +28,33 @@ impl Planner {
         [true, false].into_iter().find_map(|resident| {
             let needs = self.needs(parts, batch_size, resident);
             let device = self.device.unwrap_or(0).checked_sub(needs.device)?;
-            let storage = self.fill(parts, device, self.host.checked_sub(needs.host())?);
+            let mut storage = self.fill(parts, device, self.host.checked_sub(needs.host())?);
+            if self.device.is_some() && self.ranks == 1 {
+                let free = device + self.demand.only_training(&self.batch(parts, batch_size));
+                self.place_in_flight(&mut storage, free);
+            }
             let is_resident =
                 self.ranks == 1 && storage.0.iter().all(|placed| placed.2 == Tier::Device);
             let holds = !resident || is_resident;
             holds.then(|| self.around(storage, parts, batch_size, &needs))
         })
+    }
+
+    /// Of so many bytes of a GPU that are `free` in inference but for `storage`, some take the
+    /// history that a stage reads and the one that it writes, or else one of them.
+    fn place_in_flight(&self, storage: &mut StoragePlan, free: u64) {
+        let room = free.saturating_sub(storage.bytes_at(Tier::Device));
+        let crossing = self.demand.read_again.iter().enumerate().map(|(stage, &is_read)| {
+            let item = Item::History(stage);
+            if is_read && storage.of(item) != Tier::Device { storage.bytes_of(item) } else { 0 }
+        });
+        let crossing = Vec::from_iter(crossing);
+        let choices =
+            crossing.windows(2).map(|two| two[0] + two[1]).chain(crossing.iter().copied());
+        // The pool asks for a sixteenth more.
+        if let Some(bytes @ 1..) = choices.filter(|bytes| bytes + bytes / 16 <= room).max() {
+            storage.0.push((Item::InFlight, bytes, Tier::Device));
+        }
     }
 
     /// The plan that fits, or else one that leaves the batches all the room that they can use.

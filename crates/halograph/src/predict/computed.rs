@@ -54,7 +54,7 @@ impl Computed<'_> {
                 _ => Purpose::Logits,
             };
             let mut setup = Setup::new(&loaded.config, Some(&job.settings), purpose, emit)?;
-            let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
+            let mut data = setup.ranks.clone().in_turn(|| loaded.read(&mut setup, emit))?;
             let nodes = data.predicted_nodes();
             let are_questions = data.schema.entity().is_some();
             let keys = NodeKeys::take(&mut data);

@@ -87,7 +87,7 @@ impl Loader {
             {
                 Some(_) => of_database(loaded, adjacency, &mut setup, emit)?,
                 None => {
-                    let data = loaded.read(&setup, emit)?;
+                    let data = loaded.read(&mut setup, emit)?;
                     metadata.describe_inputs(&data)?;
                     let slots =
                         4 * SLOT_COPIES * self.limits.max_batch * data.input_shapes().row_width();
@@ -148,7 +148,7 @@ fn of_database(
     setup: &mut Setup,
     emit: &mut dyn FnMut(Event),
 ) -> Result<Parts> {
-    let frozen = setup.without_graph(&loaded.model, setup.budget.usable() / 4)?;
+    let frozen = setup.without_graph(&loaded.model, setup.budget.usable() / 4, emit)?;
     let budget = &setup.budget.share(setup.budget.usable() / 4 * 3);
     let kind = [frozen.model.relates, loaded.model.known.is_some()];
     let (graph, ids, warnings) =

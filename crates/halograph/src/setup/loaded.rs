@@ -162,7 +162,7 @@ impl LoadedModel {
     }
 
     /// The graph, with its features scaled as in training.
-    pub fn read(&self, setup: &Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
+    pub fn read(&self, setup: &mut Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let path = &self.data;
         self.idle.iter().for_each(|warning| emit(Event::Warning(warning)));
         let is_gone = || {
@@ -243,7 +243,7 @@ impl LoadedModel {
         Ok(engine)
     }
 
-    fn read_unchecked(&self, setup: &Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
+    fn read_unchecked(&self, setup: &mut Setup, emit: &mut dyn FnMut(Event)) -> Result<Dataset> {
         let Self { model, config, data: path, .. } = self;
         let clock = Instant::now();
         let mut data = setup::prepare(path, config, Reading::Prediction(&model.schema), None)?;

@@ -1,5 +1,6 @@
 //! The steps from a path to an engine, within the budget. Training and prediction share them.
 
+mod device;
 mod early;
 mod loaded;
 mod planning;
@@ -7,7 +8,7 @@ mod report;
 mod signals;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use halograph_graph::{
@@ -22,7 +23,7 @@ pub(crate) use self::signals::partition;
 use crate::base::cluster::{Cluster, Ranks};
 use crate::base::{Device, Error, Event, Result, machine};
 use crate::checkpoint::{Checkpoint, Encoding};
-use crate::config::{Config, MachineSettings, Mode, Precision};
+use crate::config::{Config, MachineSettings, Mode};
 use crate::engine::{Batches, Engine, EngineSettings, Frozen, Resources, TracedModel};
 use crate::models::{self, ModelShape};
 use crate::objectives::Conventions;
@@ -105,7 +106,9 @@ pub(crate) struct Setup<'a> {
     config: &'a Config,
     workload: Workload,
     engine: EngineSettings,
-    device: halograph_tensor::Device,
+    opened: Option<halograph_tensor::Device>,
+    /// The CPU, if that has taken over.
+    stand_in: OnceLock<halograph_tensor::Device>,
     /// The ranks that use this GPU, with this one.
     device_users: usize,
     pub budget: ProcessBudget,
@@ -119,8 +122,8 @@ pub(crate) struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    /// Opens the device, whose driver takes a share of the budget. Batches that are `asked` for
-    /// in these settings are kept to, or the job is refused. A resumed run asks for none.
+    /// Batches that are `asked` for in these settings are kept to, or the job is refused. A resumed
+    /// run asks for none.
     pub fn new(
         config: &'a Config,
         asked: Option<&Settings>,
@@ -135,12 +138,6 @@ impl<'a> Setup<'a> {
             let cause = "mode=full has one part, which ranks cannot share; set mode=exact, which gives the same results";
             return Err(Error::bad_input(cause));
         }
-        let (device, warning) = Device::open(&cluster.device(&config.machine.device))?;
-        warning.iter().for_each(|warning| emit(Event::Warning(warning)));
-        let Device(device) = match config.machine.precision {
-            Precision::F32 => device,
-            Precision::Bf16 => device.in_bf16(emit),
-        };
         let requested = |name, value: Option<usize>| match config.training.mode {
             Mode::Full => Requested {
                 value: Some(1),
@@ -156,7 +153,7 @@ impl<'a> Setup<'a> {
         let num_parts = requested("num_parts", config.batches.num_parts);
         let num_parts = Requested { value: num_parts.value.or(fewest), ..num_parts };
         let batch_size = requested("batch_size", config.batches.batch_size);
-        Ok(Self {
+        let mut setup = Self {
             config,
             workload: Workload {
                 purpose,
@@ -168,26 +165,33 @@ impl<'a> Setup<'a> {
                 },
             },
             engine: EngineSettings::of(config)?,
-            device_users: cluster.users_of(device.gpu().map(|gpu| gpu.uuid))?,
-            device,
+            opened: None,
+            stand_in: OnceLock::new(),
+            device_users: 1,
             budget: ProcessBudget::new(&config.machine),
             ranks: cluster.ranks,
             snapshot: None,
             outputs: None,
             num_parts,
             batch_size,
-        })
+        };
+        // Ranks read in turn and open their devices together, and a server may have no graph.
+        let name = &config.machine.device;
+        if !Device::is_auto(name) || setup.ranks.count() > 1 || purpose == Purpose::Serving {
+            setup.open_device(name, emit)?;
+        }
+        Ok(setup)
     }
 
     /// Imports the data at `path` if it needs that, and reads it. Rank 0 does so first.
     pub fn open(
-        &self,
+        &mut self,
         path: &Path,
         given: &Encoding,
         emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Dataset>> {
         let clock = Instant::now();
-        self.ranks.in_turn(|| {
+        self.ranks.clone().in_turn(|| {
             let data = prepare(
                 path,
                 self.config,
@@ -201,7 +205,7 @@ impl<'a> Setup<'a> {
     /// Reads one graph or three, and scales the features of all by a model's `scaling`, or else by the
     /// statistics of the first. That began at `clock`.
     pub fn read(
-        &self,
+        &mut self,
         data: Prepared,
         scaling: Option<&Scaling>,
         clock: Instant,
@@ -215,6 +219,7 @@ impl<'a> Setup<'a> {
             let cause = "has no array x_seq with room for a step, and the model's encoder needs a sequence for each node";
             return Err(Error::bad_input(cause).in_file(name));
         }
+        self.open_device_for(&graph_sizes, emit)?;
         let allowance = &self.check_early(&graph_sizes)?;
         let mut graphs = open(path, config, allowance)?;
         if config.is_of_links() {
@@ -310,13 +315,17 @@ impl<'a> Setup<'a> {
     }
 
     /// The `model` without any graph. Its batches keep to so many `bytes`.
-    pub fn without_graph(&self, model: &Checkpoint, bytes: u64) -> Result<Frozen> {
-        if self.device.gpu().is_none() {
-            self.device.limit(bytes as usize, &self.budget.scratch);
-        }
+    pub fn without_graph(
+        &self,
+        model: &Checkpoint,
+        bytes: u64,
+        emit: &mut dyn FnMut(Event),
+    ) -> Result<Frozen> {
         let (stages, layout) = models::build(&self.config.architecture, &model.shape())?;
         let traced = TracedModel::new(stages, layout, model.shape(), self.engine.edge_dropout)?;
-        Frozen::without_tables(traced.into(), &model.tensors, &self.device)
+        self.check_kernels(&traced, emit);
+        self.device().limit(bytes as usize, &self.budget.scratch);
+        Frozen::without_tables(traced.into(), &model.tensors, self.device())
     }
 
     /// The lines of each graph's plan.
@@ -341,7 +350,7 @@ impl<'a> Setup<'a> {
     ) -> Result<(Vec<Engine>, Vec<Labels>, Vec<String>)> {
         let model: &Arc<TracedModel> = &self.trace(&graphs, shape)?;
         let planned = self.plan_all(&graphs, model, stored, emit)?;
-        let device = &self.device;
+        let device = self.device();
         let cpu = halograph_tensor::Device::cpu();
         let host = if device.gpu().is_some() { &cpu } else { device };
         host.limit(

@@ -89,11 +89,12 @@ impl Setup<'_> {
         stored: Vec<Batches>,
         emit: &mut dyn FnMut(Event),
     ) -> Result<Vec<Planned>> {
-        let name = self.device.gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
+        self.check_kernels(model, emit);
+        let name = self.device().gpu().map_or(String::new(), |gpu| format!(" ({})", gpu.name));
         let threads = rayon::current_num_threads();
-        emit(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device)));
+        emit(Event::Note(&format!("computing on {}{name}, threads={threads}", self.device())));
         if let count @ 2.. = self.ranks.count() {
-            let [gpus] = self.ranks.totals([self.device.gpu().is_some().into()])?;
+            let [gpus] = self.ranks.totals([self.device().gpu().is_some().into()])?;
             emit(Event::Note(&format!(
                 "this is the first of {count} ranks, of which {gpus} have a GPU"
             )));
@@ -278,7 +279,7 @@ impl Setup<'_> {
     /// The driver and cuBLAS take memory of their own as they go. Ranks ask before any has
     /// placed a table, so those on one GPU get equal shares.
     pub(super) fn device_bytes(&self) -> Result<Option<u64>> {
-        Ok(self.device.free_bytes()?.map(|free| ((free - free / 16) / self.device_users) as u64))
+        Ok(self.device().free_bytes()?.map(|free| ((free - free / 16) / self.device_users) as u64))
     }
 
     /// The error for the user's own batches, which need so many usable bytes.

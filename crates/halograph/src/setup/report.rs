@@ -14,7 +14,7 @@ impl Setup<'_> {
     pub(super) fn lines(&self, batches: &Batches, plan: &Plan, cut: f64) -> Vec<String> {
         let parts = batches.partition.parts();
         let batch_size = batches.batch_size;
-        let on_gpu = self.device.gpu().is_some();
+        let on_gpu = self.device().gpu().is_some();
         let PartSize { own, halo, .. } = plan.batch;
         let mut lines = vec![
             format!(

@@ -57,7 +57,7 @@ pub(super) fn train(
         Setup::new(config, resumed.is_none().then_some(&job.settings), Purpose::Training, emit)?;
     setup.snapshot = job.snapshot;
     job.held.into_iter().for_each(|bytes| setup.budget.hold(bytes));
-    let data = TrainingData::read(job, config, &path, &setup, resumed.as_mut(), emit)?;
+    let data = TrainingData::read(job, config, &path, &mut setup, resumed.as_mut(), emit)?;
     if let Some(result) = &result {
         return Ok((finished(result, candidate, emit), None));
     }
@@ -169,7 +169,7 @@ impl TrainingData {
         job: &TrainJob,
         config: &Config,
         path: &Path,
-        setup: &Setup,
+        setup: &mut Setup,
         mut resumed: Option<&mut ResumedRun>,
         emit: &mut dyn FnMut(Event),
     ) -> Result<Self> {

@@ -113,6 +113,9 @@ impl Summary {
     pub fn to_json(&self) -> String {
         let mut line = self.metrics();
         line["peak_rss_bytes"] = self.peak_rss_bytes.into();
+        if let Some(bytes) = halograph_tensor::Device::peak_gpu_bytes() {
+            line["peak_device_bytes"] = bytes.into();
+        }
         if let Some((ranks, bytes)) = self.cluster {
             line["ranks"] = ranks.into();
             line["exchanged_bytes"] = bytes.into();

@@ -5,7 +5,9 @@
 //! never read first, unless its method says otherwise. Work runs on [`Lane::Compute`] unless it
 //! takes a lane, and a call may return before its work is done.
 
-use crate::base::{Cell, Dropout, Dtype, Error, Result};
+use std::sync::Arc;
+
+use crate::base::{Cell, Dropout, Dtype, Error, Precision, Result};
 use crate::storage::{Csr, GpuInfo, NodeList, View, ViewMut};
 
 /// What batch norm adds to the variance, as in PyTorch.
@@ -68,6 +70,9 @@ pub(crate) trait Backend:
     + AdamKernels
 {
     fn gpu(&self) -> Option<&GpuInfo>;
+    fn precision(&self) -> Precision;
+    /// The same processor with other products, if it has instructions for them.
+    fn in_precision(&self, precision: Precision) -> Option<Arc<dyn Backend>>;
 }
 
 pub(crate) trait Memory: Send + Sync {

@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::base::Result;
+use crate::base::{Precision, Result};
 use crate::storage::backend::Backend;
 use crate::storage::pool::{Meter, Pool};
 use crate::storage::{GpuInfo, cpu, cuda};
@@ -27,15 +27,21 @@ impl Device {
         Self::new(cpu::Cpu::F32)
     }
 
-    /// The CPU, rounding the factors of matrix products to bf16, if it has instructions for that.
-    /// Sums, and all else, stay in f32.
-    pub fn cpu_in_bf16() -> Option<Self> {
-        cpu::Cpu::in_bf16().map(Self::new)
+    /// The same processor with products in this `precision`, if it has instructions for that. It
+    /// shares no matrices with this one.
+    pub fn in_precision(&self, precision: Precision) -> Option<Self> {
+        Some(Self { pool: Arc::default(), backend: self.backend.in_precision(precision)? })
     }
 
-    /// An NVIDIA GPU, not yet checked: see [`Self::self_check`].
-    pub fn cuda(ordinal: usize) -> Result<Self> {
-        cuda::open(ordinal).map(Self::new)
+    /// An NVIDIA GPU, not yet checked: see [`Self::self_check`]. Its compiled kernels are kept in
+    /// the folder `cache`.
+    pub fn cuda(ordinal: usize, cache: Option<&Path>) -> Result<Self> {
+        cuda::open(ordinal, cache).map(Self::new)
+    }
+
+    /// The most memory of GPUs that this process has held, if it has used one. The driver's own is not in it.
+    pub fn peak_gpu_bytes() -> Option<u64> {
+        Some(cuda::peak_bytes()).filter(|&bytes| bytes > 0)
     }
 
     /// The NVIDIA GPUs that this process can see.

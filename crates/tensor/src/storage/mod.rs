@@ -11,7 +11,7 @@ mod slab;
 mod sparse;
 
 pub use self::backend::{EntryLoss, Lane, MemoryKind, NO_CLASS};
-pub use self::cuda::GpuInfo;
+pub use self::cuda::{GpuInfo, KernelSet};
 pub use self::device::Device;
 pub use self::matrix::{Matrix, accumulate};
 pub(crate) use self::matrix::{View, ViewMut};

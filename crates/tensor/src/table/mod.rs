@@ -25,6 +25,9 @@ use crate::base::{Dtype, Result, ensure};
 use crate::storage::{Device, Lane, Matrix, MemoryKind, NodeList, ViewMut};
 use crate::tape::{Activation, Data, Rest, Var};
 
+/// The mean bytes in a run of nodes from which a GPU gains by a launch for each.
+const LONG_RUN: usize = 1 << 20;
+
 /// Where a table's rows are stored.
 #[derive(Clone)]
 #[allow(missing_docs)]
@@ -39,6 +42,8 @@ pub struct Table {
     shape: (usize, usize),
     dtype: Dtype,
     store: Store,
+    /// See [`Table::mirror`].
+    mirror: Option<Arc<Matrix>>,
 }
 
 /// Rows of packed words.
@@ -96,7 +101,7 @@ impl Table {
                 matrix => Store::Device(matrix.into()),
             },
         };
-        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
+        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store, mirror: None })
     }
 
     /// A table of which each of the `ranks` has the rows between two of `bounds`, at its own `storage`.
@@ -114,7 +119,7 @@ impl Table {
         }
         let shard = Self::at(device, storage, Dtype::F32, own, dtype.words(cols))?;
         let store = Store::Spread(Spread::new(ranks, bounds, shard)?);
-        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store })
+        Ok(Self { device: device.clone(), shape: (nodes, cols), dtype, store, mirror: None })
     }
 
     /// The numbers of rows and columns.
@@ -145,8 +150,34 @@ impl Table {
         &self.device
     }
 
+    /// The bytes of its rows, as they are stored.
+    pub fn bytes(&self) -> u64 {
+        4 * (self.shape.0 * self.dtype.words(self.shape.1)) as u64
+    }
+
+    /// From now on, writes also go to a short-lived copy on the device, and pulls read that. The copy
+    /// starts with no values, so every row must be replaced before it is read.
+    pub fn mirror(&mut self) -> Result<()> {
+        let is_apart = matches!(self.store, Store::Host(_) | Store::File(_));
+        ensure!(is_apart, "table", "only one on the host or in a file can be mirrored");
+        let words = self.dtype.words(self.shape.1);
+        self.mirror = Some(Matrix::scratch(&self.device, self.shape.0, words)?.into());
+        Ok(())
+    }
+
+    /// Lets go of any such copy. No pull may be under way.
+    pub fn end_mirror(&mut self) {
+        self.mirror = None;
+    }
+
+    /// All rows, if they are where they are delivered.
+    fn at_hand(&self) -> Option<&Arc<Matrix>> {
+        if let Store::Device(matrix) = &self.store { Some(matrix) } else { self.mirror.as_ref() }
+    }
+
     /// Sets every row to zero.
     pub fn reset(&mut self) -> Result<()> {
+        self.end_mirror();
         match &mut self.store {
             Store::Device(matrix) => writable(matrix)?.clear(),
             Store::Host(pinned) => pinned.reset(),
@@ -212,6 +243,7 @@ impl Table {
         self.check(nodes)?;
         let way = match &self.store {
             Store::Device(_) => Way::Here,
+            _ if self.mirror.is_some() => Way::Here,
             Store::Host(pinned) => Way::Bus(pinned.pull(nodes.in_graph(), rows.clone())?),
             Store::File(file) => Way::Queued(file.pull(nodes.in_graph(), rows.clone())?),
             Store::Spread(spread) => Way::Queued(
@@ -233,8 +265,8 @@ impl Table {
         let given = own.as_ref().map_or((0, cols), Var::shape);
         let needed = (rows.start, cols);
         ensure!(given == needed, "pull", "expected {needed:?} own rows, got {given:?}");
-        let packed = match (way, &self.store) {
-            (Way::Here, Store::Device(matrix)) => Rest::InTable(matrix.clone()),
+        let packed = match (way, self.at_hand()) {
+            (Way::Here, Some(matrix)) => Rest::InTable(matrix.clone()),
             (Way::Bus(crossing), _) => Rest::Delivered(crossing.arrive()?),
             (Way::Queued(task), _) => Rest::Delivered(task.wait()?.moved_to(&self.device)?.into()),
             (Way::Here, _) => unreachable!("a pull is delivered by its own table"),
@@ -313,10 +345,12 @@ impl Table {
         Ok(Var { data, ..x }.own())
     }
 
-    /// If `x` is best computed in the table. A GPU would take a launch for each run of nodes.
+    /// If `x` is best computed in the table. A GPU takes a launch for each run of nodes.
     fn direct<'a>(&'a mut self, x: &'a Var) -> Result<Option<(&'a Activation, &'a mut Matrix)>> {
         self.check(&x.nodes)?;
-        let is_plain = self.dtype == Dtype::F32 && self.device.gpu().is_none();
+        let runs = x.nodes.in_graph().runs().len();
+        let are_long = runs <= 1 || 4 * x.nodes.own() * x.cols >= LONG_RUN * runs;
+        let is_plain = self.dtype == Dtype::F32 && (self.device.gpu().is_none() || are_long);
         Ok(match (&x.data, &mut self.store) {
             (Data::Activated(activation), Store::Device(table)) if is_plain => {
                 Some((activation, writable(table)?))
@@ -339,6 +373,9 @@ impl Table {
 
     fn store(&mut self, write: Write) -> Result<()> {
         self.check(&write.nodes)?;
+        if let Some(mirror) = &mut self.mirror {
+            write.apply(Lane::Compute, writable(mirror)?.view_mut())?;
+        }
         match &mut self.store {
             Store::Device(matrix) => write.apply(Lane::Compute, writable(matrix)?.view_mut()),
             Store::Host(pinned) => pinned.write(write),

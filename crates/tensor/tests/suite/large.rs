@@ -61,7 +61,7 @@ fn a_linear_layer_is_right_across_tiles() -> Result<()> {
 
 #[test]
 fn bf16_rounds_both_factors_and_sums_in_f32() -> Result<()> {
-    let Some(device) = Device::cpu_in_bf16() else {
+    let Some(device) = Device::cpu().in_precision(halograph_tensor::Precision::Bf16) else {
         eprintln!("skipped: this processor lacks AVX-512 BF16");
         return Ok(());
     };

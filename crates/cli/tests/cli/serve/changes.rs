@@ -184,6 +184,12 @@ fn in_the_slow_lane() {
 }
 
 #[test]
+fn on_a_gpu() {
+    let case = Case { train: "label=group", serve: "device=cuda", ..PLAIN };
+    check_each(65, case, ["model=gcn"]);
+}
+
+#[test]
 fn of_the_default_model() {
     Case { of_edges: &["size"], train: "label=group effort=quick", tolerance: 0.01, ..PLAIN }
         .check(70);

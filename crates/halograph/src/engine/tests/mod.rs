@@ -1,4 +1,5 @@
 mod cases;
+mod gpu;
 mod halos;
 mod links;
 mod modes;

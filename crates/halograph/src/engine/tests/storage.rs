@@ -44,7 +44,8 @@ fn run(device: &Device, host_kib: u64) -> Result<(String, Vec<f32>)> {
     };
     let storage =
         planner.plan(&Parts::of(&partition.sizes(&data, &MemoryBudget::unlimited())?), 1).storage;
-    let tiers = storage.0.iter().map(|placed| format!("{:?}", placed.2).remove(0)).collect();
+    let tables = storage.0.iter().filter(|placed| placed.0 != Item::InFlight);
+    let tiers = tables.map(|placed| format!("{:?}", placed.2).remove(0)).collect();
 
     let mut engine = engine_at(&data, partition, 1, storage, config, device)?;
     engine.set_labels(&data.labels, &Vec::from_iter(0..NODES / 2))?;

@@ -23,7 +23,7 @@ const ROWS: [usize; 3] = [20, 12, 7];
 
 /// A post has an author, perhaps an editor, and perhaps a parent. A user has a team. `draw` gives a
 /// number for each row and reference, and for a row's time if it `has_times`.
-fn database(draw: impl Fn(usize, usize) -> usize, has_times: bool) -> Result<Dataset> {
+pub fn database(draw: impl Fn(usize, usize) -> usize, has_times: bool) -> Result<Dataset> {
     let [posts, users, teams] = ROWS;
     let time = |row, salt| {
         if has_times { format!("2024-01-{:02}", 1 + draw(row, salt) % 9) } else { String::new() }

@@ -3,9 +3,10 @@
 mod neighbours;
 mod rows;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Dropout, Matrix, NodeList, Noise, Shape, Tape, Var};
+use halograph_tensor::{Block, Dropout, KernelSet, Matrix, NodeList, Noise, Shape, Tape, Var};
 
 pub use neighbours::{Added, Aggregator, DegreeScaler};
 
@@ -63,6 +64,8 @@ pub struct Step<'a> {
     pub(crate) terms: Vec<usize>,
     /// Its uses of recurrent layers, with their steps unless the data decides those.
     pub(crate) recurrences: Vec<(Shape, Option<usize>)>,
+    /// The kernels that it has needed, beside the common ones.
+    pub(crate) kernels: BTreeSet<KernelSet>,
 }
 
 impl<'a> Step<'a> {
@@ -93,6 +96,7 @@ impl<'a> Step<'a> {
             reads_all_edges: false,
             terms: Vec::new(),
             recurrences: Vec::new(),
+            kernels: BTreeSet::new(),
         };
         if let Phase::Training { edge_dropout, .. } = phase {
             // Every layer of a batch sees the same edges, so they have a site of their own.

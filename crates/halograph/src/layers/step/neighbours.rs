@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halograph_tensor::{Block, Factors, Matrix, Onto, Summation};
+use halograph_tensor::{Block, Factors, KernelSet, Matrix, Onto, Summation};
 
 use super::Step;
 use crate::base::Result;
@@ -52,11 +52,13 @@ impl Step<'_> {
     /// Combines each node's neighbours. `x` must have rows for the own nodes and the halo.
     pub fn aggregate(&mut self, x: Rows, aggregator: Aggregator) -> Result<Rows> {
         self.reads_all_edges = true;
-        Ok(Rows(match aggregator {
+        let largest = match aggregator {
             Aggregator::Sum | Aggregator::Mean => return self.sum_or_mean(x, aggregator, None),
-            Aggregator::Min => self.tape.extremes(&self.block, x.0, false),
-            Aggregator::Max => self.tape.extremes(&self.block, x.0, true),
-        }?))
+            Aggregator::Min => false,
+            Aggregator::Max => true,
+        };
+        self.kernels.insert(KernelSet::Attention);
+        Ok(Rows(self.tape.extremes(&self.block, x.0, largest)?))
     }
 
     /// The sum or the mean, added `onto` something.
@@ -178,6 +180,7 @@ impl Step<'_> {
         let targets = self.tape.head_scores(own.0, &target, heads)?;
         self.reads_all_edges = true;
         let noise = self.noise(p);
+        self.kernels.insert(KernelSet::Attention);
         Ok(Rows(self.tape.attend(&self.block, x.0, [sources, targets], noise)?))
     }
 }

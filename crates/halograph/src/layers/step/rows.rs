@@ -1,6 +1,6 @@
 //! What a model does without neighbours.
 
-use halograph_tensor::{Norm, Over, Sequences, Take, Var};
+use halograph_tensor::{KernelSet, Norm, Over, Sequences, Take, Var};
 
 use super::Step;
 use crate::base::{Error, Result};
@@ -158,6 +158,7 @@ impl Step<'_> {
     ) -> Result<Rows> {
         let steps = x.lengths.is_none().then(|| x.steps.cols() / layers.shape.inputs);
         self.recurrences.push((layers.shape, steps));
+        self.kernels.insert(KernelSet::Cells);
         let weights = Vec::from_iter(layers.weights.iter().map(|&id| self.weights.get(id)));
         Ok(Rows(self.tape.recur(layers.shape, &weights, x, take)?))
     }

@@ -73,7 +73,7 @@ pub(super) fn with_answers<T: Default + Send>(
     let LoadedModel { model, config, data: path, .. } = loaded;
     setup::on_threads(&config.machine, || {
         let mut setup = Setup::new(config, Some(&job.settings), Purpose::Logits, emit)?;
-        let mut data = setup.ranks.in_turn(|| loaded.read(&setup, emit))?;
+        let mut data = setup.ranks.clone().in_turn(|| loaded.read(&mut setup, emit))?;
         let (nodes, places) = Nodes::new(&mut data, model, &mut setup.budget)?;
         let file = config.tables.pairs.as_ref().or(config.tables.sources.as_ref()).map(|file| {
             let file = &halograph_graph::locate(path, file)

@@ -64,7 +64,7 @@ impl<'a> Evaluation<'a> {
             &TrainJob::default(),
             config,
             &search.request.data,
-            &setup,
+            &mut setup,
             None,
             &mut |_| {},
         )?;

@@ -90,12 +90,11 @@ impl<S: Send> Search<S> {
         let (survey, usable, held, name) = setup::on_threads(&config.machine, || {
             let mut setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
             setup.snapshot = snapshot;
-            let held = setup.budget.held_later();
-            setup.budget.hold(held);
+            setup.budget.hold(setup.budget.held_later());
             let graphs = setup.open(&request.data, &Encoding::default(), &mut |_| {})?;
             check_target(&request.data, &graphs[0])?;
             let name = blank_model(&config, &request.data, &graphs[0]).run_name("auto");
-            Ok((look(&graphs, &config), setup.budget.usable(), held, name))
+            Ok((look(&graphs, &config), setup.budget.usable(), setup.budget.held, name))
         })?;
 
         // Every rank must take the same decisions.

@@ -17,13 +17,14 @@ mod sparse;
 mod words;
 
 use std::env;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use pulp::Arch;
 use rayon::prelude::*;
 
 use self::profile::timed;
 use self::words::{Bf16Unit, Words};
+use crate::base::Precision;
 use crate::storage::backend::Backend;
 use crate::storage::{GpuInfo, View};
 
@@ -34,15 +35,27 @@ pub(crate) struct Cpu {
 
 impl Cpu {
     pub const F32: Self = Self { words: Words::Floats };
-
-    pub fn in_bf16() -> Option<Self> {
-        Bf16Unit::find().map(|unit| Self { words: Words::Pairs(unit) })
-    }
 }
 
 impl Backend for Cpu {
     fn gpu(&self) -> Option<&GpuInfo> {
         None
+    }
+
+    fn precision(&self) -> Precision {
+        match self.words {
+            Words::Floats => Precision::F32,
+            Words::Pairs(_) => Precision::Bf16,
+        }
+    }
+
+    fn in_precision(&self, precision: Precision) -> Option<Arc<dyn Backend>> {
+        let words = match precision {
+            Precision::F32 => Words::Floats,
+            Precision::Tf32 => return None,
+            Precision::Bf16 => Words::Pairs(Bf16Unit::find()?),
+        };
+        Some(Arc::new(Self { words }))
     }
 }
 

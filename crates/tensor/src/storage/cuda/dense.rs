@@ -2,7 +2,7 @@ use super::Cuda;
 use super::driver::Gemm;
 use super::launch::{Arg, Grid, args};
 use super::memory::Owned;
-use crate::base::Result;
+use crate::base::{Precision, Result};
 use crate::storage::backend::{DenseKernels, PointKernels};
 use crate::storage::{MemoryKind, View, ViewMut};
 
@@ -40,14 +40,23 @@ impl Cuda {
     }
 
     /// Row-major `out = op(a) op(b) + beta out` is column-major `outᵀ = op(b)ᵀ op(a)ᵀ + beta outᵀ`.
-    fn gemm(&self, a: (View, bool), b: (View, bool), beta: f32, out: &ViewMut) -> Result<()> {
+    fn gemm(
+        &self,
+        precision: Precision,
+        a: (View, bool),
+        b: (View, bool),
+        beta: f32,
+        out: &ViewMut,
+    ) -> Result<()> {
         let operand = |(view, flip): (View, bool)| (view.gpu_address(), view.cols, flip);
         let k = if a.1 { a.0.rows } else { a.0.cols };
         let m = out.cols();
         let n = out.rows();
         let c = out.view().gpu_address();
         // SAFETY: the sizes are those of the three views.
-        unsafe { self.driver.gemm(Gemm { m, n, k, a: operand(b), b: operand(a), beta, c }) }
+        unsafe {
+            self.driver.gemm(Gemm { m, n, k, a: operand(b), b: operand(a), beta, c, precision })
+        }
     }
 }
 
@@ -64,16 +73,22 @@ impl DenseKernels for Cuda {
         if let Some(bias) = bias {
             self.mix(1.0, None, bias, f32::from(adds), out.reborrow())?;
         }
-        self.gemm((x, false), (w, transposed), f32::from(adds || bias.is_some()), &out)
+        self.gemm(
+            self.precision,
+            (x, false),
+            (w, transposed),
+            f32::from(adds || bias.is_some()),
+            &out,
+        )
     }
 
     fn multiply_step(&self, x: View, w: View, adds: bool, out: ViewMut) -> Result<()> {
-        self.gemm((x, false), (w, false), f32::from(adds), &out)
+        self.gemm(Precision::F32, (x, false), (w, false), f32::from(adds), &out)
     }
 
     fn contract(&self, a: View, b: View, out: ViewMut, sums: Option<ViewMut>) -> Result<()> {
         sums.map_or(Ok(()), |sums| self.column_sums(a, false, sums))?;
-        self.gemm((a, true), (b, false), 0.0, &out)
+        self.gemm(self.precision, (a, true), (b, false), 0.0, &out)
     }
 
     fn transpose(&self, x: View, out: ViewMut) -> Result<()> {

@@ -1,5 +1,5 @@
 use super::launch::{Arg, Grid};
-use crate::base::Result;
+use crate::base::{Precision, Result};
 use crate::storage::backend::Event;
 use crate::storage::{Lane, MemoryKind};
 
@@ -14,6 +14,7 @@ pub(super) struct Gemm {
     pub b: (u64, usize, bool),
     pub beta: f32,
     pub c: u64,
+    pub precision: Precision,
 }
 
 /// What the backend needs of a GPU.

@@ -1,5 +1,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Cuda;
 use super::driver::Driver;
@@ -7,6 +9,14 @@ use crate::base::Result;
 use crate::storage::backend::{Allocation, Event, Memory};
 use crate::storage::cpu::paged;
 use crate::storage::{Lane, MemoryKind, View, ViewMut};
+
+/// The bytes on all devices that this process holds, and the most that it has held.
+static HELD: AtomicU64 = AtomicU64::new(0);
+static PEAK: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn peak_bytes() -> u64 {
+    PEAK.load(Relaxed)
+}
 
 pub(super) struct Owned {
     driver: Arc<dyn Driver>,
@@ -17,7 +27,14 @@ pub(super) struct Owned {
 
 impl Owned {
     pub fn new(driver: &Arc<dyn Driver>, bytes: usize, place: MemoryKind) -> Result<Self> {
-        Ok(Self { address: driver.allocate(bytes, place)?, driver: driver.clone(), place, bytes })
+        let new =
+            Self { address: driver.allocate(bytes, place)?, driver: driver.clone(), place, bytes };
+        PEAK.fetch_max(HELD.fetch_add(new.on_device(), Relaxed) + new.on_device(), Relaxed);
+        Ok(new)
+    }
+
+    fn on_device(&self) -> u64 {
+        if self.place == MemoryKind::Device { self.bytes as u64 } else { 0 }
     }
 }
 
@@ -29,6 +46,7 @@ impl Allocation for Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
+        HELD.fetch_sub(self.on_device(), Relaxed);
         // SAFETY: this value is the only owner of the allocation.
         unsafe { self.driver.free(self.address, self.place) }
     }

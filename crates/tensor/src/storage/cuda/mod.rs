@@ -3,6 +3,7 @@
 
 mod adam;
 mod attention;
+mod cache;
 mod cell;
 mod cublas;
 mod dense;
@@ -19,39 +20,24 @@ mod nvidia;
 mod nvrtc;
 mod point;
 mod rows;
+mod sets;
 mod sparse;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 #[cfg(feature = "emulator")]
-pub use emulator::Emulator;
+pub use emulator::{Emulator, Observer, Traffic};
+pub(crate) use memory::peak_bytes;
 pub(crate) use nvidia::count;
 #[cfg(feature = "emulator")]
 pub use nvrtc::compile_kernels;
+pub use sets::KernelSet;
 
 use self::driver::Driver;
-use crate::base::Result;
+use crate::base::{Precision, Result};
 use crate::storage::MemoryKind;
 use crate::storage::backend::Backend;
-
-/// Every kernel. NVRTC has no headers, so this includes none.
-const SOURCE: &str = concat!(
-    include_str!("common.cuh"),
-    include_str!("rows.cu"),
-    include_str!("dtype.cu"),
-    include_str!("point.cu"),
-    include_str!("dense.cu"),
-    include_str!("sparse.cu"),
-    include_str!("attention.cu"),
-    include_str!("norm.cu"),
-    include_str!("cell.cu"),
-    include_str!("loss.cu"),
-    include_str!("adam.cu"),
-);
-
-fn kernel_names() -> impl Iterator<Item = &'static str> {
-    SOURCE.lines().filter_map(|line| Some(line.strip_prefix("KERNEL ")?.split_once('(')?.0))
-}
 
 /// A GPU, and the software that drives it.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +49,8 @@ pub struct GpuInfo {
     pub name: String,
     /// Such as `sm_90`.
     pub architecture: String,
+    /// Whether it has tensor cores for TF32 and bf16.
+    pub has_tensor_cores: bool,
     pub total_bytes: usize,
     /// The newest CUDA version that the driver supports.
     pub driver: String,
@@ -71,29 +59,44 @@ pub struct GpuInfo {
     pub cublas: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Cuda {
     driver: Arc<dyn Driver>,
     info: GpuInfo,
-    staging: Mutex<memory::Staging>,
+    precision: Precision,
+    staging: Arc<Mutex<memory::Staging>>,
     /// Holds the partial sums of a reduction, from its first kernel to its last.
-    partials: Mutex<memory::Owned>,
+    partials: Arc<Mutex<memory::Owned>>,
 }
 
-pub(crate) fn open(ordinal: usize) -> Result<Cuda> {
-    let (driver, info) = nvidia::Nvidia::open(ordinal)?;
+pub(crate) fn open(ordinal: usize, cache: Option<&Path>) -> Result<Cuda> {
+    #[cfg(feature = "emulator")]
+    if let Some(emulator) = Emulator::from_environment() {
+        return Ok(emulator.start()?.0);
+    }
+    let (driver, info) = nvidia::Nvidia::open(ordinal, cache)?;
     Cuda::new(Arc::new(driver), info)
 }
 
 impl Cuda {
     fn new(driver: Arc<dyn Driver>, info: GpuInfo) -> Result<Self> {
-        let staging = Mutex::new(memory::Staging::new(&driver)?);
-        let partials = Mutex::new(memory::Owned::new(&driver, 256, MemoryKind::Device)?);
-        Ok(Self { driver, info, staging, partials })
+        let staging = Mutex::new(memory::Staging::new(&driver)?).into();
+        let partials = Mutex::new(memory::Owned::new(&driver, 256, MemoryKind::Device)?).into();
+        Ok(Self { driver, info, precision: Precision::F32, staging, partials })
     }
 }
 
 impl Backend for Cuda {
     fn gpu(&self) -> Option<&GpuInfo> {
         Some(&self.info)
+    }
+
+    fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    fn in_precision(&self, precision: Precision) -> Option<Arc<dyn Backend>> {
+        let is_known = precision == Precision::F32 || self.info.has_tensor_cores;
+        is_known.then(|| Arc::new(Self { precision, ..self.clone() }) as _)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use cudarc::driver::sys::{self, CUresult};
@@ -10,8 +11,8 @@ use cudarc::driver::{CudaContext, DriverError, result};
 use super::cublas::{CUBLAS, Cublas};
 use super::driver::{Driver, Gemm};
 use super::launch::{Arg, Grid};
-use super::nvrtc::{self, NVRTC};
-use super::{GpuInfo, kernel_names};
+use super::nvrtc::{Compiler, NVRTC};
+use super::{GpuInfo, KernelSet};
 use crate::base::{Error, Result};
 use crate::storage::backend::Event;
 use crate::storage::{Lane, MemoryKind};
@@ -23,10 +24,12 @@ const EVENTS: usize = 256;
 pub(super) struct Nvidia {
     state: Mutex<State>,
     context: Arc<CudaContext>,
+    compiler: Compiler,
 }
 
 struct State {
-    module: sys::CUmodule,
+    /// Of the sets that have been launched.
+    modules: Vec<sys::CUmodule>,
     kernels: HashMap<&'static str, sys::CUfunction>,
     lanes: Vec<Stream>,
     cublas: Option<Cublas>,
@@ -79,16 +82,24 @@ fn supported(version: i32) -> Result<String> {
 }
 
 impl Nvidia {
-    pub fn open(ordinal: usize) -> Result<(Self, GpuInfo)> {
+    pub fn open(ordinal: usize, cache: Option<&Path>) -> Result<(Self, GpuInfo)> {
         let version = driver_version(ordinal)?;
         let driver = supported(version)?;
         let context = CudaContext::new(ordinal).map_err(failed("opening"))?;
         let (major, minor) = context.compute_capability().map_err(failed("opening"))?;
         let architecture = format!("sm_{major}{minor}");
-        let (code, nvrtc) = NVRTC.load(version / 1000, |nvrtc| {
-            Ok((nvrtc::compile(&nvrtc, &architecture)?, nvrtc.path))
+        let has_tensor_cores = major >= 8;
+        let (code, compiler) = NVRTC.load(version / 1000, |nvrtc| {
+            let compiler = Compiler {
+                nvrtc,
+                architecture: architecture.clone(),
+                cache: cache.map(Path::to_owned),
+            };
+            Ok((compiler.code(KernelSet::Common)?, compiler))
         })?;
-        let mut state = State::new(&code).map_err(failed("loading the kernels"))?;
+        let nvrtc = &compiler.nvrtc.path;
+        let mut state = State::new().map_err(failed("opening"))?;
+        state.load(KernelSet::Common, &code)?;
         // cuBLAS must know the GPU too, so it is no newer than the NVRTC that does.
         let major =
             if nvrtc.extension().is_some_and(|end| end == "12") { 12 } else { version / 1000 };
@@ -104,13 +115,14 @@ impl Nvidia {
             uuid: bytemuck::cast(uuid.bytes),
             name: context.name().map_err(failed("opening"))?,
             architecture,
+            has_tensor_cores,
             total_bytes: result::mem_get_info().map_err(failed("opening"))?.1,
             driver,
             nvrtc: nvrtc.display().to_string(),
             cublas: cublas.library.path.display().to_string(),
         };
         state.cublas = Some(cublas);
-        Ok((Self { state: Mutex::new(state), context }, info))
+        Ok((Self { state: Mutex::new(state), context, compiler }, info))
     }
 
     /// The handles, with their context current on this thread.
@@ -121,14 +133,7 @@ impl Nvidia {
 }
 
 impl State {
-    fn new(code: &[u8]) -> Result<Self, DriverError> {
-        // SAFETY: `code` is a whole cubin.
-        let module = unsafe { result::module::load_data(code.as_ptr().cast()) }?;
-        let kernels = kernel_names().map(|name| {
-            let symbol = CString::new(name).expect("there is no NUL in a name");
-            // SAFETY: the module is loaded.
-            Ok((name, unsafe { result::module::get_function(module, symbol) }?))
-        });
+    fn new() -> Result<Self, DriverError> {
         // The few blocks that move rows go before the many that compute.
         let (low, high) = result::stream::get_priority_range()?;
         let lanes = [low, high, high].into_iter().map(|priority| {
@@ -140,13 +145,22 @@ impl State {
                 recorded: 0,
             })
         });
-        let kernels = kernels.collect::<Result<_, DriverError>>()?;
-        Ok(Self {
-            module,
-            kernels,
-            lanes: lanes.collect::<Result<_, DriverError>>()?,
-            cublas: None,
-        })
+        let lanes = lanes.collect::<Result<_, DriverError>>()?;
+        Ok(Self { modules: Vec::new(), kernels: HashMap::new(), lanes, cublas: None })
+    }
+
+    fn load(&mut self, set: KernelSet, code: &[u8]) -> Result<()> {
+        let failed = failed("loading the kernels");
+        // SAFETY: `code` is a whole cubin.
+        let module = unsafe { result::module::load_data(code.as_ptr().cast()) }.map_err(&failed)?;
+        self.modules.push(module);
+        for name in set.kernels() {
+            let symbol = CString::new(name).expect("there is no NUL in a name");
+            // SAFETY: the module is loaded.
+            let function = unsafe { result::module::get_function(module, symbol) };
+            self.kernels.insert(name, function.map_err(&failed)?);
+        }
+        Ok(())
     }
 
     fn stream(&self, lane: Lane) -> sys::CUstream {
@@ -204,7 +218,11 @@ impl Driver for Nvidia {
         grid: Grid,
         args: &[Arg],
     ) -> Result<()> {
-        let state = self.enter()?;
+        let mut state = self.enter()?;
+        if !state.kernels.contains_key(kernel) {
+            let set = KernelSet::of(kernel);
+            state.load(set, &self.compiler.code(set)?)?;
+        }
         let mut args: Vec<_> =
             args.iter().map(|arg| arg.words.as_ptr().cast_mut().cast()).collect();
         let [blocks, threads] = [grid.blocks, grid.threads].map(|[x, y]| (x, y, 1));
@@ -259,7 +277,7 @@ impl Drop for Nvidia {
                 lane.events.iter().for_each(|&event| _ = result::event::destroy(event));
                 _ = result::stream::destroy(lane.stream);
             }
-            _ = result::module::unload(state.module);
+            state.modules.iter().for_each(|&module| _ = result::module::unload(module));
         }
     }
 }

@@ -1,10 +1,12 @@
-//! Compiles the kernels when a GPU is opened, so that building halograph needs no CUDA toolkit.
+//! Compiles the kernels for the GPU at hand, so that building halograph needs no CUDA toolkit.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
-use super::SOURCE;
+use super::cache;
 use super::libraries::{Loaded, Wanted, call};
+use super::sets::{KernelSet, PRELUDE};
 use crate::base::{Error, Result};
 
 pub(super) const NVRTC: Wanted = Wanted {
@@ -16,13 +18,36 @@ pub(super) const NVRTC: Wanted = Wanted {
 
 type Program = *mut c_void;
 
-/// Machine code for `architecture`, such as `sm_90`. Unlike PTX, it also loads on a driver that is
-/// a minor version older than the compiler.
-pub(super) fn compile(nvrtc: &Loaded, architecture: &str) -> Result<Vec<u8>> {
-    let text = |text: String| CString::new(text).expect("there is no NUL in it");
-    let source = text(SOURCE.into());
-    let target = text(format!("--gpu-architecture={architecture}"));
-    let options = [target.as_ptr(), c"--std=c++17".as_ptr()];
+const STANDARD: &str = "--std=c++17";
+
+/// An NVRTC, and what it compiles for.
+pub(super) struct Compiler {
+    pub nvrtc: Loaded,
+    /// Such as `sm_90`.
+    pub architecture: String,
+    pub cache: Option<PathBuf>,
+}
+
+impl Compiler {
+    /// Machine code. Unlike PTX, it also loads on a driver that is a minor version older than the compiler.
+    pub fn code(&self, set: KernelSet) -> Result<Vec<u8>> {
+        let Self { nvrtc, architecture, cache } = self;
+        let source = [PRELUDE, set.source()].concat();
+        let (mut major, mut minor): (c_int, c_int) = (0, 0);
+        // SAFETY: the types are those of nvrtc.h.
+        unsafe {
+            call!(nvrtc, nvrtcVersion(&raw mut major => *mut c_int, &raw mut minor => *mut c_int))?;
+        }
+        let key = format!("{major}.{minor} {architecture} {STANDARD}\n{source}");
+        cache::kept(cache.as_deref(), &key, || compile(nvrtc, &source, architecture))
+    }
+}
+
+fn compile(nvrtc: &Loaded, source: &str, architecture: &str) -> Result<Vec<u8>> {
+    let text = |text: &str| CString::new(text).expect("there is no NUL in it");
+    let source = text(source);
+    let options = [text(&format!("--gpu-architecture={architecture}")), text(STANDARD)];
+    let options = options.each_ref().map(|option| option.as_ptr());
     let (mut program, mut size): (Program, usize) = (null_mut(), 0);
     // SAFETY: the types are those of nvrtc.h, the strings outlive the calls, and each buffer has
     // the size that NVRTC asked for.
@@ -57,9 +82,14 @@ pub(super) fn compile(nvrtc: &Loaded, architecture: &str) -> Result<Vec<u8>> {
     }
 }
 
-/// Compiles with the real NVRTC, which needs no GPU. Gives the machine code, and the names of the
-/// kernels that it must hold.
+/// Compiles with the real NVRTC, which needs no GPU.
 #[cfg(feature = "emulator")]
-pub fn compile_kernels(architecture: &str) -> Result<(Vec<u8>, Vec<&'static str>)> {
-    Ok((NVRTC.load(13, |nvrtc| compile(&nvrtc, architecture))?, super::kernel_names().collect()))
+pub fn compile_kernels(
+    set: KernelSet,
+    architecture: &str,
+    cache: Option<PathBuf>,
+) -> Result<Vec<u8>> {
+    NVRTC.load(13, |nvrtc| {
+        Compiler { nvrtc, architecture: architecture.into(), cache: cache.clone() }.code(set)
+    })
 }

@@ -5,16 +5,19 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
+use crate::base::Precision;
 use crate::storage::cuda::driver::Gemm;
 use crate::storage::cuda::launch::{Arg, Grid};
-use crate::storage::cuda::{SOURCE, kernel_names};
+use crate::storage::cuda::sets::{KernelSet, PRELUDE};
 
 static KERNELS: LazyLock<Library> = LazyLock::new(|| {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let source = folder.path().join("kernels.cpp");
     let library = folder.path().join("kernels.so");
-    let exports: String = kernel_names().map(|name| format!("EXPORT({name})\n")).collect();
-    std::fs::write(&source, [include_str!("shim.hpp"), SOURCE, &exports].concat())
+    let kernels = KernelSet::ALL.into_iter().flat_map(KernelSet::kernels);
+    let exports: String = kernels.map(|name| format!("EXPORT({name})\n")).collect();
+    let sets = KernelSet::ALL.map(KernelSet::source).concat();
+    std::fs::write(&source, [include_str!("shim.hpp"), PRELUDE, &sets, &exports].concat())
         .expect("a write");
     // A GPU faults on a misaligned wide load, so the emulator does too. A fortified `longjmp`
     // would refuse to change stacks.
@@ -38,11 +41,16 @@ pub(super) unsafe fn launch(kernel: &str, grid: Grid, args: &[Arg]) {
     }
 }
 
-/// BLAS's `sgemm`, by its definition.
+/// BLAS's `sgemm`, by its definition, on factors that are rounded as far as cuBLAS may.
 ///
 /// # Safety
 /// As for `Driver::gemm`.
-pub(super) unsafe fn gemm(Gemm { m, n, k, a, b, beta, c }: Gemm) {
+pub(super) unsafe fn gemm(Gemm { m, n, k, a, b, beta, c, precision }: Gemm) {
+    let lost = (precision.step() / Precision::F32.step()) as u32;
+    let rounded = |factor: f32| match factor.is_nan() {
+        true => factor,
+        false => f32::from_bits((factor.to_bits() + lost / 2) & !(lost - 1)),
+    };
     let at = |(address, leading, transposed): (u64, usize, bool), row: usize, col: usize| {
         let (row, col) = if transposed { (col, row) } else { (row, col) };
         assert!(row < leading, "cuBLAS would refuse this leading dimension");
@@ -51,7 +59,7 @@ pub(super) unsafe fn gemm(Gemm { m, n, k, a, b, beta, c }: Gemm) {
     for (i, j) in (0..n).flat_map(|j| (0..m).map(move |i| (i, j))) {
         // SAFETY: the caller vouches for the sizes.
         unsafe {
-            let sum: f32 = (0..k).map(|l| *at(a, i, l) * *at(b, l, j)).sum();
+            let sum: f32 = (0..k).map(|l| rounded(*at(a, i, l)) * rounded(*at(b, l, j))).sum();
             let out = at((c, m, false), i, j);
             *out = if beta == 0.0 { sum } else { sum + beta * *out };
         }

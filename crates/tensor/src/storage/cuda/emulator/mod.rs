@@ -4,16 +4,18 @@
 //! order but the one that events ask for. All of it runs on the calling thread, so a seed repeats.
 
 mod kernels;
+mod traffic;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use memmap2::MmapMut;
 
+pub use self::traffic::{Observer, Traffic};
 use super::driver::{Driver, Gemm};
 use super::launch::{Arg, Grid};
-use super::{Cuda, GpuInfo};
-use crate::base::{Key, Result};
+use super::{Cuda, GpuInfo, KernelSet};
+use crate::base::{Key, Precision, Result};
 use crate::storage::backend::Event;
 use crate::storage::{Device, Lane, MemoryKind};
 
@@ -30,32 +32,59 @@ pub struct Emulator {
     pub without_wait: Option<(Lane, Lane)>,
     /// A fault: this kernel does nothing.
     pub without_kernel: Option<&'static str>,
+    /// A fault: products in this precision do nothing.
+    pub without_products: Option<Precision>,
 }
 
 impl Default for Emulator {
     fn default() -> Self {
-        Self { seed: 0, bytes: 1 << 32, without_wait: None, without_kernel: None }
+        Self {
+            seed: 0,
+            bytes: 1 << 32,
+            without_wait: None,
+            without_kernel: None,
+            without_products: None,
+        }
     }
 }
 
 impl Emulator {
     /// Starts the GPU.
     pub fn device(self) -> Result<Device> {
-        let info =
-            GpuInfo { name: "emulator".into(), total_bytes: self.bytes, ..Default::default() };
-        let driver = Emulated { settings: self, state: Mutex::default() };
-        Cuda::new(Arc::new(driver), info).map(Device::new)
+        Ok(self.observed()?.0)
     }
 
-    /// The name of every kernel.
-    pub fn kernels() -> impl Iterator<Item = &'static str> {
-        super::kernel_names()
+    /// The same, with what counts its work.
+    pub fn observed(self) -> Result<(Device, Observer)> {
+        self.start().map(|(cuda, observer)| (Device::new(cuda), observer))
+    }
+
+    /// What stands in for every GPU of a command, if `HALOGRAPH_EMULATE_GPU` is set. Its value may
+    /// name a kernel that does nothing.
+    pub(super) fn from_environment() -> Option<Self> {
+        let broken = std::env::var("HALOGRAPH_EMULATE_GPU").ok()?;
+        let mut kernels = KernelSet::ALL.into_iter().flat_map(KernelSet::kernels);
+        Some(Self { without_kernel: kernels.find(|&name| name == broken), ..Self::default() })
+    }
+
+    pub(super) fn start(self) -> Result<(Cuda, Observer)> {
+        let info = GpuInfo {
+            name: "emulator".into(),
+            has_tensor_cores: true,
+            total_bytes: self.bytes,
+            ..Default::default()
+        };
+        let observer = Observer::default();
+        let driver =
+            Emulated { settings: self, state: Mutex::default(), observer: observer.clone() };
+        Ok((Cuda::new(Arc::new(driver), info)?, observer))
     }
 }
 
 struct Emulated {
     settings: Emulator,
     state: Mutex<State>,
+    observer: Observer,
 }
 
 enum Task {
@@ -65,7 +94,7 @@ enum Task {
 
 #[derive(Default)]
 struct State {
-    memory: HashMap<u64, (MmapMut, MemoryKind)>,
+    memory: BTreeMap<u64, (MmapMut, MemoryKind)>,
     queues: [VecDeque<Task>; 3],
     done: [usize; 3],
     draws: u64,
@@ -84,6 +113,11 @@ impl State {
             }
             self.done[lane as usize] += 1;
         }
+    }
+
+    fn is_on_host(&self, address: u64) -> bool {
+        let found = self.memory.range(..=address).next_back();
+        found.is_some_and(|(_, (_, place))| *place == MemoryKind::Host)
     }
 
     fn used(&self) -> usize {
@@ -109,6 +143,14 @@ impl Emulated {
         Ok(())
     }
 
+    fn count_on_bus(&self, lane: Lane, bytes: usize) {
+        match lane {
+            Lane::Compute => {}
+            Lane::Pull => self.observer.counts().pulled += bytes,
+            Lane::Push => self.observer.counts().pushed += bytes,
+        }
+    }
+
     fn run(&self, lane: Lane, work: impl FnOnce() + Send + 'static) -> Result<()> {
         self.queue(lane, Task::Run(Box::new(work)))
     }
@@ -122,6 +164,7 @@ impl Driver for Emulated {
         }
         let mut pages = MmapMut::map_anon(bytes).map_err(|_| place.full(bytes))?;
         let address = pages.as_mut_ptr() as u64;
+        self.observer.counts().allocations += 1;
         state.memory.insert(address, (pages, place));
         Ok(address)
     }
@@ -136,6 +179,10 @@ impl Driver for Emulated {
     }
 
     unsafe fn copy(&self, lane: Lane, from: u64, to: u64, bytes: usize) -> Result<()> {
+        self.count_on_bus(lane, bytes);
+        if lane == Lane::Compute && self.state.lock().unwrap().is_on_host(to) {
+            self.observer.counts().fetched += bytes;
+        }
         // SAFETY: the caller vouches for the addresses.
         self.run(lane, move || unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) })
     }
@@ -150,12 +197,19 @@ impl Driver for Emulated {
         if self.settings.without_kernel == Some(kernel) {
             return Ok(());
         }
+        self.observer.counts().kernels.push(kernel);
+        // A pull gathers into its last argument, and a push scatters its first.
+        let [_, rows, cols, ..] = args[if lane == Lane::Pull { args.len() - 1 } else { 0 }].words;
+        self.count_on_bus(lane, 4u64.wrapping_mul(rows).wrapping_mul(cols) as usize);
         let args = args.to_vec();
         // SAFETY: the caller vouches for the arguments.
         self.run(lane, move || unsafe { kernels::launch(kernel, grid, &args) })
     }
 
     unsafe fn gemm(&self, gemm: Gemm) -> Result<()> {
+        if self.settings.without_products == Some(gemm.precision) {
+            return Ok(());
+        }
         // SAFETY: the caller vouches for the addresses.
         self.run(Lane::Compute, move || unsafe { kernels::gemm(gemm) })
     }
@@ -172,7 +226,10 @@ impl Driver for Emulated {
     }
 
     fn finish(&self, event: Event) -> Result<()> {
-        self.state.lock().unwrap().reach(event);
+        let mut state = self.state.lock().unwrap();
+        let is_all = event.lane == Lane::Compute && event.serial == state.end(event.lane).serial;
+        self.observer.counts().stalls += usize::from(is_all);
+        state.reach(event);
         Ok(())
     }
 
