@@ -17,11 +17,13 @@ pub mod testing;
 
 pub use adam::Adam;
 pub use base::{Cell, Dropout, Dtype, Error, Key, Precision, Result};
-pub use ops::{Block, Contrast, Factors, Lengths, Onto, Relations, Sequences, Summation, Take};
+pub use ops::{
+    Block, Contrast, Factors, Lengths, Onto, Products, Relations, Sequences, Sieve, Summation, Take,
+};
 pub use recurrent::{InputGradients, Outputs, Recurrence, Schedule, Shape, States, Trace};
 pub use storage::{
     Csr, Device, EntryLoss, GpuInfo, KernelSet, Lane, Matrix, MemoryKind, NO_CLASS, NodeList, Slab,
-    Sparse, accumulate,
+    Sparse, accumulate, count_above,
 };
 pub use table::{Disk, Failure, Halos, Parcels, Pull, Ranks, Table, TableStorage, Transport};
 pub use tape::{Moments, Noise, Norm, Over, Parameter, Tape, Var};

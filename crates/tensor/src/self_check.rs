@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::adam::Adam;
 use crate::base::{Cell, Dropout, Dtype, Error, Key, Precision, Result};
-use crate::ops::{Block, Contrast, Factors, Onto, Sequences, Summation, Take};
+use crate::ops::{Block, Contrast, Factors, Onto, Products, Sequences, Sieve, Summation, Take};
 use crate::recurrent::Shape;
 use crate::storage::{Csr, Device, KernelSet, Matrix, MemoryKind, NodeList, Sparse};
 use crate::table::{Table, TableStorage};
@@ -62,6 +62,7 @@ fn of_set(device: &Device, set: KernelSet) -> Result<Results> {
         KernelSet::Common => Ok([
             step(device)?,
             pairs(device)?,
+            ranks(device)?,
             shares(device)?,
             table(device, Dtype::F32)?,
         ]
@@ -250,6 +251,39 @@ fn pairs(device: &Device) -> Result<Results> {
     };
     let (loss, [of_sources, of_negatives]) = contrast.repulsion()?;
     [loss, of_sources, of_negatives].iter().map(|it| Ok(("loss of pairs", it.to_vec()?))).collect()
+}
+
+/// The factors are small whole numbers, so every device has the very same products.
+fn ranks(device: &Device) -> Result<Results> {
+    struct Largest(f32);
+
+    impl Sieve for Largest {
+        fn bar(&self) -> f32 {
+            self.0
+        }
+
+        fn see(&mut self, _: usize, products: &[f32]) {
+            self.0 = products.iter().copied().fold(self.0, f32::max);
+        }
+    }
+
+    let whole = |seed, rows: u64| {
+        let values = (0..4 * rows).map(|i| (9.0 * Key::new(seed).symmetric(i)).round());
+        Matrix::new(device, &Vec::from_iter(values), 4)
+    };
+    let products = Products {
+        sources: &whole(12, CLASSES as u64)?,
+        targets: &whole(13, NODES as u64)?,
+        bias: &[1.0; NODES],
+        excluded: &vec![vec![3, 40]; CLASSES],
+    };
+    let counts = products.count_above(&vec![vec![-20.0, 0.0, 30.0]; CLASSES])?.concat();
+    let mut sieves = Vec::from_iter((0..CLASSES).map(|_| Largest(0.0)));
+    products.sift(1, &mut sieves)?;
+    Ok(vec![
+        ("ranks", counts.into_iter().map(|count| count as f32).collect()),
+        ("best targets", sieves.iter().map(Sieve::bar).collect()),
+    ])
 }
 
 /// Each kind of cell, on sequences of two steps.

@@ -7,12 +7,12 @@
 //! z is a model's output, of length 1, and d is a degree. Training takes the softmax of that score over
 //! the targets, so z has to learn only what popularity does not explain.
 
+use halograph_tensor::count_above;
+
 use super::Metric;
 
 /// Scores this near are equal, so that rounding alone never puts an edge ahead.
 const TIE: f32 = 1e-4;
-/// For more edges of one source, sorting some scores is faster than counting them for each.
-const FEW_EDGES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct PairScore {
@@ -45,24 +45,23 @@ impl Standing {
         Self { ahead: vec![0; scores.len()], scores, others }
     }
 
+    /// What to compare the other targets' scores with: two for each edge.
+    pub fn bars(&self) -> Vec<f32> {
+        self.scores.iter().flat_map(|own| [own + TIE, own - TIE]).collect()
+    }
+
+    /// Counts some other targets, of which so many are `above` each bar.
+    pub fn see_counts(&mut self, above: &[u32]) {
+        for (ahead, above) in self.ahead.iter_mut().zip(above.chunks(2)) {
+            *ahead += i64::from(above[0]) + i64::from(above[1]);
+        }
+    }
+
     /// Counts the `scores` of some other targets, where −∞ is none. It may reorder them.
     pub fn see(&mut self, scores: &mut [f32]) {
-        let sorts = self.scores.len() > FEW_EDGES;
-        if sorts {
-            scores.sort_unstable_by(|a, b| b.total_cmp(a));
-        }
-        for (&own, ahead) in self.scores.iter().zip(&mut self.ahead) {
-            let bars = [own + TIE, own - TIE];
-            *ahead += match sorts {
-                true => bars.iter().map(|bar| scores.partition_point(|it| it > bar) as i64).sum(),
-                false => i64::from(
-                    scores
-                        .iter()
-                        .map(|&it| u32::from(it > bars[0]) + u32::from(it > bars[1]))
-                        .sum::<u32>(),
-                ),
-            };
-        }
+        let mut above = vec![0; 2 * self.scores.len()];
+        count_above(scores, &self.bars(), &mut above);
+        self.see_counts(&above);
     }
 
     /// Counts so many other targets of one `score`, or takes them back.
@@ -142,7 +141,7 @@ mod tests {
 
     #[test]
     fn equal_scores_are_at_chance_however_many_edges_there_are() {
-        for edges in [1, FEW_EDGES + 1] {
+        for edges in [1, 100] {
             let mut standing = Standing::new(vec![10.000_001; edges], 100);
             standing.see(&mut [10.0; 100]);
             assert_eq!(scores(&[standing], 20), [0.0, 0.0, 1.0 / 51.0, 0.5]);

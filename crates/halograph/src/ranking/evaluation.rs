@@ -96,17 +96,23 @@ impl Ranker<'_> {
                 block.iter().flat_map(|it| it.wanted.iter().map(|&target| (it.source, target)));
             let (sources, targets): (Vec<_>, Vec<_>) = edges.unzip();
             let mut scores = self.scores(&sources, &targets)?.into_iter();
-            let sweeps = block.iter().map(|it| {
-                let own = scores
-                    .by_ref()
-                    .take(it.wanted.len())
-                    .map(|score| score - self.prior(it.source, 0));
-                self.sweep_of(it.excluded.iter().copied(), |others| {
-                    Standing::new(own.collect(), others)
-                })
-            });
+            let excluded =
+                Vec::from_iter(block.iter().map(|it| self.places_of(it.excluded.iter().copied())));
+            let mut standings =
+                Vec::from_iter(block.iter().zip(&excluded).map(|(it, excluded)| {
+                    let own = scores.by_ref().take(it.wanted.len());
+                    let own = own.map(|score| score - self.prior(it.source, 0));
+                    Standing::new(own.collect(), self.targets.len() - excluded.len())
+                }));
+            let bars = Vec::from_iter(standings.iter().map(Standing::bars));
             let sources = Vec::from_iter(block.iter().map(|it| it.source));
-            self.sweep(&sources, sweeps.collect(), |standing, _, scores| standing.see(scores))
+            self.sweep(&sources, &excluded, |_, products| {
+                for (standing, above) in standings.iter_mut().zip(products.count_above(&bars)?) {
+                    standing.see_counts(&above);
+                }
+                Ok(())
+            })?;
+            Ok(standings)
         })
     }
 }

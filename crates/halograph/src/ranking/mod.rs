@@ -8,7 +8,7 @@ mod graph;
 mod top;
 
 use halograph_graph::{Cancellation, Links};
-use halograph_tensor::Matrix;
+use halograph_tensor::{Matrix, Products};
 
 pub(crate) use self::baselines::{common_neighbours, popularity};
 pub(crate) use self::evaluation::Questions;
@@ -31,13 +31,6 @@ pub(crate) struct Ranker<'a> {
     targets: Vec<u32>,
     /// Of each node among those, or `u32::MAX`.
     places: Vec<u32>,
-}
-
-/// One source's way through the targets.
-struct Sweep<T> {
-    /// The places of the targets that it leaves out, descending.
-    excluded: Vec<u32>,
-    state: T,
 }
 
 impl<'a> Ranker<'a> {
@@ -104,49 +97,44 @@ impl<'a> Ranker<'a> {
         (MOST_VALUES / self.width()).min(MOST_ENTRIES / results.max(1)).clamp(1, MOST_SOURCES)
     }
 
-    fn sweep_of<T>(
-        &self,
-        excluded: impl IntoIterator<Item = u32>,
-        state: impl FnOnce(usize) -> T,
-    ) -> Sweep<T> {
-        let places =
-            excluded.into_iter().filter_map(|node| self.places.get(node as usize).copied());
-        let mut excluded = Vec::from_iter(places.filter(|&place| place != u32::MAX));
-        excluded.sort_unstable_by(|a, b| b.cmp(a));
-        excluded.dedup();
-        Sweep { state: state(self.targets.len() - excluded.len()), excluded }
+    /// The places of those `nodes` that are targets, ascending.
+    fn places_of(&self, nodes: impl IntoIterator<Item = u32>) -> Vec<u32> {
+        let places = nodes.into_iter().filter_map(|node| self.places.get(node as usize).copied());
+        let mut places = Vec::from_iter(places.filter(|&place| place != u32::MAX));
+        places.sort_unstable();
+        places.dedup();
+        places
     }
 
-    /// Shows `see` the state of each of the `sources`, some targets, and their scores without the
-    /// source's own prior. One that is left out has −∞.
-    fn sweep<T: Send>(
-        &self,
+    /// Shows `see` each band of targets, and their scores for the `sources`, without a source's own
+    /// prior. Each source leaves out the targets at its `excluded` places.
+    fn sweep<'s>(
+        &'s self,
         sources: &[u32],
-        mut sweeps: Vec<Sweep<T>>,
-        see: impl Fn(&mut T, &[u32], &mut [f32]) + Sync,
-    ) -> Result<Vec<T>> {
+        excluded: &[Vec<u32>],
+        mut see: impl FnMut(&'s [u32], Products) -> Result<()>,
+    ) -> Result<()> {
         let matrix = |nodes| {
             Result::<_>::Ok(Matrix::new(self.graph.device(), &self.rows(nodes)?, self.width())?)
         };
-        let sources = matrix(sources)?.times(self.score.scale)?;
+        let sources = &matrix(sources)?.times(self.score.scale)?;
         let step = (MOST_VALUES / self.width()).max(1);
-        for (start, targets) in (0..).step_by(step).zip(self.targets.chunks(step)) {
+        for (start, band) in (0u32..).step_by(step).zip(self.targets.chunks(step)) {
             Cancellation::check()?;
-            let priors = Vec::from_iter(targets.iter().map(|&target| self.prior(target, 1)));
-            sources.scan_products(
-                &matrix(targets)?,
-                &priors,
-                &mut sweeps,
-                |sweep, first, scores| {
-                    let end = start + first + scores.len();
-                    while let Some(place) = sweep.excluded.pop_if(|place| (*place as usize) < end) {
-                        scores[place as usize - start - first] = f32::NEG_INFINITY;
-                    }
-                    see(&mut sweep.state, &targets[first..][..scores.len()], scores);
-                },
-            )?;
+            let in_band = |places: &Vec<u32>| {
+                let columns = places[places.partition_point(|&place| place < start)..].iter();
+                let columns = columns.map(|place| place - start);
+                columns.take_while(|&column| (column as usize) < band.len()).collect()
+            };
+            let products = Products {
+                sources,
+                targets: &matrix(band)?,
+                bias: &Vec::from_iter(band.iter().map(|&target| self.prior(target, 1))),
+                excluded: &Vec::from_iter(excluded.iter().map(in_band)),
+            };
+            see(band, products)?;
         }
-        Ok(sweeps.into_iter().map(|sweep| sweep.state).collect())
+        Ok(())
     }
 }
 

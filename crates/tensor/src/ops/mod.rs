@@ -10,14 +10,15 @@ mod contrast;
 mod dropout;
 mod linear;
 mod loss;
+mod rank;
 mod recurrent;
 mod relate;
 mod relu;
-mod tiles;
 
 pub use aggregate::{Onto, Summation};
 pub use block::Block;
 pub use combine::Factors;
 pub use contrast::Contrast;
+pub use rank::{Products, Sieve};
 pub use recurrent::{Lengths, Sequences, Take};
 pub use relate::Relations;

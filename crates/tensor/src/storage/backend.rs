@@ -67,6 +67,7 @@ pub(crate) trait Backend:
     + NormKernels
     + CellKernels
     + LossKernels
+    + RankKernels
     + AdamKernels
 {
     fn gpu(&self) -> Option<&GpuInfo>;
@@ -413,6 +414,20 @@ pub(crate) trait LossKernels {
 
     /// The first largest column of each row, or `NO_CLASS` if the row is not finite.
     fn argmax(&self, logits: View, out: ViewMut<u32>) -> Result<()>;
+}
+
+pub(crate) trait RankKernels {
+    /// The largest value of each row, which is short.
+    fn peaks(&self, x: View, out: ViewMut) -> Result<()>;
+    /// Adds to `counts[i]` the number of values in row `rows[i]` that are greater than `bars[i]`. The
+    /// `rows` do not descend. It may reorder the values of a row.
+    fn count_above(
+        &self,
+        x: ViewMut,
+        rows: View<u32>,
+        bars: View,
+        counts: ViewMut<u32>,
+    ) -> Result<()>;
 }
 
 /// The numbers of one Adam step that are the same for all of a tensor.

@@ -11,6 +11,7 @@ mod slab;
 mod sparse;
 
 pub use self::backend::{EntryLoss, Lane, MemoryKind, NO_CLASS};
+pub use self::cpu::count_above;
 pub use self::cuda::{GpuInfo, KernelSet};
 pub use self::device::Device;
 pub use self::matrix::{Matrix, accumulate};

@@ -5,6 +5,7 @@ mod large;
 mod losses;
 mod ops;
 mod ordering;
+mod products;
 mod ranks;
 mod tables;
 

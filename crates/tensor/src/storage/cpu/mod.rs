@@ -12,6 +12,7 @@ pub(crate) mod paged;
 mod point;
 mod product;
 mod profile;
+mod rank;
 mod rows;
 mod sparse;
 mod words;
@@ -23,6 +24,7 @@ use pulp::Arch;
 use rayon::prelude::*;
 
 use self::profile::timed;
+pub use self::rank::count_above;
 use self::words::{Bf16Unit, Words};
 use crate::base::Precision;
 use crate::storage::backend::Backend;

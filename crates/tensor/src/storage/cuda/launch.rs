@@ -7,7 +7,7 @@ use crate::base::{Dropout, Result};
 use crate::storage::{Lane, View, ViewMut};
 
 /// The threads in a block.
-const THREADS: usize = 256;
+pub(super) const THREADS: usize = 256;
 
 /// Blocks and threads, each as x and y.
 #[derive(Clone, Copy)]

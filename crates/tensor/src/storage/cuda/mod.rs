@@ -19,6 +19,7 @@ mod norm;
 mod nvidia;
 mod nvrtc;
 mod point;
+mod rank;
 mod rows;
 mod sets;
 mod sparse;

@@ -29,6 +29,7 @@ impl KernelSet {
                 include_str!("sparse.cu"),
                 include_str!("norm.cu"),
                 include_str!("loss.cu"),
+                include_str!("rank.cu"),
                 include_str!("adam.cu"),
             ),
             Self::Attention => concat!(include_str!("extremes.cu"), include_str!("attention.cu")),
