@@ -26,6 +26,7 @@ class Figures:
     eval_seconds: float
     peak_rss_bytes: int
     test: float
+    peak_device_bytes: int
 
     @property
     def seconds(self) -> float:
@@ -38,13 +39,14 @@ class Figures:
 
 def output(command: list[str]) -> list[str]:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0 or "using the CPU" in done.stderr:
+    is_otherwise = any(words in done.stderr for words in ("using the CPU", "has no effect"))
+    if done.returncode != 0 or is_otherwise:
         raise SystemExit(f"{shlex.join(command)} did not run as asked:\n{done.stderr}")
     return done.stdout.splitlines()
 
 
 def run_peer(command: str) -> Figures:
-    line = json.loads(output(shlex.split(command))[-1])
+    line = {"peak_device_bytes": 0} | json.loads(output(shlex.split(command))[-1])
     return Figures(**{field: line[field] for field in Figures.__annotations__})
 
 
@@ -60,6 +62,7 @@ def run_ours(binary: Path, words: list[str]) -> Figures:
         statistics.median(epoch["eval_seconds"] for epoch in epochs),
         events[-1]["peak_rss_bytes"],
         epochs[-1]["test"],
+        events[-1].get("peak_device_bytes", 0),
     )
 
 

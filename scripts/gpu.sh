@@ -1,19 +1,19 @@
 #!/usr/bin/env bash
-# Tests and measures the CUDA backend on a machine with a GPU. Each step takes under ten minutes.
+# Tests and measures the CUDA backend on a machine with a GPU.
 #
 #   scripts/gpu.sh [STEP...]        without a step: all of them, in this order
 #
 #   build      put the binary and the test programs in target/gpu. Only this step needs Rust, and
 #              it needs no GPU, so that folder can be copied to the GPU's machine
-#   tests      the self-check, and the op, ordering and model tests on the GPU
+#   tests      the self-check, and the tests of ops, ordering, models and whole commands on the GPU
 #   accuracy   the four published presets for Cora, from $HALOGRAPH_TEST_DATA
-#   arxiv      speed beside the peer, with histories on the device and on the host
+#   arxiv      gcn and sage beside PyTorch, on the whole graph and with histories
 #   products   the same on the large graph
 #   modes      the four modes on arxiv, and gas with its histories in files
 #   rnn        the speed of the recurrent layers beside PyTorch's
 #
-# arxiv, products and modes need a python3 that runs peer.py. Graphs and partitions are kept in $GRAPHS,
-# and make_graph.py writes those that are not there.
+# arxiv, products and rnn need a python3 with PyTorch. Graphs are kept in $GRAPHS, and make_graph.py
+# writes those that are not there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=target/gpu
@@ -26,8 +26,8 @@ step_build() {
     strip -o $halograph target/release/halograph
     strip -o $programs/rnn_speed target/release/examples/rnn_speed
     cargo test --workspace --no-run --locked 2>&1 | tee $programs/build.log
-    for name in suite halograph; do
-        built=$(grep -E "(src/lib|suite/main)\.rs .*/$name-" $programs/build.log | sed 's/.*(\(.*\))/\1/')
+    for name in suite halograph cli; do
+        built=$(grep -E "(src/lib|suite/main|cli/main)\.rs .*/$name-" $programs/build.log | sed 's/.*(\(.*\))/\1/')
         strip -o $programs/test-$name "$built"
     done
 }
@@ -36,6 +36,7 @@ step_tests() {
     $halograph info cuda
     HALOGRAPH_TEST_GPU=1 $programs/test-suite --test-threads 4
     HALOGRAPH_TEST_GPU=1 $programs/test-halograph --test-threads 4 engine history rnn collector
+    HALOGRAPH_TEST_GPU=1 HALOGRAPH_TEST_PROGRAM=$PWD/$halograph $programs/test-cli on_a_gpu
 }
 
 step_accuracy() {
@@ -44,29 +45,28 @@ step_accuracy() {
         --only gcn/cora gat/cora appnp/cora gcn2/cora
 }
 
-# benchmark GRAPH EPOCHS "THE PEER'S FLAGS" SETTINGS...
-benchmark() {
-    local graph=$graphs/$1 name=$1 epochs=$2 flags=$3
-    shift 3
-    [ -e "$graph/x.npy" ] || python3 scripts/make_graph.py "$name" "$graph"
-    local peer="python3 scripts/peer.py $graph --device cuda --partition $graph-parts.npy $flags"
-    python3 scripts/benchmark.py --binary $halograph --peer "$peer --epochs $epochs" \
-        --each history_place=device --each history_place=host \
-        --each "history_place=host history_dtype=bf16" --each "history_place=host history_dtype=int8" \
-        -- "$graph" dataset="$name" device=cuda epochs="$epochs" "$@"
+make_graph() {
+    [ -e "$graphs/$1/x.npy" ] || python3 scripts/make_graph.py "$1" "$graphs/$1"
+}
+
+# tables GRAPH OPTION...
+tables() {
+    make_graph "$1"
+    for model in gcn sage; do
+        python3 scripts/gpu_table.py --binary $halograph "$graphs/$1" $model "${@:2}"
+    done
 }
 
 step_arxiv() {
-    benchmark arxiv 30 ""
+    tables arxiv --epochs 100
 }
 
 step_products() {
-    # The peer runs every batch of an epoch, where the preset would stop after four.
-    benchmark products 3 "--parts 7 --batch 1 --dropout 0.3 --no-batch-norm --lr 0.005" max_steps=7
+    tables products --dropout 0.3 --lr 0.005 --no-batch-norm --parts 24
 }
 
 step_modes() {
-    [ -e "$graphs/arxiv/x.npy" ] || python3 scripts/make_graph.py arxiv "$graphs/arxiv"
+    make_graph arxiv
     python3 scripts/whole_job.py --binary $halograph \
         --each mode=full --each mode=gas --each mode=deferred --each mode=exact \
         --each "history_place=host memory=800MiB" \
