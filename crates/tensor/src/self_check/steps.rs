@@ -1,63 +1,18 @@
-//! Compares a device with the CPU, on small training steps that use every kernel of a set.
+//! What each device computes for the check.
 
 use std::sync::Arc;
 
+use super::Results;
+use super::inputs::{CLASSES, HIDDEN, NODES, OWN, block, dropout, ids, parameter, random, rows};
 use crate::adam::Adam;
-use crate::base::{Cell, Dropout, Dtype, Error, Key, Precision, Result};
+use crate::base::{Cell, Dtype, Key, Result};
 use crate::ops::{Block, Contrast, Factors, Onto, Products, Sequences, Sieve, Summation, Take};
 use crate::recurrent::Shape;
-use crate::storage::{Csr, Device, KernelSet, Matrix, MemoryKind, NodeList, Sparse};
+use crate::storage::{Device, EntryLoss, KernelSet, Matrix, MemoryKind, NodeList};
 use crate::table::{Table, TableStorage};
-use crate::tape::{Noise, Norm, Over, Parameter, Tape, Var};
+use crate::tape::{Norm, Over, Tape, Var};
 
-const NODES: usize = 150;
-const LISTED: usize = 140;
-const OWN: usize = 110;
-/// One width that takes wide loads, and one that cannot.
-const HIDDEN: usize = 36;
-const CLASSES: usize = 7;
-/// Of the largest value. Rounding gives about 1e-6, and TF32 would give 1e-3.
-const TOLERANCE: f32 = 1e-4;
-
-/// Each with what it is of.
-type Results = Vec<(&'static str, Vec<f32>)>;
-
-impl Device {
-    /// Runs every kernel of the `sets` on this device and on the CPU, in f32, and gives their largest
-    /// relative difference. More than rounding explains is an error.
-    pub fn self_check(&self, sets: impl IntoIterator<Item = KernelSet>) -> Result<f32> {
-        let exact = self.in_precision(Precision::F32).expect("every device has f32");
-        sets.into_iter().try_fold(0f32, |worst, set| {
-            Ok(worst.max(difference(&exact, TOLERANCE, |device| of_set(device, set))?))
-        })
-    }
-
-    /// The same for each kind of matrix product, in this device's own precision.
-    pub fn check_products(&self) -> Result<f32> {
-        difference(self, TOLERANCE.max(2.0 * self.backend.precision().step()), products)
-    }
-}
-
-fn difference(
-    device: &Device,
-    tolerance: f32,
-    run: impl Fn(&Device) -> Result<Results>,
-) -> Result<f32> {
-    let mut worst = 0f32;
-    for ((what, ours), (_, reference)) in run(device)?.into_iter().zip(run(&Device::cpu())?) {
-        let scale = reference.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
-        for (a, b) in ours.iter().zip(&reference) {
-            let error = (a - b).abs() / scale;
-            if error.is_nan() || error > tolerance {
-                return Err(Error::SelfCheck { what, error });
-            }
-            worst = worst.max(error);
-        }
-    }
-    Ok(worst)
-}
-
-fn of_set(device: &Device, set: KernelSet) -> Result<Results> {
+pub(super) fn of_set(device: &Device, set: KernelSet) -> Result<Results> {
     match set {
         KernelSet::Common => Ok([
             step(device)?,
@@ -79,30 +34,6 @@ fn of_set(device: &Device, set: KernelSet) -> Result<Results> {
     }
 }
 
-fn parameter(device: &Device, index: usize, rows: usize, cols: usize) -> Result<Parameter> {
-    Ok(Parameter { index, value: random(device, index as u64 + 1, rows, cols)? })
-}
-
-/// All nodes, out of order.
-fn ids() -> Vec<u32> {
-    (0..NODES as u32).map(|i| i * 7 % NODES as u32).collect()
-}
-
-fn dropout(device: &Device, site: u64) -> Result<Noise> {
-    let original = Matrix::new(device, &ids(), 1)?.into();
-    Ok(Noise { dropout: Dropout::new(0.25, Key::new(site)), original })
-}
-
-fn block(device: &Device) -> Result<Block> {
-    Ok(Block::new(&graph(device)?, &NodeList::new(device, &ids()[..LISTED], OWN, NODES)?.into()))
-}
-
-/// Random rows for the first `count` nodes.
-fn rows(device: &Device, seed: u64, count: usize, cols: usize) -> Result<Var> {
-    let nodes = NodeList::new(device, &Vec::from_iter(0..count as u32), count, count)?;
-    Var::new(random(device, seed, count, cols)?, &nodes.into())
-}
-
 /// `out`, and the gradients that a random one of it gives.
 fn both_ways(what: &'static str, tape: Tape, out: Var) -> Result<Results> {
     let mut results = vec![(what, out.to_vec()?)];
@@ -112,27 +43,6 @@ fn both_ways(what: &'static str, tape: Tape, out: Var) -> Result<Results> {
         results.push((what, grad.to_vec()?));
     }
     Ok(results)
-}
-
-fn random(device: &Device, seed: u64, rows: usize, cols: usize) -> Result<Arc<Matrix>> {
-    let values: Vec<_> = (0..rows * cols).map(|i| Key::new(seed).symmetric(i as u64)).collect();
-    Matrix::new(device, &values, cols).map(Arc::new)
-}
-
-/// A symmetric matrix in which node 0 is a hub. It serves as the graph and as the features.
-fn graph(device: &Device) -> Result<Arc<Sparse>> {
-    let mut offsets = vec![0];
-    let mut columns = Vec::new();
-    let mut values = Vec::new();
-    for a in 0..NODES as u32 {
-        for b in (0..NODES as u32).filter(|b| a * b == 0 || (a + b) % 23 == 0) {
-            columns.push(b);
-            values.push(Key::new(0).symmetric((a * b + a + b).into()) / 2.0);
-        }
-        offsets.push(columns.len() as u64);
-    }
-    let csr = Csr::new(device, MemoryKind::Device, offsets, columns, Some(values), NODES)?;
-    Sparse::new(csr, None).map(Arc::new)
 }
 
 fn step(device: &Device) -> Result<Results> {
@@ -180,9 +90,7 @@ fn step(device: &Device) -> Result<Results> {
     let (loss_sum, slopes) =
         logits.composed_loss(&Matrix::new(device, &targets, CLASSES)?, 0.01, composed)?;
     results.extend([("loss", loss_sum.to_vec()?), ("gradient", slopes.to_vec()?)]);
-    for kind in
-        [crate::storage::EntryLoss::BinaryCrossEntropy, crate::storage::EntryLoss::SquaredError]
-    {
+    for kind in [EntryLoss::BinaryCrossEntropy, EntryLoss::SquaredError] {
         let (loss, grad) =
             logits.entry_loss(kind, &Matrix::new(device, &targets, CLASSES)?, 0.01)?;
         results.extend([("loss", loss.to_vec()?), ("gradient", grad.to_vec()?)]);
@@ -220,7 +128,7 @@ fn attention(tape: &mut Tape, block: &Block, x: Var) -> Result<Var> {
 }
 
 /// Their sizes suit the tensor cores, so that cuBLAS uses them.
-fn products(device: &Device) -> Result<Results> {
+pub(super) fn products(device: &Device) -> Result<Results> {
     let mut tape = Tape::new(true);
     let x = tape.linear(rows(device, 7, 128, 64)?, &parameter(device, 0, 64, 64)?, None)?;
     let bias = parameter(device, 2, 1, 32)?;
