@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::base::{Result, ensure};
+use crate::base::{Precision, Result, ensure};
 use crate::storage::{Lane, Matrix};
 
 /// The rows and columns of a tile: on the CPU it stays in a core's cache.
@@ -14,7 +14,7 @@ const GPU_TILE: [usize; 2] = [1024, 4096];
 /// The products in a row that are left on the device together, if the largest is too small.
 const GROUP: usize = 32;
 
-/// `sources targetsᵀ + bias`.
+/// `sources targetsᵀ + bias`, always in f32: rounded factors would break ties with a bar.
 pub struct Products<'a> {
     /// One row for each row of the products.
     pub sources: &'a Matrix,
@@ -150,14 +150,8 @@ impl Products<'_> {
         let device = self.sources.device();
         let mut tile = Matrix::scratch(device, rows.len(), panel.bias.cols())?;
         let (sources, bias) = (self.sources.view().slice(rows), Some(panel.bias.view()));
-        device.backend.multiply(
-            sources,
-            panel.weights.view(),
-            false,
-            bias,
-            false,
-            tile.view_mut(),
-        )?;
+        let exact = device.backend.in_precision(Precision::F32).expect("every device has f32");
+        exact.multiply(sources, panel.weights.view(), false, bias, false, tile.view_mut())?;
         if !excluded.is_empty() {
             let lowest = Matrix::new(device, &vec![f32::NEG_INFINITY; excluded.len()], 1)?;
             let (cells, values) =

@@ -1,7 +1,7 @@
 //! Ranking among products, against every product by a plain loop.
 
 use halograph_tensor::testing::{self, Emulator};
-use halograph_tensor::{Device, Key, Matrix, Products, Sieve};
+use halograph_tensor::{Device, Key, Matrix, Precision, Products, Sieve};
 
 const WIDTH: usize = 3;
 
@@ -104,6 +104,20 @@ fn a_sieve_sees_the_best_products_with_all_their_ties() {
             }
         }
     });
+}
+
+#[test]
+fn no_precision_rounds_a_factor() {
+    let tiny = 0.5f32.powi(14);
+    let (sources, targets) = (vec![1.0 + 2.0 * tiny, 0.0, 0.0], vec![1.0; 2 * WIDTH]);
+    let case = Case { sources, targets, bias: vec![0.0; 2], excluded: vec![vec![]] };
+    for device in [Device::cpu(), testing::gpu(0)] {
+        for device in [Precision::Tf32, Precision::Bf16].map(|it| device.in_precision(it)) {
+            let Some(device) = device else { continue };
+            let bars = [vec![1.0 + tiny, 1.0 + 3.0 * tiny]];
+            assert_eq!(case.on(&device, |it| it.count_above(&bars).unwrap()), [[2, 0]], "{device}");
+        }
+    }
 }
 
 #[test]
