@@ -40,7 +40,7 @@ step_tests() {
 }
 
 step_accuracy() {
-    $halograph info cuda | grep passed
+    $halograph info cuda | grep '^self_check: passed'
     python3 scripts/accuracy.py --binary $halograph "$HALOGRAPH_TEST_DATA" device=cuda \
         --only gcn/cora gat/cora appnp/cora gcn2/cora
 }

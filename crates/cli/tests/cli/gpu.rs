@@ -28,9 +28,13 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 
 #[test]
 fn auto_leaves_a_small_graph_to_the_cpu() {
-    for (nodes, device) in [(20_000, "computing on cpu"), (20_001, "computing on cuda:0")] {
+    for (nodes, words, device) in [
+        (20_000, "", "computing on cpu"),
+        (20_001, "", "computing on cuda:0"),
+        (30, "precision=tf32", "computing on cuda:0"),
+    ] {
         let sandbox = Sandbox::with(&Graph::chains(nodes));
-        let remarks = emulated(&sandbox, "train data device=auto --plan", "");
+        let remarks = emulated(&sandbox, &format!("train data device=auto --plan {words}"), "");
         assert!(remarks.contains(device) && !remarks.contains("warning"), "{remarks}");
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct ProcessBudget {
     pub system_cache: u64,
     /// What the process held at the start, and any GPU's driver, in whole steps.
     pub held: u64,
+    /// Whether a search has measured that for all of its jobs.
+    is_held_given: bool,
     /// What no plan can use, with that.
     overhead: u64,
     cache: Option<PathBuf>,
@@ -51,6 +53,7 @@ impl ProcessBudget {
             is_set: settings.memory.is_some(),
             system_cache,
             held,
+            is_held_given: false,
             overhead,
             cache,
             scratch,
@@ -62,21 +65,24 @@ impl ProcessBudget {
         self.overhead = self.overhead.saturating_add(bytes);
     }
 
-    /// What the process is taken to hold in each job of a search, with a few small models. To measure
+    /// Adds room for a few small models, as each job of a search is to be given this `held`. To measure
     /// it again would count what the allocator has kept for reuse, and refuse a job like one that has fitted.
-    pub fn held_later(&self) -> u64 {
-        self.held + STEP
+    pub fn hold_for_search(&mut self) {
+        self.hold_more(STEP);
     }
 
-    /// Takes the process to hold so many bytes, in place of what was measured.
+    /// Takes the process to hold so many bytes, in place of all that is measured.
     pub fn hold(&mut self, bytes: u64) {
         self.overhead = self.overhead - self.held + bytes;
         self.held = bytes;
+        self.is_held_given = true;
     }
 
     /// The process has come to hold so many more `bytes`.
     pub fn hold_more(&mut self, bytes: u64) {
-        self.hold(self.held + bytes.next_multiple_of(STEP));
+        let bytes = if self.is_held_given { 0 } else { bytes.next_multiple_of(STEP) };
+        self.held += bytes;
+        self.overhead += bytes;
     }
 
     /// What data, tables and batches may take.
@@ -133,5 +139,28 @@ impl ProcessBudget {
             .in_file(&self.scratch)),
             _ => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Settings;
+
+    #[test]
+    fn a_job_of_a_search_counts_the_driver_of_its_gpu_once() {
+        let mut settings = Settings::default();
+        settings.set("memory", "64GiB").unwrap();
+        let machine = settings.resolve().unwrap().machine;
+        let mut search = ProcessBudget::new(&machine);
+        let at_first = search.usable();
+        search.hold_for_search();
+        search.hold_more(150 * MIB);
+        assert_eq!(at_first - search.usable(), (16 + 160) * MIB);
+
+        let mut job = ProcessBudget::new(&machine);
+        job.hold(search.held);
+        job.hold_more(150 * MIB);
+        assert_eq!(job.usable(), search.usable());
     }
 }

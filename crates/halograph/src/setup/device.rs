@@ -1,7 +1,7 @@
 //! Which device computes. Opening a GPU takes longer than a small job, so `auto` waits for the data's size.
 
 use halograph_graph::GraphSize;
-use halograph_tensor::{Dtype, KernelSet};
+use halograph_tensor::{Dtype, KernelSet, Precision};
 
 use super::Setup;
 use crate::base::cluster::Cluster;
@@ -50,7 +50,8 @@ impl Setup<'_> {
             graphs.iter().map(inputs).fold(0, u64::saturating_add),
         ];
         let is_small = sizes.into_iter().zip(SMALL).all(|(size, most)| size <= most);
-        self.open_device(if is_small { "cpu" } else { "auto" }, emit)
+        let needs_gpu = self.config.machine.precision == Precision::Tf32;
+        self.open_device(if is_small && !needs_gpu { "cpu" } else { "auto" }, emit)
     }
 
     /// The CPU takes over from a GPU on which the further kernels of this job fail the self-check.

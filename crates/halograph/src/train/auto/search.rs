@@ -90,7 +90,7 @@ impl<S: Send> Search<S> {
         let (survey, usable, held, name) = setup::on_threads(&config.machine, || {
             let mut setup = Setup::new(&config, None, Purpose::Training, &mut |_| {})?;
             setup.snapshot = snapshot;
-            setup.budget.hold(setup.budget.held_later());
+            setup.budget.hold_for_search();
             let graphs = setup.open(&request.data, &Encoding::default(), &mut |_| {})?;
             check_target(&request.data, &graphs[0])?;
             let name = blank_model(&config, &request.data, &graphs[0]).run_name("auto");
