@@ -246,25 +246,21 @@ fn without_labels() -> Sandbox {
 
 #[test]
 fn edges_that_fit_the_disk_if_their_reverses_are_among_them_are_read() {
-    const NODES: usize = 5_000_000;
-    let (sandbox, job) = (without_labels(), "train data memory=2GiB hidden_channels=4");
-    save_hollow(&sandbox, "x", "<f4", [NODES, 100_000], &[]);
-    let (_, refusal) = sandbox.exits(2, job);
+    const NODES: usize = 1_000_000_000;
+    let sandbox = without_labels();
+    let job = "train data num_layers=100 hidden_channels=256 threads=2";
+    save_hollow(&sandbox, "x", "<f4", [NODES, 100], &[]);
+    let (_, refusal) = sandbox.exits(2, &format!("{job} memory=256GiB"));
     let [free, needed] = ["has ", "needs "].map(|before| {
         let size = refusal.rsplit_once(before).unwrap().1.split(' ').next().unwrap();
         let (number, unit) = size.split_at(size.len() - 3);
         number.parse::<f64>().unwrap() * f64::from(if unit == "GiB" { 1 << 30 } else { 1 << 20 })
     });
-    // The nodes take over half of the room. The edges take a third, or with their reverses twice that.
-    save_hollow(
-        &sandbox,
-        "x",
-        "<f4",
-        [(0.55 * free / needed * NODES as f64) as usize, 100_000],
-        &[],
-    );
-    save_hollow(&sandbox, "edge_index", "<i8", [2, (free / 34.0) as usize], &(-7i64).to_le_bytes());
-    sandbox.refuses(job, &["edge_index", "-7"]);
+    // The nodes take half of the room. The edges take a third, or with their reverses twice that.
+    let (nodes, edges) = ((0.5 * free / needed * NODES as f64) as usize, (free / 36.0) as usize);
+    save_hollow(&sandbox, "x", "<f4", [nodes, 100], &[]);
+    save_hollow(&sandbox, "edge_index", "<i8", [2, edges], &(-7i64).to_le_bytes());
+    sandbox.refuses(&format!("{job} memory=3GiB"), &["edge_index", "-7"]);
 }
 
 #[test]
