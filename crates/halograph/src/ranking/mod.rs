@@ -7,7 +7,7 @@ mod evaluation;
 mod graph;
 mod top;
 
-use halograph_graph::{Cancellation, Links};
+use halograph_graph::{Cancellation, Links, within};
 use halograph_tensor::{Matrix, Products};
 
 pub(crate) use self::baselines::{common_neighbours, popularity};
@@ -121,10 +121,9 @@ impl<'a> Ranker<'a> {
         let step = (MOST_VALUES / self.width()).max(1);
         for (start, band) in (0u32..).step_by(step).zip(self.targets.chunks(step)) {
             Cancellation::check()?;
+            let run = start..start + band.len() as u32;
             let in_band = |places: &Vec<u32>| {
-                let columns = places[places.partition_point(|&place| place < start)..].iter();
-                let columns = columns.map(|place| place - start);
-                columns.take_while(|&column| (column as usize) < band.len()).collect()
+                within(places, &run).iter().map(|place| place - start).collect()
             };
             let products = Products {
                 sources,

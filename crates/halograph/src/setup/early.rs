@@ -97,14 +97,16 @@ impl Setup<'_> {
                 + planner.plan(&parts, batch_size).storage.bytes_at(Tier::File);
             importing.max(training)
         };
+        let mut fits = budget.check_disk(on_disk(&planner));
         // The headers do not tell whether the reverse edges are listed already. Then only half are
         // there, and the job may fit. Its plan is checked again.
-        let mut fewest = size;
-        fewest.entries /= if importing > 0 && !config.data.directed { 2 } else { 1 };
-        let least = on_disk(&self.planner(fewest, &model, host, self.device_bytes()?)?);
-        budget
-            .check_disk(least)
-            .or_else(|_| budget.check_disk(on_disk(&planner)))
-            .map(|()| allowance)
+        if fits.is_err() && importing > 0 && !config.data.directed {
+            let mut halved = size;
+            halved.entries /= 2;
+            let planner = self.planner(halved, &model, host, self.device_bytes()?)?;
+            fits =
+                fits.or_else(|refusal| budget.check_disk(on_disk(&planner)).map_err(|_| refusal));
+        }
+        fits.map(|()| allowance)
     }
 }

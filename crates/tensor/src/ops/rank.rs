@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::base::{Precision, Result, ensure};
+use crate::base::{Result, ensure};
+use crate::storage::backend::Backend;
 use crate::storage::{Lane, Matrix};
 
 /// The rows and columns of a tile: on the CPU it stays in a core's cache.
@@ -113,6 +114,7 @@ impl Products<'_> {
         let [rows, cols] = if on_gpu { GPU_TILE } else { CPU_TILE };
         let panels = (0..bias.len()).step_by(cols).map(|first| self.panel(first, cols));
         let panels = panels.collect::<Result<Vec<_>>>()?;
+        let exact = sources.device().in_f32().backend;
 
         let strip = |(number, states): (usize, &mut [S])| {
             let rows = number * rows..number * rows + states.len();
@@ -124,7 +126,7 @@ impl Products<'_> {
                 }
             }
             let tile = |(number, (panel, cells)): (usize, (&Panel, Vec<u32>))| {
-                Ok((number * cols, self.tile(rows.clone(), panel, &cells)?))
+                Ok((number * cols, self.tile(&*exact, rows.clone(), panel, &cells)?))
             };
             visit(states, &mut panels.iter().zip(cells).enumerate().map(tile))
         };
@@ -146,11 +148,16 @@ impl Products<'_> {
     }
 
     /// `excluded` are places among all of its values.
-    fn tile(&self, rows: Range<usize>, panel: &Panel, excluded: &[u32]) -> Result<Matrix> {
+    fn tile(
+        &self,
+        exact: &dyn Backend,
+        rows: Range<usize>,
+        panel: &Panel,
+        excluded: &[u32],
+    ) -> Result<Matrix> {
         let device = self.sources.device();
         let mut tile = Matrix::scratch(device, rows.len(), panel.bias.cols())?;
         let (sources, bias) = (self.sources.view().slice(rows), Some(panel.bias.view()));
-        let exact = device.backend.in_precision(Precision::F32).expect("every device has f32");
         exact.multiply(sources, panel.weights.view(), false, bias, false, tile.view_mut())?;
         if !excluded.is_empty() {
             let lowest = Matrix::new(device, &vec![f32::NEG_INFINITY; excluded.len()], 1)?;

@@ -4,10 +4,10 @@ mod inputs;
 mod steps;
 
 use self::steps::{of_set, products};
-use crate::base::{Error, Precision, Result};
+use crate::base::{Error, Result};
 use crate::storage::{Device, KernelSet};
 
-/// Of the largest value. Rounding gives about 1e-6, and TF32 would give 1e-3.
+/// Of the largest value. Rounding gives up to 1e-5, and TF32 would give 1e-3.
 const TOLERANCE: f32 = 1e-4;
 
 /// Each with what it is of.
@@ -17,7 +17,7 @@ impl Device {
     /// Runs every kernel of the `sets` on this device and on the CPU, in f32, and gives their largest
     /// relative difference. More than rounding explains is an error.
     pub fn self_check(&self, sets: impl IntoIterator<Item = KernelSet>) -> Result<f32> {
-        let exact = self.in_precision(Precision::F32).expect("every device has f32");
+        let exact = self.in_f32();
         sets.into_iter().try_fold(0f32, |worst, set| {
             Ok(worst.max(difference(&exact, TOLERANCE, |device| of_set(device, set))?))
         })

@@ -33,6 +33,10 @@ impl Device {
         Some(Self { pool: Arc::default(), backend: self.backend.in_precision(precision)? })
     }
 
+    pub(crate) fn in_f32(&self) -> Self {
+        self.in_precision(Precision::F32).expect("every device has f32")
+    }
+
     /// An NVIDIA GPU, not yet checked: see [`Self::self_check`]. Its compiled kernels are kept in
     /// the folder `cache`.
     pub fn cuda(ordinal: usize, cache: Option<&Path>) -> Result<Self> {

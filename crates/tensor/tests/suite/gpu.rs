@@ -12,6 +12,7 @@ use halograph_tensor::{
 fn every_kernel_compiles_with_the_real_nvrtc_and_is_kept_for_its_architecture() {
     let cache = tempfile::tempdir().unwrap();
     let mut all = BTreeSet::new();
+    assert!(KernelSet::Common.kernels().any(|kernel| kernel == "sparse_multiply"));
     for (set, architecture) in
         KernelSet::ALL.into_iter().flat_map(|set| [(set, "sm_75"), (set, "sm_90")])
     {
